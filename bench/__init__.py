@@ -1,0 +1,5 @@
+"""Times rifflebox beside the installed peers: `python -m bench --help`, from the repository root.
+
+To add an operator, write a module in `suites/` with a `cases(device)` function and list it in
+`suites/__init__.py`. `case.py` describes what it returns.
+"""

@@ -1,0 +1,73 @@
+"""The machine and the installed peers."""
+
+import contextlib
+import functools
+import importlib
+import importlib.metadata
+import os
+import platform
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import rifflebox
+
+from .devices import Cuda, Device
+
+
+@functools.cache
+def installed(package: str) -> Any:
+    """The imported package, or None."""
+    try:
+        return importlib.import_module(package)
+    except (ImportError, OSError, RuntimeError, AttributeError):
+        # The last three come from packages built for another torch or NumPy.
+        return None
+
+
+def set_threads(count: int, peer_packages: Sequence[str]) -> None:
+    """Call before any peer runs. onnxruntime takes its count later, for each model it loads."""
+    rifflebox.set_num_threads(count)
+    os.environ["RAYON_NUM_THREADS"] = str(count)  # powerboxes and lsnms
+    if "torch" in peer_packages and (torch := installed("torch")):
+        torch.set_num_threads(count)
+    if "cv2" in peer_packages and (cv2 := installed("cv2")):
+        cv2.setNumThreads(count)
+
+
+def describe(device: Device, peer_packages: Sequence[str], budget: float) -> dict[str, str]:
+    """The facts that a reader needs in order to judge or repeat a run."""
+    facts = {"CPU": f"{_processor()}, {os.cpu_count()} logical cores, {platform.system()}"}
+    timing = "warm medians of the whole Python call"
+    if isinstance(device, Cuda):
+        facts["GPU"] = device.describe()
+        timing += " and a wait for its stream, by the wall clock; targets in µs are for an H100"
+    info = rifflebox.info()
+    facts["rifflebox"] = f"{_version('rifflebox')}, SIMD level {info['simd']}"
+    if isinstance(device, Cuda) and info["nvrtc"]:
+        facts["rifflebox"] += ", NVRTC " + ".".join(map(str, info["nvrtc"]["version"]))
+    facts["Python"] = f"{platform.python_version()}, NumPy {np.__version__}"
+    if found := [f"{name} {_version(name)}" for name in peer_packages if installed(name)]:
+        facts["Peers"] = ", ".join(found)
+    if missing := [name for name in peer_packages if not installed(name)]:
+        facts["Peers that can't be imported"] = ", ".join(missing)
+    facts["CPU threads"] = f"{rifflebox.get_num_threads()}, for every contender"
+    facts["Times"] = f"{timing}; {budget:g} s a case, or longer where calls are slow"
+    return facts
+
+
+def _version(package: str) -> str:
+    try:
+        return importlib.metadata.version(package)
+    except importlib.metadata.PackageNotFoundError:
+        return str(getattr(installed(package), "__version__", "(version unknown)"))
+
+
+def _processor() -> str:
+    with contextlib.suppress(OSError):
+        for line in Path("/proc/cpuinfo").read_text().splitlines():
+            if line.startswith("model name"):
+                return line.partition(":")[2].strip()
+    return platform.processor() or platform.machine()

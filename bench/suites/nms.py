@@ -1,0 +1,141 @@
+"""Non-maximum suppression at IoU 0.5, on f32 boxes with unsorted scores."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+
+import rifflebox
+
+from .. import scenes
+from ..agreement import AGREES, Agreement, same_bits_as_cpu
+from ..case import Call, Case, Workload
+from ..devices import Cpu, Cuda, Device
+from ..scenes import Scene
+from ..targets import Growth, H100Time, Speedup
+from .nms_peers import THRESHOLD, cpu_peers, cuda_peers
+
+MILLION = 1_000_000
+SCRATCH_BYTES_PER_BOX = 128
+SCRATCH_BYTES_FIXED = 4_000_000
+SPOT_CHECKED_BOXES = 32
+
+SceneMaker = Callable[[], Scene]
+
+# Scenes that aren't named here run on the CPU only.
+H100_MICROSECONDS = {
+    "dense 1,000": 55,
+    "dense 10,000": 130,
+    "dense 100,000": 800,
+    "tiles 100,000": 350,
+    "tiles 1,000,000": 1_200,
+    "dense 30,000 in 80 groups": 400,
+    "chain 10,000": 1_000,
+    "faces_11137": 170,
+    "deep_field_69846": 500,
+    "page_30000": 700,
+    "rotated dense 1,000": 80,
+    "rotated dense 10,000": 300,
+    "rotated tiles 100,000": 800,
+    "rotated_faces_10286": 400,
+}
+
+AWKWARD_SCENES = {
+    "identical": scenes.identical,
+    "disjoint": scenes.disjoint,
+    "mixed sizes": scenes.mixed_sizes,
+    "one far off": scenes.one_far_off,
+}
+
+
+def cases(device: Device) -> Iterator[Case]:
+    for name, make_scene, cpu_speedup in _scenes():
+        prepare = partial(_workload, device, make_scene)
+        if isinstance(device, Cpu):
+            yield Case(f"nms {name}", Speedup(cpu_speedup), prepare)
+        elif name in H100_MICROSECONDS:
+            yield Case(f"nms {name}", H100Time(H100_MICROSECONDS[name]), prepare)
+    yield from _growth_cases(device, rotated=False)
+    yield from _growth_cases(device, rotated=True)
+
+
+def _scenes() -> Iterator[tuple[str, SceneMaker, int]]:
+    """Each scene's name, its maker, and the speed-up wanted on the CPU."""
+    yield from _synthetic_scenes(rotated=False)
+    yield "dense 30,000 in 80 groups", partial(scenes.dense_in_groups, 30_000, 80), 5
+    yield "chain 10,000", partial(scenes.chain, 10_000), 5
+    yield "faces_11137", scenes.faces, 5
+    for name in ("deep_field_69846", "page_30000"):
+        yield name, partial(scenes.real, name), 5
+    yield from _synthetic_scenes(rotated=True)
+    yield "rotated_faces_10286", partial(scenes.real, "rotated_faces_10286", "cw_radians"), 5
+
+
+def _synthetic_scenes(rotated: bool) -> Iterator[tuple[str, SceneMaker, int]]:
+    prefix = "rotated " if rotated else ""
+    for count in (100, 1_000, 10_000, 100_000):
+        speedup = 5 if count >= 1_000 else 1
+        yield f"{prefix}dense {count:,}", partial(scenes.dense, count, rotated), speedup
+    # Up to 1,000 boxes, `tiles` is a single tile and the very same scene as `dense`.
+    for count in (100, 1_000, 10_000, 100_000, MILLION):
+        speedup = 5 if count >= 1_000 else 1
+        yield f"{prefix}tiles {count:,}", partial(scenes.tiles, count, rotated), speedup
+
+
+def _growth_cases(device: Device, rotated: bool) -> Iterator[Case]:
+    def against_tiles(name: str, make_scene: SceneMaker, count: int, factor: int) -> Case:
+        return Case(
+            f"nms growth: {'rotated ' if rotated else ''}{name}",
+            Growth(factor, f"tiles {count:,}"),
+            partial(_workload, device, make_scene, partial(scenes.tiles, count, rotated)),
+        )
+
+    for count in (100_000, MILLION):
+        larger = partial(scenes.tiles, count, rotated)
+        yield against_tiles(f"tiles {count:,}", larger, count // 10, factor=15)
+    for name, make in AWKWARD_SCENES.items():
+        awkward = partial(make, MILLION, rotated)
+        yield against_tiles(f"{name} {MILLION:,}", awkward, MILLION, factor=10)
+
+
+def _workload(
+    device: Device, make_scene: SceneMaker, make_baseline: SceneMaker | None = None
+) -> Workload:
+    scene = make_scene()
+    count = len(scene.boxes)
+    on_gpu = isinstance(device, Cuda)
+    peers = partial(cuda_peers, scene, device) if on_gpu else partial(cpu_peers, scene)
+    return Workload(
+        ours=_our_call(scene, device),
+        items=count,
+        scratch_limit_bytes=SCRATCH_BYTES_PER_BOX * count + SCRATCH_BYTES_FIXED,
+        check=partial(_compare_with_cpu if on_gpu else _spot_check, scene),
+        peers=None if make_baseline else peers,
+        baseline=_our_call(make_baseline(), device) if make_baseline else None,
+    )
+
+
+def _our_call(scene: Scene, device: Device) -> Call:
+    boxes, scores, angle = device.put(scene.boxes), device.put(scene.scores), scene.angle
+    groups = None if scene.groups is None else device.put(scene.groups)
+    return lambda: rifflebox.nms(boxes, scores, THRESHOLD, groups=groups, angle=angle)
+
+
+def _compare_with_cpu(scene: Scene, keep: np.ndarray) -> Agreement:
+    return same_bits_as_cpu(keep, _our_call(scene, Cpu())())
+
+
+def _spot_check(scene: Scene, keep: np.ndarray) -> Agreement:
+    """Tests the greedy rule on random boxes, which works at sizes that no peer reaches."""
+    sample = np.random.default_rng(0).integers(0, len(scene.boxes), SPOT_CHECKED_BOXES)
+    overlaps = rifflebox.box_iou(scene.boxes[keep], scene.boxes[sample], angle=scene.angle)
+    kept_scores = scene.scores[keep]
+    for box, overlapping in zip(sample, (overlaps > THRESHOLD).T, strict=True):
+        score = scene.scores[box]
+        rivals = (kept_scores > score) | ((kept_scores == score) & (keep < box))
+        if scene.groups is not None:
+            rivals &= scene.groups[keep] == scene.groups[box]
+        should_drop = (rivals & overlapping).any()
+        if should_drop == (box in keep):
+            return Agreement(False, f"box {box} is wrongly {'kept' if should_drop else 'dropped'}")
+    return AGREES
