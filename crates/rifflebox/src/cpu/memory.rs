@@ -1,0 +1,72 @@
+//! Host allocations that fail with an error instead of ending the process.
+
+use std::alloc::{self, Layout};
+use std::ptr::NonNull;
+
+use crate::{Error, Result};
+
+/// A cache line, and the widest SIMD vector.
+const ALIGNMENT: usize = 64;
+
+/// Uninitialised bytes for a tensor. Zeroing them first would cost as much as most operators.
+#[derive(Debug)]
+pub(crate) struct HostBuffer {
+    data: NonNull<u8>,
+    layout: Layout,
+}
+
+// SAFETY: the buffer owns its bytes, as a `Vec<u8>` does.
+unsafe impl Send for HostBuffer {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for HostBuffer {}
+
+impl HostBuffer {
+    pub(crate) fn new(bytes: usize) -> Result<Self> {
+        let failure = || Error::out_of_memory(bytes, "the host");
+        let layout = Layout::from_size_align(bytes.max(1), ALIGNMENT).map_err(|_| failure())?;
+        // SAFETY: the size is not zero.
+        let data = NonNull::new(unsafe { alloc::alloc(layout) }).ok_or_else(failure)?;
+        advise_huge_pages(data.as_ptr(), bytes);
+        Ok(Self { data, layout })
+    }
+
+    pub(crate) fn data(&self) -> *mut u8 {
+        self.data.as_ptr()
+    }
+}
+
+impl Drop for HostBuffer {
+    fn drop(&mut self) {
+        // SAFETY: `new` allocated this pointer with this layout.
+        unsafe { alloc::dealloc(self.data.as_ptr(), self.layout) }
+    }
+}
+
+pub(crate) fn vec_with_capacity<T>(capacity: usize) -> Result<Vec<T>> {
+    let bytes = capacity.saturating_mul(size_of::<T>());
+    let mut vector = Vec::<T>::new();
+    vector.try_reserve_exact(capacity).map_err(|_| Error::out_of_memory(bytes, "the host"))?;
+    advise_huge_pages(vector.as_mut_ptr().cast(), bytes);
+    Ok(vector)
+}
+
+pub(crate) fn filled_vec<T: Clone>(value: T, len: usize) -> Result<Vec<T>> {
+    let mut vector = vec_with_capacity(len)?;
+    vector.resize(len, value);
+    Ok(vector)
+}
+
+/// Faulting in small pages takes several times longer than filling them.
+#[cfg(target_os = "linux")]
+fn advise_huge_pages(data: *mut u8, bytes: usize) {
+    const HUGE_PAGE: usize = 2 << 20;
+    if bytes >= 2 * HUGE_PAGE {
+        let skipped = data.addr().next_multiple_of(HUGE_PAGE) - data.addr();
+        let whole_pages = (bytes - skipped) / HUGE_PAGE * HUGE_PAGE;
+        // SAFETY: the range lies inside the allocation, and the advice changes no contents.
+        unsafe { libc::madvise(data.add(skipped).cast(), whole_pages, libc::MADV_HUGEPAGE) };
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn advise_huge_pages(_data: *mut u8, _bytes: usize) {}

@@ -1,0 +1,15 @@
+//! What CPU kernels stand on: memory, threads, SIMD dispatch and reading of strided numbers.
+
+mod memory;
+mod read;
+mod simd;
+mod threads;
+
+pub(crate) use memory::{HostBuffer, filled_vec, vec_with_capacity};
+pub(crate) use read::{Number, for_each_row};
+pub(crate) use simd::level;
+pub use simd::simd_level;
+#[cfg(test)]
+pub(crate) use simd::{supported_levels, with_level};
+pub(crate) use threads::{Workers, with_workers};
+pub use threads::{num_threads, set_num_threads};

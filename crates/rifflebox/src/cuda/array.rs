@@ -1,0 +1,39 @@
+//! Pointers and arrays as kernels receive them.
+
+use crate::{View, ViewMut};
+
+/// An address on the GPU. The default is null.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(transparent)]
+pub(crate) struct DevicePointer(u64);
+
+impl DevicePointer {
+    pub(super) fn new(pointer: *const u8) -> Self {
+        Self(pointer.addr() as u64)
+    }
+
+    pub(crate) fn add_bytes(self, bytes: usize) -> Self {
+        Self(self.0 + bytes as u64)
+    }
+}
+
+/// `Array` of `prelude.cuh`: a strided vector or matrix. The default stands for an absent one.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub(crate) struct ArrayArgument {
+    data: DevicePointer,
+    strides: [i64; 2],
+    dtype: u32,
+}
+
+impl ArrayArgument {
+    pub(crate) fn input(view: &View<'_>) -> Self {
+        let strides = view.matrix_strides().map(|stride| stride as i64);
+        Self { data: DevicePointer::new(view.data()), strides, dtype: view.dtype() as u32 }
+    }
+
+    pub(crate) fn output(view: &mut ViewMut<'_>) -> Self {
+        let strides = view.matrix_strides().map(|stride| stride as i64);
+        Self { data: DevicePointer::new(view.data()), strides, dtype: view.dtype() as u32 }
+    }
+}

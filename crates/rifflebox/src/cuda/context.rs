@@ -1,0 +1,235 @@
+//! What is kept for each CUDA context, for the life of the process.
+
+use std::collections::HashMap;
+use std::ffi::{CStr, c_void};
+use std::marker::PhantomData;
+use std::ptr;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use cudarc::driver::sys::{self, CUcontext, CUdevice, CUfunction, CUmemoryPool, CUmodule};
+
+use super::driver::{self, check, fetch};
+use super::{Program, cache, nvrtc};
+use crate::Result;
+
+/// The oldest GPUs that the kernels are written for: Turing.
+pub(super) const OLDEST_ARCHITECTURE: u32 = 75;
+
+/// Freed memory up to this much stays in our pool, so that repeated calls don't map it again.
+const POOL_KEEPS_BYTES: u64 = 256 << 20;
+
+/// The size of the pinned memory through which a kernel reports to the host.
+pub(super) const MAILBOX_BYTES: usize = 64;
+
+pub(super) struct Context {
+    raw: CUcontext,
+    device: CUdevice,
+    is_primary: bool,
+    pub(super) ordinal: usize,
+    pub(super) multiprocessors: u32,
+    /// Compute capability 9.0 is 90.
+    architecture: u32,
+    resources: Mutex<Resources>,
+}
+
+#[derive(Default)]
+struct Resources {
+    /// By the address of the program.
+    modules: HashMap<usize, CUmodule>,
+    functions: HashMap<(usize, &'static CStr), CUfunction>,
+    pool: Option<CUmemoryPool>,
+    idle_mailboxes: Vec<*mut c_void>,
+}
+
+// SAFETY: the driver's handles may be used from any thread, and `resources` has a lock.
+unsafe impl Send for Context {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Context {}
+
+static CONTEXTS: Mutex<Vec<&'static Context>> = Mutex::new(Vec::new());
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Context {
+    /// The context of a GPU that the CUDA runtime, and so every framework, uses.
+    pub(super) fn primary(ordinal: usize) -> Result<&'static Self> {
+        let mut contexts = lock(&CONTEXTS);
+        if let Some(known) = contexts.iter().find(|c| c.is_primary && c.ordinal == ordinal) {
+            return Ok(known);
+        }
+        let device = driver::device(ordinal)?;
+        // SAFETY: the call writes the context. It is never released.
+        let raw =
+            unsafe { fetch("opening a GPU", |out| sys::cuDevicePrimaryCtxRetain(out, device)) }?;
+        let context = Self::leaked(raw, ordinal, true)?;
+        contexts.push(context);
+        Ok(context)
+    }
+
+    /// The record of the context `raw`, if that is on the GPU `ordinal`.
+    ///
+    /// # Safety
+    ///
+    /// `raw` must be a context that lives as long as this crate is used.
+    pub(super) unsafe fn adopt(raw: CUcontext, ordinal: usize) -> Result<Option<&'static Self>> {
+        let mut contexts = lock(&CONTEXTS);
+        if let Some(known) = contexts.iter().find(|context| context.raw == raw) {
+            return Ok((known.ordinal == ordinal).then_some(known));
+        }
+        // SAFETY: the caller vouches for the context, and the call writes its device.
+        let device = unsafe {
+            let _current = Current::enter(raw)?;
+            fetch("finding a context's GPU", |out| sys::cuCtxGetDevice(out))?
+        };
+        if device != driver::device(ordinal)? {
+            return Ok(None);
+        }
+        let context = Self::leaked(raw, ordinal, false)?;
+        contexts.push(context);
+        Ok(Some(context))
+    }
+
+    fn leaked(raw: CUcontext, ordinal: usize, is_primary: bool) -> Result<&'static Self> {
+        let device = driver::device(ordinal)?;
+        let (major, minor) = driver::compute_capability(device)?;
+        let architecture = major * 10 + minor;
+        if architecture < OLDEST_ARCHITECTURE {
+            return Err(driver::error(format!(
+                "GPU {ordinal} has compute capability {major}.{minor}, but 7.5 or later is needed"
+            )));
+        }
+        let multiprocessors = driver::attribute(
+            device,
+            sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
+        )?;
+        let resources = Mutex::default();
+        let context =
+            Self { raw, device, is_primary, ordinal, multiprocessors, architecture, resources };
+        Ok(Box::leak(Box::new(context)))
+    }
+
+    /// Whether both records are of one context.
+    pub(super) fn is(&self, other: &Self) -> bool {
+        self.raw == other.raw
+    }
+
+    /// Makes this the thread's context until the guard drops. The methods below need that.
+    pub(super) fn enter(&self) -> Result<Current> {
+        // SAFETY: a recorded context lives as long as the crate is used.
+        unsafe { Current::enter(self.raw) }
+    }
+
+    pub(super) fn function(
+        &self,
+        program: &'static Program,
+        name: &'static CStr,
+    ) -> Result<CUfunction> {
+        let key = (ptr::from_ref(program).addr(), name);
+        let mut resources = lock(&self.resources);
+        if let Some(&function) = resources.functions.get(&key) {
+            return Ok(function);
+        }
+        let module = match resources.modules.get(&key.0) {
+            Some(&module) => module,
+            None => self.load(program)?,
+        };
+        resources.modules.insert(key.0, module);
+        // SAFETY: the module is loaded, and the call writes the function.
+        let function = unsafe {
+            fetch("finding a kernel", |out| sys::cuModuleGetFunction(out, module, name.as_ptr()))
+        }?;
+        resources.functions.insert(key, function);
+        Ok(function)
+    }
+
+    fn load(&self, program: &Program) -> Result<CUmodule> {
+        // SAFETY: the image is a whole CUBIN, fresh from NVRTC or proven by the cache's checksum.
+        let load = |cubin: &[u8]| unsafe {
+            fetch("loading kernels", |out| sys::cuModuleLoadData(out, cubin.as_ptr().cast()))
+        };
+        let entry = cache::Entry::new(program, self.architecture, driver::start()?);
+        if let Some(module) = entry.read().and_then(|cubin| load(&cubin).ok()) {
+            return Ok(module);
+        }
+        let cubin = nvrtc::compile(program, self.architecture)?;
+        entry.write(&cubin);
+        load(&cubin)
+    }
+
+    /// A pool of our own, since the settings of the GPU's default pool are the application's.
+    pub(super) fn pool(&self) -> Result<CUmemoryPool> {
+        let mut resources = lock(&self.resources);
+        if let Some(pool) = resources.pool {
+            return Ok(pool);
+        }
+        let mut keep = POOL_KEEPS_BYTES;
+        // SAFETY: zero is valid for every field, and the location is a type and an `int` under
+        // every version's field names. The attribute takes a `u64`.
+        let pool = unsafe {
+            let mut properties: sys::CUmemPoolProps = std::mem::zeroed();
+            properties.allocType = sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
+            let on_device = sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE as i32;
+            (&raw mut properties.location).cast::<[i32; 2]>().write([on_device, self.device]);
+            let pool =
+                fetch("creating a memory pool", |out| sys::cuMemPoolCreate(out, &properties))?;
+            let threshold = sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
+            let status = sys::cuMemPoolSetAttribute(pool, threshold, (&raw mut keep).cast());
+            check("creating a memory pool", status)?;
+            pool
+        };
+        resources.pool = Some(pool);
+        Ok(pool)
+    }
+
+    /// Pinned host memory of `MAILBOX_BYTES`, which kernels reach at the same address.
+    pub(super) fn take_mailbox(&self) -> Result<*mut c_void> {
+        if let Some(mailbox) = lock(&self.resources).idle_mailboxes.pop() {
+            return Ok(mailbox);
+        }
+        let flags = sys::CU_MEMHOSTALLOC_DEVICEMAP;
+        // SAFETY: the call writes the address.
+        unsafe { fetch("pinning memory", |out| sys::cuMemHostAlloc(out, MAILBOX_BYTES, flags)) }
+    }
+
+    /// No queued kernel may still write to `mailbox`.
+    pub(super) fn return_mailbox(&self, mailbox: *mut c_void) {
+        lock(&self.resources).idle_mailboxes.push(mailbox);
+    }
+}
+
+/// Keeps a context current on this thread, and then puts back the one that was.
+pub(super) struct Current {
+    pushed: bool,
+    this_thread_only: PhantomData<*const ()>,
+}
+
+impl Current {
+    /// The thread's context, which may be null.
+    pub(super) fn raw() -> Result<CUcontext> {
+        // SAFETY: the call writes the context.
+        unsafe { fetch("reading the current context", |out| sys::cuCtxGetCurrent(out)) }
+    }
+
+    /// # Safety
+    ///
+    /// `context` must outlive the guard.
+    unsafe fn enter(context: CUcontext) -> Result<Self> {
+        let pushed = Self::raw()? != context;
+        if pushed {
+            // SAFETY: the caller vouches for the context.
+            check("switching context", unsafe { sys::cuCtxPushCurrent_v2(context) })?;
+        }
+        Ok(Self { pushed, this_thread_only: PhantomData })
+    }
+}
+
+impl Drop for Current {
+    fn drop(&mut self) {
+        if self.pushed {
+            // SAFETY: this undoes the push of `enter`, on the same thread.
+            unsafe { sys::cuCtxPopCurrent_v2(&mut ptr::null_mut()) };
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! NVIDIA GPUs, with no tie to a CUDA toolkit.
+//!
+//! The driver is loaded on first use. Kernels are compiled for the GPU at hand by NVRTC and kept
+//! in a cache on disk. Where the driver or NVRTC is missing, calls return an error that says so.
+//!
+//! ```no_run
+//! use rifflebox::{Device, NmsOptions, Tensor, cuda, nms};
+//!
+//! let device = Device::Cuda(cuda::Stream::new(0)?);
+//! let boxes = Tensor::from_slice(&[0, 0, 10, 10, 1, 0, 11, 10], &[2, 4], &device)?;
+//! let kept = nms(&boxes.view(), None, &NmsOptions::new(0.5))?;
+//! assert_eq!(kept.to_vec::<i64>()?, [0]);
+//! # Ok::<(), rifflebox::Error>(())
+//! ```
+
+mod array;
+mod cache;
+mod context;
+mod driver;
+mod memory;
+mod nvrtc;
+mod program;
+mod stream;
+
+pub(crate) use array::{ArrayArgument, DevicePointer};
+pub use driver::{GpuInfo, gpus};
+pub use memory::Allocator;
+pub(crate) use memory::{Carver, DeviceBuffer};
+pub use nvrtc::{NvrtcInfo, add_nvrtc_directory, nvrtc_info};
+pub(crate) use program::{Program, Source, source};
+pub(crate) use stream::Queue;
+pub use stream::Stream;
+
+pub(crate) const PRELUDE: Source = source!("prelude.cuh");
+pub(crate) const WARP_QUEUE: Source = source!("warp_queue.cuh");
+
+// TUNING
+pub(crate) fn tune(name: &str, default: u32) -> u32 {
+    static ALL: std::sync::LazyLock<Vec<(String, u32)>> = std::sync::LazyLock::new(|| {
+        std::env::vars()
+            .filter_map(|(k, v)| Some((k.strip_prefix("RB_")?.to_string(), v.parse().ok()?)))
+            .collect()
+    });
+    ALL.iter().find(|(k, _)| k == name).map_or(default, |x| x.1)
+}

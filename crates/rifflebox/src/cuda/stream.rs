@@ -1,0 +1,200 @@
+//! Streams, and queueing work on them.
+
+use std::ffi::{CStr, c_void};
+use std::sync::Arc;
+use std::{fmt, ptr};
+
+use cudarc::driver::sys::{self, CUstream};
+
+use super::context::{Context, Current, MAILBOX_BYTES};
+use super::driver::{self, check, fetch};
+use super::{Allocator, DevicePointer, Program};
+use crate::Result;
+
+/// A CUDA stream on one GPU. Operators queue their work on the stream of their operands' device,
+/// and leave the thread's current context as they found it. Clones name the same stream.
+#[derive(Clone)]
+pub struct Stream {
+    handle: Arc<Handle>,
+    pub(super) allocator: Option<Arc<dyn Allocator>>,
+}
+
+struct Handle {
+    context: &'static Context,
+    raw: CUstream,
+    owned: bool,
+}
+
+// SAFETY: the driver lets any thread use a stream.
+unsafe impl Send for Handle {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Handle {}
+
+impl Stream {
+    /// A new stream on the GPU `ordinal`, in its primary context.
+    pub fn new(ordinal: usize) -> Result<Self> {
+        let context = Context::primary(ordinal)?;
+        let _current = context.enter()?;
+        let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
+        // SAFETY: the call writes the stream.
+        let raw = unsafe { fetch("creating a stream", |out| sys::cuStreamCreate(out, flags)) }?;
+        Ok(Self { handle: Arc::new(Handle { context, raw, owned: true }), allocator: None })
+    }
+
+    /// Borrows the caller's `CUstream` or `cudaStream_t` on the GPU `ordinal`, with its context.
+    ///
+    /// Null and the other default streams are those of the thread's current context if that is on
+    /// this GPU, and else those of the GPU's primary context.
+    ///
+    /// # Safety
+    ///
+    /// The stream must outlive this value, its clones and the tensors made on it. Its context
+    /// must live for as long as this crate is used, since kernels stay loaded in it. The
+    /// per-thread default stream must be used from one thread only.
+    pub unsafe fn from_raw(ordinal: usize, stream: *mut c_void) -> Result<Self> {
+        driver::start()?;
+        let raw: CUstream = stream.cast();
+        // The handles 0, 1 and 2 stand for default streams.
+        let is_default = raw.addr() <= 2;
+        // SAFETY: the caller vouches for the stream and its context, which the call writes.
+        let context = unsafe {
+            let context = match is_default {
+                true => Current::raw()?,
+                false => fetch("reading a stream's context", |out| sys::cuStreamGetCtx(raw, out))?,
+            };
+            if context.is_null() { None } else { Context::adopt(context, ordinal)? }
+        };
+        let context = match context {
+            Some(context) => context,
+            None if is_default => Context::primary(ordinal)?,
+            None => return Err(driver::error(format!("stream {raw:p} is not on GPU {ordinal}"))),
+        };
+        Ok(Self { handle: Arc::new(Handle { context, raw, owned: false }), allocator: None })
+    }
+
+    /// Takes scratch memory and new tensors from `allocator` instead of this crate's pool.
+    #[must_use]
+    pub fn with_allocator(self, allocator: Arc<dyn Allocator>) -> Self {
+        Self { allocator: Some(allocator), ..self }
+    }
+
+    /// The number of the GPU.
+    pub fn ordinal(&self) -> usize {
+        self.handle.context.ordinal
+    }
+
+    /// The `CUstream`.
+    pub fn as_raw(&self) -> *mut c_void {
+        self.handle.raw.cast()
+    }
+
+    /// Waits for all work queued on the stream.
+    pub fn synchronize(&self) -> Result<()> {
+        self.queue()?.wait()
+    }
+
+    pub(crate) fn queue(&self) -> Result<Queue> {
+        let Handle { context, raw, .. } = *self.handle;
+        Ok(Queue { context, raw, _current: context.enter()? })
+    }
+}
+
+impl PartialEq for Stream {
+    fn eq(&self, other: &Self) -> bool {
+        self.handle.raw == other.handle.raw && self.handle.context.is(other.handle.context)
+    }
+}
+
+impl Eq for Stream {}
+
+impl fmt::Debug for Stream {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "Stream({:p} on cuda:{})", self.handle.raw, self.ordinal())
+    }
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        if self.owned
+            && let Ok(_current) = self.context.enter()
+        {
+            // SAFETY: nothing else names the stream, and the driver lets its queued work finish.
+            unsafe { sys::cuStreamDestroy_v2(self.raw) };
+        }
+    }
+}
+
+/// A stream whose context is current on this thread, for the length of one call.
+pub(crate) struct Queue {
+    pub(super) context: &'static Context,
+    pub(super) raw: CUstream,
+    _current: Current,
+}
+
+impl Queue {
+    pub(crate) fn multiprocessors(&self) -> u32 {
+        self.context.multiprocessors
+    }
+
+    /// Queues the kernel `name` on a grid of `blocks` (x and y), compiling it if need be.
+    ///
+    /// # Safety
+    ///
+    /// The kernel's only parameter must have the layout of `A`, and the kernel must stay inside
+    /// the memory that `argument` describes when run on this grid.
+    pub(crate) unsafe fn launch<A>(
+        &self,
+        program: &'static Program,
+        name: &'static CStr,
+        blocks: [u32; 2],
+        threads: u32,
+        argument: &A,
+    ) -> Result<()> {
+        let function = self.context.function(program, name)?;
+        let mut parameters = [ptr::from_ref(argument).cast_mut().cast()];
+        let ([x, y], parameters, extra) = (blocks, parameters.as_mut_ptr(), ptr::null_mut());
+        // SAFETY: the caller vouches for the kernel; the driver copies the argument at once.
+        let status = unsafe {
+            sys::cuLaunchKernel(function, x, y, 1, threads, 1, 1, 0, self.raw, parameters, extra)
+        };
+        check("launching a kernel", status)
+    }
+
+    /// Refuses a call that must wait while the stream is being captured into a graph.
+    pub(crate) fn expect_no_capture(&self, reason: &str) -> Result<()> {
+        // SAFETY: the stream is alive, and the call writes its status.
+        let status =
+            unsafe { fetch("examining a stream", |out| sys::cuStreamIsCapturing(self.raw, out)) }?;
+        if status == sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE {
+            return Ok(());
+        }
+        Err(driver::error(format!(
+            "the call waits for the GPU, so it cannot be captured in a CUDA graph: {reason}"
+        )))
+    }
+
+    /// Lets `enqueue` queue kernels that fill a `T` at the given address, waits, and returns it.
+    ///
+    /// # Safety
+    ///
+    /// When `enqueue` succeeds, the work that it queued must write a valid `T` there.
+    pub(crate) unsafe fn wait_for_report<T>(
+        &self,
+        enqueue: impl FnOnce(DevicePointer) -> Result<()>,
+    ) -> Result<T> {
+        const { assert!(size_of::<T>() <= MAILBOX_BYTES) };
+        let mailbox = self.context.take_mailbox()?;
+        let queued = enqueue(DevicePointer::new(mailbox.cast()));
+        // If the wait fails the mailbox is leaked, as a kernel might still write to it.
+        self.wait()?;
+        // SAFETY: the stream is idle, so the report is complete.
+        let report = queued.map(|()| unsafe { mailbox.cast::<T>().read_volatile() });
+        self.context.return_mailbox(mailbox);
+        report
+    }
+
+    pub(super) fn wait(&self) -> Result<()> {
+        // SAFETY: the stream is alive.
+        check("waiting for a stream", unsafe { sys::cuStreamSynchronize(self.raw) })
+    }
+}

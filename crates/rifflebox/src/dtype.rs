@@ -1,0 +1,84 @@
+//! Element types, as run-time values and as Rust types.
+
+use std::fmt;
+
+use half::{bf16, f16};
+
+/// A Rust type that arrays can hold: `bool`, the integers of 8 to 64 bits, `f32`, `f64`, and
+/// `f16` and `bf16` of the `half` crate.
+pub trait Element: Copy + Send + Sync + 'static + sealed::Sealed {
+    /// This type as a run-time value.
+    const DTYPE: DType;
+}
+
+mod sealed {
+    pub trait Sealed {}
+}
+
+macro_rules! element_types {
+    ($($variant:ident $rust:ident $name:literal),* $(,)?) => {
+        /// The type of an array's elements. It displays as NumPy names it.
+        // `cuda/prelude.cuh` numbers the types in this order.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum DType {
+            $(#[doc = concat!("`", stringify!($rust), "`")] $variant),*
+        }
+
+        impl DType {
+            /// The size of one element in bytes.
+            pub const fn size(self) -> usize {
+                match self {
+                    $(Self::$variant => size_of::<$rust>()),*
+                }
+            }
+        }
+
+        impl fmt::Display for DType {
+            fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+                formatter.pad(match self {
+                    $(Self::$variant => $name),*
+                })
+            }
+        }
+
+        $(
+            impl sealed::Sealed for $rust {}
+            impl Element for $rust {
+                const DTYPE: DType = DType::$variant;
+            }
+        )*
+    };
+}
+
+element_types! {
+    Bool bool "bool",
+    U8 u8 "uint8",
+    U16 u16 "uint16",
+    U32 u32 "uint32",
+    U64 u64 "uint64",
+    I8 i8 "int8",
+    I16 i16 "int16",
+    I32 i32 "int32",
+    I64 i64 "int64",
+    F16 f16 "float16",
+    BF16 bf16 "bfloat16",
+    F32 f32 "float32",
+    F64 f64 "float64",
+}
+
+impl DType {
+    pub(crate) fn is_integer(self) -> bool {
+        use DType::*;
+        matches!(self, U8 | U16 | U32 | U64 | I8 | I16 | I32 | I64)
+    }
+
+    /// Whether this is a float whose every value is also an `f32`.
+    pub(crate) fn is_narrow_float(self) -> bool {
+        matches!(self, Self::F16 | Self::BF16 | Self::F32)
+    }
+
+    pub(crate) fn is_number(self) -> bool {
+        self.is_integer() || self.is_narrow_float() || self == Self::F64
+    }
+}

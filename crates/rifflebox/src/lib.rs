@@ -1,0 +1,38 @@
+//! The tensor operators that run between the matrix products, on the CPU and on CUDA, with the
+//! same bits on every device, SIMD level and thread count.
+//!
+//! ```
+//! use rifflebox::{NmsOptions, View, nms};
+//!
+//! let boxes = [0.0f32, 0.0, 10.0, 10.0, 1.0, 0.0, 11.0, 10.0, 50.0, 50.0, 60.0, 60.0];
+//! let boxes = View::new(&boxes, &[3, 4])?;
+//! let scores = View::new(&[0.8f32, 0.9, 0.7], &[3])?;
+//! let kept = nms(&boxes, Some(&scores), &NmsOptions::new(0.5))?;
+//! assert_eq!(kept.as_slice::<i64>()?, [1, 2]);
+//! # Ok::<(), rifflebox::Error>(())
+//! ```
+//!
+//! Operators read [`View`]s in place and run on the [`Device`] that those live on. Each has a form
+//! that returns a new [`Tensor`], an `_into` form that fills the caller's [`ViewMut`], and a
+//! `_spec` form that says what such an output must look like. GPUs need the `cuda` feature.
+
+mod cpu;
+#[cfg(feature = "cuda")]
+pub mod cuda;
+mod device;
+mod dtype;
+mod error;
+mod ops;
+mod primitives;
+mod tensor;
+#[cfg(test)]
+mod testing;
+
+pub use cpu::{num_threads, set_num_threads, simd_level};
+pub use device::Device;
+pub use dtype::{DType, Element};
+pub use error::{Error, ErrorKind, Result};
+pub use ops::box_iou::{BoxIouOptions, box_iou, box_iou_into, box_iou_spec};
+pub use ops::nms::{NmsOptions, nms, nms_into, nms_spec};
+pub use primitives::boxes::{Angle, BoxFormat, Overlap};
+pub use tensor::{Tensor, TensorSpec, View, ViewMut};

@@ -1,0 +1,190 @@
+//! Overlaps on the CPU.
+//!
+//! The result is cut into tiles that threads take one at a time. A tile's boxes of `b` are laid
+//! out for SIMD once and stay in the first-level cache while the tile's rows go by.
+
+use std::ops::Range;
+
+use fearless_simd::{Simd, dispatch};
+
+use super::Problem;
+use crate::cpu::{self, vec_with_capacity, with_workers};
+use crate::primitives::boxes::screen::{Block, LANES, Screen, set_lanes};
+use crate::primitives::boxes::{Geometry, Real, Rotated, Shape, ShapeKind, Upright, bad_box};
+use crate::{DType, Result, View, ViewMut};
+
+const TILE_COLUMNS: usize = 1024;
+const TILE_PAIRS: usize = 128 * TILE_COLUMNS;
+
+/// Pairs of rows that one task reads and compares.
+const ALIGNED_PIECE: usize = 2048;
+
+pub(super) fn solve(problem: &Problem<'_>, out: &mut ViewMut<'_>) -> Result<()> {
+    match (problem.geometry.shape_kind(), problem.geometry.working_type) {
+        (ShapeKind::UprightF32, _) => solve_as::<f32, UprightColumns<f32>>(problem, out),
+        (ShapeKind::UprightF64, _) => solve_as::<f64, UprightColumns<f64>>(problem, out),
+        (ShapeKind::Rotated, DType::F32) => solve_as::<f32, ScreenedColumns<Rotated>>(problem, out),
+        (ShapeKind::Rotated, _) => solve_as::<f64, ScreenedColumns<Rotated>>(problem, out),
+    }
+}
+
+fn solve_as<R: Real, C: Columns<R>>(problem: &Problem<'_>, out: &mut ViewMut<'_>) -> Result<()> {
+    assert_eq!(out.dtype(), R::DTYPE);
+    let out = Output { data: out.data().cast::<R>(), strides: out.matrix_strides() };
+    match problem.aligned {
+        true => fill_aligned::<R, C::Shape>(problem, &out),
+        false => fill_matrix::<R, C>(problem, &out),
+    }
+}
+
+fn fill_aligned<R: Real, B: Shape>(problem: &Problem<'_>, out: &Output<R>) -> Result<()> {
+    let (geometry, count) = (&problem.geometry, problem.counts()[0]);
+    with_workers(count * 3 * B::OVERLAP_NANOS, |workers| {
+        workers.try_for_each(pieces(count, ALIGNED_PIECE), |rows| {
+            let a = read::<B>("a", problem.a, geometry, rows.clone())?;
+            let b = read::<B>("b", problem.b, geometry, rows.clone())?;
+            for ((row, a), b) in rows.zip(&a).zip(&b) {
+                // SAFETY: the row is in the vector, and in this task's piece alone.
+                unsafe { out.write(row, 0, &[R::from_f64(a.overlap(b, geometry))]) };
+            }
+            Ok(())
+        })
+    })
+}
+
+fn fill_matrix<R: Real, C: Columns<R>>(problem: &Problem<'_>, out: &Output<R>) -> Result<()> {
+    let (geometry, [height, width], level) = (&problem.geometry, problem.counts(), cpu::level());
+    let a = read::<C::Shape>("a", problem.a, geometry, 0..height)?;
+    let b = read::<C::Shape>("b", problem.b, geometry, 0..width)?;
+    let tiles = pieces(height, TILE_PAIRS / width.clamp(LANES, TILE_COLUMNS))
+        .flat_map(|rows| pieces(width, TILE_COLUMNS).map(move |columns| (rows.clone(), columns)));
+    with_workers(height * width, |workers| {
+        workers.for_each(tiles, |(rows, columns)| {
+            let prepared = C::new(&b[columns.clone()], geometry);
+            let overlaps = &mut [R::ZERO; TILE_COLUMNS][..columns.len()];
+            dispatch!(level, simd => {
+                for row in rows {
+                    prepared.compare(simd, &a[row], geometry, overlaps);
+                    // SAFETY: the tile is inside the matrix, and no other task has it.
+                    unsafe { out.write(row, columns.start, overlaps) };
+                }
+            });
+        });
+    });
+    Ok(())
+}
+
+fn pieces(len: usize, piece: usize) -> impl Iterator<Item = Range<usize>> + Send {
+    (0..len).step_by(piece).map(move |start| start..len.min(start + piece))
+}
+
+fn read<B: Shape>(
+    name: &str,
+    boxes: &View<'_>,
+    geometry: &Geometry,
+    rows: Range<usize>,
+) -> Result<Vec<B>> {
+    let mut shapes = vec_with_capacity(rows.len())?;
+    B::read(boxes, geometry, rows, |row, shape| shape.map(|shape| shapes.push(shape)).ok_or(row))
+        .map_err(|row| bad_box(name, row))?;
+    Ok(shapes)
+}
+
+/// The result, which tasks write disjoint parts of.
+struct Output<R> {
+    data: *mut R,
+    strides: [isize; 2],
+}
+
+// SAFETY: the only access is `write`, whose callers keep to their own elements.
+unsafe impl<R: Send> Sync for Output<R> {}
+
+impl<R: Copy> Output<R> {
+    /// # Safety
+    ///
+    /// The elements must be inside the result, and no other thread may write them.
+    #[inline(always)]
+    unsafe fn write(&self, row: usize, first_column: usize, values: &[R]) {
+        let [row_stride, column_stride] = self.strides;
+        // SAFETY: the caller vouches for the elements.
+        unsafe {
+            let start =
+                self.data.offset(row as isize * row_stride + first_column as isize * column_stride);
+            if column_stride == 1 {
+                return start.copy_from_nonoverlapping(values.as_ptr(), values.len());
+            }
+            for (column, &value) in (0isize..).zip(values) {
+                start.offset(column * column_stride).write(value);
+            }
+        }
+    }
+}
+
+/// A tile's boxes of `b`, laid out to be compared with one box at a time.
+trait Columns<R> {
+    type Shape: Shape;
+
+    fn new(shapes: &[Self::Shape], geometry: &Geometry) -> Self;
+
+    fn compare<S: Simd>(
+        &self,
+        simd: S,
+        shape: &Self::Shape,
+        geometry: &Geometry,
+        overlaps: &mut [R],
+    );
+}
+
+/// Upright overlap is cheap enough to compute for every pair, which the compiler vectorises.
+struct UprightColumns<R>([Vec<R>; 4]);
+
+impl<R: Real> Columns<R> for UprightColumns<R> {
+    type Shape = Upright<R>;
+
+    fn new(shapes: &[Upright<R>], _: &Geometry) -> Self {
+        let column =
+            |index: usize| shapes.iter().map(|s| [s.x1, s.y1, s.x2, s.y2][index]).collect();
+        Self(std::array::from_fn(column))
+    }
+
+    #[inline(always)]
+    fn compare<S: Simd>(&self, _: S, shape: &Upright<R>, geometry: &Geometry, overlaps: &mut [R]) {
+        let (shape, geometry) = (*shape, *geometry);
+        let [x1, y1, x2, y2] = &self.0;
+        let corners = x1.iter().zip(y1).zip(x2.iter().zip(y2));
+        for (overlap, ((&x1, &y1), (&x2, &y2))) in overlaps.iter_mut().zip(corners) {
+            *overlap = shape.overlap_as_real(&Upright { x1, y1, x2, y2 }, &geometry);
+        }
+    }
+}
+
+/// Other shapes compute an overlap only where the bounding boxes meet.
+struct ScreenedColumns<B> {
+    shapes: Vec<B>,
+    outlines: Vec<Block>,
+    screen: Screen,
+}
+
+impl<R: Real, B: Shape> Columns<R> for ScreenedColumns<B> {
+    type Shape = B;
+
+    fn new(shapes: &[B], geometry: &Geometry) -> Self {
+        let mut outlines = vec![Block::EMPTY; shapes.len().div_ceil(LANES)];
+        for (column, shape) in shapes.iter().enumerate() {
+            outlines[column / LANES].set(column % LANES, &shape.outline(geometry));
+        }
+        Self { shapes: shapes.to_vec(), outlines, screen: Screen::new(0.0, geometry) }
+    }
+
+    #[inline(always)]
+    fn compare<S: Simd>(&self, simd: S, shape: &B, geometry: &Geometry, overlaps: &mut [R]) {
+        overlaps.fill(R::ZERO);
+        let outline = shape.outline(geometry);
+        for (index, block) in self.outlines.iter().enumerate() {
+            for lane in set_lanes(self.screen.passing(simd, &outline, block, &block.area)) {
+                let column = index * LANES + lane;
+                overlaps[column] = R::from_f64(shape.overlap(&self.shapes[column], geometry));
+            }
+        }
+    }
+}

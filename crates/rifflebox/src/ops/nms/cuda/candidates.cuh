@@ -1,0 +1,57 @@
+// Reading a box with its score and group from the caller's arrays.
+#pragma once
+#include "job.cuh"
+
+// The scores of the rows `row_of(i)`. Without scores all are equal, so rows keep their order.
+template <u32 N, class Row>
+DEVICE void load_scores(const Job& job, double (&scores)[N], Row row_of) {
+    if (job.scores.data != nullptr) {
+        return job.scores.load_numbers(scores,
+                                       [&](u32 i) { return row_of(i) * job.scores.row_stride; });
+    }
+#pragma unroll
+    for (u32 i = 0; i < N; ++i) scores[i] = 0;
+}
+
+DEVICE double load_score(const Job& job, u32 row) {
+    double score[1];
+    load_scores(job, score, [&](u32) { return row; });
+    return score[0];
+}
+
+// Keys that rise as scores fall. Adding zero turns -0 into +0.
+DEVICE u32 score_key(float score) {
+    const u32 bits = __float_as_uint(score + 0.0f);
+    return bits >> 31 == 0 ? bits ^ (~0u >> 1) : bits;
+}
+
+DEVICE u64 score_key(double score) {
+    const u64 bits = __double_as_longlong(score + 0.0);
+    return bits >> 63 == 0 ? bits ^ (~0ull >> 1) : bits;
+}
+
+struct Candidate {
+    Shape shape;  // Empty unless the box takes part.
+    double score;
+    i64 group;
+    State state;
+
+    DEVICE Candidate(const Job& job, u32 row) : score(load_score(job, row)) {
+        i64 groups[1] = {0};
+        if (job.has_groups()) {
+            job.groups.load_integers(groups, [&](u32) { return row * job.groups.row_stride; });
+        }
+        group = groups[0];
+        state = !shape.read(job.boxes, row, job.geometry) ? BAD_BOX
+                : isnan(score)                            ? BAD_SCORE
+                : score <= job.score_threshold            ? DROPPED
+                                                          : UNDECIDED;
+        if (state != UNDECIDED) shape = Shape::empty();
+    }
+
+    DEVICE void store(const Job& job, u32 rank) const {
+        job.shapes[rank] = shape;
+        job.states[rank] = state;
+        if (job.has_groups()) job.ranked_groups[rank] = group;
+    }
+};

@@ -1,0 +1,186 @@
+// The greedy selection, in parallel: a box is kept exactly when no better box that overlaps it is.
+//
+// A block draws the next span of ranks and gives each undecided box in it to a warp; those boxes
+// are a batch. The warp searches for overlapping boxes that rank before the batch, and waits for
+// their states. Overlaps inside the batch are bit masks, which settle without global memory, so a
+// chain of boxes costs one trip there per batch instead of per box.
+//
+// Where a search is cheap (`Search::STRIKES`), kept boxes then search again and mark the worse
+// boxes that they overlap as dropped, so that most boxes never need a warp.
+//
+// A warp waits only for ranks that were drawn earlier, by blocks that are running. So the kernel
+// finishes however few blocks fit on the GPU.
+#pragma once
+#include "job.cuh"
+#include "warp_queue.cuh"
+
+// A search tests this many runs of 32 boxes in a step, so that their loads overlap.
+constexpr u32 RUNS_PER_STEP = 4;
+constexpr u32 FINDS_CAPACITY = 2 * RUNS_PER_STEP * WARP;
+using Finds = WarpQueue<FINDS_CAPACITY>;
+
+constexpr u32 BATCH = DECIDE_THREADS / WARP;
+
+// What a search compares boxes with.
+struct Query {
+    Outline outline;
+    u32 tag;
+
+    DEVICE Query(const Job& job, u32 rank)
+        : outline(job.shapes[rank].outline(job.geometry)), tag(tag_of(job.group_at(rank))) {}
+};
+
+// Whether the box of rank `better` drops that of rank `worse`, if it is kept.
+DEVICE bool would_drop(const Job& job, u32 better, u32 worse) {
+    const Shape a = job.shapes[better], b = job.shapes[worse];
+    return (job.group_at(better) == job.group_at(worse)) &
+           (a.overlap(b, job.geometry) > Shape::Real(job.threshold));
+}
+
+// Waits until it is known whether a box that ranks before `batch_start` drops this one.
+template <class Search>
+DEVICE bool is_dropped_from_before(const Job& job, u32 rank, const Query& query, u32 batch_start,
+                                   Finds finds) {
+    Search search(job, query, 0, batch_start, ALL_LANES);
+    while (search.fill(finds)) {
+        const u32 other = finds.pop();
+        u32 own = Search::STRIKES ? load_relaxed(job.states + rank) : UNDECIDED;
+        u32 state = DROPPED;
+        if (other != NONE) {
+            state = load_relaxed(job.states + other);
+            if (!would_drop(job, other, rank)) state = DROPPED;
+        }
+        while (true) {
+            if (ballot(state == KEPT || own != UNDECIDED)) return true;
+            if (!ballot(state == UNDECIDED)) break;
+            if (Search::STRIKES) own = load_relaxed(job.states + rank);
+            if (state == UNDECIDED) state = load_relaxed(job.states + other);
+        }
+    }
+    return false;
+}
+
+// Marks what the kept box `rank` drops, in the share of the leaves that `lanes` picks.
+template <class Search>
+DEVICE void strike(const Job& job, u32 rank, u32 lanes, Finds finds) {
+    Search search(job, Query(job, rank), rank + 1, job.count, lanes);
+    while (search.fill(finds)) {
+        const u32 other = finds.pop();
+        if (other != NONE && would_drop(job, rank, other)) {
+            store_relaxed(job.states + other, DROPPED);
+        }
+    }
+}
+
+// A bit for each box of a batch.
+struct Outcome {
+    u32 kept, dropped;
+};
+
+// All that follows from the verdicts so far. Their low half marks boxes that nothing before the
+// batch drops, and their high half those that something does. Lane i has the `rivals` of box i.
+DEVICE Outcome settle(u64 verdicts, u32 rivals) {
+    const bool is_clear = u32(verdicts) >> lane() & 1;
+    Outcome outcome = {0, u32(verdicts >> WARP)};
+    while (true) {
+        const u32 kept = ballot(is_clear && (rivals & ~outcome.dropped) == 0);
+        if (kept == outcome.kept) return outcome;
+        outcome = {kept, outcome.dropped | ballot(rivals & kept)};
+    }
+}
+
+struct Batch {
+    u32 ranks[BATCH];
+    u32 rivals[BATCH];  // The better boxes of the batch that each would be dropped by.
+    u64 verdicts;
+    u32 finds[BATCH][FINDS_CAPACITY];
+};
+
+template <class Search>
+DEVICE void decide_batch(const Job& job, Batch& batch, u32 size) {
+    const bool has_box = warp() < size;
+    const u32 rank = batch.ranks[has_box ? warp() : 0];
+    const u32 rank_of_lane = batch.ranks[lane() < size ? lane() : 0];
+    const Query query(job, rank);
+    const Outline of_lane = job.shapes[rank_of_lane].outline(job.geometry);
+    const bool may_be_rival =
+        has_box && lane() < warp() &&
+        job.screen.passes(query.outline, of_lane.bounds, of_lane.area, of_lane.area);
+    const u32 own_rivals = ballot(may_be_rival && would_drop(job, rank_of_lane, rank));
+    if (lane() == 0) batch.rivals[warp()] = own_rivals;
+    __syncthreads();
+
+    const u32 rivals = lane() < BATCH ? batch.rivals[lane()] : 0;
+    const Finds finds(batch.finds[warp()]);
+    if (has_box) {
+        const bool is_dropped =
+            is_dropped_from_before<Search>(job, rank, query, batch.ranks[0], finds);
+        // Whichever warp completes what a box depends on publishes its state.
+        const u64 verdict = 1ull << (warp() + (is_dropped ? WARP : 0));
+        const u64 earlier = lane() == 0 ? atomicOr(&batch.verdicts, verdict) : 0;
+        const Outcome outcome = settle(__shfl_sync(ALL_LANES, earlier, 0) | verdict, rivals);
+        const bool may_be_news = lane() == warp() || (lane() > warp() && rivals != 0);
+        if (may_be_news && (outcome.kept | outcome.dropped) >> lane() & 1) {
+            store_relaxed(job.states + rank_of_lane, outcome.kept >> lane() & 1 ? KEPT : DROPPED);
+        }
+    }
+    __syncthreads();
+
+    const u32 kept = settle(batch.verdicts, rivals).kept, kept_count = __popc(kept);
+    if (kept == 0) return;
+    if (threadIdx.x == 0 && job.max_output < job.count) atomicAdd(&job.control->kept, kept_count);
+    if constexpr (Search::STRIKES) {
+        // Idle warps share a kept box's leaves, or one box in a huge crowd would hold up the rest.
+        const u32 team = 1 << (31 - __clz(BATCH / kept_count));
+        const u32 chosen = ballot(kept >> lane() & 1 && lanes_before(kept) == warp() / team);
+        if (chosen == 0) return;
+        const u32 share = ballot(lane() % team == warp() % team);
+        strike<Search>(job, batch.ranks[lowest_bit(chosen)], share, finds);
+    }
+}
+
+// Every rank before the drawn ones will be decided, so enough kept boxes among them end the work.
+DEVICE u32 draw_span(const Job& job, u32 span) {
+    const bool has_enough =
+        job.max_output < job.count && load_relaxed(&job.control->kept) >= job.max_output;
+    return has_enough ? job.count : atomicAdd(&job.control->next_rank, span);
+}
+
+template <class Search>
+DEVICE void decide_all(const Job& job) {
+    __shared__ Batch batch;
+    __shared__ u32 span_start;
+    __shared__ u32 undecided_in_warp[BATCH];
+
+    u32 span = BATCH;
+    while (true) {
+        if (threadIdx.x == 0) span_start = draw_span(job, span);
+        __syncthreads();
+        if (span_start >= job.count) return;
+        const u32 rank = span_start + threadIdx.x;
+        bool is_waiting = threadIdx.x < span && rank < job.count;
+
+        u32 undecided_in_span = NONE, undecided;
+        do {
+            is_waiting = is_waiting && load_relaxed(job.states + rank) == UNDECIDED;
+            const u32 waiting = ballot(is_waiting);
+            if (lane() == 0) undecided_in_warp[warp()] = __popc(waiting);
+            __syncthreads();
+            const u32 of_lane = lane() < BATCH ? undecided_in_warp[lane()] : 0;
+            const u32 slot = warp_sum(lane() < warp() ? of_lane : 0) + lanes_before(waiting);
+            undecided = warp_sum(of_lane);
+            if (undecided_in_span == NONE) undecided_in_span = undecided;
+            if (is_waiting && slot < BATCH) {
+                batch.ranks[slot] = rank;
+                is_waiting = false;
+            }
+            if (threadIdx.x == 0) batch.verdicts = 0;
+            __syncthreads();
+            if (undecided > 0) decide_batch<Search>(job, batch, min(undecided, BATCH));
+        } while (undecided > BATCH);
+
+        // Aim a little below a full batch: a second one would make later spans wait for the first.
+        const u32 fitting = span * (BATCH * FILL / 16) / max(undecided_in_span, 1u);
+        span = max(min(min(fitting, 2 * span), DECIDE_THREADS), BATCH);
+    }
+}

@@ -1,0 +1,55 @@
+//! The launches of `few.cu`.
+
+use super::job::{COMPACT_THREADS, DECIDE_BLOCKS, DECIDE_THREADS, FILL, HEADERS, Job, MAX_LEVELS};
+use crate::Result;
+use crate::cuda::{DeviceBuffer, Program, Queue, Stream, source};
+use crate::ops::nms::Problem;
+use crate::primitives::boxes::cuda::program_per_shape;
+
+/// Above this many boxes, a tree repays its building.
+pub(super) const MAX_COUNT: u32 = 16_384;
+
+pub(super) const RANK_THREADS: u32 = 512;
+pub(super) const ROWS_PER_PIVOT: u32 = 48;
+
+/// A scan first stops to look at its finds after this many ranks.
+pub(super) const FIRST_LOOK: u32 = 1024;
+
+pub(super) static PROGRAMS: [Program; 3] = program_per_shape!(
+    source!("few.cu"),
+    HEADERS,
+    [
+        COMPACT_THREADS,
+        DECIDE_BLOCKS,
+        DECIDE_THREADS,
+        FILL,
+        FIRST_LOOK,
+        MAX_LEVELS,
+        RANK_THREADS,
+        ROWS_PER_PIVOT
+    ]
+);
+
+pub(super) fn enqueue(
+    problem: &Problem<'_>,
+    mut job: Job,
+    stream: &Stream,
+    queue: &Queue,
+) -> Result<()> {
+    let pivots = job.count.div_ceil(ROWS_PER_PIVOT);
+    assert!(pivots <= RANK_THREADS);
+    let (_buffer, ()) = DeviceBuffer::carved(stream, |carver| {
+        let scratch = &mut job.scratch;
+        scratch.carve_control(carver);
+        scratch.carve_candidates(problem, carver);
+        scratch.rows = carver.take(4 * problem.count);
+        scratch.bounds = carver.take(16 * problem.count);
+        scratch.labels = carver.take(8 * problem.count);
+    })?;
+    let program = &PROGRAMS[problem.geometry.shape_kind() as usize];
+    // SAFETY: the scratch has room for every rank, and `rank` fills it and zeroes the control.
+    unsafe {
+        queue.launch(program, c"rank", [pivots, 1], RANK_THREADS, &job)?;
+        job.decide_and_compact(program, queue)
+    }
+}

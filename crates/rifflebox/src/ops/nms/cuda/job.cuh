@@ -1,0 +1,75 @@
+// What all kernels of one NMS call share. A box's rank is its place in the order of falling score.
+#pragma once
+#include "shape.cuh"
+
+// A state changes once at most, from `UNDECIDED`.
+enum State : u32 { UNDECIDED, KEPT, DROPPED, BAD_BOX, BAD_SCORE };
+
+// Zero before the first kernel that uses it.
+struct Control {
+    u32 next_rank;
+    u32 kept;
+    u32 compaction_tickets;
+    u32 inverted_fault;
+    u32 kept_in_part_plus_one[COMPACT_THREADS];
+};
+
+struct Report {
+    u32 kept;
+    u32 fault;  // Twice the first bad row, plus one if its score is to blame; or `NONE`.
+};
+
+// What goes with a box's bounds in the list of few boxes.
+struct alignas(8) Label {
+    float area;
+    u32 tag;
+};
+
+// What goes with the bounds of an entry of the tree, which is a box or a run of boxes.
+struct alignas(16) Summary {
+    float least_area;
+    float largest_area;
+    u32 best_rank;
+    u32 least_tag;
+};
+
+// `Job` in job.rs.
+struct Job {
+    Array boxes, scores, groups, out;
+    double threshold;
+    double score_threshold;  // NaN for none.
+    Geometry geometry;
+    Screen screen;
+    u32 count;
+    u32 max_output;
+
+    Control* control;
+    Report* report;
+
+    // By rank.
+    u32* rows;
+    u32* states;
+    Shape* shapes;
+    i64* ranked_groups;
+
+    // By rank for few boxes. For many, the levels of the tree one after another, boxes first.
+    Bounds* bounds;
+    Label* labels;
+    Summary* summaries;
+    u32 level_starts[MAX_LEVELS + 1];
+    u32 levels;
+
+    // For many boxes only.
+    u32* score_words;
+    u32* placement_words;
+    u32* placed_rows;
+    u32* ranks;  // By row.
+
+    DEVICE bool has_groups() const { return groups.data != nullptr; }
+    DEVICE i64 group_at(u32 rank) const { return has_groups() ? ranked_groups[rank] : 0; }
+};
+
+// Equal groups have equal tags, and ids below 2^32 are their own.
+DEVICE u32 tag_of(i64 group) {
+    return u32(group) ^ u32(u64(group) >> 32) * 0x9e3779b1u;
+}

@@ -1,0 +1,131 @@
+// A static tree of bounding boxes, 32 entries to a node, so that a warp tests a node in one step.
+//
+// Level 0 has the boxes, sorted by their group's tag and then by placement key. Each entry of a
+// higher level sums up a run of 32 below it. Levels are padded to whole runs with empty entries.
+#pragma once
+#include "decide.cuh"
+
+struct Entry {
+    Bounds bounds;
+    Summary summary;
+
+    DEVICE static Entry empty() { return {Bounds::empty(), {float(LARGEST_AREA), 0, NONE, NONE}}; }
+
+    DEVICE static Entry load(const Job& job, u32 level, u32 index) {
+        const u32 at = job.level_starts[level] + index;
+        return {job.bounds[at], job.summaries[at]};
+    }
+
+    DEVICE void store(const Job& job, u32 level, u32 index) const {
+        const u32 at = job.level_starts[level] + index;
+        job.bounds[at] = bounds;
+        job.summaries[at] = summary;
+    }
+};
+
+DEVICE u32 level_len(const Job& job, u32 level) {
+    return job.level_starts[level + 1] - job.level_starts[level];
+}
+
+// Sums up the warp's entries, which are those of `level` around `index`, in the level above.
+DEVICE void store_parent(const Job& job, u32 level, u32 index, const Entry& entry) {
+    const auto least = [](auto value) {
+        return warp_reduce(value, [](auto a, auto b) { return min(a, b); });
+    };
+    const auto& [bounds, summary] = entry;
+    const Entry parent = {
+        {least(bounds.x1), least(bounds.y1), -least(-bounds.x2), -least(-bounds.y2)},
+        {least(summary.least_area), -least(-summary.largest_area), least(summary.best_rank),
+         least(summary.least_tag)},
+    };
+    if (lane() == 0) parent.store(job, level + 1, index / WARP);
+}
+
+// A warp's walk through the tree, depth first, for boxes with a rank in `begin..end`.
+class TreeSearch {
+  public:
+    static constexpr bool STRIKES = true;
+
+    // Of each node's leaves, only those that `share` has a bit for are searched.
+    DEVICE TreeSearch(const Job& job, const Query& query, u32 begin, u32 end, u32 share)
+        : job(job),
+          query(query),
+          begin(begin),
+          end(end),
+          share(share),
+          level(job.levels),
+          unvisited(lane() == job.levels) {}
+
+    // Adds ranks that pass the screen until there is a warp's worth. False when none are left.
+    DEVICE bool fill(Finds& finds) {
+        while (finds.size() < WARP) {
+            if (leaves != 0) {
+                test_leaves(finds);
+            } else if (!visit_next_node()) {
+                break;
+            }
+        }
+        return finds.size() > 0;
+    }
+
+  private:
+    DEVICE bool passes(const Entry& entry) const {
+        const Summary& summary = entry.summary;
+        return (summary.best_rank < end) & job.screen.passes(query.outline, entry.bounds,
+                                                             summary.least_area,
+                                                             summary.largest_area);
+    }
+
+    DEVICE bool visit_next_node() {
+        const u32 open_levels = ballot(unvisited != 0);
+        if (open_levels == 0) return false;
+        const u32 parent_level = lowest_bit(open_levels);
+        const u32 child = lowest_bit(__shfl_sync(ALL_LANES, unvisited, parent_level));
+        if (lane() == parent_level) unvisited &= unvisited - 1;
+        run = (run >> 5 * (parent_level - level)) * WARP + child;
+        level = parent_level - 1;
+
+        const Entry entry = Entry::load(job, level, run * WARP + lane());
+        // Tags are sorted, so an entry's end where its neighbour's start.
+        const u32 next_tag = __shfl_down_sync(ALL_LANES, entry.summary.least_tag, 1);
+        const bool may_have_tag =
+            entry.summary.least_tag <= query.tag && (query.tag <= next_tag || lane() == WARP - 1);
+        const u32 passing = ballot(may_have_tag & passes(entry));
+        if (level == 1) {
+            leaves = passing & share;
+        } else if (lane() == level) {
+            unvisited = passing;
+        }
+        return true;
+    }
+
+    DEVICE void test_leaves(Finds& finds) {
+        const u32 count = __popc(leaves);
+        Entry entries[RUNS_PER_STEP];
+#pragma unroll
+        for (u32 i = 0; i < RUNS_PER_STEP; ++i) {
+            if (i >= count) break;
+            entries[i] = Entry::load(job, 0, (run * WARP + lowest_bit(leaves)) * WARP + lane());
+            leaves &= leaves - 1;
+        }
+#pragma unroll
+        for (u32 i = 0; i < RUNS_PER_STEP; ++i) {
+            if (i >= count) break;
+            const Summary& summary = entries[i].summary;
+            finds.push_if((summary.best_rank >= begin) & (summary.least_tag == query.tag) &
+                              passes(entries[i]),
+                          summary.best_rank);
+        }
+    }
+
+    const Job& job;
+    const Query query;
+    const u32 begin, end, share;
+
+    // The run of entries that was tested last.
+    u32 level;
+    u32 run = 0;
+    // Lane l has the entries of level l, on the path to that run, that passed and are yet to visit.
+    u32 unvisited;
+    u32 leaves = 0;
+};

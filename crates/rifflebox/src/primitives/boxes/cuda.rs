@@ -1,0 +1,68 @@
+//! The host's side of the geometry headers.
+
+use super::{Geometry, Overlap, Rotated, ShapeKind, Upright};
+use crate::DType;
+use crate::cuda::{PRELUDE, Source, source};
+
+/// All that `shape.cuh` includes, and itself.
+pub(crate) const SHAPE_HEADERS: &[Source] = &[
+    PRELUDE,
+    source!("geometry.cuh"),
+    source!("rotated.cuh"),
+    source!("screen.cuh"),
+    source!("shape.cuh"),
+    source!("trig.cuh"),
+    source!("upright.cuh"),
+];
+
+/// An array of one program for each kind of shape, to be indexed by `ShapeKind`.
+macro_rules! program_per_shape {
+    ($main:expr, $headers:expr, [$($constant:ident),*]) => {{
+        const fn program(constants: &'static [(&'static str, u32)]) -> $crate::cuda::Program {
+            let headers = &[$crate::primitives::boxes::cuda::SHAPE_HEADERS, $headers];
+            $crate::cuda::Program { main: $main, headers, constants }
+        }
+        [
+            program(&[("SHAPE_KIND", 0), $((stringify!($constant), $constant)),*]),
+            program(&[("SHAPE_KIND", 1), $((stringify!($constant), $constant)),*]),
+            program(&[("SHAPE_KIND", 2), $((stringify!($constant), $constant)),*]),
+        ]
+    }};
+}
+pub(crate) use program_per_shape;
+
+impl ShapeKind {
+    /// The size of `Shape`, which is the same on both devices.
+    pub(crate) fn shape_bytes(self) -> usize {
+        match self {
+            Self::UprightF32 => size_of::<Upright<f32>>(),
+            Self::UprightF64 => size_of::<Upright<f64>>(),
+            Self::Rotated => size_of::<Rotated>(),
+        }
+    }
+}
+
+/// `Geometry` of `geometry.cuh`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) struct GeometryArgument {
+    format: u32,
+    is_clockwise: bool,
+    is_in_degrees: bool,
+    divides_by_smaller: bool,
+    plus_one: bool,
+    rounds_to_f32: bool,
+}
+
+impl From<&Geometry> for GeometryArgument {
+    fn from(geometry: &Geometry) -> Self {
+        Self {
+            format: geometry.format as u32,
+            is_clockwise: geometry.angle.is_clockwise(),
+            is_in_degrees: geometry.angle.is_in_degrees(),
+            divides_by_smaller: geometry.overlap == Overlap::Ios,
+            plus_one: geometry.plus_one,
+            rounds_to_f32: geometry.working_type == DType::F32,
+        }
+    }
+}

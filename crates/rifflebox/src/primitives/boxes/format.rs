@@ -1,0 +1,107 @@
+//! The public names for ways of writing boxes and of measuring their overlap.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::Error;
+
+/// What the columns of an array of boxes mean.
+// `geometry.cuh` numbers the formats in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum BoxFormat {
+    /// `"xyxy"`: left, top, right, bottom. The default for four columns.
+    Xyxy,
+    /// `"xywh"`: left, top, width, height.
+    Xywh,
+    /// `"cxcywh"`: centre, width, height.
+    Cxcywh,
+    /// `"cxcywha"`: centre, width, height and an [`Angle`]. The default for five columns.
+    Cxcywha,
+}
+
+/// The direction and unit of a rotated box's angle, as seen on screen with y pointing down.
+///
+/// There is no default, because a wrong guess gives plausible wrong results.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Angle {
+    /// `"ccw_degrees"`, as in Caffe2, detectron2 and torchvision.
+    CcwDegrees,
+    /// `"cw_degrees"`, as in OpenCV and powerboxes.
+    CwDegrees,
+    /// `"cw_radians"`, as in mmcv, mmrotate and Ultralytics.
+    CwRadians,
+    /// `"ccw_radians"`, as in mmcv with `clockwise=False`.
+    CcwRadians,
+}
+
+/// What the area of an intersection is divided by.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Overlap {
+    /// `"iou"`: the area of the union.
+    #[default]
+    Iou,
+    /// `"ios"`: the area of the smaller box.
+    Ios,
+}
+
+impl BoxFormat {
+    pub(super) fn columns(self) -> usize {
+        match self {
+            Self::Xyxy | Self::Xywh | Self::Cxcywh => 4,
+            Self::Cxcywha => 5,
+        }
+    }
+}
+
+impl Angle {
+    pub(super) const CHOICES: &str = "\"ccw_degrees\" (Caffe2, detectron2, torchvision), \
+        \"cw_degrees\" (OpenCV, powerboxes), \"cw_radians\" (mmcv, mmrotate, Ultralytics) or \
+        \"ccw_radians\" (mmcv with clockwise=False)";
+
+    pub(super) fn is_clockwise(self) -> bool {
+        matches!(self, Self::CwDegrees | Self::CwRadians)
+    }
+
+    pub(super) fn is_in_degrees(self) -> bool {
+        matches!(self, Self::CwDegrees | Self::CcwDegrees)
+    }
+}
+
+macro_rules! names {
+    ($choice:ident, $argument:literal, $expected:expr, $($variant:ident $name:literal),*) => {
+        impl fmt::Display for $choice {
+            fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+                formatter.pad(match self {
+                    $(Self::$variant => $name),*
+                })
+            }
+        }
+
+        impl FromStr for $choice {
+            type Err = Error;
+
+            fn from_str(name: &str) -> Result<Self, Error> {
+                match name {
+                    $($name => Ok(Self::$variant),)*
+                    _ => Err(Error::value(format!(
+                        "{} is {name:?}, but must be {}", $argument, $expected
+                    ))),
+                }
+            }
+        }
+    };
+}
+
+names! {
+    BoxFormat, "box_format", r#""xyxy", "xywh", "cxcywh" or "cxcywha""#,
+    Xyxy "xyxy", Xywh "xywh", Cxcywh "cxcywh", Cxcywha "cxcywha"
+}
+names! {
+    Angle, "angle", Angle::CHOICES,
+    CcwDegrees "ccw_degrees", CwDegrees "cw_degrees", CwRadians "cw_radians",
+    CcwRadians "ccw_radians"
+}
+names! { Overlap, "overlap", r#""iou" or "ios""#, Iou "iou", Ios "ios" }

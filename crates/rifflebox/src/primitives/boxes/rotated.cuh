@@ -1,0 +1,106 @@
+// Rectangles at any angle: the twin of rotated.rs, which explains the method.
+#pragma once
+#include "screen.cuh"
+#include "trig.cuh"
+
+DEVICE double clamp(double value, double limit) {
+    return smaller(larger(value, -limit), limit);
+}
+
+DEVICE double under_edge(double x0, double y0, double x1, double y1, double w, double h) {
+    const double start = clamp(x0, w), end = clamp(x1, w);
+    if (start == end) return 0;
+    const double slope = (y1 - y0) / (x1 - x0);
+    const double y_start = y0 + (start - x0) * slope, y_end = y0 + (end - x0) * slope;
+    const double low = smaller(y_start, y_end), high = larger(y_start, y_end);
+    const double inner_low = clamp(low, h), inner_high = clamp(high, h);
+    const double below = larger(smaller(high, -h) - low, 0.0);
+    const double inside = inner_high - inner_low;
+    const double above = larger(high - larger(low, h), 0.0);
+    const double total = below + inside + above;
+    const double weighted = inside * (inner_low + inner_high) * 0.5 + (above - below) * h;
+    return (end - start) * 0.25 * (total > 0 ? weighted / total : inner_low);
+}
+
+struct alignas(16) Rotated {
+    using Real = double;
+
+    double x, y, half_width, half_height, cos, sin;
+
+    DEVICE static Rotated empty() { return {0, 0, 0, 0, 1, 0}; }
+
+    // Returns false for a bad box. That, and one with no positive width or height, is left empty.
+    DEVICE bool read(const Array& boxes, u32 row, const Geometry& geometry) {
+        double values[5];
+        boxes.load_numbers(values,
+                           [&](u32 i) { return row * boxes.row_stride + i * boxes.column_stride; });
+        const double width = values[2], height = values[3], angle = values[4];
+        const bool is_good = isfinite(values[0]) && isfinite(values[1]) &&
+                             isfinite(width * height) && isfinite(angle);
+        *this = empty();
+        if (is_good && width > 0 && height > 0) {
+            const Turn turn = clockwise_turn(angle, geometry);
+            *this = {values[0], values[1], width * 0.5, height * 0.5, turn.cos, turn.sin};
+        }
+        return is_good;
+    }
+
+    DEVICE Outline outline(const Geometry&) const {
+        constexpr double OUTLINE_MARGIN = 1.000000001;
+        if (half_width == 0) return Outline::empty();
+        const double dx = reach_x() * OUTLINE_MARGIN, dy = reach_y() * OUTLINE_MARGIN;
+        return Outline::around(x - dx, y - dy, x + dx, y + dy, 4 * quarter_area());
+    }
+
+    DEVICE double overlap(const Rotated& other, const Geometry& geometry) const {
+        const double mine = quarter_area(), theirs = other.quarter_area();
+        const double most = smaller(bounding_overlap(other), smaller(mine, theirs));
+        if (most == 0) return 0;
+        const Rotated frame = mine <= theirs ? *this : other,
+                      moved = mine <= theirs ? other : *this;
+        const double inter = smaller(larger(frame.clip(moved), 0.0), most);
+        const double ratio = geometry.ratio(inter, mine, theirs);
+        return geometry.rounds_to_f32 ? double(float(ratio)) : ratio;
+    }
+
+  private:
+    DEVICE double quarter_area() const { return half_width * half_height; }
+    DEVICE double reach_x() const { return half_width * fabs(cos) + half_height * fabs(sin); }
+    DEVICE double reach_y() const { return half_width * fabs(sin) + half_height * fabs(cos); }
+
+    DEVICE double bounding_overlap(const Rotated& other) const {
+        const auto half_shared = [](double a, double b, double distance) {
+            return larger(smaller((a + b - fabs(distance)) * 0.5, smaller(a, b)), 0.0);
+        };
+        return half_shared(reach_x(), other.reach_x(), other.x - x) *
+               half_shared(reach_y(), other.reach_y(), other.y - y);
+    }
+
+    DEVICE Turn turn_to(const Rotated& other) const {
+        const Turn turn = {other.sin * cos - other.cos * sin, other.cos * cos + other.sin * sin};
+        return {turn.cos == 0 ? 1 : turn.sin, turn.sin == 0 ? 1 : turn.cos};
+    }
+
+    DEVICE double clip(const Rotated& other) const {
+        const double w = half_width, h = half_height;
+        const double dx = other.x - x, dy = other.y - y;
+        const double cx = dx * cos + dy * sin, cy = dy * cos - dx * sin;
+        const Turn turn = turn_to(other);
+        const double ux = other.half_width * turn.cos, uy = other.half_width * turn.sin;
+        const double vx = -other.half_height * turn.sin, vy = other.half_height * turn.cos;
+
+        const bool meets = fabs(cx) < w + fabs(ux) + fabs(vx) &&
+                           fabs(cy) < h + fabs(uy) + fabs(vy) &&
+                           fabs(cx * turn.cos + cy * turn.sin) <
+                               other.half_width + w * fabs(turn.cos) + h * fabs(turn.sin) &&
+                           fabs(cy * turn.cos - cx * turn.sin) <
+                               other.half_height + w * fabs(turn.sin) + h * fabs(turn.cos);
+        if (!meets) return 0;
+        const double xs[4] = {cx + ux + vx, cx + ux - vx, cx - ux - vx, cx - ux + vx};
+        const double ys[4] = {cy + uy + vy, cy + uy - vy, cy - uy - vy, cy - uy + vy};
+        const auto edge = [&](u32 from, u32 to) {
+            return under_edge(xs[from], ys[from], xs[to], ys[to], w, h);
+        };
+        return (edge(0, 1) + edge(2, 3)) + (edge(1, 2) + edge(3, 0));
+    }
+};

@@ -1,0 +1,13 @@
+// The type of box that this compilation is for. `SHAPE_KIND` is a `ShapeKind` of geometry.rs.
+#pragma once
+
+#if SHAPE_KIND == 0
+#include "upright.cuh"
+using Shape = Upright<float>;
+#elif SHAPE_KIND == 1
+#include "upright.cuh"
+using Shape = Upright<double>;
+#else
+#include "rotated.cuh"
+using Shape = Rotated;
+#endif

@@ -1,0 +1,4 @@
+//! Building blocks that several operators share.
+
+pub(crate) mod boxes;
+pub(crate) mod sort;

@@ -1,0 +1,100 @@
+//! The host's side of the GPU's radix sort.
+
+use crate::Result;
+use crate::cuda::{Carver, DevicePointer, PRELUDE, Program, Queue, source};
+
+const THREADS: u32 = 512;
+
+/// The items that a block sorts in shared memory at a time.
+pub(crate) const TILE: u32 = 2048;
+
+const MAX_WORDS: u32 = 4;
+const MAX_SORTS: u32 = 2;
+const DIGITS: usize = 256;
+
+/// The size of `Control`.
+pub(crate) const CONTROL_BYTES: usize = 4 * (2 + MAX_WORDS as usize);
+
+pub(super) static PROGRAM: Program = Program {
+    main: source!("kernels.cu"),
+    headers: &[&[PRELUDE]],
+    constants: &[
+        ("THREADS", THREADS),
+        ("TILE", TILE),
+        ("MAX_WORDS", MAX_WORDS),
+        ("MAX_SORTS", MAX_SORTS),
+    ],
+};
+
+/// The memory of one sort: `Sort` of the kernel.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub(crate) struct Sort {
+    /// For the caller to fill: the lowest word of every key, then the next word of every key.
+    pub(crate) words: DevicePointer,
+    order: DevicePointer,
+    spare_order: DevicePointer,
+    moved_words: [DevicePointer; 2],
+    counts: DevicePointer,
+    control: DevicePointer,
+    word_count: u32,
+}
+
+/// Stable sorts of `count` positions by keys of up to four 32-bit words, which share one launch.
+/// It is `Job` of the kernel.
+#[repr(C)]
+pub(crate) struct Sorter {
+    sorts: [Sort; MAX_SORTS as usize],
+    count: u32,
+    part_len: u32,
+}
+
+impl Sorter {
+    /// `count` is from 1 to 2^31 - 1.
+    pub(crate) fn new(count: u32, queue: &Queue) -> Self {
+        let part_len = count.div_ceil(queue.multiprocessors()).next_multiple_of(TILE);
+        Self { sorts: Default::default(), count, part_len }
+    }
+
+    fn parts(&self) -> u32 {
+        self.count.div_ceil(self.part_len)
+    }
+
+    fn sort_count(&self) -> usize {
+        self.sorts.iter().take_while(|sort| sort.word_count > 0).count()
+    }
+
+    /// Adds a sort that writes the sorted positions to `order`. `control` must be
+    /// `CONTROL_BYTES` of zeros at the launch; the rest is carved from `scratch`.
+    pub(crate) fn add(
+        &mut self,
+        word_count: u32,
+        order: DevicePointer,
+        control: DevicePointer,
+        scratch: &mut Carver,
+    ) -> Sort {
+        assert!((1..=MAX_WORDS).contains(&word_count));
+        let word_bytes = 4 * self.count as usize;
+        let sort = Sort {
+            words: scratch.take(word_count as usize * word_bytes),
+            order,
+            spare_order: scratch.take(word_bytes),
+            moved_words: [scratch.take(word_bytes), scratch.take(word_bytes)],
+            counts: scratch.take(4 * DIGITS * self.parts() as usize),
+            control,
+            word_count,
+        };
+        self.sorts[self.sort_count()] = sort;
+        sort
+    }
+
+    /// # Safety
+    ///
+    /// The memory of each added sort must be allocated, with its words and control filled by
+    /// earlier work on the queue.
+    pub(crate) unsafe fn launch(&self, queue: &Queue) -> Result<()> {
+        let blocks = [self.parts(), self.sort_count() as u32];
+        // SAFETY: `Self` is the kernel's `Job`, and the caller vouches for the memory.
+        unsafe { queue.launch(&PROGRAM, c"radix_sort", blocks, THREADS, self) }
+    }
+}

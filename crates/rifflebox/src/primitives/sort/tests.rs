@@ -1,0 +1,82 @@
+use rand::rngs::StdRng;
+use rand::{Rng, SeedableRng};
+
+use super::cpu::{CACHED, Keyed, sort};
+use crate::cpu::with_workers;
+
+/// Which bits of the keys vary: none, few and so tied, scattered, at the top, and all.
+const MASKS: [u64; 6] = [0, 0b101, 0x8000_0100_0001_0001, 0xfff0 << 48, 0xffff_ffff, u64::MAX];
+
+fn random_keys(count: usize, mask: u64) -> Vec<u64> {
+    let mut rng = StdRng::seed_from_u64(count as u64 ^ mask);
+    (0..count).map(|_| 0x1234_5678_9abc_def0 ^ (rng.random::<u64>() & mask)).collect()
+}
+
+fn stable_order(keys: &[u64]) -> Vec<u32> {
+    let mut order: Vec<u32> = (0..keys.len() as u32).collect();
+    order.sort_by_key(|&position| keys[position as usize]);
+    order
+}
+
+#[test]
+fn the_cpu_matches_a_stable_sort() {
+    for count in [0, 1, 95, 96, 97, 2047, 2048, CACHED, CACHED + 1, 200_000] {
+        for mask in MASKS {
+            let keys = random_keys(count, mask);
+            let mut items: Vec<_> =
+                keys.iter().zip(0..).map(|(&key, position)| Keyed { key, position }).collect();
+            with_workers(usize::MAX, |workers| sort(&mut items, workers)).unwrap();
+            let order: Vec<_> = items.iter().map(|item| item.position).collect();
+            assert!(order == stable_order(&keys), "{count} keys varying in {mask:#x}");
+        }
+    }
+}
+
+#[cfg(feature = "cuda")]
+mod on_the_gpu {
+    use super::super::cuda::{CONTROL_BYTES, PROGRAM, Sorter, TILE};
+    use super::*;
+    use crate::cuda::{DeviceBuffer, Stream};
+
+    /// Sorts keys of two words. The buffer starts with the order, the control and the words.
+    fn gpu_order(stream: &Stream, keys: &[u64]) -> Vec<u32> {
+        let queue = stream.queue().unwrap();
+        let (mut buffer, (sorter, words_start)) = DeviceBuffer::carved(stream, |carver| {
+            let (order, control) = (carver.take(4 * keys.len()), carver.take(CONTROL_BYTES));
+            let (mut sorter, words_start) = (Sorter::new(keys.len() as u32, &queue), carver.used());
+            sorter.add(2, order, control, carver);
+            (sorter, words_start)
+        })
+        .unwrap();
+        let mut contents = vec![0; words_start / 4];
+        contents.extend(
+            [0, 32].iter().flat_map(|shift| keys.iter().map(move |key| (key >> shift) as u32)),
+        );
+        buffer.upload(&contents).unwrap();
+        // SAFETY: the upload has zeroed the control and filled the words.
+        unsafe { sorter.launch(&queue) }.unwrap();
+        let mut order = Vec::with_capacity(keys.len());
+        buffer.download(&mut order.spare_capacity_mut()[..keys.len()]).unwrap();
+        // SAFETY: the download has filled that many.
+        unsafe { order.set_len(keys.len()) };
+        order
+    }
+
+    #[test]
+    fn kernels_compile() {
+        PROGRAM.assert_compiles();
+    }
+
+    #[test]
+    fn the_gpu_matches_a_stable_sort() {
+        let Some(stream) = crate::testing::gpu() else { return };
+        let tile = TILE as usize;
+        for count in [1, 33, tile - 1, tile, tile + 1, 50_000, 700_001] {
+            for mask in MASKS {
+                let keys = random_keys(count, mask);
+                let is_right = gpu_order(&stream, &keys) == stable_order(&keys);
+                assert!(is_right, "{count} keys varying in {mask:#x}");
+            }
+        }
+    }
+}

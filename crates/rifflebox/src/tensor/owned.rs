@@ -1,0 +1,180 @@
+//! Arrays that own their memory.
+
+use super::layout::{Layout, PerAxis};
+use crate::cpu::{self, HostBuffer};
+use crate::{DType, Device, Element, Error, Result, View, ViewMut};
+
+/// The element type and shape of an operator's result.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TensorSpec {
+    dtype: DType,
+    shape: PerAxis<usize>,
+}
+
+impl TensorSpec {
+    pub(crate) fn new(dtype: DType, shape: &[usize]) -> Self {
+        Self { dtype, shape: shape.into() }
+    }
+
+    /// The type of the elements.
+    pub fn dtype(&self) -> DType {
+        self.dtype
+    }
+
+    /// The length of each axis.
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+}
+
+#[derive(Debug)]
+enum Storage {
+    Host(HostBuffer),
+    #[cfg(feature = "cuda")]
+    Cuda(crate::cuda::DeviceBuffer),
+}
+
+/// A row-major array that owns its memory, on any device.
+#[derive(Debug)]
+pub struct Tensor {
+    storage: Storage,
+    layout: Layout,
+    device: Device,
+}
+
+impl Tensor {
+    /// Copies a slice into a new tensor on `device`.
+    pub fn from_slice<T: Element>(data: &[T], shape: &[usize], device: &Device) -> Result<Self> {
+        let layout = Layout::contiguous(T::DTYPE, shape)?.filling(data.len())?;
+        let mut tensor = Self::allocate(layout, device)?;
+        match &mut tensor.storage {
+            // SAFETY: the buffer is new, aligned and as long as `data`.
+            Storage::Host(buffer) => unsafe {
+                buffer.data().cast::<T>().copy_from_nonoverlapping(data.as_ptr(), data.len());
+            },
+            #[cfg(feature = "cuda")]
+            Storage::Cuda(buffer) => buffer.upload(data)?,
+        }
+        Ok(tensor)
+    }
+
+    /// # Safety
+    ///
+    /// Every element must be written before the tensor is read or handed to a user.
+    pub(crate) unsafe fn uninit(spec: &TensorSpec, device: &Device) -> Result<Self> {
+        // A result too large to address is the limit of one too large to allocate.
+        let layout = Layout::contiguous(spec.dtype, &spec.shape)
+            .map_err(|error| Error::new(crate::ErrorKind::Memory, error))?;
+        Self::allocate(layout, device)
+    }
+
+    fn allocate(layout: Layout, device: &Device) -> Result<Self> {
+        let bytes = layout.len * layout.dtype.size();
+        let storage = match device {
+            Device::Cpu => Storage::Host(HostBuffer::new(bytes)?),
+            #[cfg(feature = "cuda")]
+            Device::Cuda(stream) => Storage::Cuda(crate::cuda::DeviceBuffer::new(stream, bytes)?),
+        };
+        Ok(Self { storage, layout, device: device.clone() })
+    }
+
+    /// Keeps the first `len` elements of a vector.
+    pub(crate) fn truncated(self, len: usize) -> Result<Self> {
+        assert!(len <= self.layout.len);
+        Ok(Self { layout: Layout::contiguous(self.dtype(), &[len])?, ..self })
+    }
+
+    /// The type of the elements.
+    pub fn dtype(&self) -> DType {
+        self.layout.dtype
+    }
+
+    /// The length of each axis.
+    pub fn shape(&self) -> &[usize] {
+        &self.layout.shape
+    }
+
+    /// Where the elements are.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// Borrows the whole tensor as an operator's input.
+    pub fn view(&self) -> View<'_> {
+        // SAFETY: the storage is aligned, holds the layout, and is borrowed with `self`.
+        unsafe { View::from_layout(self.data(), self.layout.clone(), &self.device) }
+    }
+
+    /// Borrows the whole tensor as an operator's output.
+    pub fn view_mut(&mut self) -> ViewMut<'_> {
+        ViewMut::exclusive(self.view()).expect("a row-major layout does not overlap itself")
+    }
+
+    /// Borrows part of the tensor, as [`View::strided`] does of a slice.
+    pub fn strided_view(
+        &self,
+        shape: &[usize],
+        strides: &[isize],
+        offset: usize,
+    ) -> Result<View<'_>> {
+        let dtype = self.dtype();
+        let layout = Layout::strided(dtype, shape, strides)?.within(self.layout.len, offset)?;
+        let data = self.data().wrapping_add(offset * dtype.size());
+        // SAFETY: as in `view`; `within` has checked that the layout stays inside the storage.
+        Ok(unsafe { View::from_layout(data, layout, &self.device) })
+    }
+
+    /// Borrows part of the tensor as an operator's output.
+    pub fn strided_view_mut(
+        &mut self,
+        shape: &[usize],
+        strides: &[isize],
+        offset: usize,
+    ) -> Result<ViewMut<'_>> {
+        ViewMut::exclusive(self.strided_view(shape, strides, offset)?)
+    }
+
+    /// The elements in row-major order. The tensor must be on the CPU and hold `T`.
+    pub fn as_slice<T: Element>(&self) -> Result<&[T]> {
+        self.expect_element::<T>()?;
+        if self.device != Device::Cpu {
+            let device = &self.device;
+            return Err(Error::value(format!(
+                "the tensor is on {device}; `to_vec` copies it back"
+            )));
+        }
+        // SAFETY: the storage is aligned host memory that holds `len` initialised values of `T`.
+        Ok(unsafe { std::slice::from_raw_parts(self.data().cast(), self.layout.len) })
+    }
+
+    /// Copies the elements to the host in row-major order, waiting for a GPU's stream.
+    pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
+        self.expect_element::<T>()?;
+        let mut elements = cpu::vec_with_capacity(self.layout.len)?;
+        match &self.storage {
+            Storage::Host(_) => elements.extend_from_slice(self.as_slice()?),
+            #[cfg(feature = "cuda")]
+            Storage::Cuda(buffer) => {
+                buffer.download(&mut elements.spare_capacity_mut()[..self.layout.len])?;
+                // SAFETY: the download has filled that many elements with the tensor's values.
+                unsafe { elements.set_len(self.layout.len) };
+            }
+        }
+        Ok(elements)
+    }
+
+    fn expect_element<T: Element>(&self) -> Result<()> {
+        if self.dtype() == T::DTYPE {
+            return Ok(());
+        }
+        Err(Error::dtype(format!("the tensor holds {}, not {}", self.dtype(), T::DTYPE)))
+    }
+
+    fn data(&self) -> *mut u8 {
+        match &self.storage {
+            Storage::Host(buffer) => buffer.data(),
+            #[cfg(feature = "cuda")]
+            Storage::Cuda(buffer) => buffer.data(),
+        }
+    }
+}

@@ -1,0 +1,227 @@
+//! Borrowed arrays.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+
+use super::layout::Layout;
+use crate::{DType, Device, Element, Error, Result, TensorSpec};
+
+/// A borrowed array on any device, with any strides. Operators read it in place.
+#[derive(Clone, Debug)]
+pub struct View<'a> {
+    /// The element at index zero. Every element that `layout` reaches from it is readable.
+    data: *const u8,
+    layout: Layout,
+    device: &'a Device,
+}
+
+// SAFETY: a view is a shared borrow of plain numbers.
+unsafe impl Send for View<'_> {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for View<'_> {}
+
+impl<'a> View<'a> {
+    /// Views all of a slice as a row-major array.
+    pub fn new<T: Element>(data: &'a [T], shape: &[usize]) -> Result<Self> {
+        let layout = Layout::contiguous(T::DTYPE, shape)?.filling(data.len())?;
+        Ok(Self { data: data.as_ptr().cast(), layout, device: &Device::Cpu })
+    }
+
+    /// Views part of a slice: index `i` is `data[offset + i · strides]`.
+    ///
+    /// Strides count elements, and may be negative or zero.
+    ///
+    /// ```
+    /// // Rows of x1, y1, x2, y2, score.
+    /// let table = [0.0f32, 0.0, 4.0, 4.0, 0.9, 1.0, 1.0, 5.0, 5.0, 0.8];
+    /// let scores = rifflebox::View::strided(&table, &[2], &[5], 4)?;
+    /// assert_eq!(scores.shape(), [2]);
+    /// # Ok::<(), rifflebox::Error>(())
+    /// ```
+    pub fn strided<T: Element>(
+        data: &'a [T],
+        shape: &[usize],
+        strides: &[isize],
+        offset: usize,
+    ) -> Result<Self> {
+        let layout = Layout::strided(T::DTYPE, shape, strides)?.within(data.len(), offset)?;
+        Ok(Self { data: data[offset..].as_ptr().cast(), layout, device: &Device::Cpu })
+    }
+
+    /// Views memory that something else owns. `data` points to the element at index zero, and
+    /// strides count elements. A misaligned pointer is an error, and so is a null one unless the
+    /// array is empty.
+    ///
+    /// # Safety
+    ///
+    /// Every element that the shape and strides reach must be a value of `dtype` in one allocation
+    /// on `device`, and stay there unchanged for `'a`. On a GPU this is meant in stream order: it
+    /// must hold from the start to the end of the work that is queued with the view.
+    pub unsafe fn from_raw_parts(
+        data: *const u8,
+        dtype: DType,
+        shape: &[usize],
+        strides: &[isize],
+        device: &'a Device,
+    ) -> Result<Self> {
+        let layout = Layout::strided(dtype, shape, strides)?;
+        if layout.len > 0 && (data.is_null() || !data.addr().is_multiple_of(dtype.size())) {
+            return Err(Error::value(format!("{data:p} is null or misaligned for {dtype}")));
+        }
+        Ok(Self { data, layout, device })
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Self::from_raw_parts`], and `data` is aligned.
+    pub(super) unsafe fn from_layout(data: *const u8, layout: Layout, device: &'a Device) -> Self {
+        Self { data, layout, device }
+    }
+
+    /// The type of the elements.
+    pub fn dtype(&self) -> DType {
+        self.layout.dtype
+    }
+
+    /// The length of each axis.
+    pub fn shape(&self) -> &[usize] {
+        &self.layout.shape
+    }
+
+    /// The step along each axis, in elements.
+    pub fn strides(&self) -> &[isize] {
+        &self.layout.strides
+    }
+
+    /// Where the elements are.
+    pub fn device(&self) -> &'a Device {
+        self.device
+    }
+
+    pub(crate) fn data(&self) -> *const u8 {
+        self.data
+    }
+
+    /// The steps between the rows and the columns of a vector or a matrix.
+    pub(crate) fn matrix_strides(&self) -> [isize; 2] {
+        [0, 1].map(|axis| self.strides().get(axis).copied().unwrap_or(0))
+    }
+
+    fn addresses(&self) -> Range<usize> {
+        let size = self.dtype().size() as isize;
+        let address = |offset: isize| self.data.addr().wrapping_add_signed(offset * size);
+        address(self.layout.reach.start)..address(self.layout.reach.end)
+    }
+}
+
+/// A mutably borrowed array on any device, for an operator to write into.
+///
+/// It may be strided, but its axes may not overlap or interleave.
+#[derive(Debug)]
+pub struct ViewMut<'a> {
+    /// Its elements are also writable, and may be uninitialised.
+    view: View<'a>,
+    exclusive: PhantomData<&'a mut [u8]>,
+}
+
+impl<'a> ViewMut<'a> {
+    /// Views all of a slice as a row-major array.
+    pub fn new<T: Element>(data: &'a mut [T], shape: &[usize]) -> Result<Self> {
+        let layout = Layout::contiguous(T::DTYPE, shape)?.filling(data.len())?;
+        Self::exclusive(View { data: data.as_mut_ptr().cast(), layout, device: &Device::Cpu })
+    }
+
+    /// Views part of a slice, as [`View::strided`] does.
+    pub fn strided<T: Element>(
+        data: &'a mut [T],
+        shape: &[usize],
+        strides: &[isize],
+        offset: usize,
+    ) -> Result<Self> {
+        let layout = Layout::strided(T::DTYPE, shape, strides)?.within(data.len(), offset)?;
+        let data = data.as_mut_ptr().wrapping_add(offset).cast();
+        Self::exclusive(View { data, layout, device: &Device::Cpu })
+    }
+
+    /// Views memory that something else owns, as [`View::from_raw_parts`] does.
+    ///
+    /// # Safety
+    ///
+    /// Every element that the shape and strides reach must be writable, in one allocation on
+    /// `device`, and used by nothing else for `'a` (in stream order on a GPU). The elements may be
+    /// uninitialised. An input of the same call may overlap them: the call then returns an error.
+    pub unsafe fn from_raw_parts(
+        data: *mut u8,
+        dtype: DType,
+        shape: &[usize],
+        strides: &[isize],
+        device: &'a Device,
+    ) -> Result<Self> {
+        // SAFETY: the caller vouches for the memory, and nothing reads through the inner view.
+        Self::exclusive(unsafe { View::from_raw_parts(data, dtype, shape, strides, device) }?)
+    }
+
+    /// `view` must come from a pointer that may be written through.
+    pub(super) fn exclusive(view: View<'a>) -> Result<Self> {
+        if view.layout.may_overlap_itself() {
+            let (shape, strides) = (view.shape(), view.strides());
+            return Err(Error::value(format!(
+                "an output of shape {shape:?} with strides {strides:?} overlaps itself"
+            )));
+        }
+        Ok(Self { view, exclusive: PhantomData })
+    }
+
+    /// The type of the elements.
+    pub fn dtype(&self) -> DType {
+        self.view.dtype()
+    }
+
+    /// The length of each axis.
+    pub fn shape(&self) -> &[usize] {
+        self.view.shape()
+    }
+
+    /// The step along each axis, in elements.
+    pub fn strides(&self) -> &[isize] {
+        self.view.strides()
+    }
+
+    /// Where the elements are.
+    pub fn device(&self) -> &'a Device {
+        self.view.device
+    }
+
+    pub(crate) fn data(&mut self) -> *mut u8 {
+        self.view.data.cast_mut()
+    }
+
+    pub(crate) fn matrix_strides(&self) -> [isize; 2] {
+        self.view.matrix_strides()
+    }
+
+    /// Checks that this can take the result `spec` of a call with these named inputs.
+    pub(crate) fn expect_output<'v>(
+        &self,
+        spec: &TensorSpec,
+        inputs: impl IntoIterator<Item = (&'static str, &'v View<'v>)>,
+    ) -> Result<()> {
+        if self.dtype() != spec.dtype() {
+            let (found, needed) = (self.dtype(), spec.dtype());
+            return Err(Error::dtype(format!("out is {found}, but the result is {needed}")));
+        }
+        if self.shape() != spec.shape() {
+            let (found, needed) = (self.shape(), spec.shape());
+            return Err(Error::value(format!("out has shape {found:?}, but must have {needed:?}")));
+        }
+        let written = self.view.addresses();
+        for (name, input) in inputs {
+            self.device().expect_same("out", name, input.device)?;
+            let read = input.addresses();
+            if read.start.max(written.start) < read.end.min(written.end) {
+                return Err(Error::value(format!("out shares memory with {name}")));
+            }
+        }
+        Ok(())
+    }
+}
