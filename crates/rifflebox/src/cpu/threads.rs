@@ -74,9 +74,13 @@ pub(crate) fn with_workers<R>(nanos: usize, body: impl FnOnce(Workers<'_>) -> R)
 impl Workers<'_> {
     pub(crate) const SERIAL: Self = Self { private_pool: None, count: 1 };
 
+    pub(crate) fn are_several(self) -> bool {
+        self.count > 1
+    }
+
     /// A length that cuts `len` items into enough pieces to even out the threads' loads.
     pub(crate) fn piece_len(self, len: usize) -> usize {
-        let pieces = if self.count == 1 { 1 } else { 4 * self.count };
+        let pieces = if self.are_several() { 4 * self.count } else { 1 };
         len.div_ceil(pieces).max(1)
     }
 

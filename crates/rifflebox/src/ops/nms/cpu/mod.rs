@@ -3,6 +3,7 @@
 mod candidates;
 mod placement;
 mod select;
+mod strike;
 mod tree;
 
 use candidates::Candidates;

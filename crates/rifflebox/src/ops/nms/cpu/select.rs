@@ -1,14 +1,13 @@
 //! Greedy selection within one group.
 //!
 //! While few boxes are kept, each candidate is screened against all of them. Once they are many,
-//! the remaining candidates go into a tree and the roles turn: each kept box searches the tree
-//! and strikes out what it overlaps, so only kept boxes search at all.
+//! the rest of the work goes to `strike`.
 
 use fearless_simd::{Level, Simd, dispatch};
 
-use super::tree::{Frontier, Tree};
+use super::strike::Striker;
 use crate::Result;
-use crate::cpu::{Workers, filled_vec};
+use crate::cpu::Workers;
 use crate::primitives::boxes::screen::{Block, LANES, Screen, set_lanes};
 use crate::primitives::boxes::{Geometry, Shape};
 
@@ -30,9 +29,9 @@ pub(super) struct Selector<'a, B> {
 
 /// How far a selection has come: `rows[..kept]` are kept, and `rows[next..]` are undecided.
 #[derive(Clone, Copy)]
-struct Progress {
-    kept: usize,
-    next: usize,
+pub(super) struct Progress {
+    pub(super) kept: usize,
+    pub(super) next: usize,
 }
 
 impl<B: Shape> Selector<'_, B> {
@@ -42,11 +41,11 @@ impl<B: Shape> Selector<'_, B> {
         if progress.next == rows.len() || progress.kept == self.max_output {
             return Ok(progress.kept);
         }
-        self.strike_through_tree(rows, progress, workers)
+        Striker::new(self, rows, progress, workers).map(|striker| striker.finish(rows, workers))
     }
 
     #[inline(always)]
-    fn drops(&self, kept: &B, candidate: &B) -> bool {
+    pub(super) fn drops(&self, kept: &B, candidate: &B) -> bool {
         kept.overlap(candidate, &self.geometry) > self.threshold
     }
 
@@ -76,53 +75,5 @@ impl<B: Shape> Selector<'_, B> {
             kept += 1;
         }
         Progress { kept, next: rows.len() }
-    }
-
-    fn strike_through_tree(
-        &self,
-        rows: &mut [u32],
-        Progress { mut kept, next }: Progress,
-        workers: Workers<'_>,
-    ) -> Result<usize> {
-        let names: Vec<u32> = (next as u32..rows.len() as u32).collect();
-        let shape_at = |position: u32| &self.shapes[rows[position as usize] as usize];
-        let tree =
-            Tree::new(&names, |position| shape_at(position).outline(&self.geometry), workers)?;
-        let mut undecided = filled_vec(u16::MAX, tree.leaves.len())?;
-        let mut is_dropped = filled_vec(false, rows.len())?;
-        is_dropped[kept..next].fill(true);
-        let mut frontier = Frontier::default();
-        let mut hits: Vec<u32> = Vec::new();
-        kept = 0;
-        dispatch!(self.level, simd => {
-            for position in 0..rows.len() {
-                if is_dropped[position] {
-                    continue;
-                }
-                let shape = &self.shapes[rows[position] as usize];
-                rows[kept] = rows[position];
-                kept += 1;
-                if kept == self.max_output {
-                    break;
-                }
-                let outline = shape.outline(&self.geometry);
-                hits.clear();
-                for &index in tree.search(simd, &self.screen, &outline, &mut frontier) {
-                    let leaf = &tree.leaves[index as usize].outlines;
-                    let passing = self.screen.passing(simd, &outline, leaf, &leaf.area);
-                    for lane in set_lanes(passing & u32::from(undecided[index as usize])) {
-                        hits.push(index * LANES as u32 + lane as u32);
-                    }
-                }
-                for &hit in &hits {
-                    let (index, lane) = (hit as usize / LANES, hit as usize % LANES);
-                    let other = tree.leaves[index].names[lane] as usize;
-                    let decided = other <= position || self.drops(shape, &self.shapes[rows[other] as usize]);
-                    is_dropped[other] = decided;
-                    undecided[index] &= !(u16::from(decided) << lane);
-                }
-            }
-        });
-        Ok(kept)
     }
 }

@@ -13,8 +13,9 @@ use crate::primitives::sort::cpu::{Keyed, sort};
 #[derive(Clone, Copy)]
 pub(super) struct Leaf {
     pub(super) outlines: Block,
-    /// What the tree was told to call each box.
-    pub(super) names: [u32; LANES],
+    pub(super) rows: [u32; LANES],
+    /// Where each row stands in the list that the tree was built from.
+    pub(super) positions: [u32; LANES],
 }
 
 #[derive(Clone, Copy)]
@@ -37,34 +38,41 @@ pub(super) struct Frontier {
 }
 
 impl Tree {
-    /// Holds the named boxes that have an area.
+    /// Holds those of `rows[first..]` that have an area. `outline` goes by row.
     pub(super) fn new(
-        names: &[u32],
+        rows: &[u32],
+        first: usize,
         outline: impl Fn(u32) -> Outline + Sync,
         workers: Workers<'_>,
     ) -> Result<Self> {
         const NO_AREA: u32 = u32::MAX;
-        let mut placed = filled_vec(Keyed::default(), names.len())?;
-        let piece = workers.piece_len(names.len());
-        workers.for_each(placed.chunks_mut(piece).zip(names.chunks(piece)), |(placed, names)| {
-            for (item, &name) in placed.iter_mut().zip(names) {
-                let outline = outline(name);
-                let position = if outline.is_empty() { NO_AREA } else { name };
-                *item = Keyed { key: placement_key(&outline), position };
-            }
-        });
+        let mut placed = filled_vec(Keyed::default(), rows.len() - first)?;
+        let piece = workers.piece_len(placed.len());
+        workers.for_each(
+            placed.chunks_mut(piece).zip((first..).step_by(piece)),
+            |(placed, start)| {
+                for (item, position) in placed.iter_mut().zip(start..) {
+                    let outline = outline(rows[position]);
+                    let position = if outline.is_empty() { NO_AREA } else { position as u32 };
+                    *item = Keyed { key: placement_key(&outline), position };
+                }
+            },
+        );
         placed.retain(|item| item.position != NO_AREA);
         sort(&mut placed, workers)?;
 
-        let blank = Leaf { outlines: Block::EMPTY, names: [0; LANES] };
+        let blank = Leaf { outlines: Block::EMPTY, rows: [0; LANES], positions: [0; LANES] };
         let mut leaves = filled_vec(blank, placed.len().div_ceil(LANES).max(1))?;
         let piece = workers.piece_len(leaves.len());
         let pieces = leaves.chunks_mut(piece).zip(placed.chunks(piece * LANES));
         workers.for_each(pieces, |(leaves, placed)| {
             for (leaf, placed) in leaves.iter_mut().zip(placed.chunks(LANES)) {
                 for (lane, item) in placed.iter().enumerate() {
-                    leaf.names[lane] = item.position;
-                    leaf.outlines.set(lane, &outline(item.position));
+                    leaf.positions[lane] = item.position;
+                    leaf.rows[lane] = rows[item.position as usize];
+                }
+                for lane in 0..placed.len() {
+                    leaf.outlines.set(lane, &outline(leaf.rows[lane]));
                 }
             }
         });
