@@ -1,0 +1,142 @@
+//! The overlap of two boxes, written for plainness and sharing no code with the kernels.
+//!
+//! Arithmetic in `f32` is done in `f64` and then rounded. That gives the same bits, as `f64` has
+//! more than twice the digits.
+
+use crate::testing::Style;
+use crate::{Angle, BoxFormat, Overlap};
+
+/// The stored numbers of a box.
+pub(crate) type Row = [f64; 5];
+
+type Point = [f64; 2];
+
+pub(crate) fn is_bad(row: Row, style: Style) -> bool {
+    let area = match style.is_rotated() {
+        true => row[2] * row[3],
+        false => area(corners(row, style), style),
+    };
+    !area.is_finite() || row.iter().any(|number| !number.is_finite())
+}
+
+/// Left, top, right and bottom of a region. Two boxes whose regions don't meet don't overlap.
+pub(crate) fn generous_bounds(row: Row, style: Style) -> [f64; 4] {
+    if style.is_rotated() {
+        let [x, y, width, height, _] = row;
+        let radius = 0.51 * width.hypot(height);
+        return [x - radius, y - radius, x + radius, y + radius];
+    }
+    let [left, top, right, bottom] = corners(row, style);
+    let margin = if style.plus_one { 2.0 } else { 0.0 };
+    [left, top, right + margin, bottom + margin]
+}
+
+fn corners([x, y, third, fourth, _]: Row, style: Style) -> [f64; 4] {
+    let [half_width, half_height] = [third, fourth].map(|size| style.round(size / 2.0));
+    let corners = match style.format {
+        BoxFormat::Xyxy => [x, y, third, fourth],
+        BoxFormat::Xywh => [x, y, x + third, y + fourth],
+        _ => [x - half_width, y - half_height, x + half_width, y + half_height],
+    };
+    corners.map(|corner| style.round(corner))
+}
+
+fn sides([left, top, right, bottom]: [f64; 4], style: Style) -> [f64; 2] {
+    let lengths = [right - left, bottom - top].map(|length| style.round(length));
+    if style.plus_one { lengths.map(|length| style.round(length + 1.0)) } else { lengths }
+}
+
+fn area(corners: [f64; 4], style: Style) -> f64 {
+    let [width, height] = sides(corners, style);
+    style.round(width * height)
+}
+
+/// The exact bits of the overlap of two upright boxes.
+pub(crate) fn upright_overlap(a: Row, b: Row, style: Style) -> f64 {
+    let (a, b) = (corners(a, style), corners(b, style));
+    let common = [a[0].max(b[0]), a[1].max(b[1]), a[2].min(b[2]), a[3].min(b[3])];
+    let ([width, height], intersection) = (sides(common, style), area(common, style));
+    if !(width > 0.0 && height > 0.0 && intersection > 0.0) {
+        return 0.0;
+    }
+    let (area_a, area_b) = (area(a, style), area(b, style));
+    let whole = match style.overlap {
+        Overlap::Iou => style.round(style.round(area_a + area_b) - intersection),
+        Overlap::Ios => area_a.min(area_b),
+    };
+    style.round(intersection / whole)
+}
+
+/// The overlap of two rotated boxes, to about 1e-16 times the ratio of a box's sides.
+pub(crate) fn rotated_overlap(a: Row, b: Row, style: Style) -> f64 {
+    if !has_area(a) || !has_area(b) {
+        return 0.0;
+    }
+    let area_ratio = |a: Row, b: Row| (a[2] / b[2]) * (a[3] / b[3]);
+    let (small, large) = if area_ratio(a, b) <= 1.0 { (a, b) } else { (b, a) };
+    let covered = covered_share(small, large, style);
+    match style.overlap {
+        Overlap::Iou => covered / (1.0 + area_ratio(large, small) - covered),
+        Overlap::Ios => covered,
+    }
+}
+
+/// Whether two rotated boxes would not overlap even if they were slightly larger.
+pub(crate) fn are_clearly_disjoint(a: Row, b: Row, style: Style) -> bool {
+    let margin = 1e-9 * a[2].max(a[3]).max(b[2]).max(b[3]);
+    let grown = |[x, y, w, h, angle]: Row| [x, y, w + margin, h + margin, angle];
+    !has_area(a) || !has_area(b) || covered_share(grown(a), grown(b), style) == 0.0
+}
+
+pub(crate) fn has_area([_, _, width, height, _]: Row) -> bool {
+    width > 0.0 && height > 0.0
+}
+
+/// The share of `subject` inside `window`, by Sutherland and Hodgman's clipping.
+///
+/// Points are kept in the subject's own measure, where it is the unit square at any scale.
+fn covered_share(subject: Row, window: Row, style: Style) -> f64 {
+    let dot = |a: Point, b: Point| a[0] * b[0] + a[1] * b[1];
+    let [along, across] = axes(subject, style);
+    let offset = [subject[0] - window[0], subject[1] - window[1]];
+    let mut polygon = vec![[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]];
+    for (axis, size) in axes(window, style).into_iter().zip([window[2], window[3]]) {
+        let slope = [subject[2] * dot(along, axis), subject[3] * dot(across, axis)];
+        for side in [1.0, -1.0] {
+            let depth = |point| size / 2.0 - side * (dot(offset, axis) + dot(point, slope));
+            polygon = clipped(&polygon, depth);
+        }
+    }
+    edges(&polygon).map(|(from, to)| from[0] * to[1] - from[1] * to[0]).sum::<f64>().abs() / 2.0
+}
+
+/// The directions of a box's width and height on screen, where y points down.
+fn axes([.., angle]: Row, style: Style) -> [Point; 2] {
+    let clockwise_radians = match style.angle.unwrap() {
+        Angle::CcwDegrees => -(angle % 360.0).to_radians(),
+        Angle::CwDegrees => (angle % 360.0).to_radians(),
+        Angle::CwRadians => angle,
+        Angle::CcwRadians => -angle,
+    };
+    let (sin, cos) = clockwise_radians.sin_cos();
+    [[cos, sin], [-sin, cos]]
+}
+
+/// The part of a convex polygon where `depth` is not negative.
+fn clipped(polygon: &[Point], depth: impl Fn(Point) -> f64) -> Vec<Point> {
+    let mut inside = Vec::new();
+    for (from, to) in edges(polygon) {
+        let (start, end) = (depth(from), depth(to));
+        if start >= 0.0 {
+            inside.push(from);
+        }
+        if (start >= 0.0) != (end >= 0.0) {
+            inside.push([0, 1].map(|i| from[i] + (to[i] - from[i]) * (start / (start - end))));
+        }
+    }
+    inside
+}
+
+fn edges(polygon: &[Point]) -> impl Iterator<Item = (Point, Point)> {
+    (0..polygon.len()).map(|i| (polygon[i], polygon[(i + 1) % polygon.len()]))
+}

@@ -1,0 +1,89 @@
+//! The CPU's scratch memory, measured at the allocator. One test has the process to itself.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
+
+use rand::rngs::StdRng;
+use rand::{Rng, SeedableRng};
+use rifflebox::{Angle, BoxFormat, NmsOptions, View, ViewMut, nms_into, set_num_threads};
+
+/// Enough that the fixed allowance hides only a few bytes a box.
+const COUNT: usize = 500_000;
+const ALLOWED_BYTES: usize = 128 * COUNT + 4_000_000;
+
+static IN_USE: AtomicUsize = AtomicUsize::new(0);
+static PEAK: AtomicUsize = AtomicUsize::new(0);
+
+struct Counting;
+
+// SAFETY: every request goes to the system's allocator unchanged.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        PEAK.fetch_max(IN_USE.fetch_add(layout.size(), SeqCst) + layout.size(), SeqCst);
+        // SAFETY: the caller's promises are passed on.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, memory: *mut u8, layout: Layout) {
+        IN_USE.fetch_sub(layout.size(), SeqCst);
+        // SAFETY: as in `alloc`.
+        unsafe { System.dealloc(memory, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+fn peak_bytes_of(work: impl FnOnce()) -> usize {
+    let before = IN_USE.load(SeqCst);
+    PEAK.store(before, SeqCst);
+    work();
+    PEAK.load(SeqCst) - before
+}
+
+#[test]
+fn nms_needs_at_most_128_bytes_a_box() {
+    // Nearly all of these are kept, which is when an index of kept boxes is largest.
+    let mut rng = StdRng::seed_from_u64(1);
+    let ranges = [0.0..3e4, 0.0..3e4, 8.0..24.0, 8.0..24.0, -90.0..90.0, 0.0..1.0];
+    let wide: Vec<f64> = ranges
+        .iter()
+        .cycle()
+        .take(6 * COUNT)
+        .map(|range| rng.random_range(range.clone()))
+        .collect();
+    let narrow: Vec<f32> = wide.iter().map(|&value| value as f32).collect();
+    // One group holds nearly all, so that its index is large too.
+    let groups: Vec<i64> = (0..COUNT).map(|_| rng.random_range(0..100).min(2)).collect();
+    let groups = View::new(&groups, &[COUNT]).unwrap();
+    let scores = View::strided(&wide, &[COUNT], &[6], 5).unwrap();
+
+    let upright = NmsOptions::default().box_format(BoxFormat::Cxcywh);
+    let rotated = NmsOptions::default().angle(Angle::CwDegrees);
+    let table = [
+        ("upright f32", View::strided(&narrow, &[COUNT, 4], &[6, 1], 0).unwrap(), &upright),
+        ("upright f64", View::strided(&wide, &[COUNT, 4], &[6, 1], 0).unwrap(), &upright),
+        ("rotated", View::strided(&wide, &[COUNT, 5], &[6, 1], 0).unwrap(), &rotated),
+    ];
+    let mut out = vec![0i64; COUNT];
+    let mut out = ViewMut::new(&mut out, &[COUNT]).unwrap();
+    let mut excesses = Vec::new();
+    for (name, boxes, plain) in table {
+        let grouped = plain.clone().groups(&groups);
+        for (variant, threads, options) in
+            [("alone", 1, plain), ("alone", 8, plain), ("grouped", 8, &grouped)]
+        {
+            set_num_threads(threads).unwrap();
+            let bytes = peak_bytes_of(|| {
+                let kept = nms_into(&boxes, Some(&scores), options, &mut out).unwrap();
+                assert!(kept > COUNT / 10 * 9, "{name} kept {kept}");
+            });
+            if bytes > ALLOWED_BYTES {
+                excesses
+                    .push(format!("{name}, {variant}, {threads} threads: {} a box", bytes / COUNT));
+            }
+        }
+    }
+    assert!(excesses.is_empty(), "{excesses:#?}");
+}
