@@ -53,17 +53,25 @@ struct alignas(16) Rotated {
     }
 
     DEVICE double overlap(const Rotated& other, const Geometry& geometry) const {
-        const double mine = quarter_area(), theirs = other.quarter_area();
-        const double most = smaller(bounding_overlap(other), smaller(mine, theirs));
+        constexpr double TINY_AREA = 1e-270, MAGNIFICATION = 0x1p600;
+        const bool is_tiny = smaller(quarter_area(), other.quarter_area()) < TINY_AREA;
+        const double scale = is_tiny ? MAGNIFICATION : 1;
+        const Rotated a = seen_from(*this, scale), b = other.seen_from(*this, scale);
+        const double area_a = a.quarter_area(), area_b = b.quarter_area();
+        const double most = smaller(a.bounding_overlap(b), smaller(area_a, area_b));
         if (most == 0) return 0;
-        const Rotated frame = mine <= theirs ? *this : other,
-                      moved = mine <= theirs ? other : *this;
+        const Rotated frame = area_a <= area_b ? a : b, moved = area_a <= area_b ? b : a;
         const double inter = smaller(larger(frame.clip(moved), 0.0), most);
-        const double ratio = geometry.ratio(inter, mine, theirs);
+        const double ratio = geometry.ratio(inter, area_a, area_b);
         return geometry.rounds_to_f32 ? double(float(ratio)) : ratio;
     }
 
   private:
+    DEVICE Rotated seen_from(const Rotated& origin, double scale) const {
+        const double dx = x - origin.x, dy = y - origin.y;
+        return {dx * scale, dy * scale, half_width * scale, half_height * scale, cos, sin};
+    }
+
     DEVICE double quarter_area() const { return half_width * half_height; }
     DEVICE double reach_x() const { return half_width * fabs(cos) + half_height * fabs(sin); }
     DEVICE double reach_y() const { return half_width * fabs(sin) + half_height * fabs(cos); }

@@ -17,6 +17,10 @@ use crate::cpu::for_each_row;
 /// Widens an outline past the rounding errors of `bounding_overlap`.
 const OUTLINE_MARGIN: f64 = 1.000000001;
 
+/// Pairs with an area below this are magnified by 2^600, or products of lengths would underflow.
+const TINY_AREA: f64 = 1e-270;
+const MAGNIFICATION: f64 = f64::from_bits((1023 + 600) << 52);
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Rotated {
     x: f64,
@@ -38,6 +42,17 @@ impl Rotated {
         }
         let (sin, cos) = trig::sin_cos(angle, geometry.angle);
         Some(Self { x, y, half_width: width * 0.5, half_height: height * 0.5, cos, sin })
+    }
+
+    #[inline(always)]
+    fn seen_from(&self, origin: &Self, scale: f64) -> Self {
+        Self {
+            x: (self.x - origin.x) * scale,
+            y: (self.y - origin.y) * scale,
+            half_width: self.half_width * scale,
+            half_height: self.half_height * scale,
+            ..*self
+        }
     }
 
     /// Areas are kept as quarters, so that the sum of two cannot overflow.
@@ -158,14 +173,17 @@ impl Shape for Rotated {
 
     #[inline(always)]
     fn overlap(&self, other: &Self, geometry: &Geometry) -> f64 {
-        let (mine, theirs) = (self.quarter_area(), other.quarter_area());
+        let is_tiny = smaller(self.quarter_area(), other.quarter_area()) < TINY_AREA;
+        let scale = if is_tiny { MAGNIFICATION } else { 1.0 };
+        let (a, b) = (self.seen_from(self, scale), other.seen_from(self, scale));
+        let (area_a, area_b) = (a.quarter_area(), b.quarter_area());
         // Capping the area by what the outlines allow makes the screen right despite rounding.
-        let most = smaller(self.bounding_overlap(other), smaller(mine, theirs));
+        let most = smaller(a.bounding_overlap(&b), smaller(area_a, area_b));
         if most == 0.0 {
             return 0.0;
         }
-        let (frame, moved) = if mine <= theirs { (self, other) } else { (other, self) };
+        let (frame, moved) = if area_a <= area_b { (&a, &b) } else { (&b, &a) };
         let inter = smaller(larger(frame.clip(moved), 0.0), most);
-        geometry.round(ratio(inter, mine, theirs, geometry.overlap))
+        geometry.round(ratio(inter, area_a, area_b, geometry.overlap))
     }
 }
