@@ -69,6 +69,16 @@ DEVICE u32 warp_sum(u32 value) {
     return warp_reduce(value, [](u32 a, u32 b) { return a + b; });
 }
 
+template <class T>
+DEVICE T warp_min(T value) {
+    return warp_reduce(value, [](T a, T b) { return min(a, b); });
+}
+
+template <class T>
+DEVICE T warp_max(T value) {
+    return warp_reduce(value, [](T a, T b) { return max(a, b); });
+}
+
 // The sum over this lane and those before it.
 DEVICE u32 warp_running_sum(u32 value) {
 #pragma unroll

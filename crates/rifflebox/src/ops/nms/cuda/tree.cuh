@@ -29,14 +29,11 @@ DEVICE u32 level_len(const Job& job, u32 level) {
 
 // Sums up the warp's entries, which are those of `level` around `index`, in the level above.
 DEVICE void store_parent(const Job& job, u32 level, u32 index, const Entry& entry) {
-    const auto least = [](auto value) {
-        return warp_reduce(value, [](auto a, auto b) { return min(a, b); });
-    };
     const auto& [bounds, summary] = entry;
     const Entry parent = {
-        {least(bounds.x1), least(bounds.y1), -least(-bounds.x2), -least(-bounds.y2)},
-        {least(summary.least_area), -least(-summary.largest_area), least(summary.best_rank),
-         least(summary.least_tag)},
+        {warp_min(bounds.x1), warp_min(bounds.y1), warp_max(bounds.x2), warp_max(bounds.y2)},
+        {warp_min(summary.least_area), warp_max(summary.largest_area), warp_min(summary.best_rank),
+         warp_min(summary.least_tag)},
     };
     if (lane() == 0) parent.store(job, level + 1, index / WARP);
 }
