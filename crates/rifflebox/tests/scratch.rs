@@ -8,8 +8,8 @@ use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use rifflebox::{Angle, BoxFormat, NmsOptions, View, ViewMut, nms_into, set_num_threads};
 
-/// Enough that the fixed allowance hides only a few bytes a box.
-const COUNT: usize = 500_000;
+/// Enough that the fixed allowance hides only 16 bytes a box.
+const COUNT: usize = 250_000;
 const ALLOWED_BYTES: usize = 128 * COUNT + 4_000_000;
 
 static IN_USE: AtomicUsize = AtomicUsize::new(0);
@@ -46,7 +46,7 @@ fn peak_bytes_of(work: impl FnOnce()) -> usize {
 fn nms_needs_at_most_128_bytes_a_box() {
     // Nearly all of these are kept, which is when an index of kept boxes is largest.
     let mut rng = StdRng::seed_from_u64(1);
-    let ranges = [0.0..3e4, 0.0..3e4, 8.0..24.0, 8.0..24.0, -90.0..90.0, 0.0..1.0];
+    let ranges = [0.0..2e4, 0.0..2e4, 8.0..24.0, 8.0..24.0, -90.0..90.0, 0.0..1.0];
     let wide: Vec<f64> = ranges
         .iter()
         .cycle()

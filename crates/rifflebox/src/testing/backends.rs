@@ -1,7 +1,7 @@
 //! Running one check on every SIMD level, on several threads and on the GPU.
 
 use std::fmt::Display;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use fearless_simd::Level;
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -85,7 +85,9 @@ impl Report {
 
     fn fail(&mut self) -> ! {
         let failures = std::mem::take(&mut self.failures);
-        panic!("{} failures in {} cases:\n{}", failures.len(), self.cases, failures.join("\n"));
+        eprintln!("{} failures in {} cases:\n{}", failures.len(), self.cases, failures.join("\n"));
+        // Unlike `panic!`, this does not bury the list under a backtrace.
+        resume_unwind(Box::new(()))
     }
 }
 

@@ -74,7 +74,8 @@ pub(crate) fn rotated_overlap(a: Row, b: Row, style: Style) -> f64 {
     }
     let area_ratio = |a: Row, b: Row| (a[2] / b[2]) * (a[3] / b[3]);
     let (small, large) = if area_ratio(a, b) <= 1.0 { (a, b) } else { (b, a) };
-    let covered = covered_share(small, large, style);
+    let cross = |(from, to): (Point, Point)| from[0] * to[1] - from[1] * to[0];
+    let covered = edges(&covered_part(small, large, style)).map(cross).sum::<f64>().abs() / 2.0;
     match style.overlap {
         Overlap::Iou => covered / (1.0 + area_ratio(large, small) - covered),
         Overlap::Ios => covered,
@@ -85,17 +86,17 @@ pub(crate) fn rotated_overlap(a: Row, b: Row, style: Style) -> f64 {
 pub(crate) fn are_clearly_disjoint(a: Row, b: Row, style: Style) -> bool {
     let margin = 1e-9 * a[2].max(a[3]).max(b[2]).max(b[3]);
     let grown = |[x, y, w, h, angle]: Row| [x, y, w + margin, h + margin, angle];
-    !has_area(a) || !has_area(b) || covered_share(grown(a), grown(b), style) == 0.0
+    !has_area(a) || !has_area(b) || covered_part(grown(a), grown(b), style).is_empty()
 }
 
 pub(crate) fn has_area([_, _, width, height, _]: Row) -> bool {
     width > 0.0 && height > 0.0
 }
 
-/// The share of `subject` inside `window`, by Sutherland and Hodgman's clipping.
+/// The part of `subject` inside `window`, by Sutherland and Hodgman's clipping.
 ///
 /// Points are kept in the subject's own measure, where it is the unit square at any scale.
-fn covered_share(subject: Row, window: Row, style: Style) -> f64 {
+fn covered_part(subject: Row, window: Row, style: Style) -> Vec<Point> {
     let dot = |a: Point, b: Point| a[0] * b[0] + a[1] * b[1];
     let [along, across] = axes(subject, style);
     let offset = [subject[0] - window[0], subject[1] - window[1]];
@@ -107,7 +108,7 @@ fn covered_share(subject: Row, window: Row, style: Style) -> f64 {
             polygon = clipped(&polygon, depth);
         }
     }
-    edges(&polygon).map(|(from, to)| from[0] * to[1] - from[1] * to[0]).sum::<f64>().abs() / 2.0
+    polygon
 }
 
 /// The directions of a box's width and height on screen, where y points down.

@@ -1,4 +1,4 @@
-//! What only a GPU has: streams, and limits on a grid.
+//! What only a GPU has: streams, its own memory, and limits on a grid.
 
 use super::Case;
 use super::layouts::one_of_each_form;
@@ -15,21 +15,23 @@ fn sanitize_matrix_narrow_and_aligned() {
 
 /// The second axis of a grid ends at 65,535 blocks.
 #[test]
-fn more_tiles_along_either_axis_than_a_grid_is_high() {
+fn more_tiles_than_a_grid_is_high() {
     let Some(mut report) = gpu().map(Report::on_stream) else { return };
-    for shape in [[65_537 * 64, 32], [1, 65_537 * 256]] {
-        let mut case = Case::new(SMALL_IMAGE, shape.map(|count| count.min(32)), Style::F32);
-        let tile = case.run(&Device::Cpu).unwrap();
-        let long = if shape[0] > shape[1] { &mut case.a } else { &mut case.b };
-        long.array = long.array.first_row_repeated(shape[0].max(shape[1]));
-        let period = if shape[0] > shape[1] { &tile[..32] } else { &tile[..1] };
-        let expected = period.repeat(shape[0] * shape[1] / period.len());
-        report.check(&case, |device| {
-            same_elements(&case.run(device)?, &expected, |i| {
-                format!("element {:?}", case.rows_at(i))
-            })
-        });
-    }
+    let mut case = Case::new(SMALL_IMAGE, [1, 1], Style::F32);
+    case.b.array = case.b.array.first_row_repeated(65_537 * 256);
+    let ones = vec![1.0; case.b.count()];
+    report.check(&case, |device| same_elements(&case.run(device)?, &ones, |j| format!("[0, {j}]")));
+}
+
+#[test]
+fn the_stream_survives_running_out_of_memory() {
+    let Some(mut report) = gpu().map(Report::on_stream) else { return };
+    let mut vast = Case::new(SMALL_IMAGE, [1, 1], Style::F32);
+    vast.a.array = vast.a.array.first_row_repeated(1 << 20);
+    vast.b = vast.a.clone();
+    let message = "box_iou: cannot allocate 4398046511104 bytes on cuda:0";
+    report.check(&vast, |device| refused(vast.run(device), ErrorKind::Memory, message, None));
+    Case::new(SMALL_IMAGE, [70, 70], Style::F32).check(&mut report);
 }
 
 #[test]

@@ -95,9 +95,9 @@ kinds! {
         let wrapped = dice.near(a).turned(360.0 * turns);
         (a, dice.pick(&[wrapped, Rect { degrees: -a.degrees, ..a }]))
     },
-    large_angles: |dice, a| (a, a.turned(dice.pick(&[-1.0, 1.0]) * dice.magnitude(1e3, 1e10))),
+    large_angles: |dice, a| (a, a.turned(dice.pick(&[-1.0, 1.0]) * dice.magnitude(1e3, 1e22))),
     huge_angles: |dice, a| {
-        let size = dice.magnitude(1e10, dice.by_precision(1e38, 1e308));
+        let size = dice.magnitude(1e22, dice.by_precision(1e38, 1e308));
         (a, a.turned(dice.pick(&[-size, size])))
     },
 }

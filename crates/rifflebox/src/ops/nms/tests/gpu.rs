@@ -9,7 +9,9 @@ use super::{Case, FEW, MANY};
 use crate::cuda::{Allocator, Stream};
 use crate::ops::nms::cuda::SWITCH_SIZES;
 use crate::ops::nms::reference;
-use crate::testing::scenes::{self, CROWDED, SPARSE};
+use crate::testing::scenes::{
+    self, CROWDED, DENORMAL_AREAS, MIXED_SCALES, NEAR_OVERFLOW, SPARSE, STRETCHED, Scene,
+};
 use crate::testing::{Array, Report, Strides, Style, gpu, refused};
 use crate::{DType, Device, ErrorKind, NmsOptions, nms, nms_into};
 
@@ -27,13 +29,23 @@ fn check_against_the_cpu(cases: impl IntoIterator<Item = Case>) {
     }
 }
 
+/// A scene with enough boxes for the GPU's last method.
+fn enlarged(scene: Scene, style: Style) -> Case {
+    // Bounds in `f32` rule out no pairs of these, so ordinary boxes make up their number.
+    let quadratic = [DENORMAL_AREAS, NEAR_OVERFLOW, MIXED_SCALES, STRETCHED];
+    let count = past_every_switch();
+    let own = if quadratic.iter().any(|slow| slow.name == scene.name) { 1000 } else { count };
+    let rects = [scene.rects(own, style), SPARSE.rects(count - own, style)].concat();
+    Case::sorted(scene.name, style.write(&rects))
+}
+
 #[test]
 fn every_scene_past_every_switch() {
     let styles = |&scene| Style::KERNELS.into_iter().map(move |style| (scene, style));
     check_against_the_cpu(scenes::ALL.iter().flat_map(styles).flat_map(|(scene, style)| {
-        let [iou, ios] =
-            [style, style.ios()].map(|style| Case::new(scene, past_every_switch(), style));
-        [iou.at(0.0), ios.at(0.7).in_groups(3), Case { scores: None, ..iou }]
+        let scored = |case: &Case| case.scored(DType::F32, |dice| dice.between(0.0, 1.0));
+        let (iou, ios) = (enlarged(scene, style), enlarged(scene, style.ios()));
+        [scored(&iou).at(0.0), scored(&ios).at(0.7).in_groups(3), iou]
     }));
 }
 
