@@ -1,0 +1,4 @@
+//! One module for each command.
+
+pub(crate) mod info;
+pub(crate) mod nms;

@@ -1,0 +1,238 @@
+//! Decides which columns hold the box, the score and the labels, and refuses to guess.
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::Args;
+use rifflebox::BoxFormat::{self, Cxcywh, Cxcywha, Xywh, Xyxy};
+
+use super::names::Role::{self, *};
+use super::names::{self, simplify};
+use crate::detections::{Request, numbers_per_box};
+
+#[derive(Args)]
+#[command(next_help_heading = "Columns with other names")]
+pub(crate) struct ColumnArguments {
+    /// The columns of the box, in the order of --box-format, or else of xyxy or cxcywha
+    #[arg(long, value_name = "A,B,C,D[,E]", value_delimiter = ',')]
+    box_columns: Vec<String>,
+
+    /// The column of scores
+    #[arg(long, value_name = "NAME")]
+    score_column: Option<String>,
+
+    /// The column that tells images apart
+    #[arg(long, value_name = "NAME")]
+    image_column: Option<String>,
+
+    /// The column that tells classes apart
+    #[arg(long, value_name = "NAME")]
+    class_column: Option<String>,
+}
+
+impl ColumnArguments {
+    pub(super) fn mentions(&self, name: &str) -> bool {
+        let singles = [&self.score_column, &self.image_column, &self.class_column];
+        let mut mentioned = self.box_columns.iter().chain(singles.into_iter().flatten());
+        mentioned.any(|mentioned| simplify(mentioned) == simplify(name))
+    }
+}
+
+/// A set of columns that makes a box.
+struct Layout {
+    box_format: BoxFormat,
+    roles: &'static [Role],
+}
+
+const CORNERS: Layout = Layout { box_format: Xyxy, roles: &[Left, Top, Right, Bottom] };
+const ROTATED: Layout =
+    Layout { box_format: Cxcywha, roles: &[CentreX, CentreY, Width, Height, Angle] };
+
+/// Layouts that the header alone decides.
+const EVIDENT_LAYOUTS: [Layout; 4] = [
+    CORNERS,
+    Layout { box_format: Xywh, roles: &[X, Y, Width, Height] },
+    Layout { box_format: Cxcywh, roles: &[CentreX, CentreY, Width, Height] },
+    ROTATED,
+];
+
+/// Beside two corners, a width and a height are often the image's, so this comes second.
+const CORNER_AND_SIZE: Layout = Layout { box_format: Xywh, roles: &[Left, Top, Width, Height] };
+
+/// Layouts that only `--box-format` selects.
+const CENTRED_ON_X_AND_Y: [Layout; 2] = [
+    Layout { box_format: Cxcywh, roles: &[X, Y, Width, Height] },
+    Layout { box_format: Cxcywha, roles: &[X, Y, Width, Height, Angle] },
+];
+
+/// Positions in the header.
+pub(super) struct Columns {
+    pub(super) box_format: BoxFormat,
+    pub(super) coordinates: Vec<usize>,
+    pub(super) score: Option<usize>,
+    /// Those of the image and the class that are present and wanted.
+    pub(super) labels: Vec<usize>,
+    /// Angles that the user has overruled by asking for an upright format.
+    pub(super) unused_angles: Vec<usize>,
+}
+
+impl Columns {
+    pub(super) fn choose(
+        names: &[String],
+        request: Request,
+        named: &ColumnArguments,
+    ) -> Result<Self> {
+        // A column that a flag claims has no other role.
+        let role = |name: &String| Role::of(name).filter(|_| !named.mentions(name));
+        let finder = Finder { names, roles: names.iter().map(role).collect() };
+
+        let (box_format, coordinates) = match named.box_columns.as_slice() {
+            [] => finder.recognised_box(request)?,
+            box_columns => finder.named_box(box_columns, request)?,
+        };
+        let unused_angles = if box_format == Cxcywha { vec![] } else { finder.all(Angle) };
+        ensure!(
+            unused_angles.is_empty() || request.box_format.is_some(),
+            "{} looks like an angle, but {box_format} boxes are upright: pass --box-format cxcywha \
+             if they are a centre, a size and an angle, or --box-format {box_format} to ignore it",
+            finder.list(&unused_angles)
+        );
+
+        let mut score = None;
+        if request.scores {
+            score = finder.single(Score, named.score_column.as_deref(), "--score-column")?;
+            ensure!(
+                score.is_some(),
+                "no column holds scores: name one with --score-column, \
+                 or pass --presorted if the rows are sorted best first"
+            );
+        }
+        let mut labels = vec![];
+        labels.extend(finder.single(Image, named.image_column.as_deref(), "--image-column")?);
+        if request.classes {
+            labels.extend(finder.single(Class, named.class_column.as_deref(), "--class-column")?);
+        }
+        Ok(Self { box_format, coordinates, score, labels, unused_angles })
+    }
+}
+
+struct Finder<'a> {
+    names: &'a [String],
+    roles: Vec<Option<Role>>,
+}
+
+impl Finder<'_> {
+    fn named_box(&self, names: &[String], request: Request) -> Result<(BoxFormat, Vec<usize>)> {
+        let given = names.len();
+        let box_format = request.box_format.unwrap_or(if given == 5 { Cxcywha } else { Xyxy });
+        let needed = numbers_per_box(box_format);
+        ensure!(
+            given == needed,
+            "{box_format} has {needed} columns, but --box-columns has {given}"
+        );
+        let columns = names.iter().map(|name| self.named(name, "--box-columns"));
+        Ok((box_format, columns.collect::<Result<_>>()?))
+    }
+
+    fn recognised_box(&self, request: Request) -> Result<(BoxFormat, Vec<usize>)> {
+        let layout = match request.box_format {
+            Some(box_format) => self.layout_of(box_format)?,
+            None => self.evident_layout(request.rotated)?,
+        };
+        let other_corners = self.all(OtherCorner);
+        ensure!(
+            other_corners.is_empty() || !layout.roles.contains(&Left),
+            "beside {}, it is unclear which corners make the box: name them with --box-columns",
+            self.list(&other_corners)
+        );
+        let columns = layout.roles.iter().map(|&role| self.single(role, None, "--box-columns"));
+        Ok((layout.box_format, columns.filter_map(Result::transpose).collect::<Result<_>>()?))
+    }
+
+    fn layout_of(&self, box_format: BoxFormat) -> Result<&'static Layout> {
+        let layouts = || {
+            let all = EVIDENT_LAYOUTS.iter().chain([&CORNER_AND_SIZE]).chain(&CENTRED_ON_X_AND_Y);
+            all.filter(|layout| layout.box_format == box_format)
+        };
+        layouts().find(|layout| self.has(layout)).with_context(|| self.describe_missing(layouts()))
+    }
+
+    fn evident_layout(&self, rotated: bool) -> Result<&'static Layout> {
+        let has_rotated = self.has(&ROTATED);
+        if rotated && has_rotated {
+            return Ok(&ROTATED);
+        }
+        let is_candidate =
+            |layout: &&Layout| self.has(layout) && !(has_rotated && layout.box_format == Cxcywh);
+        match EVIDENT_LAYOUTS.iter().filter(is_candidate).collect::<Vec<_>>()[..] {
+            [] if self.has(&CORNER_AND_SIZE) => Ok(&CORNER_AND_SIZE),
+            [] => bail!(self.describe_missing(EVIDENT_LAYOUTS.iter())),
+            [layout] => Ok(layout),
+            [first, second, ..] => bail!(
+                "there are columns for both {} and {} boxes: choose with --box-format",
+                first.box_format,
+                second.box_format
+            ),
+        }
+    }
+
+    /// Names what the nearest of `layouts` lacks.
+    fn describe_missing<'l>(&self, layouts: impl Iterator<Item = &'l Layout>) -> String {
+        let nearest = layouts.min_by_key(|layout| self.missing(layout).count());
+        let layout = nearest.unwrap_or(&CORNERS);
+        format!(
+            "{} boxes need columns that are missing: {} (--box-columns takes other names)",
+            layout.box_format,
+            names::list(self.missing(layout).map(Role::usual_name))
+        )
+    }
+
+    fn missing(&self, layout: &Layout) -> impl Iterator<Item = Role> {
+        layout.roles.iter().copied().filter(|&role| !self.roles.contains(&Some(role)))
+    }
+
+    fn has(&self, layout: &Layout) -> bool {
+        self.missing(layout).next().is_none()
+    }
+
+    /// The column that `flag` names, or else the one with this role, if there is one.
+    fn single(&self, role: Role, name: Option<&str>, flag: &str) -> Result<Option<usize>> {
+        if let Some(name) = name {
+            return self.named(name, flag).map(Some);
+        }
+        match self.all(role)[..] {
+            [] => Ok(None),
+            [column] => Ok(Some(column)),
+            [first, second, ..] if self.names[first] == self.names[second] => {
+                bail!("the column {:?} is repeated", self.names[first])
+            }
+            ref columns => bail!(
+                "any of {} could be the {} column: choose with {flag}",
+                self.list(columns),
+                role.usual_name()
+            ),
+        }
+    }
+
+    fn named(&self, name: &str, flag: &str) -> Result<usize> {
+        let mut columns = self.positions(|column| self.names[column] == name);
+        if columns.is_empty() {
+            columns = self.positions(|column| simplify(&self.names[column]) == simplify(name));
+        }
+        match columns[..] {
+            [] => bail!("{flag} names {name:?}, but there is no such column"),
+            [column] => Ok(column),
+            _ => bail!("the column {name:?} is repeated"),
+        }
+    }
+
+    fn all(&self, role: Role) -> Vec<usize> {
+        self.positions(|column| self.roles[column] == Some(role))
+    }
+
+    fn positions(&self, matches: impl Fn(usize) -> bool) -> Vec<usize> {
+        (0..self.names.len()).filter(|&column| matches(column)).collect()
+    }
+
+    fn list(&self, columns: &[usize]) -> String {
+        names::list(columns.iter().map(|&column| &self.names[column]))
+    }
+}

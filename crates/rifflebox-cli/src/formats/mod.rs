@@ -1,0 +1,3 @@
+//! One module for each file format. Each reads `Detections`, and writes back those that are kept.
+
+pub(crate) mod csv;

@@ -1,0 +1,53 @@
+//! Turns labels, such as an image's name and a class, into the library's group numbers.
+
+use std::collections::HashMap;
+
+use unicode_normalization::UnicodeNormalization;
+
+#[derive(Default)]
+pub(crate) struct GroupNumbers {
+    numbers: HashMap<Box<[u8]>, u32>,
+    /// Reused, so that only a new group allocates.
+    key: Vec<u8>,
+}
+
+impl GroupNumbers {
+    /// The number shared by all detections that have these labels.
+    pub(crate) fn number<'a>(&mut self, labels: impl Iterator<Item = &'a [u8]>) -> u32 {
+        self.key.clear();
+        for label in labels {
+            let start = self.key.len();
+            push_canonical(label, &mut self.key);
+            // The length tells ("ab", "c") from ("a", "bc").
+            let length = (self.key.len() - start) as u32;
+            self.key.extend(length.to_le_bytes());
+        }
+        if let Some(&number) = self.numbers.get(self.key.as_slice()) {
+            return number;
+        }
+        // The library refuses a count of boxes long before this could wrap.
+        let number = self.numbers.len() as u32;
+        self.numbers.insert(self.key.as_slice().into(), number);
+        number
+    }
+}
+
+/// Spells alike what differs only by the program that wrote it: 3 and 3.0, or the two encodings of
+/// an accent. Labels are not parsed as numbers, which would join 007 to 7 and round long ids.
+fn push_canonical(label: &[u8], key: &mut Vec<u8>) {
+    if !label.is_ascii()
+        && let Ok(text) = str::from_utf8(label)
+    {
+        key.extend(text.nfc().collect::<String>().bytes());
+    } else {
+        key.extend(without_zero_fraction(label));
+    }
+}
+
+fn without_zero_fraction(label: &[u8]) -> &[u8] {
+    let whole = label.iter().take_while(|byte| matches!(byte, b'0'..=b'9' | b'-')).count();
+    match label.split_at(whole) {
+        (whole @ [_, ..], [b'.' | b',', zeros @ ..]) if zeros.iter().all(|&b| b == b'0') => whole,
+        _ => label,
+    }
+}

@@ -1,0 +1,37 @@
+//! The `rifflebox` program: the library's operators, applied to files.
+
+mod commands;
+mod detections;
+mod device;
+mod formats;
+mod groups;
+mod input;
+mod output;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Exact non-maximum suppression of detector results, on the CPU or an NVIDIA GPU
+#[derive(Parser)]
+#[command(name = "rifflebox", version, max_term_width = 100)]
+enum Command {
+    /// Keep the best of each set of overlapping boxes in a table
+    Nms(Box<commands::nms::Arguments>),
+    /// Show the SIMD level, threads, GPUs and NVRTC found
+    Info,
+}
+
+fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Nms(arguments) => commands::nms::run(&arguments),
+        Command::Info => commands::info::run(),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            output::report(format_args!("error: {error:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! Which columns are read, and when the program refuses to choose.
+
+use crate::support::{assert_keeps, nms};
+
+#[test]
+fn usual_names_choose_the_format() {
+    for (header, format) in [
+        ("x1,y1,x2,y2,score", "xyxy"),
+        ("XMin, YMin ,x_max,Y Max,Confidence", "xyxy"),
+        ("# left,top,right,bottom,scores", "xyxy"),
+        ("x,y,w,h,conf", "xywh"),
+        ("left,top,width,height,score", "xywh"),
+        ("cx,cy,w,h,score", "cxcywh"),
+        ("x_center,y_center,width,height,score", "cxcywh"),
+    ] {
+        let outcome = nms(header, "");
+        assert!(outcome.stderr.contains(&format!("({format},")), "{header}: {}", outcome.stderr);
+    }
+}
+
+#[test]
+fn the_format_decides_what_numbers_mean() {
+    let rows = "0,0,20,20,3\n11,11,14,14,2\n19,19,20,20,1\n";
+    assert_keeps(&format!("x1,y1,x2,y2,score\n{rows}"), "--overlap ios --iou 0.3", &[0]);
+    assert_keeps(&format!("x,y,w,h,score\n{rows}"), "--overlap ios --iou 0.3", &[0, 2]);
+    let centred = "--overlap ios --iou 0.3 --box-format cxcywh";
+    assert_keeps(&format!("x,y,w,h,score\n{rows}"), centred, &[0, 1]);
+}
+
+#[test]
+fn an_image_size_beside_corners_is_not_a_box() {
+    let table = "width,height,xmin,ymin,xmax,ymax,score\n640,480,0,0,9,9,2\n640,480,9,9,20,20,1\n";
+    assert_keeps(table, "", &[0, 1]);
+}
+
+#[test]
+fn flags_name_other_columns() {
+    let table =
+        "Export\nshot,kind,a,b,c,d,p\n1,u,0,0,9,9,1\n1,u,0,0,9,9,2\n2,u,0,0,9,9,3\n2,v,0,0,9,9,4\n";
+    let flags = "--box-columns a,b,c,d --score-column P --image-column shot --class-column kind";
+    let kept = "shot,kind,a,b,c,d,p\n1,u,0,0,9,9,2\n2,u,0,0,9,9,3\n2,v,0,0,9,9,4\n";
+    assert_eq!(nms(table, flags).text(), kept);
+}
+
+#[test]
+fn flags_settle_ambiguity() {
+    let table = "x1,y1,x2,y2,score,conf\n0,0,9,9,1,2\n0,0,9,9,2,1\n";
+    assert_keeps(table, "--score-column conf", &[0]);
+    assert_keeps(table, "--score-column score", &[1]);
+}
+
+#[test]
+fn unclear_columns_are_refused_with_the_header() {
+    for (header, flags, cause) in [
+        ("x1,y1,x2,score", "", r#"missing: "y2""#),
+        ("x1,y1,x2,y2,score", "--box-format cxcywh", r#"missing: "cx", "cy", "w", "h""#),
+        ("x1,y1,x2,y2,label", "", "--presorted"),
+        ("x1,y1,x2,y2,score,x1", "", r#""x1" is repeated"#),
+        ("x1,y1,x2,y2,score,conf", "", r#"any of "score", "conf""#),
+        ("x1,y1,x2,y2,score,label,class_id", "", "--class-column"),
+        ("x1,y1,x2,y2,cx,cy,w,h,score", "", "both xyxy and cxcywh"),
+        ("x1,y1,x2,y2,x3,y3,x4,y4,score", "", r#"beside "x3""#),
+        ("x1,y1,x2,y2,score", "--image-column shot", "no such column"),
+        ("x1,y1,x2,y2,score", "--box-columns x1,y1,x2", "--box-columns has 3"),
+    ] {
+        nms(header, flags).assert_refused(1, &[cause, r#"on line 1, is "x1", "y1", "x2""#]);
+    }
+}
+
+#[test]
+fn rotated_boxes_need_a_convention() {
+    let conventions = ["--angle", "ccw_degrees", " cw_degrees", " cw_radians", "ccw_radians"];
+    nms("cx,cy,w,h,angle,score\n0,0,4,2,30,1\n", "").assert_refused(1, &conventions);
+    nms("cx,cy,w,h,score\n", "--angle cw_degrees").assert_refused(1, &["have no angle"]);
+}
+
+#[test]
+fn an_angle_is_never_ignored_silently() {
+    for header in ["x1,y1,x2,y2,angle", "x,y,w,h,Theta", "x,y,w,h,r", "xmin,ymin,w,h,Angle (deg)"] {
+        nms(header, "--presorted").assert_refused(1, &["looks like an angle"]);
+    }
+    let crossed = "x,y,w,h,angle,score\n0,0,40,4,0,2\n0,0,40,4,90,1\n";
+    nms(crossed, "--angle cw_degrees").assert_refused(1, &["--box-format cxcywha"]);
+    assert_keeps(crossed, "--angle cw_degrees --box-format cxcywha", &[0, 1]);
+    assert_keeps(crossed, "--box-format xywh", &[0]);
+    assert!(nms(crossed, "--box-format xywh").stderr.contains(r#""angle" are ignored"#));
+}

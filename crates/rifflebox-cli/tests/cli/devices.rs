@@ -1,0 +1,48 @@
+//! `--device`, `--threads` and `rifflebox info`.
+
+use std::env;
+
+use crate::support::{FACES, THREE_BOXES, announce_skip, nms, rifflebox, run};
+
+#[test]
+fn info_succeeds_whatever_is_missing() {
+    let environment = [("RIFFLEBOX_NUM_THREADS", "3"), ("RIFFLEBOX_NVRTC", "absent.so")];
+    let outcome = run(rifflebox().arg("info").envs(environment));
+    let simd = format!("SIMD     {}\n", rifflebox::simd_level());
+    for fact in [&simd, "threads  3\n", "\nGPU      ", "NVRTC    none: RIFFLEBOX_NVRTC names"] {
+        assert!(outcome.text().contains(fact), "no {fact:?} in: {}", outcome.text());
+    }
+}
+
+#[test]
+fn threads_do_not_change_the_result() {
+    assert_eq!(nms(FACES, "--threads 1").text(), nms(FACES, "--threads 3").text());
+}
+
+#[test]
+fn a_missing_gpu_is_an_error() {
+    nms(THREE_BOXES, "--device cuda:999").assert_refused(1, &["cannot use cuda:999: "]);
+}
+
+#[test]
+fn the_gpu_agrees_with_the_cpu() {
+    let info = run(rifflebox().arg("info"));
+    if let Some(missing) = info.text().lines().find(|line| line.contains(" none: ")) {
+        let is_required = env::var("RIFFLEBOX_REQUIRE_GPU").is_ok_and(|value| value == "1");
+        assert!(!is_required, "RIFFLEBOX_REQUIRE_GPU is set, but: {missing}");
+        return announce_skip(missing);
+    }
+    let rows = FACES.lines().skip(1).enumerate();
+    let rows: String = rows.map(|(at, row)| format!("{row},{},{}\n", at % 180, at % 3)).collect();
+    let rotated = format!("cx,cy,w,h,score,angle,class\n{rows}");
+    for (table, flags) in [
+        (FACES, ""),
+        (FACES, "--presorted --overlap ios --max-output 100"),
+        (&rotated, "--angle cw_degrees --score-threshold 0.1"),
+        ("x1,y1,x2,y2,score,class\n", ""),
+    ] {
+        let on_gpu = nms(table, &format!("{flags} --device cuda"));
+        assert!(on_gpu.text() == nms(table, flags).text(), "they differ with {flags:?}");
+    }
+    nms(format!("{THREE_BOXES}0,0,9,9,nan\n"), "--device cuda").assert_refused(1, &["line 5"]);
+}

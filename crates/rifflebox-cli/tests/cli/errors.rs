@@ -1,0 +1,64 @@
+//! Bad flags and bad rows.
+
+use crate::support::{THREE_BOXES, nms, rifflebox, run};
+
+#[test]
+fn bad_flags_are_refused_before_reading() {
+    for (flags, cause) in [
+        ("--iou 50", "from 0 to 1"),
+        ("--iou -0.1", "from 0 to 1"),
+        ("--iou nan", "must be a number"),
+        ("--score-threshold nan", "must be a number"),
+        ("--angle degrees", "ccw_degrees"),
+        ("--box-format yxyx", "cxcywh"),
+        ("--threads 0", "1..=1024"),
+        ("--device gpu", "cpu, cuda or cuda:N"),
+        ("--presorted --score-threshold 0.1", "cannot be used with"),
+        ("--angle cw_degrees --legacy-plus-one", "cannot be used with"),
+    ] {
+        run(rifflebox().args(["nms", "absent.csv"]).args(flags.split(' ')))
+            .assert_refused(2, &[cause]);
+    }
+}
+
+#[test]
+fn unreadable_files_say_why() {
+    run(rifflebox().args(["nms", "absent.csv"])).assert_refused(1, &["cannot read absent.csv"]);
+    nms("\n\n", "").assert_refused(1, &["standard input: it is empty"]);
+    nms("0,0,9,9,1\n", "").assert_refused(1, &["missing", r#"is "0", "0", "9""#]);
+    let utf16: Vec<u8> = THREE_BOXES.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    nms(utf16, "").assert_refused(1, &["UTF-16"]);
+}
+
+#[test]
+fn bad_rows_are_named_by_their_true_line() {
+    let six_lines = "Title\nx1,y1,x2,y2,score,note\n\n0,0,9,9,0.5,\"two\nlines\"\n\n";
+    for (row, cause) in [
+        ("0,0,9,9,1", "the header has 6 fields, but this row has 5"),
+        ("0,0,9,9,0,5,", "the header has 6 fields, but this row has 7"),
+        ("0,n/a,9,9,1,", r#"column "y1": "n/a" is not a number"#),
+        ("0,0,9,9,NaN,", "the score is empty or NaN"),
+        ("0,0,9,9,,", "the score is empty or NaN"),
+        ("0,0,inf,9,1,", "a coordinate is"),
+        ("0,0,1e200,1e200,1,", "area overflows"),
+        ("0,0,9,9,1,\"open", "is not closed"),
+        ("0,0,\"1,234\",9,1,", r#""1,234" and "0.5" on line 4 differ"#),
+    ] {
+        for line_end in ["\n", "\r\n", "\r"] {
+            let table = format!("{six_lines}{row}\n0,0,9,9,1,\n").replace('\n', line_end);
+            nms(table, "").assert_refused(1, &["standard input: line 7", cause]);
+        }
+    }
+}
+
+#[test]
+fn possible_thousands_are_not_guessed() {
+    for table in ["x1;y1;x2;y2\n0;0;9;9\n0;0;1.234;9\n", "x1\ty1\tx2\ty2\n\n0\t0\t1,234\t9\n"] {
+        nms(table, "--presorted").assert_refused(1, &["line 3", "thousands separator"]);
+    }
+}
+
+#[test]
+fn a_row_above_the_header_is_not_taken_for_a_title() {
+    nms(format!("0,0,9,9,1\n{THREE_BOXES}"), "").assert_refused(1, &["line 1 holds a box"]);
+}

@@ -1,0 +1,77 @@
+//! Running the program, and judging what it printed.
+
+use std::env;
+use std::io::{self, Seek, Write};
+use std::process::Command;
+
+pub(crate) const FACES: &str = include_str!("../../../../examples/faces.csv");
+
+/// The second box drops the first, with an IoU of 9/11, and the third is alone.
+pub(crate) const THREE_BOXES: &str =
+    "x1,y1,x2,y2,score\n0,0,10,10,0.8\n1,0,11,10,0.9\n50,50,60,60,0.95\n";
+pub(crate) const TWO_KEPT: &str = "x1,y1,x2,y2,score\n1,0,11,10,0.9\n50,50,60,60,0.95\n";
+
+/// `RIFFLEBOX_BIN` lets these tests run on another machine than the one that built them.
+pub(crate) fn rifflebox() -> Command {
+    Command::new(env::var_os("RIFFLEBOX_BIN").unwrap_or(env!("CARGO_BIN_EXE_rifflebox").into()))
+}
+
+/// `rifflebox nms -` with these flags, and with `table` on standard input.
+pub(crate) fn nms_command(table: impl AsRef<[u8]>, flags: &str) -> Command {
+    let mut file = tempfile::tempfile().unwrap();
+    file.write_all(table.as_ref()).unwrap();
+    file.rewind().unwrap();
+    let mut command = rifflebox();
+    command.args(["nms", "-"]).args(flags.split_whitespace()).stdin(file);
+    command
+}
+
+pub(crate) fn nms(table: impl AsRef<[u8]>, flags: &str) -> Outcome {
+    run(&mut nms_command(table, flags))
+}
+
+pub(crate) fn run(command: &mut Command) -> Outcome {
+    let output = command.output().expect("the program starts");
+    let stderr = String::from_utf8(output.stderr).unwrap();
+    Outcome { status: output.status.code(), stdout: output.stdout, stderr }
+}
+
+pub(crate) struct Outcome {
+    pub(crate) status: Option<i32>,
+    pub(crate) stdout: Vec<u8>,
+    pub(crate) stderr: String,
+}
+
+impl Outcome {
+    /// The output of a run that must have succeeded.
+    #[track_caller]
+    pub(crate) fn text(&self) -> &str {
+        assert_eq!(self.status, Some(0), "{}", self.stderr);
+        str::from_utf8(&self.stdout).unwrap()
+    }
+
+    /// Checks that the run stopped with `status`, wrote no rows, and said all of `phrases`.
+    #[track_caller]
+    pub(crate) fn assert_refused(&self, status: i32, phrases: &[&str]) {
+        assert_eq!(self.status, Some(status), "expected {phrases:?}, got: {}", self.stderr);
+        assert_eq!(self.stdout, b"");
+        for phrase in phrases {
+            assert!(self.stderr.contains(phrase), "no {phrase:?} in: {}", self.stderr);
+        }
+    }
+}
+
+/// Checks that the header and just these rows, counted from 0, come out. A row is one line here.
+#[track_caller]
+pub(crate) fn assert_keeps(table: &str, flags: &str, rows: &[usize]) {
+    let lines: Vec<_> = table.split_inclusive('\n').collect();
+    let kept: String = rows.iter().map(|row| lines[row + 1]).collect();
+    assert_eq!(nms(table, flags).text(), format!("{}{kept}", lines[0]), "with {flags:?}");
+}
+
+/// Writes past the test harness, which hides what `eprintln!` prints in a test that passes.
+pub(crate) fn announce_skip(reason: &str) {
+    let thread = std::thread::current();
+    let line = format!("SKIPPED {}: {reason}\n", thread.name().unwrap_or("a test"));
+    io::stderr().write_all(line.as_bytes()).unwrap();
+}
