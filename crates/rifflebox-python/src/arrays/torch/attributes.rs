@@ -1,0 +1,82 @@
+//! Reading a tensor through its Python attributes.
+//!
+//! This serves versions of PyTorch without DLPack's C functions. It also sees every tensor that
+//! those refuse, and so is the one place that says what is wrong with it.
+
+use std::ffi::c_void;
+use std::ptr;
+
+use pyo3::intern;
+use pyo3::prelude::*;
+use rifflebox::DType;
+
+use super::{Torch, without_memory};
+use crate::arrays::{DTYPES, Memory, PerAxis, Place, unsupported_dtype};
+use crate::error::{Error, Result};
+
+pub(super) fn describe(torch: &Torch, name: &str, tensor: &Bound<'_, PyAny>) -> Result<Memory> {
+    let py = tensor.py();
+    expect_strided(torch, name, tensor)?;
+    let (dtype, place) = (element_type(torch, name, tensor)?, place(torch, name, tensor)?);
+    let address = tensor.call_method0(intern!(py, "data_ptr")).map_err(|_| without_memory(name))?;
+    Ok(Memory {
+        data: ptr::with_exposed_provenance_mut(address.extract()?),
+        dtype,
+        shape: per_axis(&tensor.getattr(intern!(py, "shape"))?)?,
+        strides: per_axis(&tensor.call_method0(intern!(py, "stride"))?)?,
+        place,
+    })
+}
+
+/// PyTorch's current `cudaStream_t` for this thread on the GPU `ordinal`.
+pub(super) fn current_stream(torch: &Bound<'_, PyAny>, ordinal: usize) -> PyResult<*mut c_void> {
+    let py = torch.py();
+    // `torch.cuda.current_stream` builds an object first, which takes several microseconds.
+    let internals = torch.getattr(intern!(py, "_C"))?;
+    let stream = internals.call_method1(intern!(py, "_cuda_getCurrentRawStream"), (ordinal,))?;
+    Ok(ptr::with_exposed_provenance_mut(stream.extract()?))
+}
+
+fn expect_strided(torch: &Torch, name: &str, tensor: &Bound<'_, PyAny>) -> Result<()> {
+    let py = tensor.py();
+    if tensor.getattr(intern!(py, "is_nested"))?.is_truthy()? {
+        return Err(Error::wrong_type(format!("{name} is a nested tensor, but must be dense")));
+    }
+    let layout = tensor.getattr(intern!(py, "layout"))?;
+    if !layout.is(&torch.module.bind(py).getattr(intern!(py, "strided"))?) {
+        return Err(Error::wrong_type(format!(
+            "{name} has layout {layout}, but must be dense: pass {name}.to_dense()"
+        )));
+    }
+    Ok(())
+}
+
+fn element_type(torch: &Torch, name: &str, tensor: &Bound<'_, PyAny>) -> Result<DType> {
+    let dtype = tensor.getattr(intern!(tensor.py(), "dtype"))?;
+    let index = torch.dtypes.iter().position(|known| known.as_ref().is_some_and(|k| dtype.is(k)));
+    index.map(|index| DTYPES[index]).ok_or_else(|| unsupported_dtype(name, dtype))
+}
+
+fn place(torch: &Torch, name: &str, tensor: &Bound<'_, PyAny>) -> Result<Place> {
+    let py = tensor.py();
+    let device = tensor.getattr(intern!(py, "device"))?;
+    // PyTorch's ROCm build calls AMD's GPUs "cuda" too.
+    let is_rocm = || -> PyResult<bool> {
+        let version = torch.module.bind(py).getattr(intern!(py, "version"))?;
+        Ok(!version.getattr(intern!(py, "hip"))?.is_none())
+    };
+    match device.getattr(intern!(py, "type"))?.extract::<&str>()? {
+        "cpu" => Ok(Place::Cpu),
+        "cuda" if !is_rocm()? => Ok(Place::Cuda(device.getattr(intern!(py, "index"))?.extract()?)),
+        _ => Err(Error::wrong_type(format!(
+            "{name} is on {device}, but must be on the CPU or an NVIDIA GPU"
+        ))),
+    }
+}
+
+fn per_axis<T>(values: &Bound<'_, PyAny>) -> PyResult<PerAxis<T>>
+where
+    T: for<'a, 'py> FromPyObject<'a, 'py, Error = PyErr>,
+{
+    values.try_iter()?.map(|value| value?.extract()).collect()
+}

@@ -1,0 +1,161 @@
+//! DLPack's table of C functions, `__dlpack_c_exchange_api__`, which spares the calls into Python.
+
+use std::ffi::{c_char, c_void};
+use std::ptr::{self, NonNull};
+
+use dlpark::ffi::{
+    DLDataType, DLDataTypeCode, DLDevice, DLDeviceType, DLManagedTensorVersioned,
+    DLPACK_MAJOR_VERSION, DLPackExchangeAPI, DLPackExchangeAPIHeader, DLTensor,
+};
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::PyCapsule;
+use rifflebox::DType;
+
+use crate::arrays::{Memory, Place};
+
+/// A table that has every function used here.
+#[derive(Clone, Copy)]
+pub(super) struct Exchange(&'static DLPackExchangeAPI);
+
+// SAFETY: the table is constant, and lives as long as the process.
+unsafe impl Send for Exchange {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Exchange {}
+
+impl Exchange {
+    /// The table of a type of array, if it has one in the version that we know.
+    pub(super) fn of_type(class: &Bound<'_, PyAny>) -> Option<Self> {
+        let capsule = class.getattr(intern!(class.py(), "__dlpack_c_exchange_api__")).ok()?;
+        let capsule = capsule.cast::<PyCapsule>().ok()?;
+        let table = capsule.pointer_checked(Some(c"dlpack_exchange_api")).ok()?;
+        // SAFETY: a capsule of that name holds a table that lives as long as the process. Its
+        // header is the same in every version, and says whether the rest is as we know it.
+        let table = unsafe {
+            let version = table.cast::<DLPackExchangeAPIHeader>().as_ref().version;
+            (version.major == DLPACK_MAJOR_VERSION)
+                .then(|| table.cast::<DLPackExchangeAPI>().as_ref())?
+        };
+        let is_complete = table.dltensor_from_py_object_no_sync.is_some()
+            && table.managed_tensor_allocator.is_some()
+            && table.current_work_stream.is_some();
+        is_complete.then_some(Self(table))
+    }
+
+    /// The memory of a strided array of a known dtype and device. For any other it gives `None`,
+    /// and leaves it to the caller to say why.
+    ///
+    /// # Safety
+    ///
+    /// This must be the table of the array's type.
+    pub(super) unsafe fn describe(self, array: &Bound<'_, PyAny>) -> Option<Memory> {
+        let mut tensor = DLTensor::default();
+        let export = self.0.dltensor_from_py_object_no_sync?;
+        // SAFETY: the caller vouches for the type, and the GIL is held.
+        if unsafe { export(array.as_ptr().cast(), &mut tensor) } != 0 {
+            drop(PyErr::take(array.py()));
+            return None;
+        }
+        let rank = usize::try_from(tensor.ndim).ok()?;
+        let per_axis = |values: *mut i64| {
+            // SAFETY: there is a value for each axis, valid until Python code runs again.
+            (!values.is_null()).then(|| unsafe { std::slice::from_raw_parts(values, rank) })
+        };
+        Some(Memory {
+            data: first_element(&tensor),
+            dtype: element_type(tensor.dtype)?,
+            shape: per_axis(tensor.shape)?.iter().map(|&length| length as usize).collect(),
+            strides: per_axis(tensor.strides)?.iter().map(|&stride| stride as isize).collect(),
+            place: place(tensor.device)?,
+        })
+    }
+
+    /// The library's current `cudaStream_t` for this thread on the GPU `ordinal`.
+    pub(super) fn current_stream(self, py: Python<'_>, ordinal: usize) -> PyResult<*mut c_void> {
+        let query = self.0.current_work_stream.expect("`of_type` has checked the table");
+        let mut stream = ptr::null_mut();
+        // SAFETY: the GIL is held, and the call writes the stream or sets an exception.
+        match unsafe { query(DLDeviceType::CUDA, ordinal as i32, &mut stream) } {
+            0 => Ok(stream),
+            _ => Err(PyErr::fetch(py)),
+        }
+    }
+
+    /// Bytes on the GPU `ordinal`, for this thread's current stream. It needs no GIL.
+    pub(super) fn allocate(self, ordinal: usize, bytes: usize) -> Option<ManagedTensor> {
+        // The core's error says how much could not be had, and where.
+        extern "C" fn ignore_error(_: *mut c_void, _kind: *const c_char, _message: *const c_char) {}
+
+        let mut length = i64::try_from(bytes).ok()?;
+        let mut prototype = DLTensor {
+            device: DLDevice::cuda(ordinal as i32),
+            ndim: 1,
+            dtype: DLDataType::scalar(DLDataTypeCode::UINT, 8),
+            shape: &mut length,
+            ..DLTensor::default()
+        };
+        let (allocate, mut tensor) = (self.0.managed_tensor_allocator?, ptr::null_mut());
+        // SAFETY: the call reads the four fields that are set, and writes the tensor.
+        match unsafe { allocate(&mut prototype, &mut tensor, ptr::null_mut(), Some(ignore_error)) }
+        {
+            0 => NonNull::new(tensor).map(ManagedTensor),
+            _ => None,
+        }
+    }
+}
+
+/// Memory of the library's, which goes back to it on drop.
+pub(super) struct ManagedTensor(NonNull<DLManagedTensorVersioned>);
+
+// SAFETY: DLPack lets any thread call the deleter, with or without the GIL.
+unsafe impl Send for ManagedTensor {}
+
+impl ManagedTensor {
+    pub(super) fn data(&self) -> *mut u8 {
+        // SAFETY: the tensor lives until `drop`.
+        first_element(unsafe { &self.0.as_ref().dl_tensor })
+    }
+}
+
+impl Drop for ManagedTensor {
+    fn drop(&mut self) {
+        // SAFETY: this value owns the tensor, so the deleter runs once.
+        unsafe {
+            if let Some(deleter) = self.0.as_ref().deleter {
+                deleter(self.0.as_ptr());
+            }
+        }
+    }
+}
+
+fn first_element(tensor: &DLTensor) -> *mut u8 {
+    tensor.data.cast::<u8>().wrapping_add(tensor.byte_offset as usize)
+}
+
+fn element_type(dtype: DLDataType) -> Option<DType> {
+    use DLDataTypeCode as Code;
+    Some(match (dtype.code, dtype.bits, dtype.lanes) {
+        (Code::BOOL, 8, 1) => DType::Bool,
+        (Code::UINT, 8, 1) => DType::U8,
+        (Code::UINT, 16, 1) => DType::U16,
+        (Code::UINT, 32, 1) => DType::U32,
+        (Code::UINT, 64, 1) => DType::U64,
+        (Code::INT, 8, 1) => DType::I8,
+        (Code::INT, 16, 1) => DType::I16,
+        (Code::INT, 32, 1) => DType::I32,
+        (Code::INT, 64, 1) => DType::I64,
+        (Code::FLOAT, 16, 1) => DType::F16,
+        (Code::BFLOAT, 16, 1) => DType::BF16,
+        (Code::FLOAT, 32, 1) => DType::F32,
+        (Code::FLOAT, 64, 1) => DType::F64,
+        _ => return None,
+    })
+}
+
+fn place(device: DLDevice) -> Option<Place> {
+    match device.device_type {
+        DLDeviceType::CPU => Some(Place::Cpu),
+        DLDeviceType::CUDA => device.device_id.try_into().ok().map(Place::Cuda),
+        _ => None,
+    }
+}

@@ -1,0 +1,195 @@
+//! PyTorch tensors. The module is never imported here: whoever has a tensor has imported it.
+
+mod attributes;
+mod exchange;
+mod scratch;
+mod target;
+
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyDict, PyTuple};
+use rifflebox::DType;
+
+use self::exchange::Exchange;
+pub(super) use self::target::Target;
+use super::{Array, DTYPES, Library, Memory, dtype_index, unsupported_dtype};
+use crate::error::{Error, Result, type_name};
+
+/// The parts of the `torch` module that every call needs, looked up once.
+pub(super) struct Torch {
+    module: Py<PyAny>,
+    tensor_type: Py<PyAny>,
+    empty: Py<PyAny>,
+    /// Newer versions have no tracer.
+    is_tracing: Option<Py<PyAny>>,
+    /// In the order of `DTYPES`. Older versions lack the wider unsigned types.
+    dtypes: [Option<Py<PyAny>>; DTYPES.len()],
+    exchange: Option<Exchange>,
+}
+
+/// How to reach PyTorch for one type of tensor.
+#[derive(Clone, Copy)]
+pub(super) struct Access {
+    pub(super) torch: &'static Torch,
+    /// Without it, everything goes through Python attributes.
+    exchange: Option<Exchange>,
+}
+
+impl Torch {
+    /// PyTorch, if `object` is one of its tensors.
+    pub(super) fn owning(object: &Bound<'_, PyAny>) -> PyResult<Option<&'static Self>> {
+        static TORCH: PyOnceLock<Torch> = PyOnceLock::new();
+        let py = object.py();
+        let torch = match TORCH.get(py) {
+            Some(torch) => torch,
+            None => {
+                let modules = py.import("sys")?.getattr("modules")?;
+                let module = modules.call_method1("get", ("torch",))?;
+                if !module.hasattr("Tensor")? {
+                    return Ok(None);
+                }
+                TORCH.get_or_try_init(py, || Self::look_up(module))?
+            }
+        };
+        // Unlike `isinstance`, this is not fooled by a proxy's `__class__`.
+        Ok(object.get_type().is_subclass(torch.tensor_type.bind(py))?.then_some(torch))
+    }
+
+    fn look_up(module: Bound<'_, PyAny>) -> PyResult<Self> {
+        let tensor_type = module.getattr("Tensor")?;
+        let tracer = module.getattr("jit").ok().filter(|jit| jit.getattr("trace").is_ok());
+        Ok(Self {
+            empty: module.getattr("empty")?.unbind(),
+            is_tracing: tracer
+                .map(|jit| jit.getattr("is_tracing").map(Bound::unbind))
+                .transpose()?,
+            dtypes: DTYPES.map(|dtype| module.getattr(dtype.to_string()).ok().map(Bound::unbind)),
+            exchange: Exchange::of_type(&tensor_type),
+            tensor_type: tensor_type.unbind(),
+            module: module.unbind(),
+        })
+    }
+
+    /// Reads a tensor in place, unless it is lazily negated or misaligned.
+    pub(super) fn read<'py>(
+        &'static self,
+        name: &str,
+        tensor: &Bound<'py, PyAny>,
+    ) -> Result<Array<'py>> {
+        let py = tensor.py();
+        let array = self.describe(name, tensor)?;
+        let memory = &array.memory;
+        if memory.is_empty() {
+            return Ok(array);
+        }
+        // A tensor without storage has its offset for an address, so a slice of one is not null.
+        let offset: usize = tensor.call_method0(intern!(py, "storage_offset"))?.extract()?;
+        if memory.data.addr() <= offset.saturating_mul(memory.dtype.size()) {
+            return Err(without_memory(name));
+        }
+        let is_negated = tensor.call_method0(intern!(py, "is_neg"))?.is_truthy()?;
+        if is_negated || !memory.data.addr().is_multiple_of(memory.dtype.size()) {
+            let copy = tensor.call_method0("clone").map_err(|error| self.classify(py, error))?;
+            return self.describe(name, &copy);
+        }
+        Ok(array)
+    }
+
+    fn describe<'py>(&'static self, name: &str, tensor: &Bound<'py, PyAny>) -> Result<Array<'py>> {
+        let access = self.access(name, tensor)?;
+        // SAFETY: the table is that of the tensor's type.
+        let exchanged = access.exchange.and_then(|exchange| unsafe { exchange.describe(tensor) });
+        let memory: Memory = match exchanged {
+            Some(memory) => memory,
+            None => attributes::describe(self, name, tensor)?,
+        };
+        Ok(Array { object: tensor.clone(), library: Library::Torch(access), memory })
+    }
+
+    fn access(&'static self, name: &str, tensor: &Bound<'_, PyAny>) -> Result<Access> {
+        let py = tensor.py();
+        let (subclass, plain) = (tensor.get_type(), self.tensor_type.bind(py));
+        if subclass.is(plain) {
+            return Ok(Access { torch: self, exchange: self.exchange });
+        }
+        // Fake, jagged and distributed tensors define their values by this hook, not by memory.
+        let hook = intern!(py, "__torch_dispatch__");
+        if !subclass.getattr(hook)?.is(&plain.getattr(hook)?) {
+            return Err(Error::wrong_type(format!(
+                "{name} is a {}, but must be a tensor that holds its values in its own memory",
+                type_name(tensor)
+            )));
+        }
+        Ok(Access { torch: self, exchange: Exchange::of_type(&subclass) })
+    }
+
+    /// Whether autograd, in either direction, expects a result to depend on `tensor`.
+    pub(super) fn needs_gradient(&self, tensor: &Bound<'_, PyAny>) -> PyResult<bool> {
+        static UNPACK_DUAL: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+        let py = tensor.py();
+        if tensor.getattr(intern!(py, "requires_grad"))?.is_truthy()?
+            && self.module.bind(py).call_method0(intern!(py, "is_grad_enabled"))?.is_truthy()?
+        {
+            return Ok(true);
+        }
+        let unpack_dual = UNPACK_DUAL.import(py, "torch.autograd.forward_ad", "unpack_dual")?;
+        Ok(!unpack_dual.call1((tensor,))?.getattr(intern!(py, "tangent"))?.is_none())
+    }
+
+    /// A tensor over a NumPy array's memory. A tensor stays as it is.
+    pub(super) fn as_cpu_tensor<'py>(
+        &self,
+        array: &Bound<'py, PyAny>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let py = array.py();
+        if array.is_instance(self.tensor_type.bind(py))? {
+            return Ok(array.clone());
+        }
+        self.module.bind(py).call_method1("from_numpy", (array,))
+    }
+
+    /// `torch.empty`. DLPack's allocator would give a tensor that `resize_` and `record_stream`
+    /// take for foreign memory.
+    fn empty<'py>(
+        &self,
+        dtype: DType,
+        shape: &[usize],
+        device: &Bound<'py, PyAny>,
+    ) -> Result<Bound<'py, PyAny>> {
+        let py = device.py();
+        let known = dtype_index(dtype).and_then(|index| self.dtypes[index].as_ref());
+        let dtype = known.ok_or_else(|| unsupported_dtype("the result", dtype))?;
+        let keywords = PyDict::new(py);
+        keywords.set_item(intern!(py, "dtype"), dtype)?;
+        keywords.set_item(intern!(py, "device"), device)?;
+        let tensor = self.empty.bind(py).call((PyTuple::new(py, shape)?,), Some(&keywords));
+        tensor.map_err(|error| self.classify(py, error))
+    }
+
+    /// Picks out PyTorch's ways of running out of memory, all of which are `RuntimeError`s.
+    fn classify(&self, py: Python<'_>, error: PyErr) -> Error {
+        let cuda = self.module.bind(py).getattr("cuda");
+        let out_of_gpu_memory = cuda.and_then(|cuda| cuda.getattr("OutOfMemoryError"));
+        let message = error.value(py).to_string();
+        if out_of_gpu_memory.is_ok_and(|class| error.is_instance(py, &class))
+            || message.contains("DefaultCPUAllocator")
+            || message.contains("out of memory")
+        {
+            return Error::memory(message);
+        }
+        error.into()
+    }
+}
+
+/// Shrinks a vector. It keeps its storage, so nothing is copied or launched.
+pub(super) fn truncate(vector: &Bound<'_, PyAny>, len: usize) -> PyResult<()> {
+    vector.call_method1(intern!(vector.py(), "resize_"), (len,)).map(drop)
+}
+
+fn without_memory(name: &str) -> Error {
+    Error::wrong_type(format!(
+        "{name} is a tensor with no memory to read, as inside a torch.func transform or after its \
+         storage was freed"
+    ))
+}

@@ -1,0 +1,80 @@
+//! Errors on their way to becoming Python exceptions.
+
+use std::any::Any;
+use std::fmt::Display;
+use std::panic::{self, AssertUnwindSafe};
+
+use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use rifflebox::ErrorKind;
+
+pub(crate) type Result<T> = std::result::Result<T, Error>;
+
+pub(crate) enum Error {
+    /// From this crate or the core. [`in_operator`] puts the operator's name before it.
+    Ours(ErrorKind, String),
+    /// Raised by Python code that we called, and passed on unchanged.
+    Raised(PyErr),
+}
+
+impl Error {
+    pub(crate) fn wrong_type(message: impl Display) -> Self {
+        Self::Ours(ErrorKind::Type, message.to_string())
+    }
+
+    pub(crate) fn value(message: impl Display) -> Self {
+        Self::Ours(ErrorKind::Value, message.to_string())
+    }
+
+    pub(crate) fn memory(message: impl Display) -> Self {
+        Self::Ours(ErrorKind::Memory, message.to_string())
+    }
+}
+
+impl From<rifflebox::Error> for Error {
+    fn from(error: rifflebox::Error) -> Self {
+        Self::Ours(error.kind(), error.to_string())
+    }
+}
+
+impl From<PyErr> for Error {
+    fn from(error: PyErr) -> Self {
+        Self::Raised(error)
+    }
+}
+
+/// Runs the body of the function `name`, and turns its errors into exceptions that name it.
+pub(crate) fn in_operator<T>(name: &str, body: impl FnOnce() -> Result<T>) -> PyResult<T> {
+    // PyO3's `PanicException` would pass through `except Exception` and end the program.
+    match panic::catch_unwind(AssertUnwindSafe(body)) {
+        Ok(Ok(result)) => Ok(result),
+        Ok(Err(Error::Ours(kind, message))) => Err(exception(name, kind, &message)),
+        Ok(Err(Error::Raised(error))) => Err(error),
+        Err(payload) => Err(PyRuntimeError::new_err(format!(
+            "{name}: this is a bug in rifflebox: {}",
+            panic_message(&*payload)
+        ))),
+    }
+}
+
+fn exception(name: &str, kind: ErrorKind, message: &str) -> PyErr {
+    // The core's operators have named themselves already.
+    let prefix = format!("{name}: ");
+    let message = format!("{prefix}{}", message.strip_prefix(&prefix).unwrap_or(message));
+    match kind {
+        ErrorKind::Type => PyTypeError::new_err(message),
+        ErrorKind::Memory => PyMemoryError::new_err(message),
+        ErrorKind::Cuda => PyRuntimeError::new_err(message),
+        _ => PyValueError::new_err(message),
+    }
+}
+
+fn panic_message(payload: &(dyn Any + Send)) -> &str {
+    let formatted = payload.downcast_ref::<String>().map(String::as_str);
+    formatted.or_else(|| payload.downcast_ref::<&str>().copied()).unwrap_or("a panic")
+}
+
+/// The type of `object` as users import it, such as `str` or `cupy.ndarray`.
+pub(crate) fn type_name(object: &Bound<'_, PyAny>) -> String {
+    object.get_type().fully_qualified_name().map_or_else(|_| "?".into(), |name| name.to_string())
+}

@@ -1,0 +1,54 @@
+//! The options that every operator on boxes takes.
+
+use pyo3::prelude::*;
+use rifflebox::{Angle, BoxFormat, Overlap};
+
+use crate::error::Result;
+use crate::options::{choice, flag};
+
+pub(super) struct Geometry {
+    pub(super) box_format: Option<BoxFormat>,
+    pub(super) angle: Option<Angle>,
+    pub(super) overlap: Overlap,
+    pub(super) legacy_plus_one: bool,
+}
+
+impl Geometry {
+    pub(super) fn read(
+        box_format: Option<&Bound<'_, PyAny>>,
+        angle: Option<&Bound<'_, PyAny>>,
+        overlap: &Bound<'_, PyAny>,
+        legacy_plus_one: &Bound<'_, PyAny>,
+    ) -> Result<Self> {
+        Ok(Self {
+            box_format: box_format.map(|value| choice("box_format", value)).transpose()?,
+            angle: angle.map(|value| choice("angle", value)).transpose()?,
+            overlap: choice("overlap", overlap)?,
+            legacy_plus_one: flag("legacy_plus_one", legacy_plus_one)?,
+        })
+    }
+
+    /// The columns of an empty list of boxes, which cannot tell them itself.
+    pub(super) fn implied_columns(&self) -> usize {
+        match (self.box_format, self.angle) {
+            (Some(BoxFormat::Cxcywha), _) | (None, Some(_)) => 5,
+            _ => 4,
+        }
+    }
+}
+
+/// Sets a [`Geometry`] on an operator's options, whose types share setters but no trait.
+macro_rules! with_geometry {
+    ($options:expr, $geometry:expr) => {{
+        let Geometry { box_format, angle, overlap, legacy_plus_one } = $geometry;
+        let mut options = $options.overlap(overlap).legacy_plus_one(legacy_plus_one);
+        if let Some(box_format) = box_format {
+            options = options.box_format(box_format);
+        }
+        if let Some(angle) = angle {
+            options = options.angle(angle);
+        }
+        options
+    }};
+}
+pub(super) use with_geometry;

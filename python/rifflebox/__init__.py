@@ -1,0 +1,11 @@
+"""Exact, fast tensor operators that rearrange and select, on CPU and CUDA.
+
+Operators read NumPy arrays and PyTorch tensors in place, and return a new array of the same
+library on the same device. Every device, SIMD level and thread count gives the same bits.
+"""
+
+from rifflebox._boxes import box_iou, nms
+from rifflebox._native import __version__
+from rifflebox._runtime import get_num_threads, info, set_num_threads
+
+__all__ = ["__version__", "box_iou", "get_num_threads", "info", "nms", "set_num_threads"]

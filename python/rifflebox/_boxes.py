@@ -1,0 +1,129 @@
+"""The operators on boxes."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from rifflebox import _native
+
+if TYPE_CHECKING:
+    from rifflebox._typing import Angle, Array, BoxFormat, HostValues, Overlap, Rows
+
+
+def nms(
+    boxes: Array | Rows,
+    scores: Array | HostValues | None,
+    iou_threshold: float = 0.5,
+    *,
+    groups: Array | HostValues | None = None,
+    box_format: BoxFormat | None = None,
+    angle: Angle | None = None,
+    overlap: Overlap = "iou",
+    legacy_plus_one: bool = False,
+    score_threshold: float | None = None,
+    max_output: int | None = None,
+    check: bool = True,
+) -> Array:
+    """Greedy non-maximum suppression: return the indices of the kept boxes, best first.
+
+    Boxes go by falling score, and equal scores by lower index. A box is dropped when its `box_iou`
+    with a kept box of its group is strictly above the threshold. A box with no positive width or
+    height is kept and drops nobody.
+
+    On a GPU the call runs on the current stream and waits for it once, to learn the length of the
+    result, so it cannot be captured in a CUDA graph.
+
+    Args:
+        boxes: ``[N, 4]``, or ``[N, 5]`` for rotated boxes, of floats or integers.
+        scores: ``[N]``, or None if the boxes are sorted already.
+        iou_threshold: In [0, 1]. It is rounded to the type that `box_iou` returns.
+        groups: ``[N]`` integers, such as classes. Only boxes of one group drop each other.
+        box_format: ``"xyxy"`` (corners; the default for 4 columns), ``"xywh"`` (top-left and size),
+            ``"cxcywh"`` (centre and size) or ``"cxcywha"`` (centre, size and angle; the default
+            for 5 columns).
+        angle: The direction and unit of angles on screen, with y down. Rotated boxes need it:
+            ``"ccw_degrees"`` (Caffe2, detectron2, torchvision), ``"cw_degrees"`` (OpenCV,
+            powerboxes), ``"cw_radians"`` (mmcv, mmrotate, Ultralytics) or ``"ccw_radians"`` (mmcv
+            with ``clockwise=False``).
+        overlap: ``"iou"`` divides the intersection by the union, ``"ios"`` by the smaller area.
+        legacy_plus_one: Make every width and height ``(high - low) + 1``, as Caffe2 counts pixels.
+            For upright boxes only.
+        score_threshold: Leave out boxes whose score is not strictly above this.
+        max_output: Stop once this many boxes are kept, counting across groups.
+        check: With False, a bad box is dropped instead of being an error. A box is bad when its
+            score is NaN, or a coordinate or its area is not finite.
+
+    Returns:
+        A vector of int64, in the library and on the device of the first argument that is an array.
+
+    Raises:
+        TypeError: For an unsupported dtype or kind of array.
+        ValueError: For a wrong shape or option, arrays on different devices, or a bad box.
+        MemoryError: When host or GPU memory runs out.
+        RuntimeError: When CUDA is missing or fails.
+
+    Example:
+        >>> nms([[0, 0, 10, 10], [1, 0, 11, 10], [50, 50, 60, 60]], [0.8, 0.9, 0.7])
+        array([1, 2])
+    """
+    return _native.nms(  # type: ignore[no-any-return]
+        boxes,
+        scores,
+        iou_threshold,
+        groups,
+        box_format,
+        angle,
+        overlap,
+        legacy_plus_one,
+        score_threshold,
+        max_output,
+        check,
+    )
+
+
+def box_iou(
+    a: Array | Rows,
+    b: Array | Rows,
+    *,
+    box_format: BoxFormat | None = None,
+    angle: Angle | None = None,
+    overlap: Overlap = "iou",
+    legacy_plus_one: bool = False,
+    aligned: bool = False,
+) -> Array:
+    """Return the overlap of each box of `a` with each box of `b`.
+
+    Upright overlap is ``inter / (area_a + area_b - inter)``, each operation rounded to the result's
+    type. Rotated overlap is within 1e-6 of the exact value. A box with no positive width or height
+    overlaps nothing.
+
+    On a GPU the call runs on the current stream and never waits, so it can be captured in a CUDA
+    graph. Nor can it report a coordinate or area that is not finite: there, such a box gives NaN.
+
+    Args:
+        a: ``[N, 4]``, or ``[N, 5]`` for rotated boxes, of floats or integers.
+        b: ``[M, 4]`` or ``[M, 5]``, of the same dtype. A list takes the other operand's dtype.
+        box_format: As in `nms`.
+        angle: As in `nms`. Rotated boxes need it.
+        overlap: ``"iou"`` divides the intersection by the union, ``"ios"`` by the smaller area.
+        legacy_plus_one: As in `nms`.
+        aligned: Compare each row of `a` with the same row of `b` only.
+
+    Returns:
+        ``[N, M]``, or ``[N]`` with `aligned`, in the library and on the device of the first
+        argument that is an array. It is float64 for float64 and integer boxes, else float32.
+
+    Raises:
+        TypeError: For an unsupported dtype or kind of array, or two dtypes.
+        ValueError: For a wrong shape or option, arrays on different devices, a tensor that needs a
+            gradient (there is no backward), or on the CPU a box that is not finite.
+        MemoryError: When host or GPU memory runs out.
+        RuntimeError: When CUDA is missing or fails.
+
+    Example:
+        >>> box_iou([[0, 0, 10, 10]], [[0, 0, 10, 5], [20, 20, 30, 30]])
+        array([[0.5, 0. ]])
+    """
+    return _native.box_iou(  # type: ignore[no-any-return]
+        a, b, box_format, angle, overlap, legacy_plus_one, aligned
+    )

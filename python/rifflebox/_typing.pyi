@@ -1,0 +1,19 @@
+# A stub alone, so that naming PyTorch's tensor never imports it.
+
+from collections.abc import Sequence
+from typing import Any, Literal, TypeAlias
+
+from numpy.typing import NDArray
+from torch import Tensor
+from typing_extensions import TypeVar
+
+# The library of a call's result, which is NumPy's where all operands are lists.
+Array = TypeVar("Array", NDArray[Any], Tensor, default=NDArray[Any])
+
+# What may stand beside an array of any library.
+HostValues: TypeAlias = NDArray[Any] | Sequence[float]
+Rows: TypeAlias = Sequence[HostValues]
+
+BoxFormat: TypeAlias = Literal["xyxy", "xywh", "cxcywh", "cxcywha"]
+Angle: TypeAlias = Literal["ccw_degrees", "cw_degrees", "cw_radians", "ccw_radians"]
+Overlap: TypeAlias = Literal["iou", "ios"]

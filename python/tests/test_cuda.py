@@ -1,0 +1,156 @@
+"""Streams, graphs, memory and kernel compilation on a GPU."""
+
+import gc
+
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_array_equal
+
+import rifflebox
+from reference import scene
+
+pytestmark = pytest.mark.gpu
+
+BOXES, SCORES = scene(1000)
+
+FIRST_CALL = """
+    import rifflebox, torch
+
+    boxes = torch.tensor([[0.0, 0, 10, 10], [1, 0, 11, 10], [50, 50, 60, 60]])
+    print(rifflebox.nms(boxes, None).tolist())
+    try:
+        print(rifflebox.nms(boxes.cuda(), None).tolist())
+    except RuntimeError as error:
+        print(error)
+"""
+
+
+def arriving_late(cuda, values):
+    """Return zeros that become `values` once the current stream has been busy for a while."""
+    source = cuda.array(values)
+    target = cuda.adopt(torch.zeros_like(source))
+    torch.cuda.synchronize()
+    torch.cuda._sleep(100_000_000)
+    return target.copy_(source)
+
+
+def test_calls_run_on_the_current_stream(cuda):
+    scores, others = cuda.array(SCORES), cuda.array(BOXES)
+    # Loading a kernel may wait for the whole GPU, which would hide a wrong stream.
+    rifflebox.nms(others, scores)
+    rifflebox.box_iou(others, others)
+    with torch.cuda.stream(torch.cuda.Stream()):
+        kept = cuda.fetch(rifflebox.nms(arriving_late(cuda, BOXES), scores))
+        overlaps = cuda.fetch(rifflebox.box_iou(arriving_late(cuda, BOXES), others))
+    assert_array_equal(kept, rifflebox.nms(BOXES, SCORES))
+    assert_array_equal(overlaps, rifflebox.box_iou(BOXES, BOXES))
+
+
+@pytest.mark.parametrize("options", [{}, {"angle": "cw_degrees"}], ids=["upright", "rotated"])
+def test_box_iou_replays_in_a_graph(cuda, options):
+    first, second = (scene(300, seed, rotated=bool(options))[0] for seed in (1, 2))
+    boxes = cuda.array(first)
+    rifflebox.box_iou(boxes, boxes, **options)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        overlaps = rifflebox.box_iou(boxes, boxes, **options)
+    for values in (second, first):
+        boxes.copy_(cuda.array(values))
+        graph.replay()
+        assert_array_equal(cuda.fetch(overlaps), rifflebox.box_iou(values, values, **options))
+
+
+def test_nms_refuses_capture_and_leaves_it_intact(cuda):
+    boxes, scores = cuda.array(BOXES), cuda.array(SCORES)
+    expected = rifflebox.nms(boxes, scores)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        doubled = scores * 2
+        with pytest.raises(RuntimeError, match=r"^nms: .*cannot be captured"):
+            rifflebox.nms(boxes, scores)
+    graph.replay()
+    assert torch.equal(rifflebox.nms(boxes, doubled), expected)
+
+
+@pytest.mark.parametrize("count", [1000, 300_000])
+@pytest.mark.parametrize("options", [{}, {"angle": "cw_degrees"}], ids=["upright", "rotated"])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_scratch_is_small_and_given_back(cuda, dtype, options, count):
+    boxes, scores = (cuda.array(x, dtype) for x in scene(count, rotated=bool(options)))
+    groups = cuda.array(np.arange(count) % 7)
+
+    def requested(statistic):
+        return torch.cuda.memory_stats()[f"requested_bytes.all.{statistic}"]
+
+    gc.collect()
+    torch.cuda.reset_peak_memory_stats()
+    before = requested("current")
+    kept = rifflebox.nms(boxes, scores, groups=groups, **options)
+    result_bytes = kept.untyped_storage().nbytes()
+    assert 0 < requested("peak") - before - result_bytes <= 128 * count + 4_000_000
+    assert requested("current") - before == result_bytes
+
+
+@pytest.mark.parametrize("spare_bytes", [0, 256 << 20], ids=["for_the_result", "for_scratch"])
+def test_running_out_of_memory_is_survived(cuda, spare_bytes):
+    boxes = cuda.array(BOXES)
+    crowd = boxes[:1].expand(20_000_000, 4)
+    torch.cuda.empty_cache()
+    total = torch.cuda.get_device_properties(boxes.device).total_memory
+    torch.cuda.set_per_process_memory_fraction((torch.cuda.memory_reserved() + spare_bytes) / total)
+    try:
+        with pytest.raises(MemoryError, match=r"^nms: cannot allocate .* on cuda:0"):
+            rifflebox.nms(crowd, None)
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+    assert_array_equal(cuda.fetch(rifflebox.nms(boxes, None)), rifflebox.nms(BOXES, None))
+
+
+def test_mixed_devices_are_refused(cuda):
+    boxes, scores = cuda.array(BOXES), cuda.array(SCORES)
+    with pytest.raises(ValueError, match=r"^nms: scores is on cpu, but boxes is on cuda:0$"):
+        rifflebox.nms(boxes, SCORES)
+    with pytest.raises(ValueError, match=r"^nms: scores is on cuda:0, but boxes is on cpu$"):
+        rifflebox.nms(BOXES, scores)
+    with pytest.raises(ValueError, match=r"^box_iou: b is on cuda:0, but a is on cpu$"):
+        rifflebox.box_iou(boxes.cpu(), boxes)
+
+
+def test_pinned_tensors_are_on_the_cpu():
+    kept = rifflebox.nms(torch.from_numpy(BOXES).pin_memory(), SCORES)
+    assert_array_equal(kept.numpy(), rifflebox.nms(BOXES, SCORES))
+
+
+def test_calls_run_on_the_gpu_of_their_tensors(cuda):
+    if torch.cuda.device_count() < 2:
+        pytest.skip("needs two GPUs")
+    kept = rifflebox.nms(cuda.array(BOXES).to("cuda:1"), SCORES.tolist())
+    assert (kept.device.index, torch.cuda.current_device()) == (1, 0)
+    assert_array_equal(cuda.fetch(kept), rifflebox.nms(BOXES, SCORES))
+
+
+def test_info_describes_the_gpus():
+    info = rifflebox.info()
+    assert len(info["gpus"]) == torch.cuda.device_count()
+    assert info["gpus"][0]["name"] == torch.cuda.get_device_name(0)
+    assert info["gpus"][0]["compute_capability"] == torch.cuda.get_device_capability(0)
+    assert info["cuda_problems"] == []
+
+
+def test_without_nvrtc_the_cpu_works_and_the_gpu_says_why(run_python, tmp_path):
+    printed = run_python(FIRST_CALL, RIFFLEBOX_NVRTC="/nonexistent", RIFFLEBOX_CACHE_DIR=tmp_path)
+    assert printed.startswith("[0, 2]\nnms: RIFFLEBOX_NVRTC names /nonexistent")
+
+
+def test_a_damaged_kernel_cache_is_mended(run_python, tmp_path):
+    both = "[0, 2]\n[0, 2]"
+    assert run_python(FIRST_CALL, RIFFLEBOX_CACHE_DIR=tmp_path) == both
+    entries = list(tmp_path.iterdir())
+    assert entries
+    for entry in entries:
+        entry.write_bytes(entry.read_bytes()[:1000])
+    assert run_python(FIRST_CALL, RIFFLEBOX_CACHE_DIR=tmp_path) == both
+    # With no compiler, only a whole cache can serve.
+    without_nvrtc = {"RIFFLEBOX_CACHE_DIR": tmp_path, "RIFFLEBOX_NVRTC": "/nonexistent"}
+    assert run_python(FIRST_CALL, **without_nvrtc) == both

@@ -1,0 +1,110 @@
+"""What the package offers, and what it needs."""
+
+import doctest
+import importlib.metadata
+import inspect
+import sys
+from pathlib import Path
+
+import pytest
+
+import rifflebox
+from reference import scene
+
+
+def test_torch_is_imported_by_the_caller_only(run_python):
+    code = """
+        import sys
+        import rifflebox
+
+        rifflebox.nms([[0, 0, 1, 1]], [1.0])
+        rifflebox.info()
+        try:
+            rifflebox.nms("boxes", None)
+        except TypeError:
+            print("torch" in sys.modules)
+        import torch
+
+        print(rifflebox.nms(torch.ones(1, 4), None))
+    """
+    assert run_python(code) == "False\ntensor([0])"
+
+
+def test_numpy_is_the_only_requirement():
+    requirements = importlib.metadata.requires("rifflebox")
+    assert [line.split(">")[0] for line in requirements if "extra" not in line] == ["numpy"]
+
+
+def test_version():
+    assert rifflebox.__version__ == importlib.metadata.version("rifflebox")
+
+
+@pytest.mark.parametrize(
+    ("function", "signature"),
+    [
+        (
+            rifflebox.nms,
+            "(boxes, scores, iou_threshold=0.5, *, groups=None, box_format=None, angle=None, "
+            "overlap='iou', legacy_plus_one=False, score_threshold=None, max_output=None, "
+            "check=True)",
+        ),
+        (
+            rifflebox.box_iou,
+            "(a, b, *, box_format=None, angle=None, overlap='iou', legacy_plus_one=False, "
+            "aligned=False)",
+        ),
+    ],
+    ids=["nms", "box_iou"],
+)
+def test_signatures(function, signature):
+    parameters = inspect.signature(function).parameters.values()
+    bare = inspect.Signature([each.replace(annotation=each.empty) for each in parameters])
+    assert str(bare) == signature
+
+
+@pytest.mark.parametrize("function", [rifflebox.nms, rifflebox.box_iou])
+def test_docstring_examples(function):
+    (examples,) = doctest.DocTestFinder().find(function)
+    failed, attempted = doctest.DocTestRunner().run(examples)
+    assert attempted > 0
+    assert failed == 0
+
+
+def test_manual_examples():
+    page = Path(__file__).resolve().parents[2] / "docs/python.md"
+    failed, attempted = doctest.testfile(str(page), module_relative=False)
+    assert attempted > 0
+    assert failed == 0
+
+
+def test_info():
+    info = rifflebox.info()
+    assert info.keys() == {"simd", "threads", "gpus", "nvrtc", "cuda_problems"}
+    assert info["threads"] == rifflebox.get_num_threads()
+    assert bool(info["cuda_problems"]) == (not info["gpus"] or info["nvrtc"] is None)
+
+
+def test_nvrtc_is_found_where_pip_puts_it(run_python):
+    libraries = [Path(folder, "nvidia/cu13/lib/libnvrtc.so.13") for folder in sys.path]
+    if not any(library.is_file() for library in libraries):
+        pytest.skip("needs the cuda extra")
+    code = "import rifflebox; print(rifflebox.info()['nvrtc']['path'])"
+    assert Path(run_python(code, RIFFLEBOX_NVRTC=None)) in libraries
+
+
+def test_info_says_why_nvrtc_is_missing(run_python):
+    code = "import rifflebox; info = rifflebox.info(); print(info['nvrtc'], info['cuda_problems'])"
+    printed = run_python(code, RIFFLEBOX_NVRTC="/nonexistent")
+    assert printed.startswith("None ")
+    assert "RIFFLEBOX_NVRTC names /nonexistent" in printed
+
+
+def test_calls_leak_no_references(backend):
+    boxes, scores = map(backend.array, scene(50))
+    watched = [boxes, scores, scores.dtype]
+    rifflebox.box_iou(boxes, boxes)
+    before = [sys.getrefcount(each) for each in watched]
+    for _ in range(100):
+        rifflebox.nms(boxes, scores)
+        rifflebox.box_iou(boxes, boxes)
+    assert [sys.getrefcount(each) for each in watched] == before

@@ -1,0 +1,108 @@
+"""The thread pool, the GIL and forks."""
+
+import os
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+from numpy.testing import assert_array_equal
+
+import rifflebox
+from reference import scene
+
+
+@pytest.mark.usefixtures("restore_threads")
+def test_results_do_not_depend_on_the_thread_count():
+    boxes, scores = scene(30_000)
+    groups = (scores * 1000).astype("int32") % 8
+    results = []
+    for count in [1, 2, 5]:
+        rifflebox.set_num_threads(count)
+        assert rifflebox.get_num_threads() == count
+        kept = rifflebox.nms(boxes, scores, groups=groups)
+        results.append((kept.tobytes(), rifflebox.box_iou(boxes[:90], boxes).tobytes()))
+    assert len(set(results)) == 1
+
+
+@pytest.mark.parametrize(
+    ("count", "error"), [(0, ValueError), (-1, ValueError), (1025, ValueError), (2.0, TypeError)]
+)
+def test_bad_thread_counts(count, error):
+    before = rifflebox.get_num_threads()
+    with pytest.raises(error, match=r"^set_num_threads: count "):
+        rifflebox.set_num_threads(count)
+    assert rifflebox.get_num_threads() == before
+
+
+def test_the_environment_sets_the_thread_count(run_python):
+    code = "import rifflebox; print(rifflebox.get_num_threads())"
+    assert run_python(code, RIFFLEBOX_NUM_THREADS=7) == "7"
+
+
+@pytest.mark.parametrize(
+    "work",
+    [lambda boxes: rifflebox.nms(boxes, None), lambda boxes: rifflebox.box_iou(boxes[:99], boxes)],
+    ids=["nms", "box_iou"],
+)
+def test_the_gil_is_released(work):
+    boxes, _ = scene(20_000)
+    work(boxes)
+    may_run, has_run = threading.Event(), threading.Event()
+    other = threading.Thread(target=lambda: may_run.wait() and has_run.set())
+    interval = sys.getswitchinterval()
+    # The interpreter now never takes the GIL away, so `other` runs only if a call lets go of it.
+    sys.setswitchinterval(1000)
+    try:
+        other.start()
+        may_run.set()
+        for _ in range(1000):
+            work(boxes)
+            if was_released := has_run.is_set():
+                break
+    finally:
+        sys.setswitchinterval(interval)
+        other.join()
+    assert was_released
+
+
+def test_many_threads_at_once(backend):
+    scenes = [scene(500 * (seed + 1), seed) for seed in range(8)]
+
+    def solve(boxes, scores):
+        # Half of the threads have a stream of their own.
+        stream = torch.cuda.Stream() if backend.is_gpu and len(boxes) % 1000 else None
+        with torch.cuda.stream(stream):
+            boxes, scores = backend.array(boxes), backend.array(scores)
+            return [backend.fetch(rifflebox.nms(boxes, scores)) for _ in range(10)]
+
+    with ThreadPoolExecutor(8) as pool:
+        futures = [pool.submit(solve, *arrays) for arrays in scenes]
+    for arrays, future in zip(scenes, futures, strict=True):
+        assert_array_equal(future.result(), [rifflebox.nms(*arrays)] * 10)
+
+
+def test_a_thread_that_has_done_nothing_else(backend):
+    arrays = scene(500)
+    with ThreadPoolExecutor(1) as pool:
+        kept = pool.submit(rifflebox.nms, *map(backend.array, arrays)).result()
+    assert_array_equal(backend.fetch(kept), rifflebox.nms(*arrays))
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_child_can_use_the_pool(run_python):
+    code = """
+        import os, signal
+        import numpy as np
+        import rifflebox
+
+        rifflebox.set_num_threads(3)
+        boxes = np.random.default_rng(0).uniform(0, 100, (1500, 4))
+        expected = rifflebox.box_iou(boxes, boxes)
+        if os.fork() == 0:
+            signal.alarm(120)  # Ends a child that hangs.
+            os._exit(int((rifflebox.box_iou(boxes, boxes) != expected).any()))
+        print(os.waitstatus_to_exitcode(os.wait()[1]))
+    """
+    assert run_python(code) == "0"

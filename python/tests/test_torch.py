@@ -1,0 +1,119 @@
+"""Tensors that are more than memory give the right result or a clear error."""
+
+import pytest
+import torch
+from torch._subclasses.fake_tensor import FakeTensorMode
+from torch.autograd import forward_ad
+
+import rifflebox
+from reference import scene, upright_nms
+
+BOXES, SCORES = scene(60)
+KEPT = upright_nms(BOXES, SCORES)
+
+# PyTorch warns that several of these kinds of tensor are new, or on their way out.
+pytestmark = pytest.mark.filterwarnings("ignore:::torch", "ignore::UserWarning")
+
+
+def test_nms_takes_tensors_that_require_grad(tensors):
+    boxes, scores = (tensors.array(values).requires_grad_() for values in (BOXES, SCORES))
+    assert tensors.fetch(rifflebox.nms(boxes * 1, scores)).tolist() == KEPT
+
+
+def test_box_iou_never_drops_a_gradient(tensors):
+    plain, leaf = tensors.array(BOXES), tensors.array(BOXES).requires_grad_()
+    with pytest.raises(ValueError, match=r"^box_iou: b requires a gradient.*b\.detach\(\)"):
+        rifflebox.box_iou(plain, leaf)
+    for mode in [torch.no_grad, torch.inference_mode]:
+        with mode():
+            assert torch.equal(rifflebox.box_iou(leaf, leaf), rifflebox.box_iou(plain, plain))
+
+
+def test_box_iou_never_drops_a_tangent():
+    boxes = torch.from_numpy(BOXES)
+    with forward_ad.dual_level():
+        dual = forward_ad.make_dual(boxes, torch.ones_like(boxes))
+        with pytest.raises(ValueError, match=r"^box_iou: a requires a gradient"):
+            rifflebox.box_iou(dual, boxes)
+
+
+def test_lazily_negated_tensors(tensors):
+    boxes, scores = (tensors.array(values * -1j).conj().imag for values in (BOXES, SCORES))
+    boxes, scores = tensors.adopt(boxes), tensors.adopt(scores)
+    assert scores.is_neg()
+    assert tensors.fetch(rifflebox.nms(boxes, scores)).tolist() == KEPT
+
+
+def test_subclasses_that_hold_their_values():
+    class Marked(torch.Tensor):
+        pass
+
+    boxes, scores = torch.from_numpy(BOXES), torch.from_numpy(SCORES)
+    assert rifflebox.nms(boxes.as_subclass(Marked), torch.nn.Parameter(scores)).tolist() == KEPT
+
+
+def test_attributes_are_read_only_where_the_type_has_no_c_functions(tensors):
+    class Watched(tensors.tensor_type):
+        was_asked = False
+
+        def data_ptr(self):
+            Watched.was_asked = True
+            return super().data_ptr()
+
+    kept = rifflebox.nms(tensors.array(BOXES).as_subclass(Watched), tensors.array(SCORES))
+    assert tensors.fetch(kept).tolist() == KEPT
+    assert Watched.was_asked == (getattr(Watched, "__dlpack_c_exchange_api__", None) is None)
+
+
+def test_results_ignore_the_default_device(tensors):
+    boxes = tensors.array(BOXES, "float64")
+    with torch.device("meta"):
+        kept, overlaps = rifflebox.nms(boxes, SCORES.tolist()), rifflebox.box_iou(boxes, boxes)
+    assert len(tensors.fetch(kept)) == len(KEPT)
+    assert tensors.fetch(overlaps).dtype == "float64"
+
+
+def freed(tensor):
+    view = tensor[1:]
+    tensor.untyped_storage().resize_(0)
+    return view
+
+
+UNREADABLE = {
+    "sparse_coo": (torch.Tensor.to_sparse, "has layout torch.sparse_coo"),
+    "sparse_csr": (torch.Tensor.to_sparse_csr, "has layout torch.sparse_csr"),
+    "nested": (lambda x: torch.nested.nested_tensor([x, x]), "is a nested tensor"),
+    "jagged": (lambda x: torch.nested.nested_tensor([x], layout=torch.jagged), "is a .*Nested"),
+    "quantized": (lambda x: torch.quantize_per_tensor(x, 1.0, 0, torch.quint8), "is torch.quint8"),
+    "float8": (lambda x: x.to(torch.float8_e5m2), "is torch.float8_e5m2"),
+    "meta": (lambda x: x.to("meta")[1:], "is on meta"),
+    "fake": (lambda x: FakeTensorMode().from_tensor(x), "is a .*FakeTensor"),
+    "lazy_zeros": (lambda x: torch._efficientzerotensor(x.shape)[1:], "is a tensor with no memory"),
+    "freed": (freed, "is a tensor with no memory"),
+}
+
+
+@pytest.mark.parametrize("kind", UNREADABLE)
+def test_unreadable_tensors(kind):
+    convert, message = UNREADABLE[kind]
+    boxes = convert(torch.tensor(BOXES))
+    with pytest.raises(TypeError, match=f"^nms: boxes {message}"):
+        rifflebox.nms(boxes, None)
+
+
+@pytest.mark.parametrize("transform", [torch.vmap, torch.func.grad, torch.func.functionalize])
+def test_function_transforms_are_refused(transform):
+    with pytest.raises(TypeError, match=r"^nms: boxes is a tensor with no memory"):
+        transform(lambda boxes: rifflebox.nms(boxes[1:], None))(torch.tensor(BOXES))
+
+
+def test_a_fake_result_is_never_written():
+    boxes = torch.from_numpy(BOXES)
+    with FakeTensorMode(allow_non_fake_inputs=True), pytest.raises(TypeError, match="FakeTensor"):
+        rifflebox.nms(boxes, None)
+
+
+@pytest.mark.skipif(not hasattr(torch.jit, "trace"), reason="this PyTorch has no tracer")
+def test_tracing_is_refused():
+    with pytest.raises(ValueError, match=r"^nms: torch\.jit\.trace cannot record"):
+        torch.jit.trace(lambda boxes: rifflebox.nms(boxes, None), torch.from_numpy(BOXES))
