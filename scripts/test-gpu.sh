@@ -1,0 +1,133 @@
+#!/usr/bin/env bash
+# Runs the tests on an NVIDIA GPU, and then the kernels under compute-sanitizer.
+
+usage="usage: scripts/test-gpu.sh             build and test here, with cargo and Python 3.10+
+       scripts/test-gpu.sh --pack DIR  build into DIR, on a machine that needs no GPU
+       scripts/test-gpu.sh --from DIR  test what --pack built, with no cargo and no network;
+                                       python3 must have pytest, NumPy and PyTorch"
+
+# DIR is relative to where the caller is, which common.sh leaves.
+pack=${2:-}
+[[ $pack == /* ]] || pack=$PWD/$pack
+
+# shellcheck source=scripts/common.sh
+source "$(dirname "$0")/common.sh"
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+failures=()
+
+# Builds the program as $1/rifflebox, and each test binary as $1/tests/KIND-NAME.
+build_binaries() {
+    require_cargo
+    mkdir -p "$1/tests"
+    rm -f "$1"/tests/{lib,test}-*
+    cargo test --package rifflebox --package rifflebox-cli --all-features --no-run \
+        --message-format=json-render-diagnostics >"$scratch/artifacts.json"
+    python3 - "$scratch/artifacts.json" "$1" <<'PYTHON'
+import json
+import shutil
+import sys
+from pathlib import Path
+
+for line in Path(sys.argv[1]).read_text().splitlines():
+    artifact = json.loads(line)
+    if executable := artifact.get("executable"):
+        kind, name = artifact["target"]["kind"][0], artifact["target"]["name"]
+        if artifact["profile"]["test"]:
+            shutil.copy(executable, Path(sys.argv[2], "tests", f"{kind}-{name}"))
+        elif kind == "bin":
+            shutil.copy(executable, Path(sys.argv[2], name))
+PYTHON
+}
+
+build_wheel() {
+    if ! command -v maturin >/dev/null; then
+        enter_venv
+        step python3 -m pip install --quiet maturin
+    fi
+    rm -f "$1"/rifflebox-*.whl
+    step maturin build --release --strip --out "$1"
+}
+
+require_gpu() {
+    local info
+    info=$("$1/rifflebox" info)
+    grep -q '^GPU *cuda:' <<<"$info" || fail "these tests need an NVIDIA GPU, but found:"$'\n'"$info"
+}
+
+# Puts pip's NVRTC on the loader's path, where the library picks the version that suits the driver.
+expose_pip_nvrtc() {
+    local library
+    while read -r library; do
+        export LD_LIBRARY_PATH="${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}${library%/*}"
+    done < <(pip_nvrtc_libraries)
+}
+
+# Goes on after a failure, so that one visit to a GPU machine shows them all.
+attempt() {
+    step "$@" || failures+=("$*")
+}
+
+sanitize() {
+    local sanitizer tool
+    if ! sanitizer=$(PATH="$PATH:${CUDA_HOME:-/usr/local/cuda}/bin" command -v compute-sanitizer); then
+        failures+=("compute-sanitizer was not found: install the CUDA toolkit, or add it to PATH")
+    elif [[ $("$1" --list sanitize) != *": test"* ]]; then
+        failures+=("no test has 'sanitize' in its name")
+    else
+        for tool in memcheck racecheck initcheck synccheck; do
+            attempt "$sanitizer" --tool "$tool" --error-exitcode 1 "$1" sanitize --test-threads 1
+        done
+    fi
+}
+
+run_tests() {
+    local binary
+    export RIFFLEBOX_REQUIRE_GPU=1 RIFFLEBOX_BIN="$1/rifflebox"
+    # The binaries look for this folder beside the place where they were built.
+    if [[ -z ${RIFFLEBOX_SHARED:-} && -d ../shared ]]; then
+        export RIFFLEBOX_SHARED="$PWD/../shared"
+    fi
+    expose_pip_nvrtc
+    step "$RIFFLEBOX_BIN" info
+    for binary in "$1"/tests/*; do
+        attempt "$binary"
+    done
+    attempt python3 -m pytest
+    sanitize "$1/tests/lib-rifflebox"
+
+    ((${#failures[@]} == 0)) || fail "not everything passed:$(printf '\n  %s' "${failures[@]}")"
+    printf '\nAll GPU tests passed.\n'
+}
+
+case "$#:${1:-}" in
+0:)
+    build_binaries "$scratch"
+    require_gpu "$scratch"
+    set_up_python
+    run_tests "$scratch"
+    ;;
+2:--pack)
+    build_binaries "$pack"
+    strip "$pack/rifflebox" "$pack"/tests/{lib,test}-*
+    build_wheel "$pack"
+    du -sh "$pack"
+    ;;
+2:--from)
+    wheels=("$pack"/rifflebox-*.whl)
+    [[ -x $pack/rifflebox && -f ${wheels[0]} ]] || fail "$pack was not made by --pack"
+    require_gpu "$pack"
+    # A wheel is a zip file, so this needs no pip.
+    python3 -m zipfile --extract "${wheels[0]}" "$scratch/package"
+    export PYTHONPATH="$scratch/package${PYTHONPATH:+:$PYTHONPATH}"
+    run_tests "$pack"
+    ;;
+1:-h | 1:--help)
+    echo "$usage"
+    ;;
+*)
+    echo "$usage" >&2
+    exit 2
+    ;;
+esac
