@@ -110,13 +110,16 @@ fn aligned_memory(array: &Bound<'_, PyUntypedArray>, dtype: DType) -> Option<Mem
         return None;
     }
     let size = dtype.size() as isize;
-    // The stride of an axis that is never stepped along can be anything.
-    let in_elements = |(&bytes, &length): (&isize, &usize)| {
-        (length <= 1 || bytes % size == 0).then_some(bytes / size)
-    };
-    let strides =
-        array.strides().iter().zip(array.shape()).map(in_elements).collect::<Option<_>>()?;
-    Some(Memory { data, dtype, shape: array.shape().into(), strides, place: Place::Cpu })
+    let (shape, mut strides) =
+        (PerAxis::from_slice(array.shape()), PerAxis::from_slice(array.strides()));
+    for (stride, &length) in strides.iter_mut().zip(&shape) {
+        // The stride of an axis that is never stepped along can be anything.
+        if length > 1 && *stride % size != 0 {
+            return None;
+        }
+        *stride /= size;
+    }
+    Some(Memory { data, dtype, shape, strides, place: Place::Cpu })
 }
 
 fn is_masked(array: &Bound<'_, PyUntypedArray>) -> PyResult<bool> {

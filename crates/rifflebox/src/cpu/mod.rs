@@ -5,8 +5,8 @@ mod read;
 mod simd;
 mod threads;
 
-pub(crate) use memory::{HostBuffer, filled_vec, vec_with_capacity};
-pub(crate) use read::{Number, for_each_row};
+pub(crate) use memory::{HostBuffer, filled_vec, prefetch, vec_with_capacity};
+pub(crate) use read::{Number, for_each_batch};
 pub(crate) use simd::level;
 pub use simd::simd_level;
 #[cfg(test)]

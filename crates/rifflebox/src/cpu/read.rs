@@ -33,22 +33,20 @@ numbers!(f32, f64, i64);
 /// Rows are converted this many at a time, so that the choice of type stays out of inner loops.
 const BATCH: usize = 128;
 
-/// Calls `visit` with the index and the values of each of `rows`, until it fails.
+/// Calls `visit` with the first index and the values of each batch of `rows`, until it fails.
 ///
 /// The view must be on the CPU, and be a matrix of `COLUMNS` columns or, for one, a vector.
 #[inline(always)]
-pub(crate) fn for_each_row<N: Number, const COLUMNS: usize, E>(
+pub(crate) fn for_each_batch<N: Number, const COLUMNS: usize, E>(
     view: &View<'_>,
     rows: Range<usize>,
-    mut visit: impl FnMut(usize, [N; COLUMNS]) -> Result<(), E>,
+    mut visit: impl FnMut(usize, &mut [[N; COLUMNS]]) -> Result<(), E>,
 ) -> Result<(), E> {
     let mut batch = [[N::default(); COLUMNS]; BATCH];
     for first in rows.clone().step_by(BATCH) {
         let batch = &mut batch[..BATCH.min(rows.end - first)];
         read_rows(view, first, batch);
-        for (offset, &values) in batch.iter().enumerate() {
-            visit(first + offset, values)?;
-        }
+        visit(first, batch)?;
     }
     Ok(())
 }
@@ -62,18 +60,26 @@ fn read_rows<N: Number, const COLUMNS: usize>(
     assert!(*view.device() == Device::Cpu && first + rows.len() <= shape[0]);
     assert!(shape[1..] == [COLUMNS] || (shape.len() == 1 && COLUMNS == 1));
     let [row_stride, column_stride] = view.matrix_strides();
+    let is_contiguous = row_stride == COLUMNS as isize && (COLUMNS == 1 || column_stride == 1);
 
     macro_rules! read {
-        ($stored:ty, $convert:expr) => {
-            for (row, values) in (first as isize..).zip(rows) {
-                for (column, value) in (0isize..).zip(values) {
-                    let offset = row * row_stride + column * column_stride;
-                    // SAFETY: the assertions put this index inside a host view of this type.
-                    *value =
-                        $convert(unsafe { view.data().cast::<$stored>().offset(offset).read() });
+        ($stored:ty, $convert:expr) => {{
+            // SAFETY: the assertions put each offset below inside a host view of this type.
+            let at =
+                |offset| $convert(unsafe { view.data().cast::<$stored>().offset(offset).read() });
+            if is_contiguous {
+                let start = first as isize * row_stride;
+                (start..)
+                    .zip(rows.as_flattened_mut())
+                    .for_each(|(offset, value)| *value = at(offset));
+            } else {
+                for (row, values) in (first as isize..).zip(rows) {
+                    for (column, value) in (0isize..).zip(values) {
+                        *value = at(row * row_stride + column * column_stride);
+                    }
                 }
             }
-        };
+        }};
     }
     match view.dtype() {
         DType::Bool | DType::U8 => read!(u8, |x| N::from_i64(i64::from(x))),

@@ -74,13 +74,18 @@ pub(crate) fn with_workers<R>(nanos: usize, body: impl FnOnce(Workers<'_>) -> R)
 impl Workers<'_> {
     pub(crate) const SERIAL: Self = Self { private_pool: None, count: 1 };
 
-    pub(crate) fn are_several(self) -> bool {
-        self.count > 1
+    /// Those that suit a step of about `nanos` on one thread.
+    pub(crate) fn for_nanos(self, nanos: usize) -> Self {
+        if nanos >= WORTH_WAKING_NANOS { self } else { Self::SERIAL }
+    }
+
+    pub(crate) fn at_most(self, count: usize) -> Self {
+        Self { count: self.count.min(count), ..self }
     }
 
     /// A length that cuts `len` items into enough pieces to even out the threads' loads.
     pub(crate) fn piece_len(self, len: usize) -> usize {
-        let pieces = if self.are_several() { 4 * self.count } else { 1 };
+        let pieces = if self.count > 1 { 4 * self.count } else { 1 };
         len.div_ceil(pieces).max(1)
     }
 

@@ -49,7 +49,8 @@ impl Layout {
                 "an array of {dtype} with shape {shape:?} is too large to address"
             ))
         })?;
-        Ok(Self { dtype, shape: shape.into(), strides: strides.into(), len, reach })
+        let (shape, strides) = (PerAxis::from_slice(shape), PerAxis::from_slice(strides));
+        Ok(Self { dtype, shape, strides, len, reach })
     }
 
     /// Checks that the layout covers a buffer of `available` elements exactly.

@@ -13,7 +13,7 @@ pub struct TensorSpec {
 
 impl TensorSpec {
     pub(crate) fn new(dtype: DType, shape: &[usize]) -> Self {
-        Self { dtype, shape: shape.into() }
+        Self { dtype, shape: PerAxis::from_slice(shape) }
     }
 
     /// The type of the elements.

@@ -85,8 +85,10 @@ fn read<B: Shape>(
     rows: Range<usize>,
 ) -> Result<Vec<B>> {
     let mut shapes = vec_with_capacity(rows.len())?;
-    B::read(boxes, geometry, rows, |row, shape| shape.map(|shape| shapes.push(shape)).ok_or(row))
-        .map_err(|row| bad_box(name, row))?;
+    let room = &mut shapes.spare_capacity_mut()[..rows.len()];
+    B::read(boxes, geometry, rows.start, room, |row| Err(bad_box(name, row)))?;
+    // SAFETY: `read` has succeeded, and so has written every shape.
+    unsafe { shapes.set_len(rows.len()) };
     Ok(shapes)
 }
 
@@ -179,9 +181,9 @@ impl<R: Real, B: Shape> Columns<R> for ScreenedColumns<B> {
     #[inline(always)]
     fn compare<S: Simd>(&self, simd: S, shape: &B, geometry: &Geometry, overlaps: &mut [R]) {
         overlaps.fill(R::ZERO);
-        let outline = shape.outline(geometry);
+        let probe = self.screen.probe(&shape.outline(geometry));
         for (index, block) in self.outlines.iter().enumerate() {
-            for lane in set_lanes(self.screen.passing(simd, &outline, block, &block.area)) {
+            for lane in set_lanes(probe.passing(simd, block, &block.area)) {
                 let column = index * LANES + lane;
                 overlaps[column] = R::from_f64(shape.overlap(&self.shapes[column], geometry));
             }

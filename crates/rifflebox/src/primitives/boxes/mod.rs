@@ -19,4 +19,4 @@ pub use format::{Angle, BoxFormat, Overlap};
 pub(crate) use geometry::{Geometry, GeometryOptions, ShapeKind, bad_box, geometry_setters};
 pub(crate) use rotated::Rotated;
 pub(crate) use shape::{Real, Shape};
-pub(crate) use upright::Upright;
+pub(crate) use upright::{Upright, overlapping_lanes};

@@ -6,13 +6,13 @@
 //! That is continuous in every input and needs no list of crossing points, so collinear edges and
 //! touching corners are not special and there is no epsilon.
 
-use std::ops::Range;
+use std::mem::MaybeUninit;
 
 use super::screen::Outline;
 use super::shape::{larger, ratio, smaller};
 use super::{Geometry, Shape, trig};
 use crate::View;
-use crate::cpu::for_each_row;
+use crate::cpu::for_each_batch;
 
 /// Widens an outline past the rounding errors of `bounding_overlap`.
 const OUTLINE_MARGIN: f64 = 1.000000001;
@@ -155,10 +155,17 @@ impl Shape for Rotated {
     fn read<E>(
         boxes: &View<'_>,
         geometry: &Geometry,
-        rows: Range<usize>,
-        mut visit: impl FnMut(usize, Option<Self>) -> Result<(), E>,
+        first: usize,
+        shapes: &mut [MaybeUninit<Self>],
+        mut on_bad: impl FnMut(usize) -> Result<(), E>,
     ) -> Result<(), E> {
-        for_each_row(boxes, rows, |row, values| visit(row, Self::new(values, geometry)))
+        for_each_batch(boxes, first..first + shapes.len(), |start, batch| {
+            (start..).zip(&*batch).try_for_each(|(row, &values)| {
+                let shape = Self::new(values, geometry);
+                shapes[row - first].write(shape.unwrap_or(Self::EMPTY));
+                shape.map_or_else(|| on_bad(row), |_| Ok(()))
+            })
+        })
     }
 
     #[inline(always)]

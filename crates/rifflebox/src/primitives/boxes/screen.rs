@@ -10,9 +10,6 @@ use fearless_simd::prelude::*;
 use super::shape::{larger, smaller};
 use super::{Geometry, Overlap};
 
-/// Areas are capped here, so that the test cannot overflow. A smaller area only asks for less.
-const LARGEST_AREA: f64 = 1e30;
-
 /// The needed area is lowered by these, which cover the rounding and the underflow of `f32`.
 const RELATIVE_SLACK: f64 = 1e-5;
 const ABSOLUTE_SLACK: f32 = 1e-36;
@@ -20,7 +17,7 @@ const ABSOLUTE_SLACK: f32 = 1e-36;
 /// The number of outlines in a [`Block`].
 pub(crate) const LANES: usize = 16;
 
-/// An upright box that contains a shape, and the shape's own area.
+/// An upright box that contains a shape, and the shape's own area, at most `f32::MAX`.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Outline {
     pub(crate) x1: f32,
@@ -37,12 +34,12 @@ impl Outline {
         y1: f32::INFINITY,
         x2: f32::NEG_INFINITY,
         y2: f32::NEG_INFINITY,
-        area: LARGEST_AREA as f32,
+        area: f32::MAX,
     };
 
     #[inline(always)]
-    pub(super) fn exactly([x1, y1, x2, y2]: [f32; 4], area: f64) -> Self {
-        Self { x1, y1, x2, y2, area: smaller(area, LARGEST_AREA) as f32 }
+    pub(super) fn exactly([x1, y1, x2, y2]: [f32; 4], area: f32) -> Self {
+        Self { x1, y1, x2, y2, area: smaller(area, f32::MAX) }
     }
 
     /// Rounds outwards, by enough to cover a rounding in the corners' own computation.
@@ -52,7 +49,7 @@ impl Outline {
             let nearest = larger(value as f32, f32::MIN);
             nearest + (nearest.abs() * f32::EPSILON + f32::MIN_POSITIVE)
         };
-        Self::exactly([-up(-x1), -up(-y1), up(x2), up(y2)], area)
+        Self::exactly([-up(-x1), -up(-y1), up(x2), up(y2)], area as f32)
     }
 
     #[inline(always)]
@@ -93,6 +90,25 @@ impl Block {
         self.area[lane] = outline.area;
     }
 
+    #[inline(always)]
+    pub(crate) fn get(&self, lane: usize) -> Outline {
+        let Self { x1, y1, x2, y2, area } = self;
+        Outline { x1: x1[lane], y1: y1[lane], x2: x2[lane], y2: y2[lane], area: area[lane] }
+    }
+
+    /// `x1`, `y1`, `x2`, `y2` and `area` of a vector of lanes.
+    #[inline(always)]
+    pub(crate) fn vectors<S: Simd>(&self, simd: S, first: usize) -> [S::f32s; 5] {
+        let Self { x1, y1, x2, y2, area } = self;
+        [
+            vector(simd, x1, first),
+            vector(simd, y1, first),
+            vector(simd, x2, first),
+            vector(simd, y2, first),
+            vector(simd, area, first),
+        ]
+    }
+
     /// The bounds of all lanes, with their least area.
     pub(crate) fn union(&self) -> Outline {
         let least = |lanes: [f32; LANES]| lanes.into_iter().fold(f32::INFINITY, smaller);
@@ -130,37 +146,64 @@ impl Screen {
         Self { of_sum, of_smaller, offset }
     }
 
-    /// A bit for each lane of `block` that passes against `query`. For sets of boxes,
-    /// `largest_area` is the greatest in each; for single boxes it is their area again.
+    #[inline(always)]
+    pub(crate) fn probe(&self, query: &Outline) -> Probe {
+        // One of the two shares is zero.
+        let cap = if self.of_smaller > 0.0 { query.area } else { f32::INFINITY };
+        let (share, base) = (self.of_sum + self.of_smaller, self.of_sum * query.area + self.offset);
+        Probe { query: *query, cap, share, base }
+    }
+}
+
+/// The test against one box. Another of area `a` must share `min(a, cap) * share + base` with it.
+pub(crate) struct Probe {
+    query: Outline,
+    cap: f32,
+    share: f32,
+    base: f32,
+}
+
+impl Probe {
+    /// A bit for each lane of `block` that passes. For sets of boxes, `largest_area` is the
+    /// greatest in each; for single boxes it is their area again.
     #[inline(always)]
     pub(crate) fn passing<S: Simd>(
         &self,
         simd: S,
-        query: &Outline,
         block: &Block,
         largest_area: &[f32; LANES],
     ) -> u32 {
-        let mut passing = 0;
-        for vector in 0..LANES / S::f32s::LEN {
-            let first = vector * S::f32s::LEN;
-            let lanes = first..first + S::f32s::LEN;
-            let x1 = S::f32s::from_slice(simd, &block.x1[lanes.clone()]);
-            let y1 = S::f32s::from_slice(simd, &block.y1[lanes.clone()]);
-            let x2 = S::f32s::from_slice(simd, &block.x2[lanes.clone()]);
-            let y2 = S::f32s::from_slice(simd, &block.y2[lanes.clone()]);
-            let least = S::f32s::from_slice(simd, &block.area[lanes.clone()]);
-            let largest = S::f32s::from_slice(simd, &largest_area[lanes]);
-
-            let width = x2.min(query.x2) - x1.max(query.x1);
-            let height = y2.min(query.y2) - y1.max(query.y1);
-            let most = (width * height).min(largest.min(query.area));
-            let needed = (least + query.area) * self.of_sum
-                + (least.min(query.area) * self.of_smaller + self.offset);
-            let passes = width.min(height).simd_gt(0.0) & most.simd_ge(needed);
-            passing |= (passes.to_bitmask() as u32) << first;
-        }
-        passing
+        let query = &self.query;
+        lanes_where(
+            simd,
+            #[inline(always)]
+            |first| {
+                let [x1, y1, x2, y2, least] = block.vectors(simd, first);
+                let largest = vector(simd, largest_area, first);
+                let width = x2.min(query.x2) - x1.max(query.x1);
+                let height = y2.min(query.y2) - y1.max(query.y1);
+                let most = (width * height).min(largest.min(query.area));
+                let needed = least.min(self.cap) * self.share + self.base;
+                width.min(height).simd_gt(0.0) & most.simd_ge(needed)
+            },
+        )
     }
+}
+
+#[inline(always)]
+fn vector<S: Simd>(simd: S, lanes: &[f32; LANES], first: usize) -> S::f32s {
+    S::f32s::from_slice(simd, &lanes[first..first + S::f32s::LEN])
+}
+
+/// A bit for each lane that passes `test`, which is given the first lane of each vector.
+#[inline(always)]
+pub(crate) fn lanes_where<S: Simd>(_: S, test: impl Fn(usize) -> S::mask32s) -> u32 {
+    let mut lanes = 0;
+    for index in 0..LANES / S::f32s::LEN {
+        let first = index * S::f32s::LEN;
+        lanes |= (test(first).to_bitmask() as u32) << first;
+    }
+    lanes
 }
 
 /// The positions of the set bits, lowest first.

@@ -1,8 +1,9 @@
 //! What an operator needs from a box, whatever its shape.
 
-use std::ops::{Add, Div, Mul, Range, Sub};
+use std::mem::MaybeUninit;
+use std::ops::{Add, Div, Mul, Sub};
 
-use super::screen::Outline;
+use super::screen::{Block, LANES, Outline};
 use super::{Geometry, Overlap};
 use crate::cpu::Number;
 use crate::{Element, View};
@@ -15,16 +16,31 @@ pub(crate) trait Shape: Copy + Send + Sync {
     /// About how long `overlap` takes on a CPU.
     const OVERLAP_NANOS: usize;
 
-    /// Calls `visit` with each of `rows` and its box, or `None` for a bad one, until it fails.
-    /// A box with no positive width or height comes as `EMPTY`.
+    /// Fills `shapes` from the rows that start at `first`, and calls `on_bad` with each bad row
+    /// until it fails. Those, and boxes with no positive width or height, become `EMPTY`.
     fn read<E>(
         boxes: &View<'_>,
         geometry: &Geometry,
-        rows: Range<usize>,
-        visit: impl FnMut(usize, Option<Self>) -> Result<(), E>,
+        first: usize,
+        shapes: &mut [MaybeUninit<Self>],
+        on_bad: impl FnMut(usize) -> Result<(), E>,
     ) -> Result<(), E>;
 
+    /// Whether an outline is the box itself, so that `overlapping_lanes` applies.
+    fn is_its_outline(_: &Geometry) -> bool {
+        false
+    }
+
     fn outline(&self, geometry: &Geometry) -> Outline;
+
+    #[inline(always)]
+    fn outlines(shapes: &[Self; LANES], geometry: &Geometry) -> Block {
+        let mut block = Block::EMPTY;
+        for (lane, shape) in shapes.iter().enumerate() {
+            block.set(lane, &shape.outline(geometry));
+        }
+        block
+    }
 
     /// The overlap in [0, 1], already rounded to the working type.
     fn overlap(&self, other: &Self, geometry: &Geometry) -> f64;

@@ -1,12 +1,14 @@
 //! Boxes whose sides follow the axes.
 
-use std::ops::Range;
+use std::mem::MaybeUninit;
 
-use super::screen::Outline;
+use fearless_simd::prelude::*;
+
+use super::screen::{Block, Outline, lanes_where};
 use super::shape::{larger, ratio, smaller};
-use super::{BoxFormat, Geometry, Real, Shape};
+use super::{BoxFormat, Geometry, Overlap, Real, Shape};
 use crate::View;
-use crate::cpu::for_each_row;
+use crate::cpu::for_each_batch;
 
 /// How far `legacy_plus_one` extends an outline: one, and room for the rounding of `high - low`.
 const PLUS_ONE_REACH: f64 = 1.000001;
@@ -20,25 +22,33 @@ pub(crate) struct Upright<R> {
 }
 
 impl<R: Real> Upright<R> {
+    /// Rewrites rows of another format as corners.
     #[inline(always)]
-    fn new([a, b, c, d]: [R; 4], geometry: &Geometry) -> Option<Self> {
-        let shape = match geometry.format {
-            BoxFormat::Xywh => Self { x1: a, y1: b, x2: a + c, y2: b + d },
-            BoxFormat::Cxcywh => {
-                let (half_width, half_height) = (c * R::HALF, d * R::HALF);
-                Self {
-                    x1: a - half_width,
-                    y1: b - half_height,
-                    x2: a + half_width,
-                    y2: b + half_height,
-                }
+    fn to_corners(rows: &mut [[R; 4]], format: BoxFormat) {
+        if format == BoxFormat::Xywh {
+            for row in rows {
+                let [x, y, width, height] = *row;
+                *row = [x, y, x + width, y + height];
             }
-            _ => Self { x1: a, y1: b, x2: c, y2: d },
-        };
-        let (width, height) = shape.size(geometry);
-        let has_area = width > R::ZERO && height > R::ZERO;
-        // A coordinate that is not finite spoils the area too.
-        (width * height).is_finite().then_some(if has_area { shape } else { Self::EMPTY })
+        } else if format == BoxFormat::Cxcywh {
+            for row in rows {
+                let [x, y, width, height] = *row;
+                let (half_width, half_height) = (width * R::HALF, height * R::HALF);
+                *row = [x - half_width, y - half_height, x + half_width, y + half_height];
+            }
+        }
+    }
+
+    /// A coordinate that is not finite spoils the area too.
+    #[inline(always)]
+    fn is_good(&self, geometry: &Geometry) -> bool {
+        self.area(geometry).is_finite()
+    }
+
+    #[inline(always)]
+    fn is_good_and_solid(&self, geometry: &Geometry) -> bool {
+        let (width, height) = self.size(geometry);
+        (smaller(width, height) > R::ZERO) & (width * height < R::INFINITY)
     }
 
     #[inline(always)]
@@ -78,30 +88,90 @@ impl<R: Real> Shape for Upright<R> {
     fn read<E>(
         boxes: &View<'_>,
         geometry: &Geometry,
-        rows: Range<usize>,
-        mut visit: impl FnMut(usize, Option<Self>) -> Result<(), E>,
+        first: usize,
+        shapes: &mut [MaybeUninit<Self>],
+        mut on_bad: impl FnMut(usize) -> Result<(), E>,
     ) -> Result<(), E> {
-        for_each_row(boxes, rows, |row, values| visit(row, Self::new(values, geometry)))
+        let geometry = &{ *geometry };
+        for_each_batch(
+            boxes,
+            first..first + shapes.len(),
+            #[inline(always)]
+            |start, batch| {
+                Self::to_corners(batch, geometry.format);
+                let corners = batch.iter().map(|&[x1, y1, x2, y2]| Self { x1, y1, x2, y2 });
+                let shapes = &mut shapes[start - first..][..batch.len()];
+                for (shape, corners) in shapes.iter_mut().zip(corners.clone()) {
+                    shape.write(corners);
+                }
+                // Counting has no early exit, so it vectorises.
+                if corners.clone().filter(|corners| corners.is_good_and_solid(geometry)).count()
+                    == batch.len()
+                {
+                    return Ok(());
+                }
+                for ((row, shape), corners) in (start..).zip(shapes).zip(corners) {
+                    if !corners.is_good_and_solid(geometry) {
+                        shape.write(Self::EMPTY);
+                    }
+                    if !corners.is_good(geometry) {
+                        on_bad(row)?;
+                    }
+                }
+                Ok(())
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn is_its_outline(geometry: &Geometry) -> bool {
+        size_of::<R>() == size_of::<f32>() && !geometry.plus_one
     }
 
     #[inline(always)]
     fn outline(&self, geometry: &Geometry) -> Outline {
+        let [x1, y1, x2, y2]: [f64; 4] =
+            [self.x1.into(), self.y1.into(), self.x2.into(), self.y2.into()];
+        let area = self.area(geometry).into();
+        if Self::is_its_outline(geometry) {
+            return Outline::exactly([x1 as f32, y1 as f32, x2 as f32, y2 as f32], area as f32);
+        }
         if self.x1 == R::INFINITY {
             return Outline::EMPTY;
         }
-        let [x1, y1, x2, y2]: [f64; 4] = [self.x1, self.y1, self.x2, self.y2].map(Into::into);
-        let area = self.area(geometry).into();
-        if geometry.plus_one {
-            Outline::around([x1, y1, x2 + PLUS_ONE_REACH, y2 + PLUS_ONE_REACH], area)
-        } else if size_of::<R>() == size_of::<f32>() {
-            Outline::exactly([x1 as f32, y1 as f32, x2 as f32, y2 as f32], area)
-        } else {
-            Outline::around([x1, y1, x2, y2], area)
-        }
+        let reach = if geometry.plus_one { PLUS_ONE_REACH } else { 0.0 };
+        Outline::around([x1, y1, x2 + reach, y2 + reach], area)
     }
 
     #[inline(always)]
     fn overlap(&self, other: &Self, geometry: &Geometry) -> f64 {
         self.overlap_as_real(other, geometry).into()
     }
+}
+
+/// For boxes that are their outlines: a bit for each lane whose overlap with `query` is above
+/// `threshold`. It rounds as `overlap_as_real` does, and is negative or NaN where that is zero.
+#[inline(always)]
+pub(crate) fn overlapping_lanes<S: Simd>(
+    simd: S,
+    query: &Outline,
+    block: &Block,
+    overlap: Overlap,
+    threshold: f32,
+) -> u32 {
+    lanes_where(
+        simd,
+        #[inline(always)]
+        |first| {
+            let [x1, y1, x2, y2, area] = block.vectors(simd, first);
+            let width = x2.min(query.x2) - x1.max(query.x1);
+            let height = y2.min(query.y2) - y1.max(query.y1);
+            let inter = width.max(0.0) * height;
+            let whole = match overlap {
+                Overlap::Iou => area + query.area - inter,
+                Overlap::Ios => area.min(query.area),
+            };
+            (inter / whole).simd_gt(threshold)
+        },
+    )
 }

@@ -1,105 +1,208 @@
-//! Reading the boxes, refusing or leaving out bad ones, and ranking the rest.
+//! Reading the boxes, refusing or leaving out bad ones, and comparing the rest.
 
+use std::cmp::Ordering;
+use std::mem::MaybeUninit;
 use std::ops::Range;
 
-use crate::cpu::{Workers, filled_vec, for_each_row, vec_with_capacity};
-use crate::ops::nms::{Problem, nan_score};
-use crate::primitives::boxes::{Shape, bad_box};
-use crate::primitives::sort::cpu::{Key, Keyed, sort};
-use crate::{Error, Result};
+use fearless_simd::{Level, Simd, dispatch};
 
-/// In place of the position of a box that takes no part.
+use crate::cpu::{self, Number, Workers, filled_vec, for_each_batch, prefetch, vec_with_capacity};
+use crate::ops::nms::{Problem, nan_score};
+use crate::primitives::boxes::screen::{Block, LANES, Outline, Screen};
+use crate::primitives::boxes::{Geometry, Overlap, Real, Shape, bad_box, overlapping_lanes};
+use crate::primitives::sort::cpu::{Keyed, sort};
+use crate::{Result, View};
+
+/// A box that takes part: its row, and a key that never falls as scores do.
+pub(super) type Entrant = Keyed<u32>;
+
+/// In place of the row of a box that takes no part.
 const LEFT_OUT: u32 = u32::MAX;
+
+const READING_NANOS: usize = 5;
 
 pub(super) struct Candidates<B> {
     /// By row.
-    pub(super) shapes: Vec<B>,
-    /// The rows that take part, best first.
-    pub(super) ranking: Vec<u32>,
-}
-
-/// Keys that rise as scores fall.
-trait ScoreKey: Key {
-    fn of(score: f64) -> Self;
-}
-
-impl ScoreKey for u32 {
-    #[inline(always)]
-    fn of(score: f64) -> Self {
-        // Adding zero turns -0 into +0.
-        let bits = (score as f32 + 0.0).to_bits();
-        if bits >> 31 == 0 { bits ^ (u32::MAX >> 1) } else { bits }
-    }
-}
-
-impl ScoreKey for u64 {
-    #[inline(always)]
-    fn of(score: f64) -> Self {
-        let bits = (score + 0.0).to_bits();
-        if bits >> 63 == 0 { bits ^ (u64::MAX >> 1) } else { bits }
-    }
+    shapes: Vec<B>,
+    /// By row, where scores have more bits than keys. Otherwise it is empty.
+    wide_scores: Vec<f64>,
+    geometry: Geometry,
+    threshold: f64,
+    pub(super) screen: Screen,
+    pub(super) level: Level,
 }
 
 impl<B: Shape> Candidates<B> {
-    pub(super) fn read(problem: &Problem<'_>, workers: Workers<'_>) -> Result<Self> {
-        match problem.has_wide_scores() {
-            true => Self::read_with::<u64>(problem, workers),
-            false => Self::read_with::<u32>(problem, workers),
-        }
-    }
-
-    fn read_with<K: ScoreKey>(problem: &Problem<'_>, workers: Workers<'_>) -> Result<Self> {
-        let count = problem.count;
+    pub(super) fn read(
+        problem: &Problem<'_>,
+        workers: Workers<'_>,
+    ) -> Result<(Self, Vec<Entrant>)> {
+        let Problem { count, geometry, threshold, .. } = *problem;
         let mut shapes = vec_with_capacity(count)?;
-        let mut items = filled_vec(Keyed::<K>::default(), count)?;
+        let mut entrants = vec_with_capacity(count)?;
+        entrants.extend((0..count as u32).map(|row| Keyed { key: row, position: row }));
+        let mut wide_scores = filled_vec(0.0, if problem.has_wide_scores() { count } else { 0 })?;
+
+        let workers = workers.for_nanos(count * READING_NANOS);
         let piece = workers.piece_len(count);
-        let pieces =
-            shapes.spare_capacity_mut()[..count].chunks_mut(piece).zip(items.chunks_mut(piece));
-        workers.try_for_each(pieces.enumerate(), |(index, (shapes, items))| {
-            let first = index * piece;
-            let rows = first..first + items.len();
-            let boxes_read =
-                B::read(problem.boxes, &problem.geometry, rows.clone(), |row, shape| {
-                    if shape.is_none() && problem.check {
-                        return Err(row);
-                    }
-                    shapes[row - first].write(shape.unwrap_or(B::EMPTY));
-                    items[row - first].position =
-                        if shape.is_some() { row as u32 } else { LEFT_OUT };
-                    Ok(())
-                });
-            // A NaN score is the first fault only if it comes before the first bad box.
-            read_scores(problem, first..boxes_read.err().unwrap_or(rows.end), items)?;
-            boxes_read.map_err(|row| bad_box("boxes", row))
+        let mut wide_pieces = wide_scores.chunks_mut(piece);
+        let pieces = (shapes.spare_capacity_mut()[..count].chunks_mut(piece))
+            .zip(entrants.chunks_mut(piece))
+            .map(|(shapes, entrants)| (shapes, entrants, wide_pieces.next()));
+        let level = cpu::level();
+        workers.try_for_each(pieces.enumerate(), |(index, (shapes, entrants, wide))| {
+            dispatch!(level, _simd => read_piece(problem, index * piece, shapes, entrants, wide))
         })?;
         // SAFETY: every piece has succeeded, and so has written all its shapes.
         unsafe { shapes.set_len(count) };
 
-        items.retain(|item| item.position != LEFT_OUT);
-        sort(&mut items, workers)?;
-        let mut ranking = vec_with_capacity(items.len())?;
-        ranking.extend(items.iter().map(|item| item.position));
-        Ok(Self { shapes, ranking })
+        if !problem.check || problem.score_threshold.is_some() {
+            entrants.retain(|entrant| entrant.position != LEFT_OUT);
+        }
+        let screen = Screen::new(threshold, &geometry);
+        Ok((Self { shapes, wide_scores, geometry, threshold, screen, level }, entrants))
+    }
+
+    #[inline(always)]
+    pub(super) fn prefetch(&self, row: u32) {
+        prefetch(&self.shapes[row as usize]);
+    }
+
+    /// Whether `confirms` has to look at the shapes.
+    #[inline(always)]
+    pub(super) fn suspects_need_confirming(&self) -> bool {
+        !B::is_its_outline(&self.geometry)
+    }
+
+    /// The outlines of at most `LANES` entrants. Copying the shapes first lets their loads overlap.
+    #[inline(always)]
+    pub(super) fn outlines(&self, entrants: &[Entrant]) -> Block {
+        let mut shapes = [B::EMPTY; LANES];
+        for (shape, entrant) in shapes.iter_mut().zip(entrants) {
+            *shape = self.shapes[entrant.position as usize];
+        }
+        B::outlines(&shapes, &self.geometry)
+    }
+
+    /// For each of `blocks`, reports a bit for each box that may overlap `query` enough.
+    /// `confirms` has the last word.
+    #[inline(always)]
+    pub(super) fn find_suspects<'a, S: Simd, T>(
+        &self,
+        simd: S,
+        query: &Outline,
+        blocks: impl Iterator<Item = (T, &'a Block)>,
+        mut report: impl FnMut(T, u32),
+    ) {
+        let (probe, threshold) = (self.screen.probe(query), self.threshold as f32);
+        // A loop for each test keeps the choice out of it.
+        match (B::is_its_outline(&self.geometry), self.geometry.overlap) {
+            (true, Overlap::Iou) => {
+                for (label, block) in blocks {
+                    report(label, overlapping_lanes(simd, query, block, Overlap::Iou, threshold));
+                }
+            }
+            (true, Overlap::Ios) => {
+                for (label, block) in blocks {
+                    report(label, overlapping_lanes(simd, query, block, Overlap::Ios, threshold));
+                }
+            }
+            (false, _) => {
+                for (label, block) in blocks {
+                    report(label, probe.passing(simd, block, &block.area));
+                }
+            }
+        }
+    }
+
+    /// Whether one row, if kept, drops the other, given that either is a suspect of the other.
+    #[inline(always)]
+    pub(super) fn confirms(&self, kept: u32, other: u32) -> bool {
+        let shape = |row: u32| &self.shapes[row as usize];
+        !self.suspects_need_confirming()
+            || shape(kept).overlap(shape(other), &self.geometry) > self.threshold
+    }
+
+    /// The better box is the lesser.
+    #[inline(always)]
+    pub(super) fn order(&self, a: &Entrant, b: &Entrant) -> Ordering {
+        let wide_score = |entrant: &Entrant| self.wide_scores.get(entrant.position as usize);
+        { a.key }
+            .cmp(&{ b.key })
+            .then_with(|| wide_score(b).partial_cmp(&wide_score(a)).unwrap_or(Ordering::Equal))
+            .then_with(|| { a.position }.cmp(&{ b.position }))
+    }
+
+    /// Puts the best first.
+    pub(super) fn sort(&self, entrants: &mut [Entrant], workers: Workers<'_>) -> Result<()> {
+        sort(entrants, workers)?;
+        for tied in entrants.chunk_by_mut(|a, b| a.key == b.key) {
+            tied.sort_unstable_by(|a, b| self.order(a, b));
+        }
+        Ok(())
     }
 }
 
-/// Fills in the keys of `items`, which start at the first of `rows`.
-fn read_scores<K: ScoreKey>(
+/// Reads the rows from `first` on, for which `entrants` come with their rows as keys.
+#[inline(always)]
+fn read_piece<B: Shape>(
     problem: &Problem<'_>,
+    first: usize,
+    shapes: &mut [MaybeUninit<B>],
+    entrants: &mut [Entrant],
+    wide_scores: Option<&mut [f64]>,
+) -> Result<()> {
+    let boxes_read = B::read(problem.boxes, &problem.geometry, first, shapes, |row| {
+        entrants[row - first].position = LEFT_OUT;
+        if problem.check { Err(row) } else { Ok(()) }
+    });
+    // A NaN score is the first fault only if it comes before the first bad box.
+    let rows = first..boxes_read.err().unwrap_or(first + entrants.len());
+    match (problem.scores, wide_scores) {
+        (None, _) => Ok(()),
+        (Some(scores), None) => read_keys::<f32>(problem, scores, rows, entrants, &mut []),
+        (Some(scores), Some(wide)) => read_keys::<f64>(problem, scores, rows, entrants, wide),
+    }?;
+    boxes_read.map_err(|row| bad_box("boxes", row))
+}
+
+/// Fills in the keys of `entrants`, and `copies` of the scores unless it is empty. Both start at
+/// the first of `rows`.
+#[inline(always)]
+fn read_keys<R: Real>(
+    problem: &Problem<'_>,
+    scores: &View<'_>,
     rows: Range<usize>,
-    items: &mut [Keyed<K>],
-) -> Result<(), Error> {
-    let Some(scores) = problem.scores else { return Ok(()) };
+    entrants: &mut [Entrant],
+    copies: &mut [R],
+) -> Result<()> {
     // Nothing is at or below NaN.
-    let (first, threshold) = (rows.start, problem.score_threshold.unwrap_or(f64::NAN));
-    for_each_row(scores, rows, |row, [score]: [f64; 1]| {
-        if score.is_nan() && problem.check {
-            return Err(row);
-        }
-        let item = &mut items[row - first];
-        item.key = K::of(score);
-        item.position |= if score.is_nan() || score <= threshold { LEFT_OUT } else { 0 };
-        Ok(())
-    })
-    .map_err(nan_score)
+    let (first, threshold) = (rows.start, R::from_f64(problem.score_threshold.unwrap_or(f64::NAN)));
+    for_each_batch::<R, 1, _>(
+        scores,
+        rows,
+        #[inline(always)]
+        |start, batch| {
+            let (scores, places) =
+                (batch.as_flattened(), start - first..start - first + batch.len());
+            let mut has_nan = false;
+            for (entrant, &score) in entrants[places.clone()].iter_mut().zip(scores) {
+                let rounded = f32::from_f64(score.into());
+                // Adding zero turns -0 into +0.
+                let bits = (rounded + 0.0).to_bits();
+                entrant.key = if bits >> 31 == 0 { bits ^ (u32::MAX >> 1) } else { bits };
+                entrant.position |=
+                    if rounded.is_nan() | (score <= threshold) { LEFT_OUT } else { 0 };
+                has_nan |= rounded.is_nan();
+            }
+            if let Some(copies) = copies.get_mut(places) {
+                copies.copy_from_slice(scores);
+            }
+            if has_nan && problem.check {
+                let before = scores.iter().take_while(|&&score| !score.into().is_nan()).count();
+                return Err(nan_score(start + before));
+            }
+            Ok(())
+        },
+    )
 }

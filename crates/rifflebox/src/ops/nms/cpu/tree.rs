@@ -2,21 +2,19 @@
 //!
 //! Boxes are sorted by their placement key and cut into leaves; nodes are runs of the level below.
 
-use fearless_simd::Simd;
+use fearless_simd::{Simd, dispatch};
 
-use super::placement::placement_key;
+use super::candidates::{Candidates, Entrant};
+use super::placement::placement_keys;
+use super::roster::Roster;
 use crate::Result;
-use crate::cpu::{Workers, filled_vec, vec_with_capacity};
-use crate::primitives::boxes::screen::{Block, LANES, Outline, Screen, greatest, set_lanes};
+use crate::cpu::{Workers, filled_vec, prefetch, vec_with_capacity};
+use crate::primitives::boxes::Shape;
+use crate::primitives::boxes::screen::{Block, LANES, Probe, greatest, set_lanes};
 use crate::primitives::sort::cpu::{Keyed, sort};
 
-#[derive(Clone, Copy)]
-pub(super) struct Leaf {
-    pub(super) outlines: Block,
-    pub(super) rows: [u32; LANES],
-    /// Where each row stands in the list that the tree was built from.
-    pub(super) positions: [u32; LANES],
-}
+/// About what one box costs in each step of the building.
+const BUILDING_NANOS: usize = 5;
 
 #[derive(Clone, Copy)]
 struct Node {
@@ -25,7 +23,7 @@ struct Node {
 }
 
 pub(super) struct Tree {
-    pub(super) leaves: Vec<Leaf>,
+    pub(super) leaves: Vec<Roster>,
     /// The root's level, of one node, comes first.
     levels: Vec<Vec<Node>>,
 }
@@ -38,44 +36,49 @@ pub(super) struct Frontier {
 }
 
 impl Tree {
-    /// Holds those of `rows[first..]` that have an area. `outline` goes by row.
-    pub(super) fn new(
-        rows: &[u32],
-        first: usize,
-        outline: impl Fn(u32) -> Outline + Sync,
+    /// There must be at least one entrant.
+    pub(super) fn new<B: Shape>(
+        candidates: &Candidates<B>,
+        entrants: &[Entrant],
         workers: Workers<'_>,
     ) -> Result<Self> {
-        const NO_AREA: u32 = u32::MAX;
-        let mut placed = filled_vec(Keyed::default(), rows.len() - first)?;
-        let piece = workers.piece_len(placed.len());
-        workers.for_each(
-            placed.chunks_mut(piece).zip((first..).step_by(piece)),
-            |(placed, start)| {
-                for (item, position) in placed.iter_mut().zip(start..) {
-                    let outline = outline(rows[position]);
-                    let position = if outline.is_empty() { NO_AREA } else { position as u32 };
-                    *item = Keyed { key: placement_key(&outline), position };
+        let workers = workers.for_nanos(entrants.len() * BUILDING_NANOS);
+        let mut placed = filled_vec(Keyed::default(), entrants.len())?;
+        let piece = workers.piece_len(placed.len()).next_multiple_of(LANES);
+        let pieces = placed.chunks_mut(piece).zip(entrants.chunks(piece));
+        workers.for_each(pieces.zip((0..).step_by(piece)), |((placed, entrants), start)| {
+            let mut positions = start..;
+            dispatch!(candidates.level, _simd => {
+                for (placed, entrants) in placed.chunks_mut(LANES).zip(entrants.chunks(LANES)) {
+                    let keys = placement_keys(&candidates.outlines(entrants));
+                    for ((item, key), position) in placed.iter_mut().zip(keys).zip(&mut positions) {
+                        *item = Keyed { key, position };
+                    }
                 }
-            },
-        );
-        placed.retain(|item| item.position != NO_AREA);
+            });
+        });
         sort(&mut placed, workers)?;
 
-        let blank = Leaf { outlines: Block::EMPTY, rows: [0; LANES], positions: [0; LANES] };
-        let mut leaves = filled_vec(blank, placed.len().div_ceil(LANES).max(1))?;
-        let piece = workers.piece_len(leaves.len());
-        let pieces = leaves.chunks_mut(piece).zip(placed.chunks(piece * LANES));
-        workers.for_each(pieces, |(leaves, placed)| {
-            for (leaf, placed) in leaves.iter_mut().zip(placed.chunks(LANES)) {
-                for (lane, item) in placed.iter().enumerate() {
-                    leaf.positions[lane] = item.position;
-                    leaf.rows[lane] = rows[item.position as usize];
+        let count = placed.len().div_ceil(LANES);
+        let mut leaves = vec_with_capacity(count)?;
+        let pieces = leaves.spare_capacity_mut()[..count].chunks_mut(piece / LANES);
+        workers.for_each(pieces.zip(placed.chunks(piece)), |(leaves, placed)| {
+            dispatch!(candidates.level, _simd => {
+                let entrant_at = |index: usize| placed.get(index).map(|item| &entrants[item.position as usize]);
+                for (leaf, first) in leaves.iter_mut().zip((0..).step_by(LANES)) {
+                    let mut members = [Entrant::default(); LANES];
+                    for (member, index) in members.iter_mut().zip(first..) {
+                        // An entrant and then its shape both miss the cache.
+                        entrant_at(index + 4 * LANES).inspect(|&ahead| prefetch(ahead));
+                        entrant_at(index + 2 * LANES).inspect(|ahead| candidates.prefetch(ahead.position));
+                        *member = entrant_at(index).copied().unwrap_or_default();
+                    }
+                    leaf.write(Roster::new(candidates, &members[..LANES.min(placed.len() - first)]));
                 }
-                for lane in 0..placed.len() {
-                    leaf.outlines.set(lane, &outline(leaf.rows[lane]));
-                }
-            }
+            });
         });
+        // SAFETY: the pieces cover `placed`, and each run of `LANES` in it has written its leaf.
+        unsafe { leaves.set_len(count) };
 
         let mut levels = vec![parents(&leaves, |leaf| (&leaf.outlines, &leaf.outlines.area))?];
         while levels[0].len() > 1 {
@@ -84,14 +87,13 @@ impl Tree {
         Ok(Self { leaves, levels })
     }
 
-    /// The leaves that pass the screen against `query`. Going level by level, instead of depth
+    /// The leaves that pass `probe`. Going level by level, instead of depth
     /// first, lets the loads of a level overlap.
     #[inline(always)]
     pub(super) fn search<'f, S: Simd>(
         &self,
         simd: S,
-        screen: &Screen,
-        query: &Outline,
+        probe: &Probe,
         frontier: &'f mut Frontier,
     ) -> &'f [u32] {
         let Frontier { current, next } = frontier;
@@ -101,9 +103,7 @@ impl Tree {
             next.clear();
             for &index in current.iter() {
                 let node = &nodes[index as usize];
-                for lane in
-                    set_lanes(screen.passing(simd, query, &node.children, &node.largest_area))
-                {
+                for lane in set_lanes(probe.passing(simd, &node.children, &node.largest_area)) {
                     next.push(index * LANES as u32 + lane as u32);
                 }
             }

@@ -1,0 +1,229 @@
+//! Selection among many boxes, in order of place instead of score, so that memory stays in the cache
+//! and threads can work on separate parts of the scene.
+//!
+//! A box is kept exactly when no better box that overlaps it is. So search the tree around any
+//! undecided box. If a better undecided one would drop it, climb to that one and come back later.
+//! If not, keep the box and strike out all that it drops. Starting from the best box of a
+//! neighbourhood makes climbs rare.
+//!
+//! Every mark is true whenever it is made, so threads that meet at worst repeat a search.
+
+use std::ops::Range;
+use std::sync::atomic::AtomicU16;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use fearless_simd::{Simd, dispatch};
+
+use super::candidates::{Candidates, Entrant};
+use super::tree::{Frontier, Tree};
+use crate::Result;
+use crate::cpu::{Workers, vec_with_capacity};
+use crate::primitives::boxes::Shape;
+use crate::primitives::boxes::screen::{LANES, set_lanes};
+
+/// In a huge crowd, each thread's lists take up to a byte for every box.
+const MAX_THREADS: usize = 32;
+
+/// The leaves that a thread takes at a time.
+const PIECE: usize = 4 * LANES;
+
+/// Moves the kept ones of `entrants` to the front, and counts them.
+pub(super) fn keep<B: Shape>(
+    candidates: &Candidates<B>,
+    entrants: &mut [Entrant],
+    workers: Workers<'_>,
+) -> Result<usize> {
+    let tree = Tree::new(candidates, entrants, workers)?;
+    let leaves = tree.leaves.len();
+    let mut marks = vec_with_capacity(leaves)?;
+    marks.extend(entrants.chunks(LANES).map(|lanes| Marks {
+        undecided: AtomicU16::new(u16::MAX >> (LANES - lanes.len())),
+        kept: AtomicU16::new(0),
+    }));
+
+    // Threads that took neighbouring pieces would search each other's boxes.
+    let (pieces, workers) = (leaves.div_ceil(PIECE), workers.at_most(MAX_THREADS));
+    let stride = workers.piece_len(pieces);
+    let firsts = (0..stride).flat_map(|offset| (offset..pieces).step_by(stride));
+    workers.for_each(firsts.map(|piece| piece * PIECE), |first| {
+        let mut climber = Climber::new(candidates, &tree, &marks);
+        dispatch!(candidates.level, simd => {
+            for start in (first..leaves.min(first + PIECE)).step_by(LANES) {
+                climber.decide_leaves(simd, start..leaves.min(start + LANES));
+            }
+        });
+    });
+
+    let mut kept = 0;
+    for (leaf, marks) in tree.leaves.iter().zip(marks) {
+        for lane in set_lanes(marks.kept.into_inner().into()) {
+            entrants[kept] = leaf.entrant(lane);
+            kept += 1;
+        }
+    }
+    Ok(kept)
+}
+
+/// A bit for each box of a leaf. A kept box stays undecided until all its strikes are made.
+struct Marks {
+    undecided: AtomicU16,
+    kept: AtomicU16,
+}
+
+/// A box's leaf times `LANES`, plus its lane.
+type Slot = u32;
+
+fn leaf_and_lane(slot: Slot) -> (usize, usize) {
+    (slot as usize / LANES, slot as usize % LANES)
+}
+
+/// The undecided boxes of a leaf that pass the screen.
+#[derive(Clone, Copy, Default)]
+struct Found {
+    leaf: u32,
+    lanes: u32,
+}
+
+struct Climber<'a, B> {
+    candidates: &'a Candidates<B>,
+    tree: &'a Tree,
+    marks: &'a [Marks],
+    frontier: Frontier,
+    found: Vec<Found>,
+    /// Each box here waits for the next.
+    path: Vec<Slot>,
+}
+
+impl<'a, B: Shape> Climber<'a, B> {
+    fn new(candidates: &'a Candidates<B>, tree: &'a Tree, marks: &'a [Marks]) -> Self {
+        let (frontier, found, path) = Default::default();
+        Self { candidates, tree, marks, frontier, found, path }
+    }
+
+    #[inline(always)]
+    fn undecided(&self, leaf: usize) -> u32 {
+        self.marks[leaf].undecided.load(Acquire).into()
+    }
+
+    #[inline(always)]
+    fn is_undecided(&self, slot: Slot) -> bool {
+        let (leaf, lane) = leaf_and_lane(slot);
+        self.undecided(leaf) >> lane & 1 == 1
+    }
+
+    /// In rounds, decides the best undecided box of each of at most `LANES` leaves.
+    #[inline(always)]
+    fn decide_leaves<S: Simd>(&mut self, simd: S, leaves: Range<usize>) {
+        loop {
+            // A key, with its slot in the low half.
+            let (mut starts, mut count) = ([0u64; LANES], 0);
+            for leaf in leaves.clone() {
+                let keys = &self.tree.leaves[leaf].keys;
+                let start =
+                    |lane: usize| u64::from(keys[lane]) << 32 | (leaf * LANES + lane) as u64;
+                if let Some(best) = set_lanes(self.undecided(leaf)).map(start).min() {
+                    starts[count] = best;
+                    count += 1;
+                }
+            }
+            if count == 0 {
+                return;
+            }
+            starts[..count].sort_unstable();
+            for &start in &starts[..count] {
+                self.decide(simd, start as Slot);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn decide<S: Simd>(&mut self, simd: S, start: Slot) {
+        self.path.push(start);
+        while let Some(&slot) = self.path.last() {
+            if !self.is_undecided(slot) {
+                self.path.pop();
+                continue;
+            }
+            self.search(simd, slot);
+            if let Some(better) = self.best_threat(simd, slot) {
+                self.path.push(better);
+            } else if self.is_undecided(slot) {
+                // Had the search missed a kept box for being decided, its strike would show by now.
+                self.keep(slot);
+            }
+        }
+    }
+
+    /// Fills `found` with the boxes that may overlap this one enough.
+    #[inline(always)]
+    fn search<S: Simd>(&mut self, simd: S, slot: Slot) {
+        let (own_leaf, own_lane) = leaf_and_lane(slot);
+        let query = self.tree.leaves[own_leaf].outlines.get(own_lane);
+        let probe = self.candidates.screen.probe(&query);
+        let leaves = self.tree.search(simd, &probe, &mut self.frontier);
+        self.found.resize(leaves.len(), Found::default());
+        let mut count = 0;
+        let blocks = leaves.iter().map(|&leaf| (leaf, &self.tree.leaves[leaf as usize].outlines));
+        self.candidates.find_suspects(
+            simd,
+            &query,
+            blocks,
+            #[inline(always)]
+            |leaf, suspects| {
+                let undecided = u32::from(self.marks[leaf as usize].undecided.load(Acquire));
+                let itself = u32::from(leaf as usize == own_leaf) << own_lane;
+                let lanes = suspects & undecided & !itself;
+                self.found[count] = Found { leaf, lanes };
+                count += usize::from(lanes != 0);
+            },
+        );
+        self.found.truncate(count);
+        if self.candidates.suspects_need_confirming() {
+            self.candidates.prefetch(self.tree.leaves[own_leaf].rows[own_lane]);
+            for &Found { leaf, lanes } in &self.found {
+                let rows = &self.tree.leaves[leaf as usize].rows;
+                set_lanes(lanes).for_each(|lane| self.candidates.prefetch(rows[lane]));
+            }
+        }
+    }
+
+    /// The best of the found boxes that is better than this one and would drop it.
+    #[inline(always)]
+    fn best_threat<S: Simd>(&self, simd: S, slot: Slot) -> Option<Slot> {
+        let (candidates, (leaf, lane)) = (self.candidates, leaf_and_lane(slot));
+        let own = self.tree.leaves[leaf].entrant(lane);
+        let (mut best, mut threat) = (own, None);
+        for &Found { leaf, lanes } in &self.found {
+            let roster = &self.tree.leaves[leaf as usize];
+            for lane in set_lanes(lanes & roster.keys_up_to(simd, best.key)) {
+                let other = roster.entrant(lane);
+                if candidates.order(&other, &best).is_lt()
+                    && candidates.confirms(other.position, own.position)
+                {
+                    (best, threat) = (other, Some(leaf * LANES as u32 + lane as u32));
+                }
+            }
+        }
+        threat
+    }
+
+    /// Keeps a box that none of the found ones threatens.
+    #[inline(always)]
+    fn keep(&self, slot: Slot) {
+        let (candidates, (own_leaf, own_lane)) = (self.candidates, leaf_and_lane(slot));
+        let own = self.tree.leaves[own_leaf].entrant(own_lane);
+        for &Found { leaf, lanes } in &self.found {
+            let mut struck = 0;
+            for lane in set_lanes(lanes) {
+                let other = self.tree.leaves[leaf as usize].entrant(lane);
+                // Overlaps can differ in the last bit when two boxes change sides.
+                let is_worse = candidates.order(&own, &other).is_lt();
+                let is_dropped = is_worse && candidates.confirms(own.position, other.position);
+                struck |= u16::from(is_dropped) << lane;
+            }
+            self.marks[leaf as usize].undecided.fetch_and(!struck, Release);
+        }
+        self.marks[own_leaf].kept.fetch_or(1 << own_lane, Relaxed);
+        self.marks[own_leaf].undecided.fetch_and(!(1 << own_lane), Release);
+    }
+}
