@@ -12,9 +12,13 @@ struct Job {
     u32 width;  // Zero for aligned pairs.
 };
 
+DEVICE float not_a_number() {
+    return __uint_as_float(0x7fc00000u);
+}
+
 // Pairs with a bad box are NaN: there is no waiting for the GPU, and so no way to report them.
 DEVICE void store(const Job& job, u32 row, u32 column, bool is_good, Shape::Real overlap) {
-    if (!is_good) overlap = __uint_as_float(0x7fc00000u);
+    if (!is_good) overlap = not_a_number();
     if (SHAPE_KIND == 0 || job.geometry.rounds_to_f32) {
         job.out.at<float>(row, column) = overlap;
     } else {
@@ -44,15 +48,32 @@ struct TileRows {
     bool is_good[TILE_ROWS];
 };
 
-// Upright overlap is cheap enough to compute for every pair.
-DEVICE void fill_directly(const Job& job, Tile tile, const TileRows& rows, const Shape& own,
+// Upright overlap is cheap enough to compute for every pair, if nothing is worked out twice.
+template <class Upright, class Real = typename Upright::Real>
+DEVICE void fill_directly(const Job& job, Tile tile, const TileRows& rows, const Upright& own,
                           bool is_good) {
+    // `without_overlap` is zero, or NaN for a bad box.
+    struct alignas(2 * sizeof(Real)) Row {
+        Real area, without_overlap;
+    };
+    __shared__ Row known[TILE_ROWS];
+    const Upright* shapes = rows.shapes;
+    if (threadIdx.x < tile.rows) {
+        known[threadIdx.x] = {shapes[threadIdx.x].area(job.geometry),
+                              rows.is_good[threadIdx.x] ? 0 : not_a_number()};
+    }
+    __syncthreads();
+
     const u32 column = tile.first_column + threadIdx.x;
     if (column >= job.width) return;
+    const Real area = own.area(job.geometry), own_fault = is_good ? 0 : not_a_number();
+    Real* result = &job.out.at<Real>(tile.first_row, column);
 #pragma unroll 8
-    for (u32 row = 0; row < tile.rows; ++row) {
-        store(job, tile.first_row + row, column, is_good & rows.is_good[row],
-              rows.shapes[row].overlap(own, job.geometry));
+    for (u32 row = 0; row < tile.rows; ++row, result += job.out.row_stride) {
+        const Row other = known[row];
+        const Real inter = shapes[row].intersection(own, job.geometry);
+        *result = inter > 0 ? job.geometry.ratio(inter, other.area, area)
+                            : other.without_overlap + own_fault;
     }
 }
 
@@ -75,8 +96,9 @@ DEVICE void fill_screened(const Job& job, Tile tile, const TileRows& rows, const
         for (; row < tile.rows && queue.size() < WARP; ++row) {
             const bool meets = bounds.meets(row_bounds[row]);
             // Zeros go everywhere, as whole sectors write faster. `pop` orders the later stores.
-            if (column < job.width)
+            if (column < job.width) {
                 store(job, tile.first_row + row, column, is_good & rows.is_good[row], 0);
+            }
             queue.push_if(meets, row * TILE_COLUMNS + threadIdx.x);
         }
         const u32 pair = queue.pop();
@@ -104,9 +126,9 @@ KERNEL(TILE_COLUMNS, 3) tiles(PARAMETER Job job) {
         rows.shapes[threadIdx.x] = shape;
     }
     __syncthreads();
-    if constexpr (SHAPE_KIND < 2) {
-        fill_directly(job, tile, rows, own, is_good);
-    } else {
-        fill_screened(job, tile, rows, own, is_good);
-    }
+#if SHAPE_KIND < 2
+    fill_directly(job, tile, rows, own, is_good);
+#else
+    fill_screened(job, tile, rows, own, is_good);
+#endif
 }

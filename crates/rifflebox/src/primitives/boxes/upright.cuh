@@ -47,16 +47,19 @@ struct alignas(16) Upright {
     }
 
     DEVICE Real overlap(const Upright& other, const Geometry& geometry) const {
+        return geometry.ratio(intersection(other, geometry), area(geometry), other.area(geometry));
+    }
+
+    DEVICE Real area(const Geometry& geometry) const { return width(geometry) * height(geometry); }
+
+    DEVICE Real intersection(const Upright& other, const Geometry& geometry) const {
         // Coordinates are never NaN, and the sign of a zero cannot reach the result.
         const Upright common = {max(x1, other.x1), max(y1, other.y1), min(x2, other.x2),
                                 min(y2, other.y2)};
-        const Real inter =
-            max(common.width(geometry), Real(0)) * max(common.height(geometry), Real(0));
-        return geometry.ratio(inter, area(geometry), other.area(geometry));
+        return max(common.width(geometry), Real(0)) * max(common.height(geometry), Real(0));
     }
 
   private:
     DEVICE Real width(const Geometry& geometry) const { return x2 - x1 + Real(geometry.plus_one); }
     DEVICE Real height(const Geometry& geometry) const { return y2 - y1 + Real(geometry.plus_one); }
-    DEVICE Real area(const Geometry& geometry) const { return width(geometry) * height(geometry); }
 };

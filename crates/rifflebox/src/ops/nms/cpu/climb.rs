@@ -25,7 +25,9 @@ use crate::primitives::boxes::screen::{LANES, set_lanes};
 const MAX_THREADS: usize = 32;
 
 /// The leaves that a thread takes at a time.
-const PIECE: usize = 4 * LANES;
+const PIECE: usize = 32;
+
+const NO_START: u64 = u64::MAX;
 
 /// Moves the kept ones of `entrants` to the front, and counts them.
 pub(super) fn keep<B: Shape>(
@@ -41,17 +43,15 @@ pub(super) fn keep<B: Shape>(
         kept: AtomicU16::new(0),
     }));
 
-    // Threads that took neighbouring pieces would search each other's boxes.
-    let (pieces, workers) = (leaves.div_ceil(PIECE), workers.at_most(MAX_THREADS));
-    let stride = workers.piece_len(pieces);
-    let firsts = (0..stride).flat_map(|offset| (offset..pieces).step_by(stride));
-    workers.for_each(firsts.map(|piece| piece * PIECE), |first| {
+    let mut pieces = vec_with_capacity(leaves.div_ceil(PIECE))?;
+    pieces.extend((0..leaves).step_by(PIECE));
+    let piece_at = |first: usize| first..leaves.min(first + PIECE);
+    let best_key = |leaves: Range<usize>| tree.leaves[leaves].iter().flat_map(|leaf| leaf.keys).min();
+    // Best first, or a chain of falling scores might be climbed from its far end.
+    pieces.sort_by_cached_key(|&first| best_key(piece_at(first)));
+    workers.at_most(MAX_THREADS).for_each(pieces.into_iter(), |first| {
         let mut climber = Climber::new(candidates, &tree, &marks);
-        dispatch!(candidates.level, simd => {
-            for start in (first..leaves.min(first + PIECE)).step_by(LANES) {
-                climber.decide_leaves(simd, start..leaves.min(start + LANES));
-            }
-        });
+        dispatch!(candidates.level, simd => climber.decide_piece(simd, piece_at(first)));
     });
 
     let mut kept = 0;
@@ -111,28 +111,29 @@ impl<'a, B: Shape> Climber<'a, B> {
         self.undecided(leaf) >> lane & 1 == 1
     }
 
-    /// In rounds, decides the best undecided box of each of at most `LANES` leaves.
+    /// The least key among a leaf's undecided boxes, with that box's slot in the low half.
     #[inline(always)]
-    fn decide_leaves<S: Simd>(&mut self, simd: S, leaves: Range<usize>) {
+    fn start_in(&self, leaf: usize) -> u64 {
+        let keys = &self.tree.leaves[leaf].keys;
+        let start = |lane: usize| u64::from(keys[lane]) << 32 | (leaf * LANES + lane) as u64;
+        set_lanes(self.undecided(leaf)).map(start).min().unwrap_or(NO_START)
+    }
+
+    /// Decides all boxes of at most `PIECE` leaves, by rising key.
+    #[inline(always)]
+    fn decide_piece<S: Simd>(&mut self, simd: S, leaves: Range<usize>) {
+        let mut starts = [NO_START; PIECE];
+        for (start, leaf) in starts.iter_mut().zip(leaves.clone()) {
+            *start = self.start_in(leaf);
+        }
         loop {
-            // A key, with its slot in the low half.
-            let (mut starts, mut count) = ([0u64; LANES], 0);
-            for leaf in leaves.clone() {
-                let keys = &self.tree.leaves[leaf].keys;
-                let start =
-                    |lane: usize| u64::from(keys[lane]) << 32 | (leaf * LANES + lane) as u64;
-                if let Some(best) = set_lanes(self.undecided(leaf)).map(start).min() {
-                    starts[count] = best;
-                    count += 1;
-                }
-            }
-            if count == 0 {
+            let start = starts.into_iter().fold(NO_START, u64::min);
+            if start == NO_START {
                 return;
             }
-            starts[..count].sort_unstable();
-            for &start in &starts[..count] {
-                self.decide(simd, start as Slot);
-            }
+            self.decide(simd, start as Slot);
+            let (leaf, _) = leaf_and_lane(start as Slot);
+            starts[leaf - leaves.start] = self.start_in(leaf);
         }
     }
 

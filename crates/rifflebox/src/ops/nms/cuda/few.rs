@@ -7,7 +7,7 @@ use crate::ops::nms::Problem;
 use crate::primitives::boxes::cuda::program_per_shape;
 
 /// Above this many boxes, a tree repays its building.
-pub(super) const MAX_COUNT: u32 = 16_384;
+pub(super) const MAX_COUNT: u32 = 8192;
 
 pub(super) const RANK_THREADS: u32 = 512;
 pub(super) const ROWS_PER_PIVOT: u32 = 48;
@@ -52,4 +52,13 @@ pub(super) fn enqueue(
         queue.launch(program, c"rank", [pivots, 1], RANK_THREADS, &job)?;
         job.decide_and_compact(program, queue)
     }
+}
+
+/// What `pivot_row` of `few.cu` gives for each block.
+#[cfg(test)]
+pub(crate) fn pivot_rows(count: u32) -> impl Iterator<Item = u32> {
+    (0..count.div_ceil(ROWS_PER_PIVOT)).map(move |block| {
+        let first = block * ROWS_PER_PIVOT;
+        first + (block.wrapping_mul(0x9e37_79b1) >> 16) % ROWS_PER_PIVOT.min(count - first)
+    })
 }

@@ -10,12 +10,13 @@ use crate::primitives::boxes::cuda::program_per_shape;
 use crate::primitives::sort::cuda::{self as sort, Sorter};
 
 const BUILD_THREADS: u32 = 256;
-const COARSE: u32 = 1;
+const COARSE: u32 = 0;
+const FILTER: u32 = 1;
 
 pub(super) static PROGRAMS: [Program; 3] = program_per_shape!(
     source!("many.cu"),
     HEADERS,
-    [BUILD_THREADS, COARSE, COMPACT_THREADS, DECIDE_BLOCKS, DECIDE_THREADS, FILL, MAX_LEVELS]
+    [BUILD_THREADS, COARSE, FILTER, COMPACT_THREADS, DECIDE_BLOCKS, DECIDE_THREADS, FILL, MAX_LEVELS]
 );
 
 pub(super) fn enqueue(

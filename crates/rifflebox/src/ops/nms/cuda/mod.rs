@@ -16,10 +16,14 @@ pub(super) const SWITCH_SIZES: &[usize] = &[
     (job::DECIDE_THREADS / job::WARP) as usize,
     few::ROWS_PER_PIVOT as usize,
     few::FIRST_LOOK as usize,
-    2048,
+    job::COMPACT_PART as usize,
+    crate::primitives::sort::cuda::TILE as usize,
     few::MAX_COUNT as usize,
     job::WARP.pow(3) as usize,
 ];
+
+#[cfg(test)]
+pub(super) use few::pivot_rows;
 
 pub(super) fn solve(
     problem: &Problem<'_>,

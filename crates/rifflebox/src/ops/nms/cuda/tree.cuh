@@ -105,13 +105,21 @@ class TreeSearch {
             entries[i] = Entry::load(job, 0, (run * WARP + lowest_bit(leaves)) * WARP + lane());
             leaves &= leaves - 1;
         }
+        u32 ranks[RUNS_PER_STEP], states[RUNS_PER_STEP];
 #pragma unroll
         for (u32 i = 0; i < RUNS_PER_STEP; ++i) {
             if (i >= count) break;
             const Summary& summary = entries[i].summary;
-            finds.push_if((summary.best_rank >= begin) & (summary.least_tag == query.tag) &
-                              passes(entries[i]),
-                          summary.best_rank);
+            const bool is_found = (summary.best_rank >= begin) & (summary.least_tag == query.tag) & passes(entries[i]);
+            ranks[i] = summary.best_rank;
+            states[i] = is_found ? UNDECIDED : DROPPED;
+            // Dropped boxes no longer matter, and in a crowd they are most of the finds.
+            if ((FILTER == 2 || (FILTER == 1 && SHAPE_KIND == 2)) && is_found) states[i] = load_relaxed(job.states + ranks[i]);
+        }
+#pragma unroll
+        for (u32 i = 0; i < RUNS_PER_STEP; ++i) {
+            if (i >= count) break;
+            finds.push_if(states[i] != DROPPED, ranks[i]);
         }
     }
 

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use super::{Case, FEW, MANY};
 use crate::cuda::{Allocator, Stream};
-use crate::ops::nms::cuda::SWITCH_SIZES;
+use crate::ops::nms::cuda::{SWITCH_SIZES, pivot_rows};
 use crate::ops::nms::reference;
 use crate::testing::scenes::{
     self, CROWDED, DENORMAL_AREAS, MIXED_SCALES, NEAR_OVERFLOW, SPARSE, STRETCHED, Scene,
@@ -215,4 +215,14 @@ fn a_call_without_room_for_scratch_fails_and_the_next_succeeds() {
 
     ledger.limit.store(usize::MAX, SeqCst);
     case.check(&mut Report::on_stream(stream));
+}
+
+/// The first kernel for few boxes ranks the boxes between two pivots in shared memory.
+#[test]
+fn sanitize_scores_that_make_every_pivot_one_of_the_best() {
+    check_against_the_cpu([700, 3000].map(|count| {
+        let mut scores = Vec::from_iter((0..count).map(|row| (row * 7919 % 1009) as f32));
+        pivot_rows(count).for_each(|row| scores[row as usize] += 2000.0);
+        Case { scores: Some(Array::vector(&scores)), ..Case::new(CROWDED, count as usize, Style::F32) }
+    }));
 }
