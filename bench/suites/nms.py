@@ -116,9 +116,10 @@ def _workload(
 
 
 def _our_call(scene: Scene, device: Device) -> Call:
-    boxes, scores, angle = device.put(scene.boxes), device.put(scene.scores), scene.angle
-    groups = None if scene.groups is None else device.put(scene.groups)
-    return lambda: rifflebox.nms(boxes, scores, THRESHOLD, groups=groups, angle=angle)
+    call = partial(rifflebox.nms, device.put(scene.boxes), device.put(scene.scores), THRESHOLD)
+    if scene.groups is not None:
+        call = partial(call, groups=device.put(scene.groups))
+    return partial(call, angle=scene.angle) if scene.angle else call
 
 
 def _compare_with_cpu(scene: Scene, keep: np.ndarray) -> Agreement:

@@ -106,18 +106,19 @@ fn element_type(descriptor: &Bound<'_, PyArrayDescr>) -> Option<DType> {
 fn aligned_memory(array: &Bound<'_, PyUntypedArray>, dtype: DType) -> Option<Memory> {
     // SAFETY: the pointer is to a live array.
     let data = unsafe { (*array.as_array_ptr()).fields.data }.cast::<u8>();
-    if !data.addr().is_multiple_of(dtype.size()) {
+    // Sizes are powers of two, which saves small calls their divisions.
+    let size_bits = dtype.size().ilog2();
+    if data.addr().trailing_zeros() < size_bits {
         return None;
     }
-    let size = dtype.size() as isize;
     let (shape, mut strides) =
         (PerAxis::from_slice(array.shape()), PerAxis::from_slice(array.strides()));
     for (stride, &length) in strides.iter_mut().zip(&shape) {
         // The stride of an axis that is never stepped along can be anything.
-        if length > 1 && *stride % size != 0 {
+        if length > 1 && stride.trailing_zeros() < size_bits {
             return None;
         }
-        *stride /= size;
+        *stride >>= size_bits;
     }
     Some(Memory { data, dtype, shape, strides, place: Place::Cpu })
 }

@@ -64,9 +64,9 @@ fn read_rows<N: Number, const COLUMNS: usize>(
 
     macro_rules! read {
         ($stored:ty, $convert:expr) => {{
+            let data = view.data().cast::<$stored>();
             // SAFETY: the assertions put each offset below inside a host view of this type.
-            let at =
-                |offset| $convert(unsafe { view.data().cast::<$stored>().offset(offset).read() });
+            let at = |offset| $convert(unsafe { data.offset(offset).read() });
             if is_contiguous {
                 let start = first as isize * row_stride;
                 (start..)

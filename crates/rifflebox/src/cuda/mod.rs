@@ -33,13 +33,3 @@ pub use stream::Stream;
 
 pub(crate) const PRELUDE: Source = source!("prelude.cuh");
 pub(crate) const WARP_QUEUE: Source = source!("warp_queue.cuh");
-
-// TUNING
-pub(crate) fn tune(name: &str, default: u32) -> u32 {
-    static ALL: std::sync::LazyLock<Vec<(String, u32)>> = std::sync::LazyLock::new(|| {
-        std::env::vars()
-            .filter_map(|(k, v)| Some((k.strip_prefix("RB_")?.to_string(), v.parse().ok()?)))
-            .collect()
-    });
-    ALL.iter().find(|(k, _)| k == name).map_or(default, |x| x.1)
-}

@@ -29,7 +29,7 @@ DEVICE u32 lane() {
 DEVICE u32 warp() {
     return threadIdx.x / WARP;
 }
-DEVICE u32 ballot(bool vote) {
+DEVICE u32 lanes_where(bool vote) {
     return __ballot_sync(ALL_LANES, vote);
 }
 DEVICE u32 lowest_bit(u32 bits) {
@@ -73,6 +73,12 @@ template <class T>
 DEVICE T warp_min(T value) {
     return warp_reduce(value, [](T a, T b) { return min(a, b); });
 }
+
+#if __CUDA_ARCH__ >= 800
+DEVICE u32 warp_min(u32 value) {
+    return __reduce_min_sync(ALL_LANES, value);
+}
+#endif
 
 template <class T>
 DEVICE T warp_max(T value) {

@@ -32,10 +32,7 @@ impl Program {
             "--std=c++17".into(),
             "--fmad=false".into(),
         ];
-        let constants = self
-            .constants
-            .iter()
-            .map(|(name, value)| format!("-D{name}={}u", super::tune(name, *value)));
+        let constants = self.constants.iter().map(|(name, value)| format!("-D{name}={value}u"));
         fixed.into_iter().chain(constants).collect()
     }
 

@@ -11,7 +11,7 @@ class WarpQueue {
     DEVICE u32 size() const { return tail - head; }
 
     DEVICE void push_if(bool wanted, u32 value) {
-        const u32 pushing = ballot(wanted);
+        const u32 pushing = lanes_where(wanted);
         if (wanted) slots[(tail + lanes_before(pushing)) % CAPACITY] = value;
         tail += __popc(pushing);
     }

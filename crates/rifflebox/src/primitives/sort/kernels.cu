@@ -171,7 +171,7 @@ DEVICE u32 lanes_with_same_digit(u32 digit) {
 #pragma unroll
     for (u32 bit = 0; bit < DIGIT_BITS; ++bit) {
         const bool is_set = digit >> bit & 1;
-        lanes &= ballot(is_set) ^ (is_set ? 0 : ALL_LANES);
+        lanes &= lanes_where(is_set) ^ (is_set ? 0 : ALL_LANES);
     }
     return lanes;
 }

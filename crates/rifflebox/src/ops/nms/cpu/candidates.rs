@@ -19,7 +19,20 @@ pub(super) type Entrant = Keyed<u32>;
 /// In place of the row of a box that takes no part.
 const LEFT_OUT: u32 = u32::MAX;
 
+/// It fills unused lanes. No entrant has its key, which would be that of a NaN.
+pub(super) const NOBODY: Entrant = Keyed { key: u32::MAX, position: LEFT_OUT };
+
 const READING_NANOS: usize = 5;
+
+/// At most `LANES` entrants, filled up with `NOBODY`.
+#[inline(always)]
+pub(super) fn padded(entrants: &[Entrant]) -> [Entrant; LANES] {
+    entrants.try_into().unwrap_or_else(|_| {
+        let mut padded = [NOBODY; LANES];
+        padded[..entrants.len()].copy_from_slice(entrants);
+        padded
+    })
+}
 
 pub(super) struct Candidates<B> {
     /// By row.
@@ -74,12 +87,12 @@ impl<B: Shape> Candidates<B> {
         !B::is_its_outline(&self.geometry)
     }
 
-    /// The outlines of at most `LANES` entrants. Copying the shapes first lets their loads overlap.
+    /// Copying the shapes first lets their loads overlap.
     #[inline(always)]
-    pub(super) fn outlines(&self, entrants: &[Entrant]) -> Block {
+    pub(super) fn outlines(&self, entrants: &[Entrant; LANES]) -> Block {
         let mut shapes = [B::EMPTY; LANES];
-        for (shape, entrant) in shapes.iter_mut().zip(entrants) {
-            *shape = self.shapes[entrant.position as usize];
+        for lane in 0..LANES {
+            shapes[lane] = *self.shapes.get(entrants[lane].position as usize).unwrap_or(&B::EMPTY);
         }
         B::outlines(&shapes, &self.geometry)
     }

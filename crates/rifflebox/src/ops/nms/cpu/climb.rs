@@ -46,7 +46,8 @@ pub(super) fn keep<B: Shape>(
     let mut pieces = vec_with_capacity(leaves.div_ceil(PIECE))?;
     pieces.extend((0..leaves).step_by(PIECE));
     let piece_at = |first: usize| first..leaves.min(first + PIECE);
-    let best_key = |leaves: Range<usize>| tree.leaves[leaves].iter().flat_map(|leaf| leaf.keys).min();
+    let best_key =
+        |leaves: Range<usize>| tree.leaves[leaves].iter().flat_map(|leaf| leaf.keys).min();
     // Best first, or a chain of falling scores might be climbed from its far end.
     pieces.sort_by_cached_key(|&first| best_key(piece_at(first)));
     workers.at_most(MAX_THREADS).for_each(pieces.into_iter(), |first| {

@@ -8,7 +8,7 @@ mod roster;
 mod sweep;
 mod tree;
 
-use candidates::{Candidates, Entrant};
+use candidates::{Candidates, Entrant, NOBODY};
 
 use super::Problem;
 use crate::cpu::{Workers, for_each_batch, vec_with_capacity, with_workers};
@@ -124,14 +124,13 @@ fn keep_by_group<B: Shape>(
         members.extend(by_group.iter().map(|item| entrants[item.position as usize]));
     }
 
-    const DROPPED: Entrant = Keyed { key: 0, position: u32::MAX };
     let runs = members.chunk_by_mut(|a, b| group_of(a) == group_of(b));
     workers.try_for_each(runs, |run| {
         // Only a group that holds most of the boxes leaves other threads idle.
         let workers = if run.len() > entrants.len() / 2 { workers } else { Workers::SERIAL };
-        keep(candidates, run, workers).map(|count| run[count..].fill(DROPPED))
+        keep(candidates, run, workers).map(|count| run[count..].fill(NOBODY))
     })?;
-    members.retain(|member| member.position != DROPPED.position);
+    members.retain(|member| member.position != NOBODY.position);
     entrants[..members.len()].copy_from_slice(&members);
     Ok(members.len())
 }

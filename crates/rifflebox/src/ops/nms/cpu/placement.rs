@@ -44,17 +44,21 @@ fn halves_of_key(outline: Outline) -> (u32, u32) {
     let (log_width, log_height) = (log2(outline.x2 - outline.x1), log2(outline.y2 - outline.y1));
     let (size, fine_size) = ((log_width + log_height) >> 10, (log_width + log_height) >> 8 & 3);
     // This rounds a sixth of the logarithm, and 43 / 256 is near enough.
-    let aspect = (((log_width - log_height) * 43 + 0x8000) >> 16).clamp(-ASPECT_CLASSES, ASPECT_CLASSES);
+    let aspect =
+        (((log_width - log_height) * 43 + 0x8000) >> 16).clamp(-ASPECT_CLASSES, ASPECT_CLASSES);
     let cell = |low: f32, high: f32, exponent: i32| {
         let per_unit = f32::from_bits(((127 - exponent).clamp(1, 254) as u32) << 23);
         let rounded = (low * 0.5 + high * 0.5) * per_unit + ROUNDER;
         let cell = rounded.to_bits().wrapping_sub(ROUNDER.to_bits()).wrapping_add(CELL_OFFSET);
         (cell >> CELL_BITS & ((1 << PATCH_BITS) - 1), cell & ((1 << CELL_BITS) - 1))
     };
-    let (patch_x, x) = cell(outline.x1, outline.x2, 2 * size + 3 * aspect - 1);
-    let (patch_y, y) = cell(outline.y1, outline.y2, 2 * size - 3 * aspect - 1);
+    let (patch_x, x) = cell(outline.x1, outline.x2, 2 * size + 3 * aspect);
+    let (patch_y, y) = cell(outline.y1, outline.y2, 2 * size - 3 * aspect);
     let class = ((size + 0x52) as u32) << 4 | (aspect + ASPECT_CLASSES) as u32;
-    (class << (2 * PATCH_BITS) | interleave(patch_x, patch_y), hilbert(x, y) << 2 | fine_size as u32)
+    (
+        class << (2 * PATCH_BITS) | interleave(patch_x, patch_y),
+        hilbert(x, y) << 2 | fine_size as u32,
+    )
 }
 
 /// A cell's place on the curve through its patch.
@@ -68,7 +72,8 @@ fn hilbert(x: u32, y: u32) -> u32 {
     let (mut swapped, mut mirrored) = (0, 0);
     for _ in 1..CELL_BITS {
         let seen = x ^ mirrored;
-        (swapped, mirrored) = ((seen ^ agree & !swapped) >> 1, (mirrored ^ differ & (seen ^ swapped)) >> 1);
+        (swapped, mirrored) =
+            ((seen ^ agree & !swapped) >> 1, (mirrored ^ differ & (seen ^ swapped)) >> 1);
     }
     interleave(differ, x ^ mirrored ^ differ & swapped)
 }
@@ -90,7 +95,8 @@ mod tests {
     fn the_curve_steps_from_each_cell_to_a_neighbour() {
         for corner in [0, 0x2a00, 0x7f00] {
             let side = corner..corner + 256u32;
-            let mut cells: Vec<_> = side.clone().flat_map(|x| side.clone().map(move |y| (x, y))).collect();
+            let mut cells: Vec<_> =
+                side.clone().flat_map(|x| side.clone().map(move |y| (x, y))).collect();
             cells.sort_by_key(|&(x, y)| super::hilbert(x, y));
             assert!(cells.is_sorted_by(|a, b| a.0.abs_diff(b.0) + a.1.abs_diff(b.1) == 1));
         }

@@ -3,7 +3,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd::u32x16;
 
-use super::candidates::{Candidates, Entrant};
+use super::candidates::{Candidates, Entrant, NOBODY};
 use crate::primitives::boxes::Shape;
 use crate::primitives::boxes::screen::{Block, LANES, Outline};
 use crate::primitives::sort::cpu::Keyed;
@@ -16,20 +16,16 @@ pub(super) struct Roster {
 }
 
 impl Roster {
-    /// No entrant has this key: it would be that of a NaN.
-    pub(super) const NO_KEY: u32 = u32::MAX;
+    pub(super) const VACANT: Self =
+        Self { outlines: Block::EMPTY, keys: [NOBODY.key; LANES], rows: [NOBODY.position; LANES] };
 
-    pub(super) const EMPTY: Self =
-        Self { outlines: Block::EMPTY, keys: [Self::NO_KEY; LANES], rows: [0; LANES] };
-
-    /// Of at most `LANES` entrants.
     #[inline(always)]
-    pub(super) fn new<B: Shape>(candidates: &Candidates<B>, entrants: &[Entrant]) -> Self {
-        let mut roster = Self { outlines: candidates.outlines(entrants), ..Self::EMPTY };
-        for (lane, entrant) in (0..LANES).zip(entrants) {
-            (roster.keys[lane], roster.rows[lane]) = (entrant.key, entrant.position);
+    pub(super) fn new<B: Shape>(candidates: &Candidates<B>, entrants: &[Entrant; LANES]) -> Self {
+        let (mut keys, mut rows) = ([0; LANES], [0; LANES]);
+        for lane in 0..LANES {
+            (keys[lane], rows[lane]) = (entrants[lane].key, entrants[lane].position);
         }
-        roster
+        Self { outlines: candidates.outlines(entrants), keys, rows }
     }
 
     #[inline(always)]

@@ -1,5 +1,5 @@
 //! Selection among few boxes, with no sort: keep the best one, sweep all the rest with SIMD for
-//! those that it drops, fill their places from the end of the list, and repeat.
+//! those that it drops, fill their places from the front of the list, and repeat.
 
 use std::ops::Range;
 
@@ -7,12 +7,12 @@ use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, u32x16};
 use smallvec::SmallVec;
 
-use super::candidates::{Candidates, Entrant};
+use super::candidates::{Candidates, Entrant, NOBODY, padded};
 use super::roster::Roster;
 use crate::primitives::boxes::Shape;
 use crate::primitives::boxes::screen::{LANES, Outline};
 
-/// Above this many boxes, a tree is faster even for a detector's clusters.
+/// Above this many boxes, a tree is as fast even for a detector's clusters.
 pub(super) const MAX_COUNT: usize = 2048;
 
 /// After this many sweeps, the boxes removed so far tell whether to go on.
@@ -31,40 +31,44 @@ const SQUAD_LANES: usize = SQUAD * LANES;
 /// leaves undecided. Returns where the latter are.
 pub(super) fn keep<B: Shape>(candidates: &Candidates<B>, entrants: &mut [Entrant]) -> Range<usize> {
     dispatch!(candidates.level, simd => {
-        let room = entrants.len().div_ceil(SQUAD_LANES) * SQUAD;
-        let mut rosters = SmallVec::<[Roster; 2 * SQUAD]>::with_capacity(room);
-        for entrants in entrants.chunks(LANES) {
-            rosters.push(Roster::new(candidates, entrants));
+        let (count, squads) = (entrants.len(), entrants.len().div_ceil(SQUAD_LANES));
+        let mut rosters = SmallVec::<[Roster; 2 * SQUAD]>::new();
+        rosters.reserve_exact(squads * SQUAD);
+        for members in entrants.chunks(LANES) {
+            rosters.push(Roster::new(candidates, &padded(members)));
         }
-        rosters.resize(room, Roster::EMPTY);
-        let mut minima = [u32x16::splat(simd, 0); MAX_COUNT / SQUAD_LANES];
-        let mut open = Open { rosters: &mut rosters, len: entrants.len() };
-        let mut kept = 0;
-        while open.len > 0 {
+        while rosters.len() < squads * SQUAD {
+            rosters.push(Roster::VACANT);
+        }
+        let mut minima = SmallVec::<[_; 2]>::from_elem(u32x16::splat(simd, 0), squads);
+
+        let (mut open, mut kept) = (Open { rosters: &mut rosters, slots: 0..count }, 0);
+        while !open.slots.is_empty() {
             let slot = open.best_slot(simd, candidates, &mut minima);
             entrants[kept] = open.keep(simd, candidates, slot);
             kept += 1;
-            if kept == TRIAL_SWEEPS && open.len > break_even((entrants.len() - open.len) / kept) {
+            if kept == TRIAL_SWEEPS && open.slots.len() > break_even(open.slots.start / kept) {
                 break;
             }
         }
-        for slot in 0..open.len {
-            entrants[kept + slot] = open.get(slot).0;
+        for (entrant, slot) in entrants[kept..].iter_mut().zip(open.slots.clone()) {
+            *entrant = open.get(slot).0;
         }
-        kept..kept + open.len
+        kept..kept + open.slots.len()
     })
 }
 
-/// The undecided boxes, in the first `len` slots. Later slots have no key.
+/// The undecided boxes. Other slots have the key of `NOBODY`.
 struct Open<'a> {
     rosters: &'a mut [Roster],
-    len: usize,
+    slots: Range<usize>,
 }
 
 impl Open<'_> {
+    /// The open slots, counted in units of `lanes`.
     #[inline(always)]
-    fn rosters(&self) -> &[Roster] {
-        &self.rosters[..self.len.div_ceil(LANES)]
+    fn span(&self, lanes: usize) -> Range<usize> {
+        self.slots.start / lanes..self.slots.end.div_ceil(lanes)
     }
 
     #[inline(always)]
@@ -73,6 +77,7 @@ impl Open<'_> {
         (roster.entrant(slot % LANES), roster.outlines.get(slot % LANES))
     }
 
+    /// `minima` is room for a vector for each squad.
     #[inline(always)]
     fn best_slot<S: Simd, B: Shape>(
         &self,
@@ -80,16 +85,17 @@ impl Open<'_> {
         candidates: &Candidates<B>,
         minima: &mut [u32x16<S>],
     ) -> usize {
-        let squads = &self.rosters.as_chunks::<SQUAD>().0[..self.len.div_ceil(SQUAD_LANES)];
-        let mut least = u32x16::splat(simd, Roster::NO_KEY);
+        let span = self.span(SQUAD_LANES);
+        let squads = &self.rosters.as_chunks::<SQUAD>().0[span.clone()];
+        let mut least = u32x16::splat(simd, NOBODY.key);
         for (minimum, [a, b, c, d]) in minima.iter_mut().zip(squads) {
             *minimum = a.keys(simd).min(b.keys(simd)).min(c.keys(simd).min(d.keys(simd)));
             least = least.min(*minimum);
         }
-        let key = least.as_slice().iter().fold(Roster::NO_KEY, |a, &b| a.min(b));
+        let key = least.as_slice().iter().fold(NOBODY.key, |a, &b| a.min(b));
 
         let mut best = None;
-        for (index, (minimum, squad)) in minima.iter().zip(squads).enumerate() {
+        for (index, (minimum, squad)) in span.zip(minima.iter().zip(squads)) {
             if !minimum.simd_eq(key).any_true() {
                 continue;
             }
@@ -97,9 +103,7 @@ impl Open<'_> {
             for roster in squad.iter().rev() {
                 tied = tied << LANES | u64::from(roster.keys_up_to(simd, key));
             }
-            while tied != 0 {
-                let slot = index * SQUAD_LANES + tied.trailing_zeros() as usize;
-                tied &= tied - 1;
+            for slot in slots_of(index, tied) {
                 let is_better =
                     |best| candidates.order(&self.get(slot).0, &self.get(best).0).is_lt();
                 if best.is_none_or(is_better) {
@@ -108,14 +112,6 @@ impl Open<'_> {
             }
         }
         best.expect("some box has the least key")
-    }
-
-    #[inline(always)]
-    fn remove(&mut self, slot: usize) {
-        self.len -= 1;
-        let (entrant, outline) = self.get(self.len);
-        self.rosters[slot / LANES].set(slot % LANES, entrant, &outline);
-        self.rosters[self.len / LANES].keys[self.len % LANES] = Roster::NO_KEY;
     }
 
     /// Removes a box and all that it drops.
@@ -127,34 +123,51 @@ impl Open<'_> {
         slot: usize,
     ) -> Entrant {
         let (kept, outline) = self.get(slot);
+        self.remove(slot);
         let mut suspects = [[0u8; 2]; MAX_COUNT / LANES];
-        let blocks = self.rosters().iter().map(|roster| &roster.outlines);
+        let blocks = self.rosters[self.span(LANES)].iter().map(|roster| &roster.outlines);
+        let blocks = suspects[self.span(LANES)].iter_mut().zip(blocks);
         candidates.find_suspects(
             simd,
             &outline,
-            suspects.iter_mut().zip(blocks),
+            blocks,
             #[inline(always)]
             |bytes, lanes| {
                 *bytes = (lanes as u16).to_le_bytes();
             },
         );
-        let words = &suspects.as_flattened().as_chunks().0[..self.len.div_ceil(SQUAD_LANES)];
-        // Slots past the end still hold boxes that have moved or gone.
-        let mut inside = u64::MAX >> (self.len.wrapping_neg() % SQUAD_LANES);
 
-        // Going backwards, a box that fills a place has been looked at already.
-        for (index, &word) in words.iter().enumerate().rev() {
-            let itself = u64::from(index == slot / SQUAD_LANES) << (slot % SQUAD_LANES);
-            let mut word = u64::from_le_bytes(word) & inside | itself;
-            inside = u64::MAX;
-            while let Some(bit) = word.checked_ilog2() {
-                word ^= 1 << bit;
-                let other = index * SQUAD_LANES + bit as usize;
-                if other == slot || candidates.confirms(kept.position, self.get(other).0.position) {
+        // Slots before the first still hold boxes that have moved or gone.
+        let mut inside = u64::MAX << (self.slots.start % SQUAD_LANES);
+        let words = suspects.as_flattened().as_chunks().0;
+        for index in self.span(SQUAD_LANES) {
+            for other in slots_of(index, u64::from_le_bytes(words[index]) & inside) {
+                if candidates.confirms(kept.position, self.get(other).0.position) {
                     self.remove(other);
                 }
             }
+            inside = u64::MAX;
         }
         kept
     }
+
+    /// Changes no slot after this one.
+    #[inline(always)]
+    fn remove(&mut self, slot: usize) {
+        let first = self.slots.start;
+        let (entrant, outline) = self.get(first);
+        self.rosters[slot / LANES].set(slot % LANES, entrant, &outline);
+        self.rosters[first / LANES].keys[first % LANES] = NOBODY.key;
+        self.slots.start += 1;
+    }
+}
+
+/// The slots of a squad that `bits` marks, lowest first.
+#[inline(always)]
+fn slots_of(squad: usize, mut bits: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let slot = (bits != 0).then(|| squad * SQUAD_LANES + bits.trailing_zeros() as usize)?;
+        bits &= bits - 1;
+        Some(slot)
+    })
 }

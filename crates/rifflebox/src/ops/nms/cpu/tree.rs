@@ -4,7 +4,7 @@
 
 use fearless_simd::{Simd, dispatch};
 
-use super::candidates::{Candidates, Entrant};
+use super::candidates::{Candidates, Entrant, NOBODY, padded};
 use super::placement::placement_keys;
 use super::roster::Roster;
 use crate::Result;
@@ -50,7 +50,7 @@ impl Tree {
             let mut positions = start..;
             dispatch!(candidates.level, _simd => {
                 for (placed, entrants) in placed.chunks_mut(LANES).zip(entrants.chunks(LANES)) {
-                    let keys = placement_keys(&candidates.outlines(entrants));
+                    let keys = placement_keys(&candidates.outlines(&padded(entrants)));
                     for ((item, key), position) in placed.iter_mut().zip(keys).zip(&mut positions) {
                         *item = Keyed { key, position };
                     }
@@ -66,14 +66,14 @@ impl Tree {
             dispatch!(candidates.level, _simd => {
                 let entrant_at = |index: usize| placed.get(index).map(|item| &entrants[item.position as usize]);
                 for (leaf, first) in leaves.iter_mut().zip((0..).step_by(LANES)) {
-                    let mut members = [Entrant::default(); LANES];
+                    let mut members = [NOBODY; LANES];
                     for (member, index) in members.iter_mut().zip(first..) {
                         // An entrant and then its shape both miss the cache.
                         entrant_at(index + 4 * LANES).inspect(|&ahead| prefetch(ahead));
                         entrant_at(index + 2 * LANES).inspect(|ahead| candidates.prefetch(ahead.position));
-                        *member = entrant_at(index).copied().unwrap_or_default();
+                        *member = entrant_at(index).copied().unwrap_or(NOBODY);
                     }
-                    leaf.write(Roster::new(candidates, &members[..LANES.min(placed.len() - first)]));
+                    leaf.write(Roster::new(candidates, &members));
                 }
             });
         });

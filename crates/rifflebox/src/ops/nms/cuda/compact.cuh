@@ -59,7 +59,7 @@ KERNEL(COMPACT_THREADS, 1) compact(PARAMETER Job job) {
         const u32 rank = first + step * WARP;
         const u32 row = rank < job.count ? job.rows[rank] : 0;
         const bool is_kept = state_at(rank) == KEPT;
-        const u32 kept_lanes = ballot(is_kept), place = next_place + lanes_before(kept_lanes);
+        const u32 kept_lanes = lanes_where(is_kept), place = next_place + lanes_before(kept_lanes);
         if (is_kept && place < job.max_output) job.out.at<i64>(place) = row;
         next_place += __popc(kept_lanes);
     }

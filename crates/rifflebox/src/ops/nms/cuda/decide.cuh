@@ -19,7 +19,14 @@ constexpr u32 RUNS_PER_STEP = 4;
 constexpr u32 FINDS_CAPACITY = 2 * RUNS_PER_STEP * WARP;
 using Finds = WarpQueue<FINDS_CAPACITY>;
 
+constexpr bool IS_ROTATED = SHAPE_KIND == 2;
+constexpr u32 DECIDE_THREADS = IS_ROTATED ? ROTATED_THREADS : UPRIGHT_THREADS;
+constexpr u32 DECIDE_BLOCKS = IS_ROTATED ? ROTATED_BLOCKS : UPRIGHT_BLOCKS;
 constexpr u32 BATCH = DECIDE_THREADS / WARP;
+
+// A strike that takes this many steps is left to the whole block. On an H100, 8 slows a dense scene
+// by 5%, and no limit slows one of mixed sizes by 20 to 40%.
+constexpr u32 STEPS_OF_A_CROWD = 16;
 
 // What a search compares boxes with.
 struct Query {
@@ -29,6 +36,16 @@ struct Query {
     DEVICE Query(const Job& job, u32 rank)
         : outline(job.shapes[rank].outline(job.geometry)), tag(tag_of(job.group_at(rank))) {}
 };
+
+// A warp's part of a search: bits for the leaves of any node, and for the nodes just above leaves.
+struct Share {
+    u32 leaves = ALL_LANES, nodes = ALL_LANES;
+};
+
+// A bit for each lane that is `member` modulo `team`.
+DEVICE u32 lanes_of_member(u32 member, u32 team) {
+    return lanes_where(lane() % team == member % team);
+}
 
 // Whether the box of rank `better` drops that of rank `worse`, if it is kept.
 DEVICE bool would_drop(const Job& job, u32 better, u32 worse) {
@@ -41,7 +58,7 @@ DEVICE bool would_drop(const Job& job, u32 better, u32 worse) {
 template <class Search>
 DEVICE bool is_dropped_from_before(const Job& job, u32 rank, const Query& query, u32 batch_start,
                                    Finds finds) {
-    Search search(job, query, 0, batch_start, ALL_LANES);
+    Search search(job, query, 0, batch_start, {});
     while (search.fill(finds)) {
         const u32 other = finds.pop();
         u32 own = Search::STRIKES ? load_relaxed(job.states + rank) : UNDECIDED;
@@ -51,8 +68,8 @@ DEVICE bool is_dropped_from_before(const Job& job, u32 rank, const Query& query,
             if (!would_drop(job, other, rank)) state = DROPPED;
         }
         while (true) {
-            if (ballot(state == KEPT || own != UNDECIDED)) return true;
-            if (!ballot(state == UNDECIDED)) break;
+            if (lanes_where(state == KEPT || own != UNDECIDED)) return true;
+            if (!lanes_where(state == UNDECIDED)) break;
             if (Search::STRIKES) own = load_relaxed(job.states + rank);
             if (state == UNDECIDED) state = load_relaxed(job.states + other);
         }
@@ -60,16 +77,18 @@ DEVICE bool is_dropped_from_before(const Job& job, u32 rank, const Query& query,
     return false;
 }
 
-// Marks what the kept box `rank` drops, in the share of the leaves that `lanes` picks.
+// Marks what the kept box `rank` drops. False if it gives up, after `most_steps`.
 template <class Search>
-DEVICE void strike(const Job& job, u32 rank, u32 lanes, Finds finds) {
-    Search search(job, Query(job, rank), rank + 1, job.count, lanes);
+DEVICE bool strike(const Job& job, u32 rank, Share share, u32 most_steps, Finds finds) {
+    Search search(job, Query(job, rank), rank + 1, job.count, share);
     while (search.fill(finds)) {
+        if (search.steps() >= most_steps) return false;
         const u32 other = finds.pop();
         if (other != NONE && would_drop(job, rank, other)) {
             store_relaxed(job.states + other, DROPPED);
         }
     }
+    return true;
 }
 
 // A bit for each box of a batch.
@@ -83,9 +102,9 @@ DEVICE Outcome settle(u64 verdicts, u32 rivals) {
     const bool is_clear = u32(verdicts) >> lane() & 1;
     Outcome outcome = {0, u32(verdicts >> WARP)};
     while (true) {
-        const u32 kept = ballot(is_clear && (rivals & ~outcome.dropped) == 0);
+        const u32 kept = lanes_where(is_clear && (rivals & ~outcome.dropped) == 0);
         if (kept == outcome.kept) return outcome;
-        outcome = {kept, outcome.dropped | ballot(rivals & kept)};
+        outcome = {kept, outcome.dropped | lanes_where(rivals & kept)};
     }
 }
 
@@ -93,8 +112,33 @@ struct Batch {
     u32 ranks[BATCH];
     u32 rivals[BATCH];  // The better boxes of the batch that each would be dropped by.
     u64 verdicts;
+    u32 crowded;  // The kept boxes whose strikes were given up.
     u32 finds[BATCH][FINDS_CAPACITY];
 };
+
+// The warps divide among the kept boxes. A box in a crowd would hold up the block, so its warps
+// give up early, and then all strike for it together.
+template <class Search>
+DEVICE void strike_for_batch(const Job& job, Batch& batch, u32 kept) {
+    const u32 team = 1 << (31 - __clz(BATCH / __popc(kept)));
+    u32 boxes = lanes_where(kept >> lane() & 1 && lanes_before(kept) == warp() / team);
+    Share share = {lanes_of_member(warp(), team)};
+    // One loop for both rounds keeps one copy of the search in the kernel.
+#pragma unroll 1
+    for (u32 most_steps = STEPS_OF_A_CROWD;; most_steps = NONE) {
+        for (; boxes != 0; boxes &= boxes - 1) {
+            const u32 box = lowest_bit(boxes);
+            const Finds finds(batch.finds[warp()]);
+            if (!strike<Search>(job, batch.ranks[box], share, most_steps, finds) && lane() == 0) {
+                atomicOr(&batch.crowded, 1 << box);
+            }
+        }
+        if (most_steps == NONE) return;
+        __syncthreads();
+        boxes = batch.crowded;
+        share = {lanes_of_member(warp(), 4), lanes_of_member(warp() / 4, BATCH / 4)};
+    }
+}
 
 template <class Search>
 DEVICE void decide_batch(const Job& job, Batch& batch, u32 size) {
@@ -106,7 +150,7 @@ DEVICE void decide_batch(const Job& job, Batch& batch, u32 size) {
     const bool may_be_rival =
         has_box && lane() < warp() &&
         job.screen.passes(query.outline, of_lane.bounds, of_lane.area, of_lane.area);
-    const u32 own_rivals = ballot(may_be_rival && would_drop(job, rank_of_lane, rank));
+    const u32 own_rivals = lanes_where(may_be_rival && would_drop(job, rank_of_lane, rank));
     if (lane() == 0) batch.rivals[warp()] = own_rivals;
     __syncthreads();
 
@@ -129,14 +173,7 @@ DEVICE void decide_batch(const Job& job, Batch& batch, u32 size) {
     const u32 kept = settle(batch.verdicts, rivals).kept, kept_count = __popc(kept);
     if (kept == 0) return;
     if (threadIdx.x == 0 && job.max_output < job.count) atomicAdd(&job.control->kept, kept_count);
-    if constexpr (Search::STRIKES) {
-        // Idle warps share a kept box's leaves, or one box in a huge crowd would hold up the rest.
-        const u32 team = 1 << (31 - __clz(BATCH / kept_count));
-        const u32 chosen = ballot(kept >> lane() & 1 && lanes_before(kept) == warp() / team);
-        if (chosen == 0) return;
-        const u32 share = ballot(lane() % team == warp() % team);
-        strike<Search>(job, batch.ranks[lowest_bit(chosen)], share, finds);
-    }
+    if constexpr (Search::STRIKES) strike_for_batch<Search>(job, batch, kept);
 }
 
 // Every rank before the drawn ones will be decided, so enough kept boxes among them end the work.
@@ -163,7 +200,7 @@ DEVICE void decide_all(const Job& job) {
         u32 undecided_in_span = NONE, undecided;
         do {
             is_waiting = is_waiting && load_relaxed(job.states + rank) == UNDECIDED;
-            const u32 waiting = ballot(is_waiting);
+            const u32 waiting = lanes_where(is_waiting);
             if (lane() == 0) undecided_in_warp[warp()] = __popc(waiting);
             __syncthreads();
             const u32 of_lane = lane() < BATCH ? undecided_in_warp[lane()] : 0;
@@ -174,13 +211,13 @@ DEVICE void decide_all(const Job& job) {
                 batch.ranks[slot] = rank;
                 is_waiting = false;
             }
-            if (threadIdx.x == 0) batch.verdicts = 0;
+            if (threadIdx.x == 0) batch.verdicts = batch.crowded = 0;
             __syncthreads();
             if (undecided > 0) decide_batch<Search>(job, batch, min(undecided, BATCH));
         } while (undecided > BATCH);
 
         // Aim a little below a full batch: a second one would make later spans wait for the first.
-        const u32 fitting = span * (BATCH * FILL / 16) / max(undecided_in_span, 1u);
+        const u32 fitting = span * (BATCH * 3 / 4) / max(undecided_in_span, 1u);
         span = max(min(min(fitting, 2 * span), DECIDE_THREADS), BATCH);
     }
 }

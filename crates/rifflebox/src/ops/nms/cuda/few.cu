@@ -48,7 +48,7 @@ DEVICE Stretch own_stretch(const Job& job, Standing* pivots) {
             next = smaller(next, {__shfl_xor_sync(ALL_LANES, next.key, distance),
                                   __shfl_xor_sync(ALL_LANES, next.row, distance)});
         }
-        is_best = ballot(is_best) == ALL_LANES;
+        is_best = lanes_where(is_best) == ALL_LANES;
         if (lane() == 0) stretch = {is_best ? Standing::first() : own, next};
     }
     __syncthreads();
@@ -129,7 +129,7 @@ class Scan {
   public:
     static constexpr bool STRIKES = false;
 
-    DEVICE Scan(const Job& job, const Query& query, u32 begin, u32 end, u32)
+    DEVICE Scan(const Job& job, const Query& query, u32 begin, u32 end, Share)
         : job(job), query(query), next(begin), end(query.outline.bounds.is_empty() ? 0 : end) {}
 
     // Adds ranks that pass the screen until there is a warp's worth. False when none are left.

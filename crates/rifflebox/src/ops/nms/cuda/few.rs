@@ -1,12 +1,15 @@
 //! The launches of `few.cu`.
 
-use super::job::{COMPACT_THREADS, DECIDE_BLOCKS, DECIDE_THREADS, FILL, HEADERS, Job, MAX_LEVELS};
+use super::job::{
+    COMPACT_THREADS, HEADERS, Job, MAX_LEVELS, ROTATED_BLOCKS, ROTATED_THREADS, UPRIGHT_BLOCKS,
+    UPRIGHT_THREADS,
+};
 use crate::Result;
 use crate::cuda::{DeviceBuffer, Program, Queue, Stream, source};
 use crate::ops::nms::Problem;
 use crate::primitives::boxes::cuda::program_per_shape;
 
-/// Above this many boxes, a tree repays its building.
+/// On an H100 the scan and the tree tie at 10,000 boxes if few are kept, and sooner if many are.
 pub(super) const MAX_COUNT: u32 = 8192;
 
 pub(super) const RANK_THREADS: u32 = 512;
@@ -20,11 +23,12 @@ pub(super) static PROGRAMS: [Program; 3] = program_per_shape!(
     HEADERS,
     [
         COMPACT_THREADS,
-        DECIDE_BLOCKS,
-        DECIDE_THREADS,
-        FILL,
-        FIRST_LOOK,
         MAX_LEVELS,
+        ROTATED_BLOCKS,
+        ROTATED_THREADS,
+        UPRIGHT_BLOCKS,
+        UPRIGHT_THREADS,
+        FIRST_LOOK,
         RANK_THREADS,
         ROWS_PER_PIVOT
     ]
@@ -46,11 +50,11 @@ pub(super) fn enqueue(
         scratch.bounds = carver.take(16 * problem.count);
         scratch.labels = carver.take(8 * problem.count);
     })?;
-    let program = &PROGRAMS[problem.geometry.shape_kind() as usize];
+    let kind = problem.geometry.shape_kind();
     // SAFETY: the scratch has room for every rank, and `rank` fills it and zeroes the control.
     unsafe {
-        queue.launch(program, c"rank", [pivots, 1], RANK_THREADS, &job)?;
-        job.decide_and_compact(program, queue)
+        queue.launch(&PROGRAMS[kind as usize], c"rank", [pivots, 1], RANK_THREADS, &job)?;
+        job.decide_and_compact(&PROGRAMS, kind, queue)
     }
 }
 

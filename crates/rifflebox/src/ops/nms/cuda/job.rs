@@ -1,9 +1,10 @@
 //! What both ways of running NMS on the GPU share: the kernels' argument and the last two launches.
 
 use crate::cuda::{
-    ArrayArgument, Carver, DevicePointer, Program, Queue, Source, WARP_QUEUE, source, tune,
+    ArrayArgument, Carver, DevicePointer, Program, Queue, Source, WARP_QUEUE, source,
 };
 use crate::ops::nms::Problem;
+use crate::primitives::boxes::ShapeKind;
 use crate::primitives::boxes::cuda::GeometryArgument;
 use crate::primitives::boxes::screen::Screen;
 use crate::{Result, ViewMut};
@@ -19,9 +20,17 @@ pub(super) const HEADERS: &[Source] = &[
 ];
 
 pub(super) const WARP: u32 = 32;
-pub(super) const DECIDE_THREADS: u32 = 512;
-pub(super) const DECIDE_BLOCKS: u32 = 2;
-pub(super) const FILL: u32 = 12;
+
+/// The threads of a block of `decide`, and the blocks on a multiprocessor. Half the threads slow a
+/// chain of 10,000 boxes from 0.7 to 1.1 ms on an H100.
+pub(super) const UPRIGHT_THREADS: u32 = 512;
+pub(super) const UPRIGHT_BLOCKS: u32 = 2;
+
+/// Clipping needs more registers, and its times vary more within a batch. Against the numbers
+/// above, these save a tenth at 10,000 boxes and a fifth with mixed sizes on an H100.
+pub(super) const ROTATED_THREADS: u32 = 256;
+pub(super) const ROTATED_BLOCKS: u32 = 3;
+
 pub(super) const COMPACT_THREADS: u32 = 256;
 
 /// A block of `compact` takes this many ranks, until the grid reaches its limit.
@@ -111,15 +120,20 @@ impl Job {
 
     /// # Safety
     ///
-    /// Work queued earlier must fill the scratch that `program`'s search reads, and zero the control.
+    /// Work queued earlier must fill the scratch that the programs' search reads, and zero the
+    /// control. `kind` must be that of the boxes.
     pub(super) unsafe fn decide_and_compact(
         &self,
-        program: &'static Program,
+        programs: &'static [Program; 3],
+        kind: ShapeKind,
         queue: &Queue,
     ) -> Result<()> {
-        let threads = tune("DECIDE_THREADS", DECIDE_THREADS);
-        let batches = self.count.div_ceil(threads / WARP);
-        let deciding = batches.min(tune("DECIDE_BLOCKS", DECIDE_BLOCKS) * queue.multiprocessors());
+        let program = &programs[kind as usize];
+        let (threads, blocks) = match kind {
+            ShapeKind::Rotated => (ROTATED_THREADS, ROTATED_BLOCKS),
+            _ => (UPRIGHT_THREADS, UPRIGHT_BLOCKS),
+        };
+        let deciding = self.count.div_ceil(threads / WARP).min(blocks * queue.multiprocessors());
         let parts = self.count.div_ceil(COMPACT_PART).min(COMPACT_THREADS);
         // SAFETY: the caller vouches for the scratch, and the checks for the caller's arrays.
         unsafe {

@@ -1,7 +1,8 @@
 //! The launches of `many.cu`.
 
 use super::job::{
-    COMPACT_THREADS, DECIDE_BLOCKS, DECIDE_THREADS, FILL, HEADERS, Job, MAX_LEVELS, Scratch, WARP,
+    COMPACT_THREADS, HEADERS, Job, MAX_LEVELS, ROTATED_BLOCKS, ROTATED_THREADS, Scratch,
+    UPRIGHT_BLOCKS, UPRIGHT_THREADS, WARP,
 };
 use crate::Result;
 use crate::cuda::{Carver, DeviceBuffer, Program, Queue, Stream, source};
@@ -10,13 +11,19 @@ use crate::primitives::boxes::cuda::program_per_shape;
 use crate::primitives::sort::cuda::{self as sort, Sorter};
 
 const BUILD_THREADS: u32 = 256;
-const COARSE: u32 = 0;
-const FILTER: u32 = 1;
 
 pub(super) static PROGRAMS: [Program; 3] = program_per_shape!(
     source!("many.cu"),
     HEADERS,
-    [BUILD_THREADS, COARSE, FILTER, COMPACT_THREADS, DECIDE_BLOCKS, DECIDE_THREADS, FILL, MAX_LEVELS]
+    [
+        COMPACT_THREADS,
+        MAX_LEVELS,
+        ROTATED_BLOCKS,
+        ROTATED_THREADS,
+        UPRIGHT_BLOCKS,
+        UPRIGHT_THREADS,
+        BUILD_THREADS
+    ]
 );
 
 pub(super) fn enqueue(
@@ -29,7 +36,8 @@ pub(super) fn enqueue(
         DeviceBuffer::carved(stream, |carver| carve(problem, &mut job.scratch, queue, carver))?;
     buffer.zero_start(queue, control_bytes)?;
 
-    let program = &PROGRAMS[problem.geometry.shape_kind() as usize];
+    let kind = problem.geometry.shape_kind();
+    let program = &PROGRAMS[kind as usize];
     let Scratch { level_starts, levels, .. } = job.scratch;
     let per_box = [job.count.div_ceil(BUILD_THREADS), 1];
     let warp_per_entry = |level: usize| {
@@ -48,7 +56,7 @@ pub(super) fn enqueue(
             let blocks = warp_per_entry(level as usize);
             queue.launch(program, c"build_level", blocks, BUILD_THREADS, &so_far)?;
         }
-        job.decide_and_compact(program, queue)
+        job.decide_and_compact(&PROGRAMS, kind, queue)
     }
 }
 

@@ -13,7 +13,6 @@ use crate::{Result, ViewMut};
 
 #[cfg(test)]
 pub(super) const SWITCH_SIZES: &[usize] = &[
-    (job::DECIDE_THREADS / job::WARP) as usize,
     few::ROWS_PER_PIVOT as usize,
     few::FIRST_LOOK as usize,
     job::COMPACT_PART as usize,
@@ -32,11 +31,8 @@ pub(super) fn solve(
 ) -> Result<usize> {
     let queue = stream.queue()?;
     queue.expect_no_capture("the length of its result depends on the data")?;
-    let enqueue = if problem.count <= crate::cuda::tune("FEW", few::MAX_COUNT) as usize {
-        few::enqueue
-    } else {
-        many::enqueue
-    };
+    let enqueue =
+        if problem.count <= few::MAX_COUNT as usize { few::enqueue } else { many::enqueue };
     // SAFETY: both ways end with `compact`, which writes the report.
     let Report { kept, fault } = unsafe {
         queue.wait_for_report(|report| {

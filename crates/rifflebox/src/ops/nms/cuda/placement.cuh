@@ -44,8 +44,8 @@ DEVICE u64 placement_key(Bounds bounds) {
         const float per_unit = __uint_as_float(min(max(127 - exponent, 1), 254) << 23);
         return u32(__float2int_rn((low * 0.5f + high * 0.5f) * per_unit)) + CELL_OFFSET;
     };
-    const u32 x = cell(bounds.x1, bounds.x2, 2 * size + 3 * aspect - 1 + i32(COARSE));
-    const u32 y = cell(bounds.y1, bounds.y2, 2 * size - 3 * aspect - 1 + i32(COARSE));
+    const u32 x = cell(bounds.x1, bounds.x2, 2 * size + 3 * aspect);
+    const u32 y = cell(bounds.y1, bounds.y2, 2 * size - 3 * aspect);
 
     constexpr u32 CELLS = 1 << CELL_BITS, PATCHES = 1 << PATCH_BITS;
     const u32 classes = u32(size + 0x52) << 4 | u32(aspect + ASPECT_CLASSES);

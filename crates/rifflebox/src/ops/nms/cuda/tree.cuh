@@ -38,13 +38,13 @@ DEVICE void store_parent(const Job& job, u32 level, u32 index, const Entry& entr
     if (lane() == 0) parent.store(job, level + 1, index / WARP);
 }
 
-// A warp's walk through the tree, depth first, for boxes with a rank in `begin..end`.
+// A warp's walk through the tree, depth first, for boxes with a rank in `begin..end`. When it looks
+// for better boxes, it starts in each node with the best one, which is the likeliest to be kept.
 class TreeSearch {
   public:
     static constexpr bool STRIKES = true;
 
-    // Of each node's leaves, only those that `share` has a bit for are searched.
-    DEVICE TreeSearch(const Job& job, const Query& query, u32 begin, u32 end, u32 share)
+    DEVICE TreeSearch(const Job& job, const Query& query, u32 begin, u32 end, Share share)
         : job(job),
           query(query),
           begin(begin),
@@ -53,11 +53,13 @@ class TreeSearch {
           level(job.levels),
           unvisited(lane() == job.levels) {}
 
-    // Adds ranks that pass the screen until there is a warp's worth. False when none are left.
+    // Adds ranks that pass the screen until there is a warp's worth, or the steps have doubled and
+    // it is time to look at them. False when none are left.
     DEVICE bool fill(Finds& finds) {
         while (finds.size() < WARP) {
             if (leaves != 0) {
                 test_leaves(finds);
+                if (++leaf_steps >= FIRST_LOOK && __popc(leaf_steps) == 1) return true;
             } else if (!visit_next_node()) {
                 break;
             }
@@ -65,7 +67,11 @@ class TreeSearch {
         return finds.size() > 0;
     }
 
+    DEVICE u32 steps() const { return leaf_steps; }
+
   private:
+    static constexpr u32 FIRST_LOOK = 4;
+
     DEVICE bool passes(const Entry& entry) const {
         const Summary& summary = entry.summary;
         return (summary.best_rank < end) & job.screen.passes(query.outline, entry.bounds,
@@ -73,12 +79,18 @@ class TreeSearch {
                                                              summary.largest_area);
     }
 
+    DEVICE u32 pick(u32 entries) {
+        const u32 entry = lowest_bit(favourite != 0 ? favourite : entries);
+        favourite = 0;
+        return entry;
+    }
+
     DEVICE bool visit_next_node() {
-        const u32 open_levels = ballot(unvisited != 0);
+        const u32 open_levels = lanes_where(unvisited != 0);
         if (open_levels == 0) return false;
         const u32 parent_level = lowest_bit(open_levels);
-        const u32 child = lowest_bit(__shfl_sync(ALL_LANES, unvisited, parent_level));
-        if (lane() == parent_level) unvisited &= unvisited - 1;
+        const u32 child = pick(__shfl_sync(ALL_LANES, unvisited, parent_level));
+        if (lane() == parent_level) unvisited ^= 1u << child;
         run = (run >> 5 * (parent_level - level)) * WARP + child;
         level = parent_level - 1;
 
@@ -87,9 +99,15 @@ class TreeSearch {
         const u32 next_tag = __shfl_down_sync(ALL_LANES, entry.summary.least_tag, 1);
         const bool may_have_tag =
             entry.summary.least_tag <= query.tag && (query.tag <= next_tag || lane() == WARP - 1);
-        const u32 passing = ballot(may_have_tag & passes(entry));
+        const u32 own_share = level == 1 ? share.leaves : level == 2 ? share.nodes : ALL_LANES;
+        const bool is_wanted = may_have_tag & passes(entry) & (own_share >> lane() & 1);
+        const u32 passing = lanes_where(is_wanted);
+        if (begin == 0) {
+            const u32 best_rank = is_wanted ? entry.summary.best_rank : NONE;
+            favourite = passing & lanes_where(best_rank == warp_min(best_rank));
+        }
         if (level == 1) {
-            leaves = passing & share;
+            leaves = passing;
         } else if (lane() == level) {
             unvisited = passing;
         }
@@ -102,19 +120,21 @@ class TreeSearch {
 #pragma unroll
         for (u32 i = 0; i < RUNS_PER_STEP; ++i) {
             if (i >= count) break;
-            entries[i] = Entry::load(job, 0, (run * WARP + lowest_bit(leaves)) * WARP + lane());
-            leaves &= leaves - 1;
+            const u32 leaf = pick(leaves);
+            entries[i] = Entry::load(job, 0, (run * WARP + leaf) * WARP + lane());
+            leaves ^= 1u << leaf;
         }
         u32 ranks[RUNS_PER_STEP], states[RUNS_PER_STEP];
 #pragma unroll
         for (u32 i = 0; i < RUNS_PER_STEP; ++i) {
             if (i >= count) break;
             const Summary& summary = entries[i].summary;
-            const bool is_found = (summary.best_rank >= begin) & (summary.least_tag == query.tag) & passes(entries[i]);
+            const bool is_found = (summary.best_rank >= begin) & (summary.least_tag == query.tag) &
+                                  passes(entries[i]);
             ranks[i] = summary.best_rank;
             states[i] = is_found ? UNDECIDED : DROPPED;
-            // Dropped boxes no longer matter, and in a crowd they are most of the finds.
-            if ((FILTER == 2 || (FILTER == 1 && SHAPE_KIND == 2)) && is_found) states[i] = load_relaxed(job.states + ranks[i]);
+            // In a crowd most finds are dropped already, and a load costs less than a clip.
+            if (IS_ROTATED && is_found) states[i] = load_relaxed(job.states + ranks[i]);
         }
 #pragma unroll
         for (u32 i = 0; i < RUNS_PER_STEP; ++i) {
@@ -125,7 +145,8 @@ class TreeSearch {
 
     const Job& job;
     const Query query;
-    const u32 begin, end, share;
+    const u32 begin, end;
+    const Share share;
 
     // The run of entries that was tested last.
     u32 level;
@@ -133,4 +154,7 @@ class TreeSearch {
     // Lane l has the entries of level l, on the path to that run, that passed and are yet to visit.
     u32 unvisited;
     u32 leaves = 0;
+    u32 leaf_steps = 0;
+    // A bit for the entry of that run to take first, until it is taken.
+    u32 favourite = 0;
 };

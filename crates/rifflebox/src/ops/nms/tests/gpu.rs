@@ -223,6 +223,9 @@ fn sanitize_scores_that_make_every_pivot_one_of_the_best() {
     check_against_the_cpu([700, 3000].map(|count| {
         let mut scores = Vec::from_iter((0..count).map(|row| (row * 7919 % 1009) as f32));
         pivot_rows(count).for_each(|row| scores[row as usize] += 2000.0);
-        Case { scores: Some(Array::vector(&scores)), ..Case::new(CROWDED, count as usize, Style::F32) }
+        Case {
+            scores: Some(Array::vector(&scores)),
+            ..Case::new(CROWDED, count as usize, Style::F32)
+        }
     }));
 }
