@@ -33,7 +33,7 @@ pub(crate) struct Arguments {
 
     /// Drop a box whose overlap with a better kept one is above this, from 0 to 1
     #[arg(long, value_name = "THRESHOLD", default_value_t = 0.5)]
-    #[arg(value_parser = parse_fraction, allow_negative_numbers = true)]
+    #[arg(value_parser = parse_fraction, allow_hyphen_values = true)]
     iou: f64,
 
     /// Divide intersections by the union (iou) or by the smaller box (ios)
@@ -41,7 +41,7 @@ pub(crate) struct Arguments {
     overlap: Overlap,
 
     /// Leave out boxes whose score is not above this
-    #[arg(long, value_name = "SCORE", value_parser = parse_number, allow_negative_numbers = true)]
+    #[arg(long, value_name = "SCORE", value_parser = parse_number, allow_hyphen_values = true)]
     score_threshold: Option<f64>,
 
     /// Keep only this many of the best boxes, counted over the whole file

@@ -37,9 +37,17 @@ fn an_image_size_beside_corners_is_not_a_box() {
 fn flags_name_other_columns() {
     let table =
         "Export\nshot,kind,a,b,c,d,p\n1,u,0,0,9,9,1\n1,u,0,0,9,9,2\n2,u,0,0,9,9,3\n2,v,0,0,9,9,4\n";
-    let flags = "--box-columns a,b,c,d --score-column P --image-column shot --class-column kind";
+    let flags = "--box-columns a,b,c,d --box-format xyxy --score-column P --image-column shot \
+                 --class-column kind";
     let kept = "shot,kind,a,b,c,d,p\n1,u,0,0,9,9,2\n2,u,0,0,9,9,3\n2,v,0,0,9,9,4\n";
     assert_eq!(nms(table, flags).text(), kept);
+}
+
+#[test]
+fn usual_names_in_box_columns_choose_the_format() {
+    let table = "x,y,w,h,x2,y2,score\n0,0,20,20,9,9,2\n11,11,24,24,30,30,1\n";
+    assert_keeps(table, "--box-columns x,y,w,h --overlap ios --iou 0.3", &[0, 1]);
+    assert_keeps(table, "--box-columns x,y,w,h --overlap ios --iou 0.3 --box-format xyxy", &[0]);
 }
 
 #[test]
@@ -61,7 +69,10 @@ fn unclear_columns_are_refused_with_the_header() {
         ("x1,y1,x2,y2,cx,cy,w,h,score", "", "both xyxy and cxcywh"),
         ("x1,y1,x2,y2,x3,y3,x4,y4,score", "", r#"beside "x3""#),
         ("x1,y1,x2,y2,score", "--image-column shot", "no such column"),
-        ("x1,y1,x2,y2,score", "--box-columns x1,y1,x2", "--box-columns has 3"),
+        ("x1,y1,x2,y2,score", "--box-columns x1,y1,x2 --box-format xyxy", "--box-columns has 3"),
+        ("x1,y1,x2,y2,score", "--box-columns x1,x2,y1,y2", "add --box-format"),
+        ("x1,y1,x2,y2,bw,bh,score", "--box-columns x1,y1,bw,bh", "add --box-format"),
+        ("x1,y1,x2,y2,score", "--box-columns x1,y1,x2,X1 --box-format xyxy", r#""X1" twice"#),
     ] {
         nms(header, flags).assert_refused(1, &[cause, r#"on line 1, is "x1", "y1", "x2""#]);
     }

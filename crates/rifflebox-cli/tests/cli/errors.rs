@@ -7,6 +7,7 @@ fn bad_flags_are_refused_before_reading() {
     for (flags, cause) in [
         ("--iou 50", "from 0 to 1"),
         ("--iou -0.1", "from 0 to 1"),
+        ("--iou -.1", "from 0 to 1"),
         ("--iou nan", "must be a number"),
         ("--score-threshold nan", "must be a number"),
         ("--angle degrees", "ccw_degrees"),
@@ -42,6 +43,8 @@ fn bad_rows_are_named_by_their_true_line() {
         ("0,0,inf,9,1,", "a coordinate is"),
         ("0,0,1e200,1e200,1,", "area overflows"),
         ("0,0,9,9,1,\"open", "is not closed"),
+        ("0,0,9,9,1,\"open\n0,0,9,9,1,\"again", "is not closed"),
+        ("0,0,9,9,1,\"open\n0,0,9,9,1,\"quoted\"", "is not closed"),
         ("0,0,\"1,234\",9,1,", r#""1,234" and "0.5" on line 4 differ"#),
     ] {
         for line_end in ["\n", "\r\n", "\r"] {

@@ -21,6 +21,7 @@ fn thresholds_and_limits() {
     assert_keeps(THREE_BOXES, "--iou 0.82 --overlap ios", &[1, 2]);
     assert_keeps(THREE_BOXES, "--score-threshold 0.9", &[2]);
     assert_keeps(THREE_BOXES, "--score-threshold -1", &[1, 2]);
+    assert_keeps(THREE_BOXES, "--score-threshold -inf", &[1, 2]);
     assert_keeps(THREE_BOXES, "--max-output 1", &[2]);
     assert_keeps(THREE_BOXES, "--max-output 0", &[]);
 }

@@ -11,7 +11,7 @@ use crate::detections::{Request, numbers_per_box};
 #[derive(Args)]
 #[command(next_help_heading = "Columns with other names")]
 pub(crate) struct ColumnArguments {
-    /// The columns of the box, in the order of --box-format, or else of xyxy or cxcywha
+    /// The columns of the box, in the order of --box-format
     #[arg(long, value_name = "A,B,C,D[,E]", value_delimiter = ',')]
     box_columns: Vec<String>,
 
@@ -62,6 +62,13 @@ const CENTRED_ON_X_AND_Y: [Layout; 2] = [
     Layout { box_format: Cxcywh, roles: &[X, Y, Width, Height] },
     Layout { box_format: Cxcywha, roles: &[X, Y, Width, Height, Angle] },
 ];
+
+/// The format of a box whose columns are `names`, in this order, if they leave no doubt.
+fn format_shown_by(names: &[String]) -> Option<BoxFormat> {
+    let roles: Vec<_> = names.iter().map(|name| Role::of(name)).collect::<Option<_>>()?;
+    let mut layouts = EVIDENT_LAYOUTS.iter().chain([&CORNER_AND_SIZE]);
+    layouts.find(|layout| layout.roles == roles).map(|layout| layout.box_format)
+}
 
 /// Positions in the header.
 pub(super) struct Columns {
@@ -121,15 +128,20 @@ struct Finder<'a> {
 
 impl Finder<'_> {
     fn named_box(&self, names: &[String], request: Request) -> Result<(BoxFormat, Vec<usize>)> {
-        let given = names.len();
-        let box_format = request.box_format.unwrap_or(if given == 5 { Cxcywha } else { Xyxy });
-        let needed = numbers_per_box(box_format);
+        let box_format = request.box_format.or_else(|| format_shown_by(names)).context(
+            "the names in --box-columns don't show how they make a box: add --box-format",
+        )?;
+        let (given, needed) = (names.len(), numbers_per_box(box_format));
         ensure!(
             given == needed,
             "{box_format} has {needed} columns, but --box-columns has {given}"
         );
         let columns = names.iter().map(|name| self.named(name, "--box-columns"));
-        Ok((box_format, columns.collect::<Result<_>>()?))
+        let columns = columns.collect::<Result<Vec<_>>>()?;
+        if let Some(again) = (1..given).find(|&at| columns[..at].contains(&columns[at])) {
+            bail!("--box-columns names {:?} twice", names[again]);
+        }
+        Ok((box_format, columns))
     }
 
     fn recognised_box(&self, request: Request) -> Result<(BoxFormat, Vec<usize>)> {

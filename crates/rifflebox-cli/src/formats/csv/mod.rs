@@ -86,7 +86,7 @@ impl<'a> Table<'a> {
     }
 
     fn expect_well_formed(&self, record: &Record) -> Result<()> {
-        ensure!(!record.has_runaway_quote(self.bytes), "a quote opens here and is not closed");
+        ensure!(!record.has_runaway_quote, "a quote opens here and is not closed");
         let (found, expected) = (record.field_count(), self.header.names.len());
         ensure!(found == expected, "the header has {expected} fields, but this row has {found}");
         Ok(())

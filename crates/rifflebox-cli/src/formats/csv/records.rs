@@ -35,10 +35,21 @@ fn is_line_break(byte: &u8) -> bool {
     matches!(byte, b'\r' | b'\n')
 }
 
+/// Whether a field, which is `raw` in the file and `text` once read, spans lines without being
+/// properly quoted. The parser takes a later row's opening quote for the closing one.
+fn runs_away(raw: &[u8], text: &[u8]) -> bool {
+    let quotes = |bytes: &[u8]| bytes.iter().filter(|&&byte| byte == b'"').count();
+    raw.starts_with(b"\"")
+        && text.iter().any(is_line_break)
+        && !(raw.trim_ascii_end().ends_with(b"\"") && quotes(raw) == 2 + 2 * quotes(text))
+}
+
 #[derive(Default)]
 pub(super) struct Record {
     /// Its bytes in the file, with its line end.
     pub(super) span: Range<usize>,
+    /// Whether a quote without a partner has swallowed a line end, and so perhaps other rows.
+    pub(super) has_runaway_quote: bool,
     /// The fields without their quotes, then spare room.
     text: Vec<u8>,
     fields: Vec<Range<usize>>,
@@ -56,14 +67,6 @@ impl Record {
 
     pub(super) fn fields(&self) -> impl Iterator<Item = &[u8]> {
         (0..self.field_count()).map(|column| self.field(column))
-    }
-
-    /// Whether a quote without a partner has swallowed a line end, and so perhaps other rows.
-    pub(super) fn has_runaway_quote(&self, bytes: &[u8]) -> bool {
-        let raw = &bytes[self.span.clone()];
-        raw.contains(&b'"')
-            && raw.iter().filter(|&&byte| byte == b'"').count() % 2 == 1
-            && self.text[..self.text_len()].iter().any(is_line_break)
     }
 
     fn text_len(&self) -> usize {
@@ -115,6 +118,7 @@ impl<'a> Records<'a> {
     fn read_record(&mut self) {
         let start = self.position;
         self.record.fields.clear();
+        self.record.has_runaway_quote = false;
         while self.read_field() {}
         // The parser stops after the first byte of a line end.
         self.position += line_end_length(&self.bytes[self.position - 1..]).saturating_sub(1);
@@ -125,7 +129,7 @@ impl<'a> Records<'a> {
     fn read_field(&mut self) -> bool {
         let Self { bytes, position, parser, record } = self;
         *position += bytes[*position..].iter().take_while(|&&byte| byte == b' ').count();
-        let start = record.text_len();
+        let (raw_start, start) = (*position, record.text_len());
         let mut end = start;
         let has_more = loop {
             let (outcome, read, written) =
@@ -140,6 +144,8 @@ impl<'a> Records<'a> {
                 ReadFieldResult::End => break false,
             }
         };
+        let without_separator = &bytes[raw_start..*position - usize::from(has_more)];
+        record.has_runaway_quote |= runs_away(without_separator, &record.text[start..end]);
         record.fields.push(start..end);
         has_more
     }

@@ -10,7 +10,7 @@ use crate::cuda::{Allocator, Stream};
 use crate::ops::nms::cuda::{SWITCH_SIZES, pivot_rows};
 use crate::ops::nms::reference;
 use crate::testing::scenes::{
-    self, CROWDED, DENORMAL_AREAS, MIXED_SCALES, NEAR_OVERFLOW, SPARSE, STRETCHED, Scene,
+    self, APART, CROWDED, DENORMAL_AREAS, MIXED_SCALES, NEAR_OVERFLOW, SPARSE, STRETCHED, Scene,
 };
 use crate::testing::{Array, Report, Strides, Style, gpu, refused};
 use crate::{DType, Device, ErrorKind, NmsOptions, nms, nms_into};
@@ -227,5 +227,14 @@ fn sanitize_scores_that_make_every_pivot_one_of_the_best() {
             scores: Some(Array::vector(&scores)),
             ..Case::new(CROWDED, count as usize, Style::F32)
         }
+    }));
+}
+
+/// Each kept box has too many copies for one warp, so its whole block strikes them out.
+#[test]
+fn sanitize_crowds_that_a_block_strikes_together() {
+    check_against_the_cpu(Style::KERNELS.map(|style| {
+        let rects = APART.rects(16, style).repeat(4000);
+        Case::sorted("sixteen crowds", style.write(&rects))
     }));
 }
