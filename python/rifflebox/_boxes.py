@@ -35,7 +35,7 @@ def nms(
 
     Args:
         boxes: ``[N, 4]``, or ``[N, 5]`` for rotated boxes, of floats or integers.
-        scores: ``[N]``, or None if the boxes are sorted already.
+        scores: ``[N]``, or None if the boxes are sorted already. Integers are compared as float64.
         iou_threshold: In [0, 1]. It is rounded to the type that `box_iou` returns.
         groups: ``[N]`` integers, such as classes. Only boxes of one group drop each other.
         box_format: ``"xyxy"`` (corners; the default for 4 columns), ``"xywh"`` (top-left and size),

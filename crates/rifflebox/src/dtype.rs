@@ -5,7 +5,7 @@ use std::fmt;
 use half::{bf16, f16};
 
 /// A Rust type that arrays can hold: `bool`, the integers of 8 to 64 bits, `f32`, `f64`, and
-/// `f16` and `bf16` of the `half` crate.
+/// the `half` crate's `f16` and `bf16`, which this crate re-exports.
 pub trait Element: Copy + Send + Sync + 'static + sealed::Sealed {
     /// This type as a run-time value.
     const DTYPE: DType;

@@ -32,6 +32,8 @@ pub use cpu::{num_threads, set_num_threads, simd_level};
 pub use device::Device;
 pub use dtype::{DType, Element};
 pub use error::{Error, ErrorKind, Result};
+#[doc(no_inline)]
+pub use half::{bf16, f16};
 pub use ops::box_iou::{BoxIouOptions, box_iou, box_iou_into, box_iou_spec};
 pub use ops::nms::{NmsOptions, nms, nms_into, nms_spec};
 pub use primitives::boxes::{Angle, BoxFormat, Overlap};

@@ -12,23 +12,23 @@ use crate::{Error, ErrorKind, Result};
 /// What every allocation, and every part carved from one, is aligned to.
 const ALIGNMENT: usize = 256;
 
-/// A source of device memory for one stream, such as a framework's caching allocator.
+/// A source of device memory, such as a framework's caching allocator.
 ///
 /// # Safety
 ///
-/// Memory from `allocate` must be on the stream's GPU, aligned to 256 bytes, and free for work
+/// Memory from `allocate` must be on the GPU of `stream`, aligned to 256 bytes, and free for work
 /// queued on the stream from then on. `free` is called while such work may still be queued, so
 /// the memory may be reused only by work that comes later in that stream's order.
 pub unsafe trait Allocator: Send + Sync {
     /// Returns `bytes` of device memory, or `None` if they cannot be had. `bytes` is never zero.
-    fn allocate(&self, bytes: usize) -> Option<NonNull<u8>>;
+    fn allocate(&self, stream: &Stream, bytes: usize) -> Option<NonNull<u8>>;
 
     /// Takes memory back.
     ///
     /// # Safety
     ///
-    /// `memory` must come from `allocate(bytes)` of this allocator, and be freed only once.
-    unsafe fn free(&self, memory: NonNull<u8>, bytes: usize);
+    /// `memory` must come from `allocate(stream, bytes)` of this allocator, and be freed only once.
+    unsafe fn free(&self, stream: &Stream, memory: NonNull<u8>, bytes: usize);
 }
 
 /// Uninitialised device memory that is allocated and freed in the order of a stream.
@@ -48,7 +48,7 @@ impl DeviceBuffer {
     pub(crate) fn new(stream: &Stream, bytes: usize) -> Result<Self> {
         let bytes = bytes.max(1);
         let data = match &stream.allocator {
-            Some(allocator) => allocator.allocate(bytes),
+            Some(allocator) => allocator.allocate(stream, bytes),
             None => allocate_from_pool(&stream.queue()?, bytes)?,
         };
         let place = format_args!("cuda:{}", stream.ordinal());
@@ -123,7 +123,7 @@ impl Drop for DeviceBuffer {
     fn drop(&mut self) {
         if let Some(allocator) = &self.stream.allocator {
             // SAFETY: `new` had this memory from this allocator.
-            unsafe { allocator.free(self.data, self.bytes) };
+            unsafe { allocator.free(&self.stream, self.data, self.bytes) };
         } else if let Ok(queue) = self.stream.queue() {
             // SAFETY: the memory is from the pool, and all its users were queued on this stream.
             unsafe { sys::cuMemFreeAsync(self.address(), queue.raw) };

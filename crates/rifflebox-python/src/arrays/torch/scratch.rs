@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use pyo3::intern;
 use pyo3::prelude::*;
 use rifflebox::DType;
-use rifflebox::cuda::Allocator;
+use rifflebox::cuda::{Allocator, Stream};
 use smallvec::SmallVec;
 
 use super::Torch;
@@ -61,14 +61,14 @@ impl Scratch {
 // SAFETY: PyTorch aligns new tensors to at least 256 bytes. It allocates for the calling thread's
 // current stream, which is the call's, and hands a freed block only to later work on that stream.
 unsafe impl Allocator for Scratch {
-    fn allocate(&self, bytes: usize) -> Option<NonNull<u8>> {
+    fn allocate(&self, _: &Stream, bytes: usize) -> Option<NonNull<u8>> {
         let block = self.new_block(bytes)?;
         let memory = NonNull::new(ptr::with_exposed_provenance_mut(block.address))?;
         self.lent().push(block);
         Some(memory)
     }
 
-    unsafe fn free(&self, memory: NonNull<u8>, _bytes: usize) {
+    unsafe fn free(&self, _: &Stream, memory: NonNull<u8>, _bytes: usize) {
         let mut lent = self.lent();
         let position = lent.iter().position(|block| block.address == memory.addr().get());
         let block = position.map(|position| lent.swap_remove(position));

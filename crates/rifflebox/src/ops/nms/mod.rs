@@ -20,7 +20,8 @@ use crate::{DType, Device, Error, Result, Tensor, TensorSpec, View, ViewMut};
 /// `boxes` is `[N, 4]`, or `[N, 5]` for rotated boxes, and `scores` is `[N]`; without scores the
 /// boxes count as sorted already.
 ///
-/// - Boxes go by falling score, and equal scores (-0 equals +0) by lower row.
+/// - Boxes go by falling score, and equal scores (-0 equals +0) by lower row. Integer scores
+///   are compared as `f64`.
 /// - A box is dropped when its [`box_iou`](crate::box_iou) with a kept box of its group is
 ///   strictly above the threshold.
 /// - A box with no positive width or height is kept and drops nobody.
@@ -104,7 +105,7 @@ impl<'a> Problem<'a> {
         let threshold = options.iou_threshold;
         if !(0.0..=1.0).contains(&threshold) {
             return Err(Error::value(format!(
-                "iou_threshold is {threshold}, but must be in [0, 1]"
+                "iou_threshold is {threshold:?}, but must be in [0, 1]"
             )));
         }
         if let Some(scores) = scores {

@@ -159,7 +159,8 @@ impl Ledger {
 
 // SAFETY: each loan is a tensor of its own on the same stream, and is freed in that stream's order.
 unsafe impl Allocator for Ledger {
-    fn allocate(&self, bytes: usize) -> Option<NonNull<u8>> {
+    fn allocate(&self, stream: &Stream, bytes: usize) -> Option<NonNull<u8>> {
+        assert_eq!(Device::Cuda(stream.clone()), self.source);
         if self.lent.load(SeqCst) + bytes > self.limit.load(SeqCst) {
             return None;
         }
@@ -170,7 +171,7 @@ unsafe impl Allocator for Ledger {
         memory
     }
 
-    unsafe fn free(&self, memory: NonNull<u8>, bytes: usize) {
+    unsafe fn free(&self, _: &Stream, memory: NonNull<u8>, bytes: usize) {
         self.lent.fetch_sub(bytes, SeqCst);
         self.loans.lock().unwrap().retain(|loan| loan.view().data() != memory.as_ptr());
     }
