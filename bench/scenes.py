@@ -27,6 +27,7 @@ class Scene:
     scores: np.ndarray
     angle: Angle | None = None
     groups: np.ndarray | None = None
+    overlap: Literal["iou", "ios"] = "iou"
 
     def boxes_in_degrees(self, clockwise: bool) -> np.ndarray:
         """The rotated boxes as f64, in a peer's convention."""
@@ -79,6 +80,18 @@ def mixed_sizes(count: int, rotated: bool) -> Scene:
     sizes = 10 ** rng.uniform(0, 5, (count, 1)) * np.exp(rng.normal(0, 0.3, (count, 2)))
     angles = rng.uniform(-90, 90, count) if rotated else None
     return _with_random_scores(centres, sizes.clip(1, 100_000), angles, rng)
+
+
+def covered(count: int, rotated: bool) -> Scene:
+    """Small boxes that, by IoS, drop the worse and far larger ones which cover them all."""
+    rng = np.random.default_rng(0)
+    side = 3 * _side_of_tiles(count)
+    centres, sizes = rng.uniform(0, side, (count, 2)), rng.uniform(8, 60, (count, 2))
+    sizes[count // 2 :] = rng.uniform(0.4 * side, 0.6 * side, (count - count // 2, 2))
+    scene = _with_random_scores(
+        centres, sizes, rng.uniform(-90, 90, count) if rotated else None, rng
+    )
+    return replace(scene, scores=np.sort(scene.scores)[::-1].copy(), overlap="ios")
 
 
 def one_far_off(count: int, rotated: bool) -> Scene:

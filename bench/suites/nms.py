@@ -44,6 +44,7 @@ AWKWARD_SCENES = {
     "identical": scenes.identical,
     "disjoint": scenes.disjoint,
     "mixed sizes": scenes.mixed_sizes,
+    "covered": scenes.covered,
     "one far off": scenes.one_far_off,
 }
 
@@ -119,6 +120,8 @@ def _our_call(scene: Scene, device: Device) -> Call:
     call = partial(rifflebox.nms, device.put(scene.boxes), device.put(scene.scores), THRESHOLD)
     if scene.groups is not None:
         call = partial(call, groups=device.put(scene.groups))
+    if scene.overlap != "iou":
+        call = partial(call, overlap=scene.overlap)
     return partial(call, angle=scene.angle) if scene.angle else call
 
 
@@ -129,7 +132,9 @@ def _compare_with_cpu(scene: Scene, keep: np.ndarray) -> Agreement:
 def _spot_check(scene: Scene, keep: np.ndarray) -> Agreement:
     """Tests the greedy rule on random boxes, which works at sizes that no peer reaches."""
     sample = np.random.default_rng(0).integers(0, len(scene.boxes), SPOT_CHECKED_BOXES)
-    overlaps = rifflebox.box_iou(scene.boxes[keep], scene.boxes[sample], angle=scene.angle)
+    overlaps = rifflebox.box_iou(
+        scene.boxes[keep], scene.boxes[sample], angle=scene.angle, overlap=scene.overlap
+    )
     kept_scores = scene.scores[keep]
     for box, overlapping in zip(sample, (overlaps > THRESHOLD).T, strict=True):
         score = scene.scores[box]

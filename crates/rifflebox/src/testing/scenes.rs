@@ -111,6 +111,7 @@ scenes! {
     IDENTICAL identical,
     CHAIN chain,
     NESTED nested,
+    COVERED covered,
     NO_AREA no_area,
     FLIPPED flipped,
     SUBPIXEL subpixel,
@@ -207,6 +208,16 @@ fn nested(dice: &mut Dice, count: usize) -> Vec<Rect> {
         dice.pick(&outer).slid(x, y).resized(share, share)
     };
     (0..count).map(inside).collect()
+}
+
+/// Small boxes, a few of which come before the large ones that cover them all.
+fn covered(dice: &mut Dice, count: usize) -> Vec<Rect> {
+    let side = field(count, 40.0);
+    let at = |row| match (count / 50..count / 2).contains(&row) {
+        true => dice.rect(side, 0.4 * side, 0.6 * side),
+        false => dice.rect(side, 8.0, 40.0),
+    };
+    (0..count).map(at).collect()
 }
 
 fn no_area(dice: &mut Dice, count: usize) -> Vec<Rect> {

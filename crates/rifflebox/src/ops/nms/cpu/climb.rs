@@ -27,6 +27,10 @@ const MAX_THREADS: usize = 32;
 /// The leaves that a thread takes at a time.
 const PIECE: usize = 32;
 
+/// One piece in this many has its best box decided before any piece is finished. Being spread over
+/// the scene, those drop most large boxes, which every box of the first pieces would have to test.
+const PIECES_PER_SCOUT: usize = 16;
+
 const NO_START: u64 = u64::MAX;
 
 /// Moves the kept ones of `entrants` to the front, and counts them.
@@ -50,9 +54,11 @@ pub(super) fn keep<B: Shape>(
         |leaves: Range<usize>| tree.leaves[leaves].iter().flat_map(|leaf| leaf.keys).min();
     // Best first, or a chain of falling scores might be climbed from its far end.
     pieces.sort_by_cached_key(|&first| best_key(piece_at(first)));
-    workers.at_most(MAX_THREADS).for_each(pieces.into_iter(), |first| {
+    let scouts = pieces[..pieces.len() / PIECES_PER_SCOUT].iter().map(|&first| (first, 1));
+    let tasks = scouts.chain(pieces.iter().map(|&first| (first, PIECE * LANES)));
+    workers.at_most(MAX_THREADS).for_each(tasks, |(first, count)| {
         let mut climber = Climber::new(candidates, &tree, &marks);
-        dispatch!(candidates.level, simd => climber.decide_piece(simd, piece_at(first)));
+        dispatch!(candidates.level, simd => climber.decide_best(simd, piece_at(first), count));
     });
 
     let mut kept = 0;
@@ -120,14 +126,14 @@ impl<'a, B: Shape> Climber<'a, B> {
         set_lanes(self.undecided(leaf)).map(start).min().unwrap_or(NO_START)
     }
 
-    /// Decides all boxes of at most `PIECE` leaves, by rising key.
+    /// Decides the best `count` open boxes of at most `PIECE` leaves, by rising key.
     #[inline(always)]
-    fn decide_piece<S: Simd>(&mut self, simd: S, leaves: Range<usize>) {
+    fn decide_best<S: Simd>(&mut self, simd: S, leaves: Range<usize>, count: usize) {
         let mut starts = [NO_START; PIECE];
         for (start, leaf) in starts.iter_mut().zip(leaves.clone()) {
             *start = self.start_in(leaf);
         }
-        loop {
+        for _ in 0..count {
             let start = starts.into_iter().fold(NO_START, u64::min);
             if start == NO_START {
                 return;
@@ -223,9 +229,17 @@ impl<'a, B: Shape> Climber<'a, B> {
                 let is_dropped = is_worse && candidates.confirms(own.position, other.position);
                 struck |= u16::from(is_dropped) << lane;
             }
-            self.marks[leaf as usize].undecided.fetch_and(!struck, Release);
+            self.mark_decided(leaf as usize, struck);
         }
         self.marks[own_leaf].kept.fetch_or(1 << own_lane, Relaxed);
-        self.marks[own_leaf].undecided.fetch_and(!(1 << own_lane), Release);
+        self.mark_decided(own_leaf, 1 << own_lane);
+    }
+
+    #[inline(always)]
+    fn mark_decided(&self, leaf: usize, lanes: u16) {
+        self.marks[leaf].undecided.fetch_and(!lanes, Release);
+        if self.undecided(leaf) == 0 {
+            self.tree.retire(leaf);
+        }
     }
 }

@@ -23,6 +23,9 @@ pub(super) const fn break_even(removed: usize) -> usize {
     500 + 160 * removed
 }
 
+/// Equal keys are told apart one by one, so with more of them than this a tree is faster.
+const MOST_TIES: u32 = 256;
+
 /// Rosters are taken in fours, whose lanes fill a 64-bit word.
 const SQUAD: usize = 4;
 const SQUAD_LANES: usize = SQUAD * LANES;
@@ -44,7 +47,7 @@ pub(super) fn keep<B: Shape>(candidates: &Candidates<B>, entrants: &mut [Entrant
 
         let (mut open, mut kept) = (Open { rosters: &mut rosters, slots: 0..count }, 0);
         while !open.slots.is_empty() {
-            let slot = open.best_slot(simd, candidates, &mut minima);
+            let Some(slot) = open.best_slot(simd, candidates, &mut minima) else { break };
             entrants[kept] = open.keep(simd, candidates, slot);
             kept += 1;
             if kept == TRIAL_SWEEPS && open.slots.len() > break_even(open.slots.start / kept) {
@@ -77,14 +80,14 @@ impl Open<'_> {
         (roster.entrant(slot % LANES), roster.outlines.get(slot % LANES))
     }
 
-    /// `minima` is room for a vector for each squad.
+    /// `None` if there are too many ties. `minima` is room for a vector for each squad.
     #[inline(always)]
     fn best_slot<S: Simd, B: Shape>(
         &self,
         simd: S,
         candidates: &Candidates<B>,
         minima: &mut [u32x16<S>],
-    ) -> usize {
+    ) -> Option<usize> {
         let span = self.span(SQUAD_LANES);
         let squads = &self.rosters.as_chunks::<SQUAD>().0[span.clone()];
         let mut least = u32x16::splat(simd, NOBODY.key);
@@ -94,7 +97,7 @@ impl Open<'_> {
         }
         let key = least.as_slice().iter().fold(NOBODY.key, |a, &b| a.min(b));
 
-        let mut best = None;
+        let (mut best, mut ties) = (None, 0);
         for (index, (minimum, squad)) in span.zip(minima.iter().zip(squads)) {
             if !minimum.simd_eq(key).any_true() {
                 continue;
@@ -102,6 +105,10 @@ impl Open<'_> {
             let mut tied = 0;
             for roster in squad.iter().rev() {
                 tied = tied << LANES | u64::from(roster.keys_up_to(simd, key));
+            }
+            ties += tied.count_ones();
+            if ties > MOST_TIES {
+                return None;
             }
             for slot in slots_of(index, tied) {
                 let is_better =
@@ -111,7 +118,7 @@ impl Open<'_> {
                 }
             }
         }
-        best.expect("some box has the least key")
+        best
     }
 
     /// Removes a box and all that it drops.

@@ -2,6 +2,9 @@
 //!
 //! Boxes are sorted by their placement key and cut into leaves; nodes are runs of the level below.
 
+use std::sync::atomic::AtomicU16;
+use std::sync::atomic::Ordering::{AcqRel, Acquire};
+
 use fearless_simd::{Simd, dispatch};
 
 use super::candidates::{Candidates, Entrant, NOBODY, padded};
@@ -16,10 +19,11 @@ use crate::primitives::sort::cpu::{Keyed, sort};
 /// About what one box costs in each step of the building.
 const BUILDING_NANOS: usize = 5;
 
-#[derive(Clone, Copy)]
 struct Node {
     children: Block,
     largest_area: [f32; LANES],
+    /// A bit for each child with a leaf that is not retired.
+    live: AtomicU16,
 }
 
 pub(super) struct Tree {
@@ -87,7 +91,20 @@ impl Tree {
         Ok(Self { leaves, levels })
     }
 
-    /// The leaves that pass `probe`. Going level by level, instead of depth
+    /// Hides a leaf from searches, or every small box would meet all the dropped large ones above
+    /// it. A search that misses the leaf sees all that this thread has seen.
+    pub(super) fn retire(&self, leaf: usize) {
+        let mut index = leaf;
+        for nodes in self.levels.iter().rev() {
+            let bit = 1 << (index % LANES);
+            index /= LANES;
+            if nodes[index].live.fetch_and(!bit, AcqRel) != bit {
+                return;
+            }
+        }
+    }
+
+    /// The leaves that pass `probe` and are not retired. Going level by level, instead of depth
     /// first, lets the loads of a level overlap.
     #[inline(always)]
     pub(super) fn search<'f, S: Simd>(
@@ -103,7 +120,8 @@ impl Tree {
             next.clear();
             for &index in current.iter() {
                 let node = &nodes[index as usize];
-                for lane in set_lanes(probe.passing(simd, &node.children, &node.largest_area)) {
+                let passing = probe.passing(simd, &node.children, &node.largest_area);
+                for lane in set_lanes(passing & u32::from(node.live.load(Acquire))) {
                     next.push(index * LANES as u32 + lane as u32);
                 }
             }
@@ -116,7 +134,8 @@ impl Tree {
 fn parents<T>(children: &[T], lanes: impl Fn(&T) -> (&Block, &[f32; LANES])) -> Result<Vec<Node>> {
     let mut nodes = vec_with_capacity(children.len().div_ceil(LANES))?;
     nodes.extend(children.chunks(LANES).map(|children| {
-        let mut node = Node { children: Block::EMPTY, largest_area: [0.0; LANES] };
+        let live = AtomicU16::new(u16::MAX >> (LANES - children.len()));
+        let mut node = Node { children: Block::EMPTY, largest_area: [0.0; LANES], live };
         for (lane, (outlines, largest_area)) in children.iter().map(&lanes).enumerate() {
             node.children.set(lane, &outlines.union());
             node.largest_area[lane] = greatest(largest_area);

@@ -2,6 +2,9 @@
 //
 // Level 0 has the boxes, sorted by their group's tag and then by placement key. Each entry of a
 // higher level sums up a run of 32 below it. Levels are padded to whole runs with empty entries.
+//
+// Long searches retire the runs in which they find every box dropped. Otherwise each small box
+// would meet all the dropped large ones above it.
 #pragma once
 #include "decide.cuh"
 
@@ -38,6 +41,12 @@ DEVICE void store_parent(const Job& job, u32 level, u32 index, const Entry& entr
     if (lane() == 0) parent.store(job, level + 1, index / WARP);
 }
 
+// Hides a run of `level` from searches. One that still reads the old value only takes longer.
+DEVICE void retire(const Job& job, u32 level, u32 run) {
+    if (lane() != 0 || level + 1 == job.levels) return;
+    store_relaxed(&job.summaries[job.level_starts[level + 1] + run].best_rank, NONE);
+}
+
 // A warp's walk through the tree, depth first, for boxes with a rank in `begin..end`. When it looks
 // for better boxes, it starts in each node with the best one, which is the likeliest to be kept.
 class TreeSearch {
@@ -71,6 +80,7 @@ class TreeSearch {
 
   private:
     static constexpr u32 FIRST_LOOK = 4;
+    static constexpr u32 STEPS_BEFORE_RETIRING = 8;
 
     DEVICE bool passes(const Entry& entry) const {
         const Summary& summary = entry.summary;
@@ -95,6 +105,7 @@ class TreeSearch {
         level = parent_level - 1;
 
         const Entry entry = Entry::load(job, level, run * WARP + lane());
+        if (!lanes_where(entry.summary.best_rank != NONE)) retire(job, level, run);
         // Tags are sorted, so an entry's end where its neighbour's start.
         const u32 next_tag = __shfl_down_sync(ALL_LANES, entry.summary.least_tag, 1);
         const bool may_have_tag =
@@ -116,6 +127,8 @@ class TreeSearch {
 
     DEVICE void test_leaves(Finds& finds) {
         const u32 count = __popc(leaves);
+        const bool may_retire = leaf_steps >= STEPS_BEFORE_RETIRING;
+        u32 tested = 0;  // A byte for each leaf.
         Entry entries[RUNS_PER_STEP];
 #pragma unroll
         for (u32 i = 0; i < RUNS_PER_STEP; ++i) {
@@ -123,6 +136,7 @@ class TreeSearch {
             const u32 leaf = pick(leaves);
             entries[i] = Entry::load(job, 0, (run * WARP + leaf) * WARP + lane());
             leaves ^= 1u << leaf;
+            tested |= leaf << 8 * i;
         }
         u32 ranks[RUNS_PER_STEP], states[RUNS_PER_STEP];
 #pragma unroll
@@ -131,15 +145,21 @@ class TreeSearch {
             const Summary& summary = entries[i].summary;
             const bool is_found = (summary.best_rank >= begin) & (summary.least_tag == query.tag) &
                                   passes(entries[i]);
-            ranks[i] = summary.best_rank;
+            ranks[i] = is_found ? summary.best_rank : NONE;
             states[i] = is_found ? UNDECIDED : DROPPED;
             // In a crowd most finds are dropped already, and a load costs less than a clip.
-            if (IS_ROTATED && is_found) states[i] = load_relaxed(job.states + ranks[i]);
+            if (may_retire ? summary.best_rank != NONE : IS_ROTATED && is_found) {
+                states[i] = load_relaxed(job.states + summary.best_rank);
+            }
         }
 #pragma unroll
         for (u32 i = 0; i < RUNS_PER_STEP; ++i) {
             if (i >= count) break;
-            finds.push_if(states[i] != DROPPED, ranks[i]);
+            const bool is_live = states[i] <= KEPT;
+            finds.push_if(is_live && ranks[i] != NONE, ranks[i]);
+            if (may_retire && !lanes_where(is_live)) {
+                retire(job, 0, run * WARP + (tested >> 8 * i & 0xff));
+            }
         }
     }
 

@@ -43,6 +43,7 @@ scene_tests! {
     touching_boxes TOUCHING,
     identical_crowds IDENTICAL,
     containment NESTED,
+    small_boxes_under_large_ones COVERED,
     zero_area NO_AREA,
     flipped_corners FLIPPED,
     subpixel_boxes SUBPIXEL,

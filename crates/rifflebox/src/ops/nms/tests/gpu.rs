@@ -10,7 +10,8 @@ use crate::cuda::{Allocator, Stream};
 use crate::ops::nms::cuda::{SWITCH_SIZES, pivot_rows};
 use crate::ops::nms::reference;
 use crate::testing::scenes::{
-    self, APART, CROWDED, DENORMAL_AREAS, MIXED_SCALES, NEAR_OVERFLOW, SPARSE, STRETCHED, Scene,
+    self, APART, COVERED, CROWDED, DENORMAL_AREAS, MIXED_SCALES, NEAR_OVERFLOW, SPARSE, STRETCHED,
+    Scene,
 };
 use crate::testing::{Array, Report, Strides, Style, gpu, refused};
 use crate::{DType, Device, ErrorKind, NmsOptions, nms, nms_into};
@@ -238,4 +239,11 @@ fn sanitize_crowds_that_a_block_strikes_together() {
         let rects = APART.rects(16, style).repeat(4000);
         Case::sorted("sixteen crowds", style.write(&rects))
     }));
+}
+
+#[test]
+fn sanitize_searches_that_retire_dropped_boxes() {
+    check_against_the_cpu(
+        Style::KERNELS.map(|style| Case::sorted("covered", COVERED.boxes(30_000, style.ios()))),
+    );
 }

@@ -23,6 +23,14 @@ fn ties_go_to_the_lower_row() {
     check_scores(&FLOATS, |dice| dice.pick(&[0.0, -0.0]));
 }
 
+/// The CPU changes its method when the best score is shared by over 256 boxes.
+#[test]
+fn ties_that_begin_after_some_boxes_are_kept() {
+    let case = Case::new(CROWDED, 500, Style::F32).at(0.7);
+    let scored = |dtype| case.scored(dtype, |dice| dice.between(0.0, 1.0).max(0.9));
+    check_all([DType::F32, DType::F64].map(scored));
+}
+
 #[test]
 fn scores_of_any_sign_and_size() {
     check_scores(&FLOATS, |dice| dice.pick(&[-1.0, 1.0]) * dice.magnitude(1e-50, 1e50));
