@@ -67,7 +67,8 @@ class TreeSearch {
     DEVICE bool fill(Finds& finds) {
         while (finds.size() < WARP) {
             if (leaves != 0) {
-                test_leaves(finds);
+                leaf_steps < STEPS_BEFORE_RETIRING ? test_leaves<false>(finds)
+                                                   : test_leaves<true>(finds);
                 if (++leaf_steps >= FIRST_LOOK && __popc(leaf_steps) == 1) return true;
             } else if (!visit_next_node()) {
                 break;
@@ -105,7 +106,6 @@ class TreeSearch {
         level = parent_level - 1;
 
         const Entry entry = Entry::load(job, level, run * WARP + lane());
-        if (!lanes_where(entry.summary.best_rank != NONE)) retire(job, level, run);
         // Tags are sorted, so an entry's end where its neighbour's start.
         const u32 next_tag = __shfl_down_sync(ALL_LANES, entry.summary.least_tag, 1);
         const bool may_have_tag =
@@ -113,6 +113,7 @@ class TreeSearch {
         const u32 own_share = level == 1 ? share.leaves : level == 2 ? share.nodes : ALL_LANES;
         const bool is_wanted = may_have_tag & passes(entry) & (own_share >> lane() & 1);
         const u32 passing = lanes_where(is_wanted);
+        if (passing == 0 && !lanes_where(entry.summary.best_rank != NONE)) retire(job, level, run);
         if (begin == 0) {
             const u32 best_rank = is_wanted ? entry.summary.best_rank : NONE;
             favourite = passing & lanes_where(best_rank == warp_min(best_rank));
@@ -125,9 +126,10 @@ class TreeSearch {
         return true;
     }
 
+    // With a run-time flag instead, ordinary scenes take 4% longer on an H100.
+    template <bool MAY_RETIRE>
     DEVICE void test_leaves(Finds& finds) {
         const u32 count = __popc(leaves);
-        const bool may_retire = leaf_steps >= STEPS_BEFORE_RETIRING;
         u32 tested = 0;  // A byte for each leaf.
         Entry entries[RUNS_PER_STEP];
 #pragma unroll
@@ -148,7 +150,7 @@ class TreeSearch {
             ranks[i] = is_found ? summary.best_rank : NONE;
             states[i] = is_found ? UNDECIDED : DROPPED;
             // In a crowd most finds are dropped already, and a load costs less than a clip.
-            if (may_retire ? summary.best_rank != NONE : IS_ROTATED && is_found) {
+            if (MAY_RETIRE ? summary.best_rank != NONE : IS_ROTATED && is_found) {
                 states[i] = load_relaxed(job.states + summary.best_rank);
             }
         }
@@ -157,7 +159,7 @@ class TreeSearch {
             if (i >= count) break;
             const bool is_live = states[i] <= KEPT;
             finds.push_if(is_live && ranks[i] != NONE, ranks[i]);
-            if (may_retire && !lanes_where(is_live)) {
+            if (MAY_RETIRE && !lanes_where(is_live)) {
                 retire(job, 0, run * WARP + (tested >> 8 * i & 0xff));
             }
         }
