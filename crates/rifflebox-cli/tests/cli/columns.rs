@@ -93,6 +93,7 @@ fn an_angle_is_never_ignored_silently() {
     let crossed = "x,y,w,h,angle,score\n0,0,40,4,0,2\n0,0,40,4,90,1\n";
     nms(crossed, "--angle cw_degrees").assert_refused(1, &["--box-format cxcywha"]);
     assert_keeps(crossed, "--angle cw_degrees --box-format cxcywha", &[0, 1]);
+    assert_keeps(crossed, "--angle cw_degrees --box-columns x,y,w,h,angle", &[0, 1]);
     assert_keeps(crossed, "--box-format xywh", &[0]);
     assert!(nms(crossed, "--box-format xywh").stderr.contains(r#""angle" are ignored"#));
 }

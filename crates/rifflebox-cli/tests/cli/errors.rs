@@ -55,6 +55,14 @@ fn bad_rows_are_named_by_their_true_line() {
 }
 
 #[test]
+fn an_open_quote_in_or_above_the_header_hides_no_rows() {
+    let in_header = "x1,y1,x2,y2,score,\"class\n0,0,9,9,2,\"a\"\n0,0,9,9,1,\"b\"\n".into();
+    for table in [in_header, format!("\"Title\n0,0,9,9,\"1\"\n{THREE_BOXES}")] {
+        nms(table, "").assert_refused(1, &["line 1", "is not closed"]);
+    }
+}
+
+#[test]
 fn possible_thousands_are_not_guessed() {
     for table in ["x1;y1;x2;y2\n0;0;9;9\n0;0;1.234;9\n", "x1\ty1\tx2\ty2\n\n0\t0\t1,234\t9\n"] {
         nms(table, "--presorted").assert_refused(1, &["line 3", "thousands separator"]);

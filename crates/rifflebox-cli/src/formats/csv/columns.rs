@@ -65,6 +65,9 @@ const CENTRED_ON_X_AND_Y: [Layout; 2] = [
 
 /// The format of a box whose columns are `names`, in this order, if they leave no doubt.
 fn format_shown_by(names: &[String]) -> Option<BoxFormat> {
+    if names.len() == ROTATED.roles.len() {
+        return Some(Cxcywha);
+    }
     let roles: Vec<_> = names.iter().map(|name| Role::of(name)).collect::<Option<_>>()?;
     let mut layouts = EVIDENT_LAYOUTS.iter().chain([&CORNER_AND_SIZE]);
     layouts.find(|layout| layout.roles == roles).map(|layout| layout.box_format)

@@ -18,6 +18,7 @@ pub(super) struct Header {
     pub(super) span: Range<usize>,
     pub(super) separator: u8,
     pub(super) names: Vec<String>,
+    pub(super) has_runaway_quote: bool,
 }
 
 impl Header {
@@ -32,7 +33,8 @@ impl Header {
                 let known = names().filter(|name| is_known(name)).count();
                 if best.as_ref().is_none_or(|(most, _)| known > *most) {
                     let names = names().map(String::from).collect();
-                    best = Some((known, Self { span: record.span.clone(), separator, names }));
+                    let (span, has_runaway_quote) = (record.span.clone(), record.has_runaway_quote);
+                    best = Some((known, Self { span, separator, names, has_runaway_quote }));
                 }
             }
         }

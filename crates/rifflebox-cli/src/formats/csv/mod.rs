@@ -23,6 +23,8 @@ use header::Header;
 use numbers::NumberReader;
 use records::{Record, Records, line_at};
 
+const RUNAWAY_QUOTE: &str = "a quote opens here and is not closed";
+
 /// A file whose header is understood.
 pub(crate) struct Table<'a> {
     bytes: &'a [u8],
@@ -33,6 +35,11 @@ pub(crate) struct Table<'a> {
 impl<'a> Table<'a> {
     pub(crate) fn open(bytes: &'a [u8], request: Request, named: &ColumnArguments) -> Result<Self> {
         let header = Header::find(bytes, |name| named.mentions(name) || names::is_known(name))?;
+        ensure!(
+            !header.has_runaway_quote,
+            "line {}: {RUNAWAY_QUOTE}",
+            line_at(bytes, header.span.start)
+        );
         let columns = Columns::choose(&header.names, request, named)
             .map_err(|cause| header.explain(bytes, &cause))?;
         let table = Self { bytes, header, columns };
@@ -86,7 +93,7 @@ impl<'a> Table<'a> {
     }
 
     fn expect_well_formed(&self, record: &Record) -> Result<()> {
-        ensure!(!record.has_runaway_quote, "a quote opens here and is not closed");
+        ensure!(!record.has_runaway_quote, RUNAWAY_QUOTE);
         let (found, expected) = (record.field_count(), self.header.names.len());
         ensure!(found == expected, "the header has {expected} fields, but this row has {found}");
         Ok(())
@@ -97,6 +104,11 @@ impl<'a> Table<'a> {
         let above = &self.bytes[..self.header.span.start];
         let mut records = Records::new(above, 0, self.header.separator);
         while let Some(record) = records.next() {
+            ensure!(
+                !record.has_runaway_quote,
+                "line {}: {RUNAWAY_QUOTE}",
+                line_at(self.bytes, record.span.start)
+            );
             let is_number = |&column: &usize| numbers::parse(record.field(column)).is_some();
             ensure!(
                 record.field_count() != self.header.names.len()

@@ -39,8 +39,7 @@ fn is_line_break(byte: &u8) -> bool {
 /// properly quoted. The parser takes a later row's opening quote for the closing one.
 fn runs_away(raw: &[u8], text: &[u8]) -> bool {
     let quotes = |bytes: &[u8]| bytes.iter().filter(|&&byte| byte == b'"').count();
-    raw.starts_with(b"\"")
-        && text.iter().any(is_line_break)
+    text.iter().any(is_line_break)
         && !(raw.trim_ascii_end().ends_with(b"\"") && quotes(raw) == 2 + 2 * quotes(text))
 }
 
