@@ -86,4 +86,15 @@ fn nms_needs_at_most_128_bytes_a_box() {
         }
     }
     assert!(excesses.is_empty(), "{excesses:#?}");
+
+    // With equal scores, every thread starts at a box that hangs on nearly all the others.
+    let link = |row: usize| [3.0 * (COUNT - row) as f32, 0.0, 10.0, 10.0, 0.0];
+    let chain: Vec<f32> = (0..COUNT).flat_map(link).collect();
+    let chain = View::new(&chain, &[COUNT, 5]).unwrap();
+    let ties = View::strided(&[1.0f64], &[COUNT], &[0], 0).unwrap();
+    set_num_threads(32).unwrap();
+    let bytes = peak_bytes_of(|| {
+        assert_eq!(nms_into(&chain, Some(&ties), &rotated, &mut out).unwrap(), COUNT / 2);
+    });
+    assert!(bytes <= ALLOWED_BYTES, "a chain: {} a box", bytes / COUNT);
 }

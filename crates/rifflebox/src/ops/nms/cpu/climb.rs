@@ -9,8 +9,8 @@
 //! Every mark is true whenever it is made, so threads that meet at worst repeat a search.
 
 use std::ops::Range;
-use std::sync::atomic::AtomicU16;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU16};
 
 use fearless_simd::{Simd, dispatch};
 
@@ -30,6 +30,9 @@ const PIECE: usize = 32;
 /// One piece in this many has its best box decided before any piece is finished. Being spread over
 /// the scene, those drop most large boxes, which every box of the first pieces would have to test.
 const PIECES_PER_SCOUT: usize = 16;
+
+/// Threads may always climb this far, however few the boxes.
+const SHORT_PATH: usize = 4096;
 
 const NO_START: u64 = u64::MAX;
 
@@ -56,10 +59,23 @@ pub(super) fn keep<B: Shape>(
     pieces.sort_by_cached_key(|&first| best_key(piece_at(first)));
     let scouts = pieces[..pieces.len() / PIECES_PER_SCOUT].iter().map(|&first| (first, 1));
     let tasks = scouts.chain(pieces.iter().map(|&first| (first, PIECE * LANES)));
-    workers.at_most(MAX_THREADS).for_each(tasks, |(first, count)| {
-        let mut climber = Climber::new(candidates, &tree, &marks);
-        dispatch!(candidates.level, simd => climber.decide_best(simd, piece_at(first), count));
+    let run = |(first, count), longest_path| {
+        let mut climber = Climber::new(candidates, &tree, &marks, longest_path);
+        dispatch!(candidates.level, simd => climber.decide_best(simd, piece_at(first), count))
+    };
+    // Threads would each hold a copy of a long chain, so one thread finishes such a scene.
+    let longest_path = SHORT_PATH.max(entrants.len() / MAX_THREADS);
+    let has_long_chain = AtomicBool::new(false);
+    workers.at_most(MAX_THREADS).for_each(tasks.clone(), |task| {
+        if !has_long_chain.load(Relaxed) && !run(task, longest_path) {
+            has_long_chain.store(true, Relaxed);
+        }
     });
+    if has_long_chain.into_inner() {
+        for task in tasks {
+            run(task, usize::MAX);
+        }
+    }
 
     let mut kept = 0;
     for (leaf, marks) in tree.leaves.iter().zip(marks) {
@@ -99,12 +115,18 @@ struct Climber<'a, B> {
     found: Vec<Found>,
     /// Each box here waits for the next.
     path: Vec<Slot>,
+    longest_path: usize,
 }
 
 impl<'a, B: Shape> Climber<'a, B> {
-    fn new(candidates: &'a Candidates<B>, tree: &'a Tree, marks: &'a [Marks]) -> Self {
+    fn new(
+        candidates: &'a Candidates<B>,
+        tree: &'a Tree,
+        marks: &'a [Marks],
+        longest_path: usize,
+    ) -> Self {
         let (frontier, found, path) = Default::default();
-        Self { candidates, tree, marks, frontier, found, path }
+        Self { candidates, tree, marks, frontier, found, path, longest_path }
     }
 
     #[inline(always)]
@@ -126,9 +148,10 @@ impl<'a, B: Shape> Climber<'a, B> {
         set_lanes(self.undecided(leaf)).map(start).min().unwrap_or(NO_START)
     }
 
-    /// Decides the best `count` open boxes of at most `PIECE` leaves, by rising key.
+    /// Decides the best `count` open boxes of at most `PIECE` leaves, by rising key. False if it
+    /// gives up on a path that is too long.
     #[inline(always)]
-    fn decide_best<S: Simd>(&mut self, simd: S, leaves: Range<usize>, count: usize) {
+    fn decide_best<S: Simd>(&mut self, simd: S, leaves: Range<usize>, count: usize) -> bool {
         let mut starts = [NO_START; PIECE];
         for (start, leaf) in starts.iter_mut().zip(leaves.clone()) {
             *start = self.start_in(leaf);
@@ -136,16 +159,19 @@ impl<'a, B: Shape> Climber<'a, B> {
         for _ in 0..count {
             let start = starts.into_iter().fold(NO_START, u64::min);
             if start == NO_START {
-                return;
+                break;
             }
-            self.decide(simd, start as Slot);
+            if !self.decide(simd, start as Slot) {
+                return false;
+            }
             let (leaf, _) = leaf_and_lane(start as Slot);
             starts[leaf - leaves.start] = self.start_in(leaf);
         }
+        true
     }
 
     #[inline(always)]
-    fn decide<S: Simd>(&mut self, simd: S, start: Slot) {
+    fn decide<S: Simd>(&mut self, simd: S, start: Slot) -> bool {
         self.path.push(start);
         while let Some(&slot) = self.path.last() {
             if !self.is_undecided(slot) {
@@ -154,12 +180,16 @@ impl<'a, B: Shape> Climber<'a, B> {
             }
             self.search(simd, slot);
             if let Some(better) = self.best_threat(simd, slot) {
+                if self.path.len() == self.longest_path {
+                    return false;
+                }
                 self.path.push(better);
             } else if self.is_undecided(slot) {
                 // Had the search missed a kept box for being decided, its strike would show by now.
                 self.keep(slot);
             }
         }
+        true
     }
 
     /// Fills `found` with the boxes that may overlap this one enough.

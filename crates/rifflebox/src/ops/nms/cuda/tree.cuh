@@ -131,6 +131,7 @@ class TreeSearch {
     DEVICE void test_leaves(Finds& finds) {
         const u32 count = __popc(leaves);
         u32 tested = 0;  // A byte for each leaf.
+        static_assert(RUNS_PER_STEP <= sizeof(tested));
         Entry entries[RUNS_PER_STEP];
 #pragma unroll
         for (u32 i = 0; i < RUNS_PER_STEP; ++i) {

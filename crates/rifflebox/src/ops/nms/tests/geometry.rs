@@ -69,6 +69,19 @@ fn a_dropped_box_drops_nobody_along_a_greedy_chain() {
     }
 }
 
+/// With equal scores, the CPU climbs one of these from its far end.
+#[test]
+fn long_chains_in_either_direction() {
+    let mut report = Report::on_every_backend();
+    let mut rects = scenes::CHAIN.rects(4 * MANY, Style::F32);
+    let every_other: Vec<_> = (0..rects.len()).step_by(2).collect();
+    for _ in 0..2 {
+        let chain = Case::sorted("chain", Style::F32.write(&rects)).scored(DType::F32, |_| 1.0);
+        chain.expect(&every_other, &mut report);
+        rects.reverse();
+    }
+}
+
 #[test]
 fn every_format_and_dtype() {
     let styles = FLOATS.into_iter().chain(INTEGERS).flat_map(Style::every_format);
