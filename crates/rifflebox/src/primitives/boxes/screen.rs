@@ -110,15 +110,28 @@ impl Block {
     }
 
     /// The bounds of all lanes, with their least area.
+    #[inline(always)]
     pub(crate) fn union(&self) -> Outline {
-        let least = |lanes: [f32; LANES]| lanes.into_iter().fold(f32::INFINITY, smaller);
+        let least = |lanes| reduce(lanes, smaller);
         let (x1, y1, area) = (least(self.x1), least(self.y1), least(self.area));
         Outline { x1, y1, x2: greatest(&self.x2), y2: greatest(&self.y2), area }
     }
 }
 
+#[inline(always)]
 pub(crate) fn greatest(lanes: &[f32; LANES]) -> f32 {
-    lanes.iter().copied().fold(f32::NEG_INFINITY, larger)
+    reduce(*lanes, larger)
+}
+
+/// It goes by halves, which vectorises where a fold would not.
+#[inline(always)]
+fn reduce(mut lanes: [f32; LANES], combine: impl Fn(f32, f32) -> f32) -> f32 {
+    for half in [LANES / 2, LANES / 4, LANES / 8, 1] {
+        for lane in 0..half {
+            lanes[lane] = combine(lanes[lane], lanes[lane + half]);
+        }
+    }
+    lanes[0]
 }
 
 /// The test for one threshold. It is `Screen` of `screen.cuh` too.

@@ -22,14 +22,14 @@ pub(crate) struct Keyed<K> {
     pub(crate) position: u32,
 }
 
-pub(crate) trait Key: Copy + Default + Ord + Into<u64> + Send + Sync {}
-impl Key for u32 {}
-impl Key for u64 {}
+/// Keys are compared as `u64`.
+pub(crate) trait Key: Copy + Default + Into<u64> + Send + Sync {}
+impl<K: Copy + Default + Into<u64> + Send + Sync> Key for K {}
 
 /// Sorts by rising key, and keeps equal keys in their order. There are fewer than 2^32 items.
 pub(crate) fn sort<K: Key>(items: &mut [Keyed<K>], workers: Workers<'_>) -> Result<()> {
     if items.len() < FEW {
-        items.sort_by_key(|item| item.key);
+        items.sort_by_key(|item| item.key.into());
     } else {
         sort_with_spare(items, &mut filled_vec(Keyed::default(), items.len())?, workers);
     }
@@ -38,7 +38,7 @@ pub(crate) fn sort<K: Key>(items: &mut [Keyed<K>], workers: Workers<'_>) -> Resu
 
 fn sort_with_spare<K: Key>(items: &mut [Keyed<K>], spare: &mut [Keyed<K>], workers: Workers<'_>) {
     if items.len() < FEW {
-        return items.sort_by_key(|item| item.key);
+        return items.sort_by_key(|item| item.key.into());
     }
     let first: u64 = items[0].key.into();
     let varying = items.iter().fold(0, |bits, item| bits | (item.key.into() ^ first));

@@ -22,7 +22,7 @@ use crate::primitives::boxes::Shape;
 use crate::primitives::boxes::screen::{LANES, set_lanes};
 
 /// In a huge crowd, each thread's lists take up to a byte for every box.
-const MAX_THREADS: usize = 32;
+pub(super) const MAX_THREADS: usize = 32;
 
 /// The leaves that a thread takes at a time.
 const PIECE: usize = 32;

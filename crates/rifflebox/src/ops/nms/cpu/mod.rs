@@ -124,10 +124,12 @@ fn keep_by_group<B: Shape>(
         members.extend(by_group.iter().map(|item| entrants[item.position as usize]));
     }
 
+    // The groups and their members use up half of the memory that threads may have.
+    let shared = workers.at_most(climb::MAX_THREADS / 2);
     let runs = members.chunk_by_mut(|a, b| group_of(a) == group_of(b));
     workers.try_for_each(runs, |run| {
         // Only a group that holds most of the boxes leaves other threads idle.
-        let workers = if run.len() > entrants.len() / 2 { workers } else { Workers::SERIAL };
+        let workers = if run.len() > entrants.len() / 2 { shared } else { Workers::SERIAL };
         keep(candidates, run, workers).map(|count| run[count..].fill(NOBODY))
     })?;
     members.retain(|member| member.position != NOBODY.position);

@@ -11,7 +11,7 @@ use super::candidates::{Candidates, Entrant, NOBODY, padded};
 use super::placement::placement_keys;
 use super::roster::Roster;
 use crate::Result;
-use crate::cpu::{Workers, filled_vec, prefetch, vec_with_capacity};
+use crate::cpu::{Workers, filled_vec, vec_with_capacity};
 use crate::primitives::boxes::Shape;
 use crate::primitives::boxes::screen::{Block, LANES, Probe, greatest, set_lanes};
 use crate::primitives::sort::cpu::{Keyed, sort};
@@ -19,11 +19,47 @@ use crate::primitives::sort::cpu::{Keyed, sort};
 /// About what one box costs in each step of the building.
 const BUILDING_NANOS: usize = 5;
 
+/// A placement key that takes its box's score key through the sort: fetching that afterwards would
+/// miss the cache, and cost a million boxes 7% more on an AMD EPYC.
+#[derive(Clone, Copy, Default)]
+#[repr(C, packed(4))]
+struct Place {
+    placement: u64,
+    score_key: u32,
+}
+
+impl From<Place> for u64 {
+    fn from(place: Place) -> Self {
+        place.placement
+    }
+}
+
 struct Node {
     children: Block,
     largest_area: [f32; LANES],
     /// A bit for each child with a leaf that is not retired.
     live: AtomicU16,
+}
+
+impl Node {
+    /// Enough empty nodes for `children`.
+    fn level_above(children: usize) -> Result<Vec<Self>> {
+        let count = children.div_ceil(LANES);
+        let mut nodes = vec_with_capacity(count)?;
+        nodes.resize_with(count, || Self {
+            children: Block::EMPTY,
+            largest_area: [0.0; LANES],
+            live: 0.into(),
+        });
+        Ok(nodes)
+    }
+
+    #[inline(always)]
+    fn adopt(&mut self, lane: usize, outlines: &Block, largest_area: &[f32; LANES]) {
+        self.children.set(lane, &outlines.union());
+        self.largest_area[lane] = greatest(largest_area);
+        *self.live.get_mut() |= 1 << lane;
+    }
 }
 
 pub(super) struct Tree {
@@ -48,15 +84,15 @@ impl Tree {
     ) -> Result<Self> {
         let workers = workers.for_nanos(entrants.len() * BUILDING_NANOS);
         let mut placed = filled_vec(Keyed::default(), entrants.len())?;
-        let piece = workers.piece_len(placed.len()).next_multiple_of(LANES);
+        let piece = workers.piece_len(placed.len()).next_multiple_of(LANES * LANES);
         let pieces = placed.chunks_mut(piece).zip(entrants.chunks(piece));
-        workers.for_each(pieces.zip((0..).step_by(piece)), |((placed, entrants), start)| {
-            let mut positions = start..;
+        workers.for_each(pieces, |(placed, entrants)| {
             dispatch!(candidates.level, _simd => {
                 for (placed, entrants) in placed.chunks_mut(LANES).zip(entrants.chunks(LANES)) {
                     let keys = placement_keys(&candidates.outlines(&padded(entrants)));
-                    for ((item, key), position) in placed.iter_mut().zip(keys).zip(&mut positions) {
-                        *item = Keyed { key, position };
+                    for ((item, placement), entrant) in placed.iter_mut().zip(keys).zip(entrants) {
+                        let key = Place { placement, score_key: entrant.key };
+                        *item = Keyed { key, position: entrant.position };
                     }
                 }
             });
@@ -65,28 +101,34 @@ impl Tree {
 
         let count = placed.len().div_ceil(LANES);
         let mut leaves = vec_with_capacity(count)?;
-        let pieces = leaves.spare_capacity_mut()[..count].chunks_mut(piece / LANES);
-        workers.for_each(pieces.zip(placed.chunks(piece)), |(leaves, placed)| {
+        let mut levels = vec![Node::level_above(count)?];
+        let pieces = (leaves.spare_capacity_mut()[..count].chunks_mut(piece / LANES))
+            .zip(levels[0].chunks_mut(piece / (LANES * LANES)));
+        workers.for_each(pieces.zip(placed.chunks(piece)), |((leaves, nodes), placed)| {
             dispatch!(candidates.level, _simd => {
-                let entrant_at = |index: usize| placed.get(index).map(|item| &entrants[item.position as usize]);
-                for (leaf, first) in leaves.iter_mut().zip((0..).step_by(LANES)) {
+                let entrant_at = |index: usize| {
+                    placed.get(index).map(|item| Keyed { key: item.key.score_key, position: item.position })
+                };
+                for (number, leaf) in leaves.iter_mut().enumerate() {
                     let mut members = [NOBODY; LANES];
-                    for (member, index) in members.iter_mut().zip(first..) {
-                        // An entrant and then its shape both miss the cache.
-                        entrant_at(index + 4 * LANES).inspect(|&ahead| prefetch(ahead));
+                    for (member, index) in members.iter_mut().zip(number * LANES..) {
                         entrant_at(index + 2 * LANES).inspect(|ahead| candidates.prefetch(ahead.position));
-                        *member = entrant_at(index).copied().unwrap_or(NOBODY);
+                        *member = entrant_at(index).unwrap_or(NOBODY);
                     }
-                    leaf.write(Roster::new(candidates, &members));
+                    let outlines = &leaf.write(Roster::new(candidates, &members)).outlines;
+                    nodes[number / LANES].adopt(number % LANES, outlines, &outlines.area);
                 }
             });
         });
         // SAFETY: the pieces cover `placed`, and each run of `LANES` in it has written its leaf.
         unsafe { leaves.set_len(count) };
 
-        let mut levels = vec![parents(&leaves, |leaf| (&leaf.outlines, &leaf.outlines.area))?];
         while levels[0].len() > 1 {
-            levels.insert(0, parents(&levels[0], |node| (&node.children, &node.largest_area))?);
+            let mut parents = Node::level_above(levels[0].len())?;
+            for (number, node) in levels[0].iter().enumerate() {
+                parents[number / LANES].adopt(number % LANES, &node.children, &node.largest_area);
+            }
+            levels.insert(0, parents);
         }
         Ok(Self { leaves, levels })
     }
@@ -129,18 +171,4 @@ impl Tree {
         }
         current
     }
-}
-
-fn parents<T>(children: &[T], lanes: impl Fn(&T) -> (&Block, &[f32; LANES])) -> Result<Vec<Node>> {
-    let mut nodes = vec_with_capacity(children.len().div_ceil(LANES))?;
-    nodes.extend(children.chunks(LANES).map(|children| {
-        let live = AtomicU16::new(u16::MAX >> (LANES - children.len()));
-        let mut node = Node { children: Block::EMPTY, largest_area: [0.0; LANES], live };
-        for (lane, (outlines, largest_area)) in children.iter().map(&lanes).enumerate() {
-            node.children.set(lane, &outlines.union());
-            node.largest_area[lane] = greatest(largest_area);
-        }
-        node
-    }));
-    Ok(nodes)
 }
