@@ -43,7 +43,12 @@ impl Program {
         if !crate::testing::has_nvrtc() {
             return;
         }
-        for architecture in [super::context::OLDEST_ARCHITECTURE, NEWEST_ARCHITECTURE] {
+        let mut architectures = vec![super::context::OLDEST_ARCHITECTURE];
+        match super::nvrtc_info().unwrap().version >= (12, 9) {
+            true => architectures.push(NEWEST_ARCHITECTURE),
+            false => crate::testing::skip("the newest architecture, which needs NVRTC 12.9"),
+        }
+        for architecture in architectures {
             let cubin = super::nvrtc::compile(self, architecture).unwrap_or_else(|e| panic!("{e}"));
             assert!(cubin.starts_with(b"\x7fELF"));
         }

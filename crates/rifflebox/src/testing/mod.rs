@@ -14,4 +14,4 @@ pub(crate) use boxes::{ANGLES, Boxes, Rect, Style};
 pub(crate) use compare::{Verdict, refused, same_elements};
 pub(crate) use shared::{numbers, shared_cases};
 #[cfg(feature = "cuda")]
-pub(crate) use skip::{gpu, has_nvrtc};
+pub(crate) use skip::{gpu, has_nvrtc, skip};

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::sync::{Mutex, PoisonError};
 
 /// Says, once per test, that `what` is left out.
-pub(super) fn skip(what: &str) {
+pub(crate) fn skip(what: &str) {
     static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
     let thread = std::thread::current();
     let line = format!("{}: skipped {what}\n", thread.name().unwrap_or("a test"));
