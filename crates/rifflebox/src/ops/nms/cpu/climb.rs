@@ -6,7 +6,9 @@
 //! If not, keep the box and strike out all that it drops. Starting from the best box of a
 //! neighbourhood makes climbs rare.
 //!
-//! Every mark is true whenever it is made, so threads that meet at worst repeat a search.
+//! Every mark is true whenever it is made, so threads that meet at worst repeat a search. But they
+//! would all climb a long chain, each with its own copy of the path. So once one is found, a single
+//! thread decides the rest in order of score, which needs no climbs.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -20,6 +22,7 @@ use crate::Result;
 use crate::cpu::{Workers, vec_with_capacity};
 use crate::primitives::boxes::Shape;
 use crate::primitives::boxes::screen::{LANES, set_lanes};
+use crate::primitives::sort::cpu::{Keyed, sort};
 
 /// In a huge crowd, each thread's lists take up to a byte for every box.
 pub(super) const MAX_THREADS: usize = 32;
@@ -32,7 +35,7 @@ const PIECE: usize = 32;
 const PIECES_PER_SCOUT: usize = 16;
 
 /// Threads may always climb this far, however few the boxes.
-const SHORT_PATH: usize = 4096;
+const SHORT_PATH: usize = 256;
 
 const NO_START: u64 = u64::MAX;
 
@@ -59,22 +62,18 @@ pub(super) fn keep<B: Shape>(
     pieces.sort_by_cached_key(|&first| best_key(piece_at(first)));
     let scouts = pieces[..pieces.len() / PIECES_PER_SCOUT].iter().map(|&first| (first, 1));
     let tasks = scouts.chain(pieces.iter().map(|&first| (first, PIECE * LANES)));
-    let run = |(first, count), longest_path| {
-        let mut climber = Climber::new(candidates, &tree, &marks, longest_path);
-        dispatch!(candidates.level, simd => climber.decide_best(simd, piece_at(first), count))
-    };
-    // Threads would each hold a copy of a long chain, so one thread finishes such a scene.
     let longest_path = SHORT_PATH.max(entrants.len() / MAX_THREADS);
     let has_long_chain = AtomicBool::new(false);
-    workers.at_most(MAX_THREADS).for_each(tasks.clone(), |task| {
-        if !has_long_chain.load(Relaxed) && !run(task, longest_path) {
+    workers.at_most(MAX_THREADS).for_each(tasks, |(first, count)| {
+        let mut climber = Climber::new(candidates, &tree, &marks, longest_path);
+        if !has_long_chain.load(Relaxed)
+            && !dispatch!(candidates.level, simd => climber.decide_best(simd, piece_at(first), count))
+        {
             has_long_chain.store(true, Relaxed);
         }
     });
     if has_long_chain.into_inner() {
-        for task in tasks {
-            run(task, usize::MAX);
-        }
+        Climber::new(candidates, &tree, &marks, usize::MAX).decide_by_score(workers)?;
     }
 
     let mut kept = 0;
@@ -168,6 +167,23 @@ impl<'a, B: Shape> Climber<'a, B> {
             starts[leaf - leaves.start] = self.start_in(leaf);
         }
         true
+    }
+
+    /// Decides all open boxes, by rising key.
+    fn decide_by_score(&mut self, workers: Workers<'_>) -> Result<()> {
+        let mut open = vec_with_capacity(self.marks.len() * LANES)?;
+        for (leaf, roster) in self.tree.leaves.iter().enumerate() {
+            let keyed =
+                |lane| Keyed { key: roster.keys[lane], position: (leaf * LANES + lane) as Slot };
+            open.extend(set_lanes(self.undecided(leaf)).map(keyed));
+        }
+        sort(&mut open, workers)?;
+        dispatch!(self.candidates.level, simd => {
+            for start in &open {
+                self.decide(simd, start.position);
+            }
+        });
+        Ok(())
     }
 
     #[inline(always)]
