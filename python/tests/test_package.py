@@ -70,8 +70,9 @@ def test_docstring_examples(function):
     assert failed == 0
 
 
-def test_manual_examples():
-    page = Path(__file__).resolve().parents[2] / "docs/python.md"
+@pytest.mark.parametrize("name", ["README.md", "docs/python.md"])
+def test_manual_examples(name):
+    page = Path(__file__).resolve().parents[2] / name
     failed, attempted = doctest.testfile(str(page), module_relative=False)
     assert attempted > 0
     assert failed == 0

@@ -38,3 +38,7 @@ pub use ops::box_iou::{BoxIouOptions, box_iou, box_iou_into, box_iou_spec};
 pub use ops::nms::{NmsOptions, nms, nms_into, nms_spec};
 pub use primitives::boxes::{Angle, BoxFormat, Overlap};
 pub use tensor::{Tensor, TensorSpec, View, ViewMut};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+struct Readme;
