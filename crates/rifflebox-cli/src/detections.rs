@@ -24,7 +24,7 @@ pub(crate) struct Detections {
 
 impl Detections {
     pub(crate) fn box_shape(&self) -> [usize; 2] {
-        let width = numbers_per_box(self.box_format);
+        let width = self.box_format.columns();
         [self.boxes.len() / width, width]
     }
 
@@ -35,8 +35,4 @@ impl Detections {
             _ => "a coordinate is empty, NaN or infinite, or the box's area overflows",
         }
     }
-}
-
-pub(crate) fn numbers_per_box(box_format: BoxFormat) -> usize {
-    if box_format == BoxFormat::Cxcywha { 5 } else { 4 }
 }

@@ -30,10 +30,8 @@ impl Geometry {
 
     /// The columns of an empty list of boxes, which cannot tell them itself.
     pub(super) fn implied_columns(&self) -> usize {
-        match (self.box_format, self.angle) {
-            (Some(BoxFormat::Cxcywha), _) | (None, Some(_)) => 5,
-            _ => 4,
-        }
+        let default = if self.angle.is_some() { BoxFormat::Cxcywha } else { BoxFormat::Xyxy };
+        self.box_format.unwrap_or(default).columns()
     }
 }
 

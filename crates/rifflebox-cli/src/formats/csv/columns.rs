@@ -6,7 +6,7 @@ use rifflebox::BoxFormat::{self, Cxcywh, Cxcywha, Xywh, Xyxy};
 
 use super::names::Role::{self, *};
 use super::names::{self, simplify};
-use crate::detections::{Request, numbers_per_box};
+use crate::detections::Request;
 
 #[derive(Args)]
 #[command(next_help_heading = "Columns with other names")]
@@ -65,7 +65,7 @@ const CENTRED_ON_X_AND_Y: [Layout; 2] = [
 
 /// The format of a box whose columns are `names`, in this order, if they leave no doubt.
 fn format_shown_by(names: &[String]) -> Option<BoxFormat> {
-    if names.len() == ROTATED.roles.len() {
+    if names.len() == Cxcywha.columns() {
         return Some(Cxcywha);
     }
     let roles: Vec<_> = names.iter().map(|name| Role::of(name)).collect::<Option<_>>()?;
@@ -134,7 +134,7 @@ impl Finder<'_> {
         let box_format = request.box_format.or_else(|| format_shown_by(names)).context(
             "the names in --box-columns don't show how they make a box: add --box-format",
         )?;
-        let (given, needed) = (names.len(), numbers_per_box(box_format));
+        let (given, needed) = (names.len(), box_format.columns());
         ensure!(
             given == needed,
             "{box_format} has {needed} columns, but --box-columns has {given}"

@@ -48,7 +48,8 @@ pub enum Overlap {
 }
 
 impl BoxFormat {
-    pub(super) fn columns(self) -> usize {
+    /// How many numbers make one box.
+    pub fn columns(self) -> usize {
         match self {
             Self::Xyxy | Self::Xywh | Self::Cxcywh => 4,
             Self::Cxcywha => 5,
