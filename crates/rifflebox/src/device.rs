@@ -20,7 +20,12 @@ pub enum Device {
 
 impl Device {
     /// Checks that the argument `name`, which is on this device, is where the argument `first` is.
-    pub(crate) fn expect_same(&self, name: &str, first: &str, expected: &Device) -> Result<()> {
+    pub(crate) fn expect_same(
+        &self,
+        name: impl fmt::Display,
+        first: impl fmt::Display,
+        expected: &Device,
+    ) -> Result<()> {
         if self == expected {
             return Ok(());
         }

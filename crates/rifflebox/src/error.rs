@@ -13,6 +13,8 @@ pub enum ErrorKind {
     Type,
     /// A shape, an option or a value in an array is not allowed.
     Value,
+    /// An index is out of range.
+    Index,
     /// Host or device memory could not be had.
     Memory,
     /// CUDA is missing, or failed.
@@ -34,7 +36,8 @@ impl Error {
         self.kind
     }
 
-    /// Where an input holds a bad value, if that is the cause. For boxes this is the row.
+    /// Where an input holds a bad value, if that is the cause. For boxes this is the row, and for
+    /// indices the place in row-major order.
     pub fn position(&self) -> Option<usize> {
         self.position
     }

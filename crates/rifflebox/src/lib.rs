@@ -35,7 +35,15 @@ pub use error::{Error, ErrorKind, Result};
 #[doc(no_inline)]
 pub use half::{bf16, f16};
 pub use ops::box_iou::{BoxIouOptions, box_iou, box_iou_into, box_iou_spec};
+pub use ops::concat::{concat, concat_into, concat_spec};
+pub use ops::invert_permutation::{
+    PermutationOptions, invert_permutation, invert_permutation_into, invert_permutation_spec,
+};
 pub use ops::nms::{NmsOptions, nms, nms_into, nms_spec};
+pub use ops::split::{split, split_into, split_spec};
+pub use ops::take::{TakeOptions, take, take_into, take_spec};
+pub use ops::take_backward::{take_backward, take_backward_into, take_backward_spec};
+pub use ops::transpose::{transpose, transpose_cloned, transpose_into, transpose_spec};
 pub use primitives::boxes::{Angle, BoxFormat, Overlap};
 pub use tensor::{Tensor, TensorSpec, View, ViewMut};
 

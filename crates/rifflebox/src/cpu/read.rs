@@ -95,5 +95,6 @@ fn read_rows<N: Number, const COLUMNS: usize>(
         DType::BF16 => read!(bf16, |x| N::from_f32(bf16::to_f32(x))),
         DType::F32 => read!(f32, N::from_f32),
         DType::F64 => read!(f64, N::from_f64),
+        DType::Opaque(_) => unreachable!("operators that read numbers refuse opaque elements"),
     }
 }

@@ -8,7 +8,7 @@ use crate::{View, ViewMut};
 pub(crate) struct DevicePointer(u64);
 
 impl DevicePointer {
-    pub(super) fn new(pointer: *const u8) -> Self {
+    pub(crate) fn new(pointer: *const u8) -> Self {
         Self(pointer.addr() as u64)
     }
 
@@ -29,11 +29,11 @@ pub(crate) struct ArrayArgument {
 impl ArrayArgument {
     pub(crate) fn input(view: &View<'_>) -> Self {
         let strides = view.matrix_strides().map(|stride| stride as i64);
-        Self { data: DevicePointer::new(view.data()), strides, dtype: view.dtype() as u32 }
+        Self { data: DevicePointer::new(view.data()), strides, dtype: view.dtype().number() }
     }
 
     pub(crate) fn output(view: &mut ViewMut<'_>) -> Self {
         let strides = view.matrix_strides().map(|stride| stride as i64);
-        Self { data: DevicePointer::new(view.data()), strides, dtype: view.dtype() as u32 }
+        Self { data: DevicePointer::new(view.data()), strides, dtype: view.dtype().number() }
     }
 }

@@ -1,4 +1,10 @@
 //! The operators, one to a folder.
 
 pub(crate) mod box_iou;
+pub(crate) mod concat;
+pub(crate) mod invert_permutation;
 pub(crate) mod nms;
+pub(crate) mod split;
+pub(crate) mod take;
+pub(crate) mod take_backward;
+pub(crate) mod transpose;

@@ -1,4 +1,7 @@
 //! Building blocks that several operators share.
 
 pub(crate) mod boxes;
+pub(crate) mod copy;
+pub(crate) mod indices;
+pub(crate) mod pieces;
 pub(crate) mod sort;

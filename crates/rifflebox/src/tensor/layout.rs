@@ -6,10 +6,10 @@ use smallvec::SmallVec;
 
 use crate::{DType, Error, Result};
 
-const MAX_RANK: usize = 32;
+pub(crate) const MAX_RANK: usize = 32;
 
 /// One value per axis, on the stack for the usual ranks.
-pub(super) type PerAxis<T> = SmallVec<[T; 6]>;
+pub(crate) type PerAxis<T> = SmallVec<[T; 6]>;
 
 #[derive(Clone, Debug)]
 pub(super) struct Layout {
@@ -99,6 +99,11 @@ impl Layout {
     }
 }
 
+/// The strides, in elements, of a row-major array that fills a slice of `len`.
+pub(crate) fn row_major_strides(shape: &[usize], len: usize) -> Result<PerAxis<isize>> {
+    Ok(Layout::contiguous(DType::U8, shape)?.filling(len)?.strides)
+}
+
 /// The element count and the reachable offsets, if the count and the bytes spanned fit `isize`.
 fn measure(dtype: DType, shape: &[usize], strides: &[isize]) -> Option<(usize, Range<isize>)> {
     if shape.contains(&0) {
@@ -112,6 +117,6 @@ fn measure(dtype: DType, shape: &[usize], strides: &[isize]) -> Option<(usize, R
         let side = if span < 0 { &mut reach.start } else { &mut reach.end };
         *side = side.checked_add(span)?;
     }
-    reach.end.checked_sub(reach.start)?.checked_mul(dtype.size() as isize)?;
+    reach.end.checked_sub(reach.start)?.checked_mul(dtype.size().try_into().ok()?)?;
     Some((len as usize, reach))
 }

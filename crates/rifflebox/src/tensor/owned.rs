@@ -1,5 +1,7 @@
 //! Arrays that own their memory.
 
+use std::ops::Range;
+
 use super::layout::{Layout, PerAxis};
 use crate::cpu::{self, HostBuffer};
 use crate::{DType, Device, Element, Error, Result, View, ViewMut};
@@ -14,6 +16,13 @@ pub struct TensorSpec {
 impl TensorSpec {
     pub(crate) fn new(dtype: DType, shape: &[usize]) -> Self {
         Self { dtype, shape: PerAxis::from_slice(shape) }
+    }
+
+    /// The type and shape of `view`, with the axes at `axes` replaced by `lengths`.
+    pub(crate) fn replacing(view: &View<'_>, axes: Range<usize>, lengths: &[usize]) -> Self {
+        let (before, after) = (&view.shape()[..axes.start], &view.shape()[axes.end..]);
+        let shape = before.iter().chain(lengths).chain(after).copied().collect();
+        Self { dtype: view.dtype(), shape }
     }
 
     /// The type of the elements.

@@ -1,5 +1,6 @@
 //! Borrowed arrays.
 
+use std::fmt::Display;
 use std::marker::PhantomData;
 use std::ops::Range;
 
@@ -65,7 +66,7 @@ impl<'a> View<'a> {
         device: &'a Device,
     ) -> Result<Self> {
         let layout = Layout::strided(dtype, shape, strides)?;
-        if layout.len > 0 && (data.is_null() || !data.addr().is_multiple_of(dtype.size())) {
+        if layout.len > 0 && (data.is_null() || !data.addr().is_multiple_of(dtype.alignment())) {
             return Err(Error::value(format!("{data:p} is null or misaligned for {dtype}")));
         }
         Ok(Self { data, layout, device })
@@ -107,7 +108,19 @@ impl<'a> View<'a> {
         [0, 1].map(|axis| self.strides().get(axis).copied().unwrap_or(0))
     }
 
-    fn addresses(&self) -> Range<usize> {
+    /// The number of elements.
+    pub(crate) fn len(&self) -> usize {
+        self.layout.len
+    }
+
+    /// The step along `axis` in bytes. One that no index ever takes is zero, whatever the stride.
+    pub(crate) fn step(&self, axis: usize) -> isize {
+        let is_taken = self.layout.len > 0 && self.shape()[axis] > 1;
+        if is_taken { self.strides()[axis] * self.dtype().size() as isize } else { 0 }
+    }
+
+    /// From the lowest byte of any element to just past the highest.
+    pub(crate) fn addresses(&self) -> Range<usize> {
         let size = self.dtype().size() as isize;
         let address = |offset: isize| self.data.addr().wrapping_add_signed(offset * size);
         address(self.layout.reach.start)..address(self.layout.reach.end)
@@ -200,26 +213,43 @@ impl<'a> ViewMut<'a> {
         self.view.matrix_strides()
     }
 
+    /// The same elements, for their layout only: they may be uninitialised.
+    pub(crate) fn layout(&self) -> &View<'a> {
+        &self.view
+    }
+
     /// Checks that this can take the result `spec` of a call with these named inputs.
     pub(crate) fn expect_output<'v>(
         &self,
         spec: &TensorSpec,
-        inputs: impl IntoIterator<Item = (&'static str, &'v View<'v>)>,
+        inputs: impl IntoIterator<Item = (impl Display, &'v View<'v>)>,
+    ) -> Result<()> {
+        self.expect_output_named("out", spec, inputs)
+    }
+
+    /// As [`Self::expect_output`], for the output that messages call `out`.
+    pub(crate) fn expect_output_named<'v>(
+        &self,
+        out: impl Display,
+        spec: &TensorSpec,
+        inputs: impl IntoIterator<Item = (impl Display, &'v View<'v>)>,
     ) -> Result<()> {
         if self.dtype() != spec.dtype() {
             let (found, needed) = (self.dtype(), spec.dtype());
-            return Err(Error::dtype(format!("out is {found}, but the result is {needed}")));
+            return Err(Error::dtype(format!("{out} is {found}, but the result is {needed}")));
         }
         if self.shape() != spec.shape() {
             let (found, needed) = (self.shape(), spec.shape());
-            return Err(Error::value(format!("out has shape {found:?}, but must have {needed:?}")));
+            return Err(Error::value(format!(
+                "{out} has shape {found:?}, but must have {needed:?}"
+            )));
         }
         let written = self.view.addresses();
         for (name, input) in inputs {
-            self.device().expect_same("out", name, input.device)?;
+            self.device().expect_same(&out, &name, input.device)?;
             let read = input.addresses();
             if read.start.max(written.start) < read.end.min(written.end) {
-                return Err(Error::value(format!("out shares memory with {name}")));
+                return Err(Error::value(format!("{out} shares memory with {name}")));
             }
         }
         Ok(())

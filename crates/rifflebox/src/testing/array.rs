@@ -41,6 +41,7 @@ macro_rules! with_element {
     ($dtype:expr, $T:ident => $body:expr; $($variant:ident $rust:ty),*) => {
         match $dtype {
             $($variant => { type $T = $rust; $body })*
+            Opaque(_) => unreachable!("an `Array` holds numbers"),
         }
     };
 }

@@ -1,0 +1,87 @@
+//! Joining arrays along an axis: the contract and its checks.
+
+use std::fmt;
+
+use crate::error::in_operator;
+use crate::primitives::pieces::{Direction, copy_pieces};
+use crate::tensor::resolve_axis;
+use crate::{Error, Result, Tensor, TensorSpec, View, ViewMut};
+
+/// The arrays, one after another along `axis`.
+///
+/// There must be at least one. They have one element type and device, and one shape but for
+/// their lengths along `axis`, which may be zero. [`split`](crate::split) is the way back.
+///
+/// ```
+/// use rifflebox::{View, concat};
+///
+/// let corners = View::new(&[0, 0, 4, 4, 1, 1, 5, 5], &[2, 4])?;
+/// let classes = View::new(&[7, 8], &[2, 1])?;
+/// let table = concat(&[corners, classes], -1)?;
+/// assert_eq!(table.as_slice::<i32>()?, [0, 0, 4, 4, 7, 1, 1, 5, 5, 8]);
+/// # Ok::<(), rifflebox::Error>(())
+/// ```
+pub fn concat(arrays: &[View<'_>], axis: isize) -> Result<Tensor> {
+    in_operator("concat", || {
+        let (axis, spec) = checked(arrays, axis)?;
+        // SAFETY: `solve` writes every element, or fails and the tensor is dropped.
+        let mut result = unsafe { Tensor::uninit(&spec, arrays[0].device()) }?;
+        solve(arrays, axis, &mut result.view_mut())?;
+        Ok(result)
+    })
+}
+
+/// [`concat()`] into `out`, which must be as [`concat_spec`] says.
+pub fn concat_into(arrays: &[View<'_>], axis: isize, out: &mut ViewMut<'_>) -> Result<()> {
+    in_operator("concat", || {
+        let (axis, spec) = checked(arrays, axis)?;
+        out.expect_output(&spec, (0..).map(name).zip(arrays))?;
+        solve(arrays, axis, out)
+    })
+}
+
+/// The type and shape of the result of [`concat()`].
+pub fn concat_spec(arrays: &[View<'_>], axis: isize) -> Result<TensorSpec> {
+    in_operator("concat", || Ok(checked(arrays, axis)?.1))
+}
+
+fn name(place: usize) -> impl fmt::Display {
+    fmt::from_fn(move |formatter| write!(formatter, "arrays[{place}]"))
+}
+
+/// The resolved axis and the result.
+fn checked(arrays: &[View<'_>], axis: isize) -> Result<(usize, TensorSpec)> {
+    let first = arrays.first().ok_or_else(|| Error::value("arrays is empty"))?;
+    let (dtype, shape) = (first.dtype(), first.shape());
+    let axis = resolve_axis(axis, shape.len(), "arrays[0]")?;
+    let mut total = 0usize;
+    for (place, array) in arrays.iter().enumerate() {
+        let (name, found) = (name(place), array.shape());
+        if array.dtype() != dtype {
+            let found = array.dtype();
+            return Err(Error::dtype(format!("{name} is {found}, but arrays[0] is {dtype}")));
+        }
+        let is_alike = |other| other == axis || found[other] == shape[other];
+        if found.len() != shape.len() || !(0..shape.len()).all(is_alike) {
+            return Err(Error::value(format!(
+                "{name} has shape {found:?} and arrays[0] has {shape:?}, but only axis {axis} \
+                 may differ"
+            )));
+        }
+        array.device().expect_same(name, "arrays[0]", first.device())?;
+        total = total.checked_add(found[axis]).ok_or_else(|| {
+            Error::value(format!("the lengths along axis {axis} are too large to add"))
+        })?;
+    }
+    Ok((axis, TensorSpec::replacing(first, axis..axis + 1, &[total])))
+}
+
+/// `out` must match the result, on the arrays' device and apart from them.
+fn solve(arrays: &[View<'_>], axis: usize, out: &mut ViewMut<'_>) -> Result<()> {
+    let pieces = arrays.iter().scan(0, |next, array| {
+        let first = std::mem::replace(next, *next + array.shape()[axis]);
+        Some((first, array))
+    });
+    // SAFETY: the checks have matched the pieces to `out`, which is writable.
+    unsafe { copy_pieces(Direction::Join, out.layout(), axis, pieces) }
+}

@@ -1,0 +1,110 @@
+//! The inverse of a permutation: the contract and its checks.
+
+mod cpu;
+#[cfg(feature = "cuda")]
+mod cuda;
+
+use crate::error::in_operator;
+use crate::primitives::indices::expect_integers;
+use crate::{Device, Error, Result, Tensor, TensorSpec, View, ViewMut};
+
+/// The options of [`invert_permutation`].
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct PermutationOptions {
+    check: bool,
+}
+
+impl PermutationOptions {
+    /// Checks that the input is a permutation.
+    pub fn new() -> Self {
+        Self { check: true }
+    }
+
+    /// With `false`, an input that is no permutation gives unspecified values instead of an error,
+    /// and a GPU call does not wait for its stream.
+    pub fn check(mut self, check: bool) -> Self {
+        self.check = check;
+        self
+    }
+}
+
+impl Default for PermutationOptions {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+/// The vector, of the type of `p`, for which `result[p[i]] == i`.
+///
+/// `p` is a vector of `n` integers that holds each of 0 to `n - 1` once. Otherwise the error names
+/// the first value that is out of that range or repeats an earlier one.
+///
+/// ```
+/// use rifflebox::{PermutationOptions, View, invert_permutation};
+///
+/// let p = View::new(&[2, 0, 1], &[3])?;
+/// let inverse = invert_permutation(&p, &PermutationOptions::new())?;
+/// assert_eq!(inverse.as_slice::<i32>()?, [1, 2, 0]);
+/// # Ok::<(), rifflebox::Error>(())
+/// ```
+pub fn invert_permutation(p: &View<'_>, options: &PermutationOptions) -> Result<Tensor> {
+    in_operator("invert_permutation", || {
+        // SAFETY: `solve` writes every element, or fails and the tensor is dropped.
+        let mut inverse = unsafe { Tensor::uninit(&spec(p)?, p.device()) }?;
+        solve(p, options, &mut inverse.view_mut())?;
+        Ok(inverse)
+    })
+}
+
+/// [`invert_permutation`] into `out`, which must be as [`invert_permutation_spec`] says. After an
+/// error about a value, the contents of `out` are unspecified.
+pub fn invert_permutation_into(
+    p: &View<'_>,
+    options: &PermutationOptions,
+    out: &mut ViewMut<'_>,
+) -> Result<()> {
+    in_operator("invert_permutation", || {
+        out.expect_output(&spec(p)?, [("p", p)])?;
+        solve(p, options, out)
+    })
+}
+
+/// The type and shape of the result of [`invert_permutation`]. Checks everything but the values.
+pub fn invert_permutation_spec(p: &View<'_>, _options: &PermutationOptions) -> Result<TensorSpec> {
+    in_operator("invert_permutation", || spec(p))
+}
+
+fn spec(p: &View<'_>) -> Result<TensorSpec> {
+    expect_integers("p", p)?;
+    if p.shape().len() != 1 {
+        return Err(Error::value(format!("p has shape {:?}, but must be a vector", p.shape())));
+    }
+    Ok(TensorSpec::new(p.dtype(), p.shape()))
+}
+
+/// The first value that is out of range, or else repeats an earlier one.
+#[derive(Clone, Copy, Debug)]
+struct Fault {
+    position: usize,
+    value: i128,
+}
+
+/// `out` must match `spec`, on the device of `p` and apart from it. Without an error, every
+/// element of it is written, even if `p` is no permutation.
+fn solve(p: &View<'_>, options: &PermutationOptions, out: &mut ViewMut<'_>) -> Result<()> {
+    if p.len() == 0 {
+        return Ok(());
+    }
+    let fault = match p.device() {
+        Device::Cpu => cpu::invert(p, options.check, out)?,
+        #[cfg(feature = "cuda")]
+        Device::Cuda(stream) => cuda::invert(p, options.check, stream, out)?,
+    };
+    let Some(Fault { position, value }) = fault else { return Ok(()) };
+    let why = match p.len() as i128 {
+        len if (0..len).contains(&value) => "which repeats an earlier value".into(),
+        len => format!("but a permutation of length {len} has values from 0 to {}", len - 1),
+    };
+    Err(Error::value(format!("p[{position}] is {value}, {why}")).at(position))
+}

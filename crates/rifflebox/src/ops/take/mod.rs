@@ -1,0 +1,160 @@
+//! Gathering along an axis: the contract and its checks.
+
+mod cpu;
+#[cfg(feature = "cuda")]
+mod cuda;
+
+use crate::error::in_operator;
+use crate::primitives::indices::{Indices, expect_integers};
+use crate::tensor::{Axes, Axis, MAX_RANK, merged, resolve_axis, take_run};
+use crate::{Device, Error, Result, Tensor, TensorSpec, View, ViewMut};
+
+/// The options of [`take`] and [`take_backward`](crate::take_backward). The default is axis 0.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct TakeOptions {
+    pub(crate) axis: isize,
+    pub(crate) check: bool,
+}
+
+impl TakeOptions {
+    /// Indexes along `axis`. A negative one counts from the end.
+    pub fn new(axis: isize) -> Self {
+        Self { axis, check: true }
+    }
+
+    /// With `false`, an index that is out of range reads zeros or adds nothing instead of being
+    /// an error, and a GPU call does not wait for its stream.
+    pub fn check(mut self, check: bool) -> Self {
+        self.check = check;
+        self
+    }
+}
+
+impl Default for TakeOptions {
+    fn default() -> Self {
+        Self::new(0)
+    }
+}
+
+/// The slices of `x` at `indices` along an axis, which the axes of `indices` replace.
+///
+/// Indices are integers of any type and rank. For an axis of length `n` they lie from `-n` to
+/// `n - 1`, and the first that does not is an error of kind [`Index`](crate::ErrorKind::Index).
+///
+/// ```
+/// use rifflebox::{TakeOptions, View, take};
+///
+/// let x = View::new(&[1, 2, 3, 4, 5, 6], &[3, 2])?;
+/// let indices = View::new(&[-1, 0, 0], &[3])?;
+/// let rows = take(&x, &indices, &TakeOptions::new(0))?;
+/// assert_eq!(rows.as_slice::<i32>()?, [5, 6, 1, 2, 1, 2]);
+/// # Ok::<(), rifflebox::Error>(())
+/// ```
+pub fn take(x: &View<'_>, indices: &View<'_>, options: &TakeOptions) -> Result<Tensor> {
+    in_operator("take", || {
+        let problem = Problem::checked(x, indices, options)?;
+        // SAFETY: `solve` writes every element, or fails and the tensor is dropped.
+        let mut result = unsafe { Tensor::uninit(&problem.spec(), x.device()) }?;
+        problem.solve(&mut result.view_mut())?;
+        Ok(result)
+    })
+}
+
+/// [`take`] into `out`, which must be as [`take_spec`] says. After an error about an index, the
+/// contents of `out` are unspecified.
+pub fn take_into(
+    x: &View<'_>,
+    indices: &View<'_>,
+    options: &TakeOptions,
+    out: &mut ViewMut<'_>,
+) -> Result<()> {
+    in_operator("take", || {
+        let problem = Problem::checked(x, indices, options)?;
+        out.expect_output(&problem.spec(), [("x", x), ("indices", indices)])?;
+        problem.solve(out)
+    })
+}
+
+/// The type and shape of the result of [`take`]. Checks everything but the values of the indices.
+pub fn take_spec(x: &View<'_>, indices: &View<'_>, options: &TakeOptions) -> Result<TensorSpec> {
+    in_operator("take", || Ok(Problem::checked(x, indices, options)?.spec()))
+}
+
+/// A call whose shapes, types and devices are known to be right.
+struct Problem<'a> {
+    x: &'a View<'a>,
+    indices: Indices<'a>,
+    check: bool,
+}
+
+/// A call as a walk over its result. At the offsets `[source, target, index]` of each step, `run`
+/// bytes go to `target` from `source`, plus `row_step` times the row that is named at `index`.
+struct Gather<'a> {
+    source: *const u8,
+    target: *mut u8,
+    indices: Indices<'a>,
+    /// With steps in bytes, by falling size of the target's, which may be negative.
+    axes: Axes<3>,
+    run: usize,
+    row_step: isize,
+}
+
+// SAFETY: a gather only names addresses, and following them is `unsafe`.
+unsafe impl Sync for Gather<'_> {}
+
+impl<'a> Problem<'a> {
+    fn checked(x: &'a View<'a>, indices: &'a View<'a>, options: &TakeOptions) -> Result<Self> {
+        let axis = resolve_axis(options.axis, x.shape().len(), "x")?;
+        expect_integers("indices", indices)?;
+        indices.device().expect_same("indices", "x", x.device())?;
+        let rank = x.shape().len() - 1 + indices.shape().len();
+        if rank > MAX_RANK {
+            return Err(Error::value(format!(
+                "the result has rank {rank}, which is above the limit of {MAX_RANK}"
+            )));
+        }
+        let indices = Indices { view: indices, size: x.shape()[axis], axis };
+        Ok(Self { x, indices, check: options.check })
+    }
+
+    fn spec(&self) -> TensorSpec {
+        let Indices { view, axis, .. } = self.indices;
+        TensorSpec::replacing(self.x, axis..axis + 1, view.shape())
+    }
+
+    /// `out` must match `spec`, on the device of the inputs and apart from them.
+    fn solve(&self, out: &mut ViewMut<'_>) -> Result<()> {
+        if out.layout().len() == 0 || out.dtype().size() == 0 {
+            return if self.check { self.indices.expect_in_range() } else { Ok(()) };
+        }
+        let gather = self.gather(out);
+        // SAFETY: the gather walks the elements of the views.
+        unsafe {
+            match self.x.device() {
+                Device::Cpu => cpu::gather(&gather, self.check),
+                #[cfg(feature = "cuda")]
+                Device::Cuda(stream) => cuda::gather(&gather, self.check, stream),
+            }
+        }
+    }
+
+    fn gather(&self, out: &mut ViewMut<'_>) -> Gather<'a> {
+        let Self { x, indices, .. } = *self;
+        let (target, out) = (out.data(), out.layout());
+        let indexed = indices.axis..indices.axis + indices.view.shape().len();
+        let axes = out.shape().iter().enumerate().map(|(axis, &len)| {
+            let (source, index) = match axis {
+                _ if axis < indexed.start => (x.step(axis), 0),
+                _ if axis < indexed.end => (0, indices.view.step(axis - indexed.start)),
+                _ => (x.step(axis + 1 - indexed.len()), 0),
+            };
+            Axis { len, steps: [source, out.step(axis), index] }
+        });
+        let mut axes: Axes<3> = axes.collect();
+        axes.sort_unstable_by_key(|axis| std::cmp::Reverse(axis.steps[1].unsigned_abs()));
+        let (mut axes, size) = (merged(axes), x.dtype().size());
+        let run = size * take_run(&mut axes, [size as isize, size as isize, 0]);
+        Gather { source: x.data(), target, indices, axes, run, row_step: x.step(indices.axis) }
+    }
+}

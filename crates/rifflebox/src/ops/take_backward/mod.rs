@@ -1,0 +1,193 @@
+//! The gradient of `take`: the contract and its checks.
+
+mod cpu;
+#[cfg(feature = "cuda")]
+mod cuda;
+
+use std::cmp::Reverse;
+
+use crate::error::in_operator;
+use crate::primitives::indices::{Indices, expect_integers};
+use crate::tensor::{Axes, Axis, merged, resolve_axis};
+use crate::{DType, Device, Error, Result, TakeOptions, Tensor, TensorSpec, View, ViewMut};
+
+/// The number of terms that are added one after another. Results depend on it.
+const RUN: usize = 64;
+
+/// Both devices keep positions and rows in 32 bits.
+const MAX_INDICES: usize = i32::MAX as usize;
+const MAX_SIZE: usize = u32::MAX as usize;
+
+/// The gradient of [`take`](crate::take) for an input whose axis had length `size`: each row is the
+/// sum of the slices of `grad` that were taken from it, or zero.
+///
+/// - `grad` holds floats, and has the shape of the result of `take`.
+/// - A row's terms are added in the order of their indices, from +0, in runs of 64. While there is
+///   more than one run, the runs' sums are added in the same way. So the bits depend on the indices
+///   alone, and the rounding error grows with the logarithm of the number of terms.
+/// - `f16` and `bf16` are summed in `f32` and rounded once.
+/// - There are fewer than 2^31 indices, and `size` is below 2^32.
+///
+/// ```
+/// use rifflebox::{TakeOptions, View, take_backward};
+///
+/// let grad = View::new(&[1.0f32, 2.0, 4.0], &[3])?;
+/// let indices = View::new(&[-1, 0, 0], &[3])?;
+/// let sums = take_backward(&grad, &indices, 3, &TakeOptions::new(0))?;
+/// assert_eq!(sums.as_slice::<f32>()?, [6.0, 0.0, 1.0]);
+/// # Ok::<(), rifflebox::Error>(())
+/// ```
+pub fn take_backward(
+    grad: &View<'_>,
+    indices: &View<'_>,
+    size: usize,
+    options: &TakeOptions,
+) -> Result<Tensor> {
+    in_operator("take_backward", || {
+        let problem = Problem::checked(grad, indices, size, options)?;
+        // SAFETY: `solve` writes every element, or fails and the tensor is dropped.
+        let mut result = unsafe { Tensor::uninit(&problem.spec(), grad.device()) }?;
+        problem.solve(&mut result.view_mut())?;
+        Ok(result)
+    })
+}
+
+/// [`take_backward`] into `out`, which must be as [`take_backward_spec`] says, and is overwritten.
+/// After an error about an index, its contents are unspecified.
+pub fn take_backward_into(
+    grad: &View<'_>,
+    indices: &View<'_>,
+    size: usize,
+    options: &TakeOptions,
+    out: &mut ViewMut<'_>,
+) -> Result<()> {
+    in_operator("take_backward", || {
+        let problem = Problem::checked(grad, indices, size, options)?;
+        out.expect_output(&problem.spec(), [("grad", grad), ("indices", indices)])?;
+        problem.solve(out)
+    })
+}
+
+/// The type and shape of the result of [`take_backward`]. Checks everything but the values of the
+/// indices.
+pub fn take_backward_spec(
+    grad: &View<'_>,
+    indices: &View<'_>,
+    size: usize,
+    options: &TakeOptions,
+) -> Result<TensorSpec> {
+    in_operator("take_backward", || Ok(Problem::checked(grad, indices, size, options)?.spec()))
+}
+
+/// A call whose shapes, types and devices are known to be right.
+struct Problem<'a> {
+    grad: &'a View<'a>,
+    indices: Indices<'a>,
+    check: bool,
+}
+
+/// A call as sums of rows: the row of `grad` at each position is added to the row of `out` that
+/// the index there names. Steps are in bytes, and `out` is not empty.
+struct Sums<'a> {
+    grad: *const u8,
+    out: *mut u8,
+    dtype: DType,
+    indices: Indices<'a>,
+    /// In row-major order, with steps in `grad` and in the indices. There may be no positions.
+    positions: Axes<2>,
+    /// All the other axes, with steps in `grad` and in `out`, by falling size of the latter.
+    columns: Axes<2>,
+    /// From one row of `out` to the next.
+    row_step: isize,
+}
+
+// SAFETY: sums only name addresses, and following them is `unsafe`.
+unsafe impl Sync for Sums<'_> {}
+
+impl<'a> Problem<'a> {
+    fn checked(
+        grad: &'a View<'a>,
+        indices: &'a View<'a>,
+        size: usize,
+        options: &TakeOptions,
+    ) -> Result<Self> {
+        if !grad.dtype().is_float() {
+            return Err(Error::dtype(format!("grad is {}, but must hold floats", grad.dtype())));
+        }
+        expect_integers("indices", indices)?;
+        indices.device().expect_same("indices", "grad", grad.device())?;
+        let (shape, indexed) = (grad.shape(), indices.shape());
+        let mismatch = |place: &str| {
+            Error::value(format!(
+                "grad has shape {shape:?}, but must have the shape of indices, {indexed:?}, {place}"
+            ))
+        };
+        let rank = (shape.len() + 1).saturating_sub(indexed.len());
+        if rank == 0 {
+            return Err(mismatch("among its axes"));
+        }
+        let axis = resolve_axis(options.axis, rank, "the result")?;
+        if !shape[axis..].starts_with(indexed) {
+            return Err(mismatch(&format!("from axis {axis}")));
+        }
+        let limits = [
+            ("the number of indices", indices.len(), MAX_INDICES),
+            ("size", size, MAX_SIZE),
+            ("the rank of the result", rank, crate::tensor::MAX_RANK),
+        ];
+        if let Some((name, value, limit)) = limits.iter().find(|(_, value, limit)| value > limit) {
+            return Err(Error::value(format!("{name} is {value}, above the limit of {limit}")));
+        }
+        Ok(Self { grad, indices: Indices { view: indices, size, axis }, check: options.check })
+    }
+
+    fn spec(&self) -> TensorSpec {
+        let Indices { view, size, axis } = self.indices;
+        TensorSpec::replacing(self.grad, axis..axis + view.shape().len(), &[size])
+    }
+
+    /// `out` must match `spec`, on the device of the inputs and apart from them.
+    fn solve(&self, out: &mut ViewMut<'_>) -> Result<()> {
+        if out.layout().len() == 0 {
+            return if self.check { self.indices.expect_in_range() } else { Ok(()) };
+        }
+        let sums = self.sums(out);
+        // SAFETY: the sums walk the elements of the views.
+        unsafe {
+            match self.grad.device() {
+                Device::Cpu => cpu::sum(&sums, self.check),
+                #[cfg(feature = "cuda")]
+                Device::Cuda(stream) => cuda::sum(&sums, self.check, stream),
+            }
+        }
+    }
+
+    fn sums(&self, out: &mut ViewMut<'_>) -> Sums<'a> {
+        let Self { grad, indices, .. } = *self;
+        let Indices { view, axis, .. } = indices;
+        let (data, out) = (out.data(), out.layout());
+        let positions = match view.len() {
+            0 => Axes::from_elem(Axis { len: 0, steps: [0; 2] }, 1),
+            _ => merged(view.shape().iter().enumerate().map(|(inner, &len)| Axis {
+                len,
+                steps: [grad.step(axis + inner), view.step(inner)],
+            })),
+        };
+        let columns = (0..out.shape().len()).filter(|&other| other != axis).map(|other| {
+            let in_grad = if other < axis { other } else { other + view.shape().len() - 1 };
+            Axis { len: out.shape()[other], steps: [grad.step(in_grad), out.step(other)] }
+        });
+        let mut columns: Axes<2> = columns.collect();
+        columns.sort_unstable_by_key(|axis| Reverse(axis.steps[1].unsigned_abs()));
+        let (columns, row_step) = (merged(columns), out.step(axis));
+        Sums {
+            grad: grad.data(),
+            out: data,
+            dtype: grad.dtype(),
+            indices,
+            positions,
+            columns,
+            row_step,
+        }
+    }
+}

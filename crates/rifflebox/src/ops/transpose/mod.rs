@@ -1,0 +1,115 @@
+//! Permuting the axes of an array: the contract and its checks.
+
+use crate::cpu::vec_with_capacity;
+use crate::error::in_operator;
+use crate::primitives::copy::CopyPlan;
+use crate::tensor::{
+    Axis, MAX_RANK, PerAxis, for_each_offset, merged, resolve_axis, row_major_strides,
+};
+use crate::{Error, Result, Tensor, TensorSpec, View, ViewMut};
+
+/// A row-major copy of `x` whose axis `i` is axis `axes[i]` of `x`.
+///
+/// `axes` names each axis once, and a negative one counts from the end. `None` reverses them.
+///
+/// ```
+/// use rifflebox::{View, transpose};
+///
+/// // Two pixels of three channels become three planes.
+/// let image = View::new(&[1u8, 2, 3, 4, 5, 6], &[1, 2, 3])?;
+/// let planes = transpose(&image, Some(&[2, 0, 1]))?;
+/// assert_eq!(planes.shape(), [3, 1, 2]);
+/// assert_eq!(planes.as_slice::<u8>()?, [1, 4, 2, 5, 3, 6]);
+/// # Ok::<(), rifflebox::Error>(())
+/// ```
+pub fn transpose(x: &View<'_>, axes: Option<&[isize]>) -> Result<Tensor> {
+    in_operator("transpose", || {
+        let order = resolve_order(axes, x.shape().len())?;
+        // SAFETY: `solve` writes every element, or fails and the tensor is dropped.
+        let mut result = unsafe { Tensor::uninit(&spec(x, &order), x.device()) }?;
+        solve(x, &order, &mut result.view_mut())?;
+        Ok(result)
+    })
+}
+
+/// [`transpose`] into `out`, which must be as [`transpose_spec`] says.
+pub fn transpose_into(x: &View<'_>, axes: Option<&[isize]>, out: &mut ViewMut<'_>) -> Result<()> {
+    in_operator("transpose", || {
+        let order = resolve_order(axes, x.shape().len())?;
+        out.expect_output(&spec(x, &order), [("x", x)])?;
+        solve(x, &order, out)
+    })
+}
+
+/// The type and shape of the result of [`transpose`].
+pub fn transpose_spec(x: &View<'_>, axes: Option<&[isize]>) -> Result<TensorSpec> {
+    in_operator("transpose", || Ok(spec(x, &resolve_order(axes, x.shape().len())?)))
+}
+
+/// [`transpose`] for a row-major array of values that must be cloned. It runs on one thread.
+///
+/// ```
+/// let table = ["a", "b", "c", "d", "e", "f"].map(String::from);
+/// let columns = rifflebox::transpose_cloned(&table, &[2, 3], None)?;
+/// assert_eq!(columns, ["a", "d", "b", "e", "c", "f"]);
+/// # Ok::<(), rifflebox::Error>(())
+/// ```
+pub fn transpose_cloned<T: Clone>(
+    data: &[T],
+    shape: &[usize],
+    axes: Option<&[isize]>,
+) -> Result<Vec<T>> {
+    in_operator("transpose", || {
+        let strides = row_major_strides(shape, data.len())?;
+        let order = resolve_order(axes, shape.len())?;
+        let mut result = vec_with_capacity(data.len())?;
+        if !data.is_empty() {
+            let axes =
+                merged(order.iter().map(|&axis| Axis { len: shape[axis], steps: [strides[axis]] }));
+            for_each_offset(&axes, 0..data.len(), |[at]| result.push(data[at as usize].clone()));
+        }
+        Ok(result)
+    })
+}
+
+/// The input's axis for each of the result's.
+fn resolve_order(axes: Option<&[isize]>, rank: usize) -> Result<PerAxis<usize>> {
+    let Some(axes) = axes else { return Ok((0..rank).rev().collect()) };
+    let mut order = PerAxis::new();
+    let mut is_named = [false; MAX_RANK];
+    for (place, &given) in axes.iter().enumerate() {
+        let fault =
+            |why: String| Error::value(format!("axes[{place}] is {given}, {why}")).at(place);
+        let axis =
+            resolve_axis(given, rank, "x").map_err(|_| fault(format!("but x has rank {rank}")))?;
+        if std::mem::replace(&mut is_named[axis], true) {
+            return Err(fault(format!("which repeats axis {axis}")));
+        }
+        order.push(axis);
+    }
+    match is_named[..rank].iter().position(|&is_named| !is_named) {
+        None => Ok(order),
+        Some(missing) => Err(Error::value(format!(
+            "axes is {axes:?}, but x has rank {rank}: axis {missing} is missing"
+        ))),
+    }
+}
+
+fn spec(x: &View<'_>, order: &[usize]) -> TensorSpec {
+    let shape: PerAxis<_> = order.iter().map(|&axis| x.shape()[axis]).collect();
+    TensorSpec::new(x.dtype(), &shape)
+}
+
+/// `out` must match `spec`, on the device of `x` and apart from it.
+fn solve(x: &View<'_>, order: &[usize], out: &mut ViewMut<'_>) -> Result<()> {
+    let target = out.data();
+    let axes = order.iter().enumerate().map(|(place, &axis)| Axis {
+        len: x.shape()[axis],
+        steps: [x.step(axis), out.layout().step(place)],
+    });
+    match CopyPlan::new(x.data(), target, x.dtype().size(), axes) {
+        // SAFETY: the plan walks the elements of the two views.
+        Some(plan) => unsafe { plan.execute(x.device()) },
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,86 @@
+//! Axes that several arrays are walked along together.
+
+use std::ops::Range;
+
+use super::PerAxis;
+use crate::{Error, Result};
+
+/// One axis of `N` arrays, with its step in each of them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Axis<const N: usize> {
+    pub(crate) len: usize,
+    pub(crate) steps: [isize; N],
+}
+
+/// Axes in row-major order: the last one varies fastest.
+pub(crate) type Axes<const N: usize> = PerAxis<Axis<N>>;
+
+/// The position among `rank` axes that `axis` names. A negative one counts from the end.
+pub(crate) fn resolve_axis(axis: isize, rank: usize, array: &str) -> Result<usize> {
+    let resolved = if axis < 0 { rank.checked_add_signed(axis) } else { Some(axis as usize) };
+    resolved
+        .filter(|&resolved| resolved < rank)
+        .ok_or_else(|| Error::value(format!("axis is {axis}, but {array} has rank {rank}")))
+}
+
+/// The same walk with fewer axes: none of length one, and no two that one could stand for.
+/// The product of the lengths must fit in `isize`.
+pub(crate) fn merged<const N: usize>(axes: impl IntoIterator<Item = Axis<N>>) -> Axes<N> {
+    let mut merged = Axes::new();
+    for inner in axes.into_iter().filter(|axis| axis.len != 1) {
+        let spans = inner.steps.map(|step| step.checked_mul(inner.len as isize));
+        match merged.last_mut() {
+            Some(outer) if outer.steps.map(Some) == spans => {
+                *outer = Axis { len: outer.len * inner.len, steps: inner.steps };
+            }
+            _ => merged.push(inner),
+        }
+    }
+    merged
+}
+
+/// Removes the last axis if its steps are `dense`, and returns how many elements it held.
+pub(crate) fn take_run<const N: usize>(axes: &mut Axes<N>, dense: [isize; N]) -> usize {
+    match axes.last() {
+        Some(&last) if last.steps == dense => {
+            axes.pop();
+            last.len
+        }
+        _ => 1,
+    }
+}
+
+/// Calls `visit` with the offsets of the items that are at `places` in row-major order.
+#[inline(always)]
+pub(crate) fn for_each_offset<const N: usize>(
+    axes: &[Axis<N>],
+    places: Range<usize>,
+    mut visit: impl FnMut([isize; N]),
+) {
+    if places.is_empty() {
+        return;
+    }
+    let advance = |offsets: &mut [isize; N], axis: &Axis<N>, count: isize| {
+        offsets.iter_mut().zip(axis.steps).for_each(|(offset, step)| *offset += count * step);
+    };
+    let (mut indices, mut offsets) = (PerAxis::from_elem(0, axes.len()), [0; N]);
+    let mut rest = places.start;
+    for (index, axis) in indices.iter_mut().zip(axes).rev() {
+        if rest > 0 {
+            (*index, rest) = (rest % axis.len, rest / axis.len);
+            advance(&mut offsets, axis, *index as isize);
+        }
+    }
+    let indices = indices.as_mut_slice();
+    for _ in places {
+        visit(offsets);
+        for (index, axis) in indices.iter_mut().zip(axes).rev() {
+            if *index + 1 < axis.len {
+                *index += 1;
+                advance(&mut offsets, axis, 1);
+                break;
+            }
+            advance(&mut offsets, axis, -(std::mem::take(index) as isize));
+        }
+    }
+}
