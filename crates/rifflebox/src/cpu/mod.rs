@@ -3,6 +3,7 @@
 mod memory;
 mod read;
 mod simd;
+mod stream;
 mod threads;
 
 pub(crate) use memory::{HostBuffer, filled_vec, prefetch, vec_with_capacity};
@@ -11,5 +12,6 @@ pub(crate) use simd::level;
 pub use simd::simd_level;
 #[cfg(test)]
 pub(crate) use simd::{supported_levels, with_level};
+pub(crate) use stream::Stores;
 pub(crate) use threads::{Workers, with_workers};
 pub use threads::{num_threads, set_num_threads};

@@ -1,0 +1,124 @@
+//! Stores that go around the cache.
+//!
+//! An ordinary store first reads the line that it lands in, so filling a large output moves each
+//! byte twice. A streaming store of a whole line skips that read.
+
+/// The bytes in a cache line.
+pub(crate) const LINE: usize = 64;
+
+/// An output of this size and its input no longer fit in a last-level cache together.
+const WORTH_STREAMING_BYTES: usize = 16 << 20;
+
+/// How an output is written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stores {
+    Cached,
+    Streaming,
+}
+
+impl Stores {
+    /// Those that suit a call that writes `bytes` in all. Choose on the calling thread.
+    pub(crate) fn for_output(bytes: usize) -> Self {
+        #[cfg(test)]
+        if let Some(stores) = FORCED.get() {
+            return stores;
+        }
+        let is_worth_it = cfg!(target_arch = "x86_64") && bytes >= WORTH_STREAMING_BYTES;
+        if is_worth_it { Self::Streaming } else { Self::Cached }
+    }
+
+    /// Copies `len` bytes. Only whole lines of the target are streamed, and a part of one at
+    /// either end costs a read of memory, so gather short runs into a buffer first.
+    ///
+    /// # Safety
+    ///
+    /// As for [`std::ptr::copy_nonoverlapping`]. This thread must call [`Self::fence`] before
+    /// anything else touches the target's bytes.
+    #[inline(always)]
+    pub(crate) unsafe fn copy(self, source: *const u8, target: *mut u8, len: usize) {
+        let head = target.addr().wrapping_neg() % LINE;
+        // SAFETY: the head, the lines and the tail make up the caller's bytes.
+        unsafe {
+            if self == Self::Cached || len < head + LINE {
+                return target.copy_from_nonoverlapping(source, len);
+            }
+            let tail = len - (len - head) % LINE;
+            if head > 0 {
+                target.copy_from_nonoverlapping(source, head);
+            }
+            for at in (head..tail).step_by(LINE) {
+                stream_line(source.add(at), target.add(at));
+            }
+            if tail < len {
+                target.add(tail).copy_from_nonoverlapping(source.add(tail), len - tail);
+            }
+        }
+    }
+
+    /// Orders this thread's copies before its later stores. Call it at the end of each task.
+    #[inline(always)]
+    pub(crate) fn fence(self) {
+        #[cfg(target_arch = "x86_64")]
+        if self == Self::Streaming {
+            // SAFETY: SSE is part of x86-64.
+            unsafe { std::arch::x86_64::_mm_sfence() };
+        }
+    }
+}
+
+/// # Safety
+///
+/// As for [`Stores::copy`] of one line, which `target` must be the start of.
+#[inline(always)]
+unsafe fn stream_line(source: *const u8, target: *mut u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: the caller vouches for the line, and SSE2 is part of x86-64.
+    unsafe {
+        use std::arch::x86_64::{__m128i, _mm_stream_si128};
+        for (index, part) in source.cast::<[__m128i; 4]>().read_unaligned().into_iter().enumerate()
+        {
+            _mm_stream_si128(target.cast::<__m128i>().add(index), part);
+        }
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    // SAFETY: the caller vouches for the line.
+    unsafe {
+        target.copy_from_nonoverlapping(source, LINE);
+    }
+}
+
+#[cfg(test)]
+thread_local! {
+    static FORCED: std::cell::Cell<Option<Stores>> = const { std::cell::Cell::new(None) };
+}
+
+#[cfg(test)]
+impl Stores {
+    /// Makes the calls that `body` makes on this thread use these, whatever their size.
+    pub(crate) fn force<R>(self, body: impl FnOnce() -> R) -> R {
+        let previous = FORCED.replace(Some(self));
+        let result = body();
+        FORCED.set(previous);
+        result
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn streams_exactly_the_bytes_asked_for_at_every_alignment() {
+        let source: Vec<u8> = (1..=255).collect();
+        let stores = Stores::Streaming.force(|| Stores::for_output(0));
+        assert_eq!(stores, Stores::Streaming);
+        for (start, len) in (0..LINE).flat_map(|start| (0..255).map(move |len| (start, len))) {
+            let (mut found, mut expected) = ([0; 5 * LINE], [0; 5 * LINE]);
+            expected[start..][..len].copy_from_slice(&source[..len]);
+            // SAFETY: both arrays have the bytes, and the fence follows.
+            unsafe { stores.copy(source.as_ptr(), found.as_mut_ptr().add(start), len) };
+            stores.fence();
+            assert_eq!(found, expected, "{len} bytes from {start}");
+        }
+    }
+}
