@@ -93,6 +93,13 @@ impl Tensor {
         Ok(Self { layout: Layout::contiguous(self.dtype(), &[len])?, ..self })
     }
 
+    /// The same memory as a vector of `u8`.
+    #[cfg(test)]
+    pub(crate) fn into_bytes(self) -> Self {
+        let bytes = self.layout.len * self.dtype().size();
+        Self { layout: Layout::contiguous(DType::U8, &[bytes]).unwrap(), ..self }
+    }
+
     /// The type of the elements.
     pub fn dtype(&self) -> DType {
         self.layout.dtype

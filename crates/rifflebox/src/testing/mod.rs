@@ -3,6 +3,7 @@
 mod array;
 mod backends;
 mod boxes;
+pub(crate) mod bytes;
 mod compare;
 pub(crate) mod scenes;
 mod shared;

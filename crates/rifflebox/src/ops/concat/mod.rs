@@ -1,5 +1,10 @@
 //! Joining arrays along an axis: the contract and its checks.
 
+#[cfg(test)]
+mod reference;
+#[cfg(test)]
+pub(super) mod tests;
+
 use std::fmt;
 
 use crate::error::in_operator;

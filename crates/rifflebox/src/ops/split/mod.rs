@@ -1,5 +1,10 @@
 //! Cutting an array along an axis: the contract and its checks.
 
+#[cfg(test)]
+mod reference;
+#[cfg(test)]
+mod tests;
+
 use std::fmt;
 
 use crate::error::in_operator;

@@ -3,6 +3,10 @@
 mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
+#[cfg(test)]
+pub(super) mod reference;
+#[cfg(test)]
+pub(super) mod tests;
 
 use crate::error::in_operator;
 use crate::primitives::indices::{Indices, expect_integers};

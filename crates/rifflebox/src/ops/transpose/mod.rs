@@ -1,5 +1,10 @@
 //! Permuting the axes of an array: the contract and its checks.
 
+#[cfg(test)]
+mod reference;
+#[cfg(test)]
+mod tests;
+
 use crate::cpu::vec_with_capacity;
 use crate::error::in_operator;
 use crate::primitives::copy::CopyPlan;
