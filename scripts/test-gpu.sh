@@ -4,7 +4,8 @@
 usage="usage: scripts/test-gpu.sh             build and test here, with cargo and Python 3.10+
        scripts/test-gpu.sh --pack DIR  build into DIR, on a machine that needs no GPU
        scripts/test-gpu.sh --from DIR  test what --pack built, with no cargo and no network;
-                                       python3 must have pytest, NumPy and PyTorch"
+                                       python3 must have pytest, NumPy and PyTorch
+RIFFLEBOX_HUGE_TESTS=1 adds the tests that pass 2^31 elements, on the CPU and the GPU."
 
 # DIR is relative to where the caller is, which common.sh leaves.
 pack=${2:-}
@@ -82,6 +83,17 @@ sanitize() {
     fi
 }
 
+# One at a time, since each needs many gigabytes on both devices.
+run_huge_tests() {
+    if [[ ${RIFFLEBOX_HUGE_TESTS:-} != 1 ]]; then
+        printf '\nSkipped the tests that pass 2^31 elements: RIFFLEBOX_HUGE_TESTS=1 runs them.\n'
+    elif [[ $("$1" --list --ignored huge) != *": test"* ]]; then
+        failures+=("no ignored test has 'huge' in its name")
+    else
+        attempt "$1" --ignored huge --test-threads 1
+    fi
+}
+
 run_tests() {
     local binary
     export RIFFLEBOX_REQUIRE_GPU=1 RIFFLEBOX_BIN="$1/rifflebox"
@@ -94,6 +106,7 @@ run_tests() {
     for binary in "$1"/tests/*; do
         attempt "$binary"
     done
+    run_huge_tests "$1/tests/lib-rifflebox"
     attempt python3 -m pytest
     sanitize "$1/tests/lib-rifflebox"
 
