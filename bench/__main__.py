@@ -1,6 +1,7 @@
 """The command line."""
 
 import argparse
+import itertools
 import re
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import rifflebox
 
 from . import environment, report
+from .case import Case
 from .devices import Cpu, Cuda, Device
 from .measure import measure
 from .suites import SUITES
@@ -24,10 +26,26 @@ def parse_arguments() -> argparse.Namespace:
         nargs="*",
         metavar="PATTERN",
         help="run the cases whose name matches any of these regular expressions, as in "
-        "'rotated' or 'nms dense 1000$'; thousands separators may be left out",
+        "'rotated', 'nms dense 1000$' or 'transpose (common|published)'; "
+        "thousands separators may be left out",
     )
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
-    parser.add_argument("--no-peers", action="store_true", help="time rifflebox alone")
+    peers = parser.add_mutually_exclusive_group()
+    peers.add_argument(
+        "--peers",
+        type=parse_libraries,
+        default=list(environment.PEER_PACKAGES),
+        metavar="NAME,...",
+        help=f"time only these peers, out of {', '.join(environment.PEER_PACKAGES)}; "
+        "torch.compile and JAX compile anew for each case, which takes seconds",
+    )
+    peers.add_argument(
+        "--no-peers",
+        action="store_const",
+        const=[],
+        dest="peers",
+        help="time rifflebox alone, with the plain copy where a case has one",
+    )
     parser.add_argument(
         "--threads",
         type=int,
@@ -59,9 +77,39 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
+def parse_libraries(names: str) -> list[str]:
+    known = {name.lower(): name for name in environment.PEER_PACKAGES}
+    try:
+        return [known[name.strip().lower()] for name in names.split(",")]
+    except KeyError as error:
+        raise argparse.ArgumentTypeError(
+            f"{error} is not one of {', '.join(known.values())}"
+        ) from None
+
+
 def is_selected(name: str, patterns: list[str]) -> bool:
     spellings = (name, re.sub(r"(?<=\d),(?=\d)", "", name))
     return not patterns or any(re.search(p, text) for p in patterns for text in spellings)
+
+
+def set_up(
+    arguments: argparse.Namespace, device: Device, cases: list[Case], budget: float
+) -> dict[str, str]:
+    """Imports the packages that the cases need, and returns the facts of the run."""
+    batches = [case.batch for case in cases if case.is_batched]
+    wanted = {package for name in arguments.peers for package in environment.PEER_PACKAGES[name]}
+    if batches:
+        wanted.add("torch")  # For the copy.
+    else:
+        wanted.discard("jax")
+    packages = [package for package in device.peer_packages if package in wanted]
+    environment.set_threads(arguments.threads, packages)
+    facts = environment.describe(device, packages, budget)
+    if arguments.peers and set(arguments.peers) != set(environment.PEER_PACKAGES):
+        facts["Peers chosen"] = ", ".join(arguments.peers)
+    if batches:
+        facts["Tensor operators"] = environment.describe_batches(device, batches)
+    return facts
 
 
 def main() -> int:
@@ -79,21 +127,19 @@ def main() -> int:
         print("\n".join(case.name for case in cases))
         return 0
 
-    with_peers = not arguments.no_peers
-    peer_packages = device.peer_packages if with_peers else ()
     budget = arguments.budget or device.default_budget
-    environment.set_threads(arguments.threads, peer_packages)
-    facts = environment.describe(device, peer_packages, budget)
-
-    table = report.Table(with_peers=with_peers, with_scratch=isinstance(device, Cuda))
-    print(report.preamble(facts), table.head(), sep="\n\n", flush=True)
+    facts = set_up(arguments, device, cases, budget)
+    print(report.preamble(facts))
     results = []
-    for case in cases:
-        results.append(measure(case, device, budget, with_peers))
-        print(table.row(results[-1]), flush=True)
-        # Rewritten after each case, so that a run cut short keeps what it measured.
-        if arguments.json:
-            report.write_json(arguments.json, facts, results)
+    for batched, rows in itertools.groupby(cases, lambda case: case.is_batched):
+        table = report.Table(batched, bool(arguments.peers), device)
+        print("\n" + table.head(), flush=True)
+        for case in rows:
+            results.append(measure(case, device, budget, arguments.peers))
+            print(table.row(results[-1]), flush=True)
+            # Rewritten after each case, so that a run cut short keeps what it measured.
+            if arguments.json:
+                report.write_json(arguments.json, facts, results)
     print("\n" + report.summary(results))
     return int(any(result.failed for result in results))
 

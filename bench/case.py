@@ -4,10 +4,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from .agreement import Agreement
-from .targets import Target
+from .devices import to_numpy
+from .targets import Group, Target
 
 # One timed call, with its inputs already in place.
 Call = Callable[[], Any]
@@ -21,12 +20,15 @@ class Unavailable(Exception):
 class Peer:
     """Another library's way to do a case."""
 
+    # The library, as `--peers` spells it, and perhaps a word on how it is used.
     name: str
     # Converts the inputs to the peer's preferred form, outside the timed region.
     prepare: Callable[[], Call]
-    # Takes our result and the peer's, both as NumPy arrays.
-    compare: Callable[[np.ndarray, np.ndarray], Agreement]
+    # Takes our result and the peer's, both through the workload's `fetch`.
+    compare: Callable[[Any, Any], Agreement]
     too_large: bool = False
+    # Waits for a result, in a library that doesn't use the device's current stream.
+    wait_for: Callable[[Any], object] | None = None
 
 
 @dataclass(frozen=True)
@@ -38,11 +40,17 @@ class Workload:
     items: int
     scratch_limit_bytes: int | None = None
     # Judges our result without any peer.
-    check: Callable[[np.ndarray], Agreement] | None = None
+    check: Callable[[Any], Agreement] | None = None
     # Takes our result, since what a peer can afford may depend on it.
-    peers: Callable[[np.ndarray], Iterable[Peer]] | None = None
-    # Our own call on another input, for targets that bound how the cost grows.
+    peers: Callable[[Any], Iterable[Peer]] | None = None
+    # Our own call on another input or without its check, for targets that are relative to that.
     baseline: Call | None = None
+    # A plain copy of as many bytes as `ours` must move.
+    copy: Call | None = None
+    # `ours` without `out=` if it has one, and else with it. No target applies to it.
+    other_form: Call | None = None
+    # Turns a result into the form that is checked and compared.
+    fetch: Callable[[Any], Any] = to_numpy
 
 
 @dataclass(frozen=True)
@@ -50,5 +58,12 @@ class Case:
     """A row of the table. Its inputs are built only if it runs."""
 
     name: str
-    target: Target
+    target: Target | None
     prepare: Callable[[], Workload]
+    # The most calls that one sample makes before it waits for the device.
+    batch: int = 1
+    group: Group | None = None
+
+    @property
+    def is_batched(self) -> bool:
+        return self.batch > 1

@@ -6,7 +6,7 @@ import importlib
 import importlib.metadata
 import os
 import platform
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,24 @@ import numpy as np
 import rifflebox
 
 from .devices import Cuda, Device
+from .timing import LONGEST_BATCH_SECONDS
+
+# The libraries that `--peers` chooses from, and what each imports.
+PEER_PACKAGES = {
+    "NumPy": (),
+    "torch": ("torch",),
+    "torch.compile": ("torch",),
+    "JAX": ("jax",),
+    "torchvision": ("torch", "torchvision"),
+    "OpenCV": ("cv2",),
+    "onnxruntime": ("onnxruntime", "onnx"),
+    "powerboxes": ("powerboxes",),
+    "lsnms": ("lsnms",),
+}
+
+
+def library_of(peer_name: str) -> str:
+    return peer_name.partition(" ")[0]
 
 
 @functools.cache
@@ -56,6 +74,20 @@ def describe(device: Device, peer_packages: Sequence[str], budget: float) -> dic
     facts["CPU threads"] = f"{rifflebox.get_num_threads()}, for every contender"
     facts["Times"] = f"{timing}; {budget:g} s a case, or longer where calls are slow"
     return facts
+
+
+def describe_batches(device: Device, batches: Iterable[int]) -> str:
+    """How the tensor operators are timed, given the sizes of their batches."""
+    sizes = " or ".join(map(str, sorted(set(batches))))
+    if isinstance(device, Cuda):
+        calls = "each allocating its result, then one wait,"
+    else:
+        calls = "with out= unless they are small,"
+    return (
+        f"for rifflebox, the copy and the peers alike, a sample is {sizes} calls back to back "
+        f"(fewer where that would pass {LONGEST_BATCH_SECONDS * 1e3:g} ms), {calls} divided by "
+        "their number; the copy is torch.Tensor.copy_ of as many bytes, into an existing tensor"
+    )
 
 
 def _version(package: str) -> str:

@@ -5,7 +5,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import asdict
 from pathlib import Path
 
+from .devices import Cuda, Device
+from .groups import GroupResult, judge_groups
 from .measure import Outcome, Result
+from .targets import Both
+
+VERDICTS = {True: "yes", False: "**no**", None: ""}
 
 
 def preamble(facts: dict[str, str]) -> str:
@@ -15,20 +20,24 @@ def preamble(facts: dict[str, str]) -> str:
 class Table:
     """A Markdown table whose rows can be printed as they come."""
 
-    def __init__(self, with_peers: bool, with_scratch: bool) -> None:
-        self._columns: dict[str, Callable[[Result], str]] = {
-            "Case": lambda result: result.name,
-            "Result size": lambda result: " x ".join(f"{n:,}" for n in result.shape or ()),
-            "rifflebox": lambda result: _time(result.ours),
-            "Ratio": _ratio,
-            "Target": lambda result: str(result.target),
-            "Met": lambda result: {True: "yes", False: "**no**", None: ""}[result.met],
-        }
-        if with_scratch:
-            self._columns["Scratch, bytes a box"] = _scratch
-        if with_peers:
-            self._columns["Peers, fastest first"] = _peer_times
-        self._columns["Agreement"] = _agreement
+    def __init__(self, for_tensors: bool, with_peers: bool, device: Device) -> None:
+        on_gpu = isinstance(device, Cuda)
+        columns: list[tuple[str, Callable[[Result], str], bool]] = [
+            ("Case", lambda result: result.name, True),
+            ("Result size", _size, not for_tensors),
+            ("rifflebox", lambda result: _time(result.ours), True),
+            (device.other_form.capitalize(), lambda result: _time(result.other_form), for_tensors),
+            ("Copy", lambda result: _time(result.copy), for_tensors),
+            ("Share of copy", _share_of_copy, for_tensors),
+            ("Ratio", _ratio, True),
+            ("Target", lambda result: str(result.target or ""), True),
+            ("Met", _met, True),
+            ("Scratch, bytes a box", _scratch_per_box, on_gpu and not for_tensors),
+            ("Scratch, MB", _scratch_megabytes, for_tensors),
+            ("Peers, fastest first", _peer_times, with_peers),
+            ("Agreement", _agreement, True),
+        ]
+        self._columns = {title: cell for title, cell, shown in columns if shown}
 
     def head(self) -> str:
         return _line(self._columns) + "\n" + _line("---" for _ in self._columns)
@@ -38,20 +47,19 @@ class Table:
 
 
 def summary(results: list[Result]) -> str:
-    verdicts = [result.met for result in results]
+    groups = judge_groups(results)
+    verdicts = [result.met for result in results if result.target or result.scratch_over_limit]
+    verdicts += [judged.met for judged in groups if judged.group.target]
     met, missed, not_judged = (verdicts.count(verdict) for verdict in (True, False, None))
     lines = [
-        "Ratio is the fastest peer's time over ours; in growth cases, ours over our baseline's.",
+        "Ratio is the fastest peer's time over ours; '2x of T' is ours over our baseline's T.",
+        *map(_group_line, groups),
         f"Targets: {met} met, {missed} missed, {not_judged} not judged.",
     ]
     reasons = dict.fromkeys(result.unavailable for result in results if result.unavailable)
     lines += [f"Not run: {reason}." for reason in reasons]
-    lines += [
-        f"Error from {contender.name} on {result.name}: {contender.error}"
-        for result in results
-        for contender in result.contenders
-        if contender.error
-    ]
+    if erring := {c.name: None for result in results for c in result.contenders if c.error}:
+        lines.append(f"The table shows errors from: {', '.join(erring)}.")
     if failed := [result.name for result in results if result.failed]:
         lines.append(f"**FAILED:** {'; '.join(failed)}.")
     return "\n".join(f"- {line}" for line in lines)
@@ -61,15 +69,37 @@ def write_json(path: Path, facts: dict[str, str], results: list[Result]) -> None
     cases = [
         asdict(result)
         | {
-            "target": str(result.target),
+            "target": result.target and str(result.target),
+            "group": result.group and result.group.name,
             "speedup": result.times.speedup if result.times else None,
             "growth": result.times.growth if result.times else None,
+            "share_of_copy": result.times.share_of_copy if result.times else None,
             "met": result.met,
             "failed": result.failed,
         }
         for result in results
     ]
-    path.write_text(json.dumps({"environment": facts, "cases": cases}, indent=2) + "\n")
+    groups = [
+        asdict(judged)
+        | {"group": judged.group.name, "target": judged.group.target and str(judged.group.target)}
+        for judged in judge_groups(results)
+    ]
+    document = {"environment": facts, "cases": cases, "groups": groups}
+    path.write_text(json.dumps(document, indent=2) + "\n")
+
+
+def _group_line(judged: GroupResult) -> str:
+    group = judged.group
+    shares = [f"{name} {spread}" for name, spread in judged.shares_of_copy.items()]
+    line = (
+        f"Geometric mean (worst) over {judged.count} of the {group.size} {group.name}. "
+        f"Share of copy: {', '.join(shares) or 'none'}."
+    )
+    if judged.speedup:
+        line += f" Ratio: {judged.speedup}."
+    if group.target:
+        line += f" Target {group.target}, met: {VERDICTS[judged.met] or 'not judged'}."
+    return line
 
 
 def _line(cells: Iterable[str]) -> str:
@@ -84,7 +114,13 @@ def _duration(seconds: float) -> str:
     return f"{seconds * 1e3:,.1f} ms"
 
 
-def _time(outcome: Outcome) -> str:
+def _size(result: Result) -> str:
+    return " x ".join(f"{n:,}" for n in result.shape or ())
+
+
+def _time(outcome: Outcome | None) -> str:
+    if outcome is None:
+        return ""
     if outcome.seconds is None:
         return "error" if outcome.error else "not run"
     return _duration(outcome.seconds)
@@ -92,12 +128,32 @@ def _time(outcome: Outcome) -> str:
 
 def _ratio(result: Result) -> str:
     times = result.times
+    parts = []
+    if times and times.speedup:
+        parts.append(f"{times.speedup:,.2f}x")
     if times and times.baseline:
-        return f"{times.growth:.2f}x of {_duration(times.baseline)}"
-    return f"{times.speedup:,.2f}x" if times and times.speedup else ""
+        parts.append(f"{times.growth:.2f}x of {_duration(times.baseline)}")
+    return "; ".join(parts)
 
 
-def _scratch(result: Result) -> str:
+def _share_of_copy(result: Result) -> str:
+    return f"{result.times.share_of_copy:.2f}" if result.times and result.times.copy else ""
+
+
+def _met(result: Result) -> str:
+    target, times = result.target, result.times
+    if result.met is None and isinstance(target, Both) and times and target.first.met(times):
+        return f"yes for {target.first}"
+    return VERDICTS[result.met]
+
+
+def _scratch_megabytes(result: Result) -> str:
+    if result.scratch_bytes is None:
+        return ""
+    return f"{result.scratch_bytes / 1e6:,.1f}" + " **over the limit**" * result.scratch_over_limit
+
+
+def _scratch_per_box(result: Result) -> str:
     if result.scratch_per_item is None:
         return ""
     return f"{result.scratch_per_item:,.0f}" + " **over the limit**" * result.scratch_over_limit
@@ -119,6 +175,7 @@ def _agreement(result: Result) -> str:
         for name, verdict in verdicts.items()
         if verdict.difference
     ]
-    if result.shape is None:
+    errors = [f"{c.name}: {c.error}".replace("|", "/") for c in result.contenders if c.error]
+    if result.unavailable:
         return ""
-    return "; ".join(differences) or ("ok" if verdicts else "unchecked")
+    return "; ".join(differences + errors) or ("ok" if verdicts else "unchecked")

@@ -13,6 +13,7 @@ from .case import Unavailable
 Angle = Literal["ccw_degrees", "cw_radians"]
 
 REPOSITORY = Path(__file__).resolve().parents[1]
+SHARED_DATA = Path(os.environ.get("RIFFLEBOX_SHARED") or REPOSITORY.parent / "shared")
 
 TILE_SIDE = 640.0
 OBJECTS_PER_TILE = 50
@@ -111,8 +112,7 @@ def faces() -> Scene:
 
 def real(name: str, angle: Angle | None = None) -> Scene:
     """A detector's raw candidates, from a data folder that isn't part of the repository."""
-    folder = Path(os.environ.get("RIFFLEBOX_SHARED") or REPOSITORY.parent / "shared")
-    path = folder / "data" / "candidates" / f"{name}.npz"
+    path = SHARED_DATA / "data" / "candidates" / f"{name}.npz"
     if not path.is_file():
         raise Unavailable(
             "real detector output, which is read from data/candidates/ in $RIFFLEBOX_SHARED, "

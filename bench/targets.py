@@ -10,6 +10,7 @@ class Times:
     ours: float
     fastest_peer: float | None
     baseline: float | None
+    copy: float | None
 
     @property
     def speedup(self) -> float | None:
@@ -19,18 +20,26 @@ class Times:
     def growth(self) -> float | None:
         return None if self.baseline is None else self.ours / self.baseline
 
+    @property
+    def share_of_copy(self) -> float | None:
+        return None if self.copy is None else self.copy / self.ours
+
 
 @dataclass(frozen=True)
-class H100Time:
-    """At most this long on an H100."""
+class Time:
+    """At most this long."""
 
-    microseconds: int
+    microseconds: float
 
     def met(self, times: Times) -> bool | None:
         return times.ours * 1e6 <= self.microseconds
 
     def __str__(self) -> str:
-        return f"≤ {self.microseconds:,} µs"
+        return f"≤ {self.microseconds:,g} µs"
+
+
+class H100Time(Time):
+    """At most this long on an H100."""
 
 
 @dataclass(frozen=True)
@@ -60,4 +69,57 @@ class Growth:
         return f"≤ {self.factor:g}x {self.baseline_name}"
 
 
-Target = H100Time | Speedup | Growth
+@dataclass(frozen=True)
+class CheckCost:
+    """At most this many times as long as the baseline, the unchecked call, plus a fixed time."""
+
+    factor: float
+    microseconds: float
+
+    def met(self, times: Times) -> bool | None:
+        if times.baseline is None:
+            return None
+        return times.ours <= self.factor * times.baseline + self.microseconds * 1e-6
+
+    def __str__(self) -> str:
+        return f"≤ {self.factor:g}x unchecked + {self.microseconds:g} µs"
+
+
+@dataclass(frozen=True)
+class ShareOfCopy:
+    """At least this share of the speed of a plain copy."""
+
+    share: float
+
+    def met(self, times: Times) -> bool | None:
+        return None if times.share_of_copy is None else times.share_of_copy >= self.share
+
+    def __str__(self) -> str:
+        return f"≥ {self.share:g} of copy"
+
+
+@dataclass(frozen=True)
+class Both:
+    """Two targets. Missing one is a verdict even if the other can't be judged."""
+
+    first: "Target"
+    second: "Target"
+
+    def met(self, times: Times) -> bool | None:
+        first, second = self.first.met(times), self.second.met(times)
+        return False if second is False else first and second
+
+    def __str__(self) -> str:
+        return f"{self.first} and {self.second}"
+
+
+Target = Time | Speedup | Growth | CheckCost | ShareOfCopy | Both
+
+
+@dataclass(frozen=True)
+class Group:
+    """Cases that are also judged together, by their geometric means, once all of them have run."""
+
+    name: str
+    size: int
+    target: Target | None
