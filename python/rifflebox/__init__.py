@@ -6,6 +6,20 @@ library on the same device. Every device, SIMD level and thread count gives the 
 
 from rifflebox._boxes import box_iou, nms
 from rifflebox._native import __version__
+from rifflebox._rearranging import concat, invert_permutation, split, take, take_backward, transpose
 from rifflebox._runtime import get_num_threads, info, set_num_threads
 
-__all__ = ["__version__", "box_iou", "get_num_threads", "info", "nms", "set_num_threads"]
+__all__ = [
+    "__version__",
+    "box_iou",
+    "concat",
+    "get_num_threads",
+    "info",
+    "invert_permutation",
+    "nms",
+    "set_num_threads",
+    "split",
+    "take",
+    "take_backward",
+    "transpose",
+]

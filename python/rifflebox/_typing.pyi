@@ -1,8 +1,9 @@
 # A stub alone, so that naming PyTorch's tensor never imports it.
 
 from collections.abc import Sequence
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, SupportsIndex, TypeAlias
 
+from numpy import generic, integer
 from numpy.typing import NDArray
 from torch import Tensor
 from typing_extensions import TypeVar
@@ -13,6 +14,11 @@ Array = TypeVar("Array", NDArray[Any], Tensor, default=NDArray[Any])
 # What may stand beside an array of any library.
 HostValues: TypeAlias = NDArray[Any] | Sequence[float]
 Rows: TypeAlias = Sequence[HostValues]
+HostArray: TypeAlias = Sequence[Any] | generic | complex
+HostIndices: TypeAlias = NDArray[Any] | Sequence[Any] | integer[Any] | int
+
+# Axes and sizes.
+Integers: TypeAlias = Sequence[SupportsIndex] | NDArray[Any]
 
 BoxFormat: TypeAlias = Literal["xyxy", "xywh", "cxcywh", "cxcywha"]
 Angle: TypeAlias = Literal["ccw_degrees", "cw_degrees", "cw_radians", "ccw_radians"]

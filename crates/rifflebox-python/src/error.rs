@@ -4,7 +4,7 @@ use std::any::Any;
 use std::fmt::Display;
 use std::panic::{self, AssertUnwindSafe};
 
-use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyTypeError, PyValueError};
+use pyo3::exceptions::{PyIndexError, PyMemoryError, PyRuntimeError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use rifflebox::ErrorKind;
 
@@ -63,6 +63,7 @@ fn exception(name: &str, kind: ErrorKind, message: &str) -> PyErr {
     let message = format!("{prefix}{}", message.strip_prefix(&prefix).unwrap_or(message));
     match kind {
         ErrorKind::Type => PyTypeError::new_err(message),
+        ErrorKind::Index => PyIndexError::new_err(message),
         ErrorKind::Memory => PyMemoryError::new_err(message),
         ErrorKind::Cuda => PyRuntimeError::new_err(message),
         _ => PyValueError::new_err(message),

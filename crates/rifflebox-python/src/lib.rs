@@ -5,6 +5,7 @@
 
 mod arrays;
 mod error;
+mod name;
 mod nvrtc;
 mod ops;
 mod options;

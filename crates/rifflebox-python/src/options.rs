@@ -1,9 +1,12 @@
 //! Arguments that are not arrays. PyO3's own conversions would not name the operator.
 
+use std::fmt::Display;
 use std::str::FromStr;
 
 use pyo3::exceptions::PyOverflowError;
+use pyo3::intern;
 use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyDict, PyIterator, PyList, PyString, PyTuple};
 
 use crate::error::{Error, Result, type_name};
 
@@ -31,6 +34,50 @@ pub(crate) fn count(name: &str, value: &Bound<'_, PyAny>) -> Result<usize> {
     }
 }
 
+/// An integer that the core can take. It says what else is wrong with it.
+pub(crate) fn integer(name: impl Display, value: &Bound<'_, PyAny>) -> Result<isize> {
+    value.extract().map_err(|error: PyErr| {
+        if error.is_instance_of::<PyOverflowError>(value.py()) {
+            return Error::value(format!("{name} is {value}, which is out of range"));
+        }
+        wrong_type(name, value, "an integer")
+    })
+}
+
+/// The length of an axis.
+pub(crate) fn length(name: impl Display, value: &Bound<'_, PyAny>) -> Result<usize> {
+    usize::try_from(integer(&name, value)?)
+        .map_err(|_| Error::value(format!("{name} is {value}, but must not be negative")))
+}
+
+/// The items of anything that has them in order, such as a list, a range or an array.
+pub(crate) fn items<'py>(
+    name: &str,
+    value: &Bound<'py, PyAny>,
+    expected: &str,
+) -> Result<Bound<'py, PyIterator>> {
+    let is_sequence = value.is_instance_of::<PyList>()
+        || value.is_instance_of::<PyTuple>()
+        || !(value.is_instance_of::<PyString>()
+            || value.is_instance_of::<PyBytes>()
+            || value.is_instance_of::<PyDict>())
+            && value.hasattr(intern!(value.py(), "__getitem__"))?;
+    let items = is_sequence.then(|| value.try_iter().ok()).flatten();
+    items.ok_or_else(|| wrong_type(name, value, expected))
+}
+
+/// As `Iterator::collect`, but it allocates once, and a lack of memory is an error.
+pub(crate) fn collect<T>(items: impl Iterator<Item = Result<T>>) -> Result<Vec<T>> {
+    let no_room = |count| Error::memory(format!("cannot allocate room for {count} items"));
+    let (mut collected, expected) = (Vec::new(), items.size_hint().0);
+    collected.try_reserve_exact(expected).map_err(|_| no_room(expected))?;
+    for item in items {
+        collected.try_reserve(1).map_err(|_| no_room(collected.len() + 1))?;
+        collected.push(item?);
+    }
+    Ok(collected)
+}
+
 pub(crate) fn flag(name: &str, value: &Bound<'_, PyAny>) -> Result<bool> {
     value.extract().map_err(|_| wrong_type(name, value, "True or False"))
 }
@@ -44,6 +91,6 @@ where
     Ok(text.parse()?)
 }
 
-fn wrong_type(name: &str, value: &Bound<'_, PyAny>, expected: &str) -> Error {
+pub(crate) fn wrong_type(name: impl Display, value: &Bound<'_, PyAny>, expected: &str) -> Error {
     Error::wrong_type(format!("{name} has type {}, but must be {expected}", type_name(value)))
 }

@@ -1,4 +1,4 @@
-//! Lists and tuples of numbers.
+//! Lists and tuples of numbers, and scalars.
 //!
 //! NumPy reads them, whatever the call's library, so floats are `f64` and integers `i64`: PyTorch
 //! would round floats to `f32`.
@@ -7,12 +7,33 @@ use ::numpy::PyReadonlyArrayDyn;
 use pyo3::exceptions::{PyException, PyMemoryError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyComplex, PyFloat, PyInt, PyList, PyRange, PyTuple, PyType};
 use rifflebox::DType;
 
-use super::{Array, Library, numpy};
+use super::{Array, Contents, Library, numpy};
 use crate::error::{Error, Result};
+use crate::name::Name;
 
-pub(super) fn read<'py>(name: &str, list: &Bound<'py, PyAny>) -> Result<Array<'py>> {
+pub(super) fn accepts(contents: Contents, object: &Bound<'_, PyAny>) -> PyResult<bool> {
+    static NUMPY_SCALAR: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+    let is_list = object.is_instance_of::<PyList>()
+        || object.is_instance_of::<PyTuple>()
+        || object.is_instance_of::<PyRange>();
+    // No operator on boxes takes an array of rank 0.
+    if is_list || contents == Contents::Numbers {
+        return Ok(is_list);
+    }
+    Ok(object.is_instance_of::<PyInt>()
+        || object.is_instance_of::<PyFloat>()
+        || object.is_instance_of::<PyComplex>()
+        || object.is_instance(NUMPY_SCALAR.import(object.py(), "numpy", "generic")?)?)
+}
+
+pub(super) fn read<'py>(
+    name: Name,
+    contents: Contents,
+    list: &Bound<'py, PyAny>,
+) -> Result<Array<'py>> {
     static ASARRAY: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
     let py = list.py();
     let array = ASARRAY.import(py, "numpy", "asarray")?.call1((list,)).map_err(|error| {
@@ -24,13 +45,18 @@ pub(super) fn read<'py>(name: &str, list: &Bound<'py, PyAny>) -> Result<Array<'p
             interruption => interruption.into(),
         }
     })?;
-    read_numpy(name, &array)
+    let array = read_numpy(name, contents, &array)?;
+    if contents == Contents::Integers && array.memory.is_empty() {
+        // NumPy takes `[]` for floats.
+        return numpy::allocate(py, DType::I64, &array.memory.shape);
+    }
+    Ok(array)
 }
 
 /// Converts a list to the `dtype` of an array of `library`. Floats are rounded to a float type;
 /// any other change of a value is an error.
 pub(super) fn cast<'py>(
-    name: &str,
+    name: Name,
     list: &Array<'py>,
     dtype: DType,
     library: Library,
@@ -45,9 +71,9 @@ pub(super) fn cast<'py>(
     match (dtype, library) {
         (DType::BF16, Library::Torch(access)) => {
             let tensor = access.torch.as_cpu_tensor(&astype(&values, DType::F32)?)?;
-            access.torch.read(name, &tensor.call_method0("bfloat16")?)
+            access.torch.read(name, Contents::Numbers, &tensor.call_method0("bfloat16")?)
         }
-        _ => read_numpy(name, &astype(&values, dtype)?),
+        _ => read_numpy(name, Contents::Numbers, &astype(&values, dtype)?),
     }
 }
 
@@ -72,6 +98,10 @@ fn astype<'py>(array: &Bound<'py, PyAny>, dtype: DType) -> Result<Bound<'py, PyA
     Ok(array.call_method1("astype", (numpy::descriptor(array.py(), dtype)?,))?)
 }
 
-fn read_numpy<'py>(name: &str, array: &Bound<'py, PyAny>) -> Result<Array<'py>> {
-    numpy::read(name, array.cast().map_err(PyErr::from)?)
+fn read_numpy<'py>(
+    name: Name,
+    contents: Contents,
+    array: &Bound<'py, PyAny>,
+) -> Result<Array<'py>> {
+    numpy::read(name, contents, array.cast().map_err(PyErr::from)?)
 }

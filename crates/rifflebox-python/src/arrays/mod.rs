@@ -1,30 +1,32 @@
 //! Python's arrays as the core's views, and results in the caller's library.
 //!
 //! A wrapper reads each argument as an [`Operand`] and finds their [`Home`]: the library, device
-//! and stream of the call. The home lends views of the operands and allocates the results.
+//! and stream of the call. The home lends views of the operands and finds room for the results.
 
+mod dtypes;
+mod footprint;
 mod home;
 mod lists;
 mod numpy;
 mod operand;
+mod output;
 mod torch;
 
 use std::fmt;
 
+use ::numpy::PyUntypedArray;
 use pyo3::prelude::*;
 use rifflebox::DType;
 use smallvec::SmallVec;
 
+pub(crate) use dtypes::Contents;
+use footprint::Footprint;
 pub(crate) use home::Home;
 pub(crate) use operand::Operand;
+use torch::Torch;
 
-use crate::error::Error;
-
-/// The element types that operators take. Each displays as NumPy and PyTorch name it.
-const DTYPES: [DType; 13] = {
-    use DType::*;
-    [F32, I64, F64, F16, BF16, I32, I16, I8, U8, U16, U32, U64, Bool]
-};
+use crate::error::Result;
+use crate::name::Name;
 
 type PerAxis<T> = SmallVec<[T; 6]>;
 
@@ -33,6 +35,42 @@ struct Array<'py> {
     object: Bound<'py, PyAny>,
     library: Library,
     memory: Memory,
+    /// The caller's array, if the core cannot use that in place and this is a copy of it.
+    original: Option<Box<Original<'py>>>,
+}
+
+struct Original<'py> {
+    object: Bound<'py, PyAny>,
+    footprint: Footprint,
+}
+
+impl<'py> Array<'py> {
+    /// `None` if `object` is no array of a library that we know.
+    #[inline]
+    fn read(name: Name, contents: Contents, object: &Bound<'py, PyAny>) -> Result<Option<Self>> {
+        if let Ok(array) = object.cast::<PyUntypedArray>() {
+            return numpy::read(name, contents, array).map(Some);
+        }
+        Torch::owning(object)?.map(|torch| torch.read(name, contents, object)).transpose()
+    }
+
+    /// The array as the caller passed it.
+    fn given(&self) -> &Bound<'py, PyAny> {
+        self.original.as_ref().map_or(&self.object, |original| &original.object)
+    }
+
+    /// That of the array as the caller passed it.
+    fn footprint(&self) -> Footprint {
+        match &self.original {
+            Some(original) => original.footprint.clone(),
+            None => Footprint::of(&self.memory),
+        }
+    }
+
+    /// Marks this as a copy of the caller's `object`.
+    fn standing_for(self, object: &Bound<'py, PyAny>, footprint: Footprint) -> Self {
+        Self { original: Some(Box::new(Original { object: object.clone(), footprint })), ..self }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -45,6 +83,7 @@ enum Library {
 struct Memory {
     /// The element at index zero.
     data: *mut u8,
+    /// Opaque unless the core knows the type, in this byte order.
     dtype: DType,
     shape: PerAxis<usize>,
     /// In elements.
@@ -55,6 +94,10 @@ struct Memory {
 impl Memory {
     fn is_empty(&self) -> bool {
         self.shape.contains(&0)
+    }
+
+    fn bytes(&self) -> usize {
+        self.shape.iter().copied().fold(self.dtype.size(), usize::saturating_mul)
     }
 }
 
@@ -72,15 +115,4 @@ impl fmt::Display for Place {
             Self::Cuda(ordinal) => write!(formatter, "cuda:{ordinal}"),
         }
     }
-}
-
-/// The position of `dtype` in [`DTYPES`], for tables of a library's dtype objects.
-fn dtype_index(dtype: DType) -> Option<usize> {
-    DTYPES.iter().position(|&known| known == dtype)
-}
-
-fn unsupported_dtype(name: &str, dtype: impl fmt::Display) -> Error {
-    Error::wrong_type(format!(
-        "{name} is {dtype}, but must hold integers, float16, bfloat16, float32 or float64"
-    ))
 }

@@ -2,7 +2,9 @@
 
 use std::ffi::c_int;
 
-use numpy::npyffi::{NPY_ORDER, PY_ARRAY_API, PyArray_Dims, npy_intp};
+use numpy::npyffi::{
+    NPY_ARRAY_WRITEABLE, NPY_CASTING, NPY_ORDER, PY_ARRAY_API, PyArray_Dims, npy_intp,
+};
 use numpy::prelude::*;
 use numpy::{PyArrayDescr, PyUntypedArray};
 use pyo3::exceptions::PyMemoryError;
@@ -11,31 +13,101 @@ use pyo3::sync::PyOnceLock;
 use pyo3::types::PyType;
 use rifflebox::DType;
 
-use super::{Array, DTYPES, Library, Memory, PerAxis, Place, dtype_index, unsupported_dtype};
+use super::dtypes::{DTYPES, dtype_index};
+use super::{Array, Contents, Footprint, Library, Memory, PerAxis, Place};
 use crate::error::{Error, Result};
+use crate::name::Name;
 
-/// Reads an array in place, unless its elements are misaligned or byte-swapped.
-pub(super) fn read<'py>(name: &str, array: &Bound<'py, PyUntypedArray>) -> Result<Array<'py>> {
+type Descriptor<'py> = Bound<'py, PyArrayDescr>;
+type NumpyArray<'py> = Bound<'py, PyUntypedArray>;
+
+/// Reads an array in place, unless its strides are not whole elements, or it holds numbers to
+/// compute with that are misaligned or byte-swapped.
+pub(super) fn read<'py>(
+    name: Name,
+    contents: Contents,
+    array: &NumpyArray<'py>,
+) -> Result<Array<'py>> {
     if !array.is_exact_instance_of::<PyUntypedArray>() && is_masked(array)? {
         return Err(Error::wrong_type(format!(
             "{name} is a masked array, whose mask would be ignored: pass {name}.filled(value)"
         )));
     }
     let descriptor = array.dtype();
-    let dtype = element_type(&descriptor).ok_or_else(|| unsupported_dtype(name, &descriptor))?;
-    if descriptor.is_native_byteorder() != Some(false)
-        && let Some(memory) = aligned_memory(array, dtype)
-    {
-        return Ok(Array { object: array.clone().into_any(), library: Library::Numpy, memory });
+    let number = element_type(&descriptor);
+    if descriptor.has_object() || number.is_none() && contents != Contents::Bytes {
+        return Err(contents.refuse(name, descriptor));
     }
-    let copy = allocate(array.py(), dtype, array.shape())?;
-    copy.object.set_item(array.py().Ellipsis(), array)?;
-    Ok(copy)
+    match (in_place(array, contents, number), number) {
+        (Some(array), _) => Ok(array),
+        (None, Some(dtype)) if contents != Contents::Bytes => {
+            copy_as(array, self::descriptor(array.py(), dtype)?)
+        }
+        (None, _) => copy_as(array, descriptor),
+    }
+}
+
+/// Gives `array` the dtype of `model` if the two differ in no more than byte order and padding.
+/// Returns whether it has that dtype now.
+pub(super) fn conform<'py>(array: &mut Array<'py>, model: &Bound<'py, PyAny>) -> Result<bool> {
+    let (found, needed) = (untyped(&array.object)?.dtype(), untyped(model)?.dtype());
+    if found.is_equiv_to(&needed) {
+        return Ok(true);
+    }
+    let (from, to) = (found.as_dtype_ptr(), needed.as_dtype_ptr());
+    // SAFETY: both pointers are to live descriptors.
+    let is_alike = unsafe {
+        PY_ARRAY_API.PyArray_CanCastTypeTo(model.py(), from, to, NPY_CASTING::NPY_EQUIV_CASTING)
+            != 0
+    };
+    if is_alike {
+        *array = copy_as(untyped(array.given())?, needed)?;
+    }
+    Ok(is_alike)
+}
+
+pub(super) fn is_writable(array: &Bound<'_, PyAny>) -> PyResult<bool> {
+    // SAFETY: the pointer is to a live array.
+    Ok(unsafe { (*untyped(array)?.as_array_ptr()).fields.flags } & NPY_ARRAY_WRITEABLE != 0)
+}
+
+pub(super) fn copy_into(target: &Bound<'_, PyAny>, source: &Bound<'_, PyAny>) -> PyResult<()> {
+    let (py, to, from) = (target.py(), untyped(target)?, untyped(source)?);
+    // SAFETY: both pointers are to live arrays. A failure sets an exception.
+    match unsafe { PY_ARRAY_API.PyArray_CopyInto(py, to.as_array_ptr(), from.as_array_ptr()) } {
+        0 => Ok(()),
+        _ => Err(PyErr::fetch(py)),
+    }
+}
+
+fn copy_as<'py>(array: &NumpyArray<'py>, descriptor: Descriptor<'py>) -> Result<Array<'py>> {
+    let axes = array.shape().iter().copied().zip(array.strides().iter().copied());
+    let footprint = Footprint::new(data(array), array.dtype().itemsize(), axes);
+    let copy = allocate_as(descriptor, Contents::Bytes, &PerAxis::from_slice(array.shape()))?;
+    copy_into(&copy.object, array)?;
+    Ok(copy.standing_for(array, footprint))
 }
 
 /// A new row-major array, uninitialised.
 pub(super) fn allocate<'py>(py: Python<'py>, dtype: DType, shape: &[usize]) -> Result<Array<'py>> {
-    let descriptor = descriptor(py, dtype)?;
+    allocate_as(descriptor(py, dtype)?, Contents::Numbers, shape)
+}
+
+/// As [`allocate`], with the exact dtype of `model`.
+pub(super) fn allocate_like<'py>(
+    model: &Bound<'py, PyAny>,
+    contents: Contents,
+    shape: &[usize],
+) -> Result<Array<'py>> {
+    allocate_as(untyped(model)?.dtype(), contents, shape)
+}
+
+fn allocate_as<'py>(
+    descriptor: Descriptor<'py>,
+    contents: Contents,
+    shape: &[usize],
+) -> Result<Array<'py>> {
+    let (py, number) = (descriptor.py(), element_type(&descriptor));
     let mut lengths: PerAxis<_> = shape.iter().map(|&length| length as npy_intp).collect();
     // SAFETY: the rank matches the lengths. The call takes over the reference to the descriptor,
     // and returns a new reference to an array, or null with an exception set.
@@ -48,9 +120,14 @@ pub(super) fn allocate<'py>(py: Python<'py>, dtype: DType, shape: &[usize]) -> R
         true => Error::memory(error.value(py)),
         false => error.into(),
     })?;
-    let memory = aligned_memory(&array, dtype)
-        .ok_or_else(|| Error::memory("NumPy's allocator gave misaligned memory"))?;
-    Ok(Array { object: array.into_any(), library: Library::Numpy, memory })
+    match in_place(&array, contents, number) {
+        Some(array) => Ok(array),
+        // Byte-swapped numbers are computed in a copy.
+        None if array.dtype().is_native_byteorder() == Some(false) => {
+            read("the result".into(), contents, &array)
+        }
+        None => Err(Error::memory("NumPy's allocator gave misaligned memory")),
+    }
 }
 
 /// Shrinks a vector, and gives the rest of its memory back.
@@ -70,15 +147,17 @@ pub(super) unsafe fn truncate(vector: &Bound<'_, PyAny>, len: usize) -> PyResult
 }
 
 /// NumPy knows bfloat16 only once the `ml_dtypes` package is imported.
-pub(super) fn descriptor(py: Python<'_>, dtype: DType) -> Result<Bound<'_, PyArrayDescr>> {
+pub(super) fn descriptor(py: Python<'_>, dtype: DType) -> Result<Descriptor<'_>> {
     static KNOWN: [PyOnceLock<Py<PyArrayDescr>>; DTYPES.len()] =
         [const { PyOnceLock::new() }; DTYPES.len()];
-    let index = dtype_index(dtype).ok_or_else(|| unsupported_dtype("the result", dtype))?;
+    let index =
+        dtype_index(dtype).ok_or_else(|| Contents::Numbers.refuse("the result".into(), dtype))?;
     let look_up = || PyArrayDescr::new(py, dtype.to_string()).map(Bound::unbind);
     Ok(KNOWN[index].get_or_try_init(py, look_up)?.bind(py).clone())
 }
 
-fn element_type(descriptor: &Bound<'_, PyArrayDescr>) -> Option<DType> {
+/// The core's type for these elements, in whichever byte order they are.
+fn element_type(descriptor: &Descriptor<'_>) -> Option<DType> {
     // Other packages' types may claim any kind: float8_e5m2 has that of a float.
     const FIRST_USER_TYPE: c_int = 256;
     if descriptor.num() >= FIRST_USER_TYPE {
@@ -102,28 +181,49 @@ fn element_type(descriptor: &Bound<'_, PyArrayDescr>) -> Option<DType> {
     })
 }
 
-/// The array's memory, if every element lies at a multiple of its size.
-fn aligned_memory(array: &Bound<'_, PyUntypedArray>, dtype: DType) -> Option<Memory> {
-    // SAFETY: the pointer is to a live array.
-    let data = unsafe { (*array.as_array_ptr()).fields.data }.cast::<u8>();
-    // Sizes are powers of two, which saves small calls their divisions.
-    let size_bits = dtype.size().ilog2();
-    if data.addr().trailing_zeros() < size_bits {
+/// The array as it is, if the core can use it so. `number` is its [`element_type`].
+#[inline]
+fn in_place<'py>(
+    array: &NumpyArray<'py>,
+    contents: Contents,
+    number: Option<DType>,
+) -> Option<Array<'py>> {
+    let (descriptor, data) = (array.dtype(), data(array));
+    let size = descriptor.itemsize();
+    let number = number.filter(|_| descriptor.is_native_byteorder() != Some(false));
+    if contents != Contents::Bytes && (number.is_none() || !data.addr().is_multiple_of(size)) {
         return None;
     }
     let (shape, mut strides) =
         (PerAxis::from_slice(array.shape()), PerAxis::from_slice(array.strides()));
     for (stride, &length) in strides.iter_mut().zip(&shape) {
+        let bytes = *stride;
+        *stride = bytes.checked_div(size as isize).unwrap_or(0);
         // The stride of an axis that is never stepped along can be anything.
-        if length > 1 && stride.trailing_zeros() < size_bits {
+        if length > 1 && size > 0 && *stride * size as isize != bytes {
             return None;
         }
-        *stride >>= size_bits;
     }
-    Some(Memory { data, dtype, shape, strides, place: Place::Cpu })
+    let dtype = number.unwrap_or(DType::Opaque(size));
+    let memory = Memory { data, dtype, shape, strides, place: Place::Cpu };
+    Some(Array {
+        object: array.clone().into_any(),
+        library: Library::Numpy,
+        memory,
+        original: None,
+    })
 }
 
-fn is_masked(array: &Bound<'_, PyUntypedArray>) -> PyResult<bool> {
+fn data(array: &NumpyArray<'_>) -> *mut u8 {
+    // SAFETY: the pointer is to a live array.
+    unsafe { (*array.as_array_ptr()).fields.data }.cast()
+}
+
+fn untyped<'a, 'py>(array: &'a Bound<'py, PyAny>) -> PyResult<&'a NumpyArray<'py>> {
+    Ok(array.cast()?)
+}
+
+fn is_masked(array: &NumpyArray<'_>) -> PyResult<bool> {
     static MASKED_ARRAY: PyOnceLock<Py<PyType>> = PyOnceLock::new();
     array.is_instance(MASKED_ARRAY.import(array.py(), "numpy.ma", "MaskedArray")?)
 }

@@ -1,38 +1,46 @@
 //! An array argument of an operator.
 
-use ::numpy::PyUntypedArray;
 use pyo3::prelude::*;
-use pyo3::types::{PyList, PyTuple};
 use rifflebox::DType;
 
-use super::torch::Torch;
-use super::{Array, Library, lists, numpy};
+use super::torch::Tracking;
+use super::{Array, Contents, Library, lists, numpy};
 use crate::error::{Error, Result, type_name};
+use crate::name::Name;
 
 pub(crate) struct Operand<'py> {
-    pub(super) name: &'static str,
+    pub(super) name: Name,
     pub(super) array: Array<'py>,
-    /// A list is held as a NumPy array, but has no library, device or dtype of its own.
+    pub(super) contents: Contents,
+    /// A list or a scalar is held as a NumPy array, but has no library, device or dtype of its own.
     pub(super) is_list: bool,
 }
 
 impl<'py> Operand<'py> {
     /// Reads the argument that errors call `name`.
-    pub(crate) fn read(name: &'static str, object: &Bound<'py, PyAny>) -> Result<Self> {
-        let is_list = object.is_instance_of::<PyList>() || object.is_instance_of::<PyTuple>();
-        let array = if is_list {
-            lists::read(name, object)?
-        } else if let Ok(array) = object.cast::<PyUntypedArray>() {
-            numpy::read(name, array)?
-        } else if let Some(torch) = Torch::owning(object)? {
-            torch.read(name, object)?
-        } else {
+    #[inline]
+    pub(crate) fn read(
+        name: impl Into<Name>,
+        contents: Contents,
+        object: &Bound<'py, PyAny>,
+    ) -> Result<Self> {
+        let name = name.into();
+        if let Some(array) = Array::read(name, contents, object)? {
+            return Ok(Self { name, array, contents, is_list: false });
+        }
+        if !lists::accepts(contents, object)? {
             return Err(Error::wrong_type(format!(
                 "{name} has type {}, but must be a NumPy array, a PyTorch tensor, a list or a tuple",
                 type_name(object)
             )));
-        };
-        Ok(Self { name, array, is_list })
+        }
+        Ok(Self { name, array: lists::read(name, contents, object)?, contents, is_list: true })
+    }
+
+    /// The type that the core is told.
+    pub(super) fn viewed_dtype(&self) -> DType {
+        let dtype = self.array.memory.dtype;
+        if self.contents == Contents::Bytes { DType::Opaque(dtype.size()) } else { dtype }
     }
 
     pub(crate) fn shape(&self) -> &[usize] {
@@ -70,16 +78,34 @@ impl<'py> Operand<'py> {
         Ok(())
     }
 
+    /// For operands that the core sees as bytes, and so cannot tell apart.
+    pub(crate) fn expect_one_dtype(operands: &mut [Self]) -> Result<()> {
+        let Some((first, others)) = operands.split_first_mut() else { return Ok(()) };
+        others
+            .iter_mut()
+            .try_for_each(|other| other.array.conform(other.name, &first.array, first.name))
+    }
+
     /// For an operator with no backward: refuses an operand whose gradient would be lost.
-    pub(crate) fn expect_no_gradient(&self) -> Result<()> {
-        match self.array.library {
-            Library::Torch(access) if access.torch.needs_gradient(&self.array.object)? => {
-                Err(Error::value(format!(
-                    "{0} requires a gradient, but this operator has none: pass {0}.detach()",
-                    self.name
-                )))
+    pub(crate) fn expect_no_gradients<'a>(
+        operands: impl IntoIterator<Item = &'a Self>,
+    ) -> Result<()>
+    where
+        'py: 'a,
+    {
+        let mut tracking = None;
+        for Self { name, array, .. } in operands {
+            let Library::Torch(access) = array.library else { continue };
+            let tracking = match &tracking {
+                Some(tracking) => tracking,
+                None => tracking.insert(Tracking::now(array.object.py(), access.torch)?),
+            };
+            if tracking.follows(array.given())? {
+                return Err(Error::value(format!(
+                    "{name} requires a gradient, but this operator has none: pass {name}.detach()"
+                )));
             }
-            _ => Ok(()),
         }
+        Ok(())
     }
 }

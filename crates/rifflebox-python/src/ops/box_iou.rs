@@ -4,7 +4,7 @@ use pyo3::prelude::*;
 use rifflebox::{BoxIouOptions, DType};
 
 use super::geometry::{Geometry, with_geometry};
-use crate::arrays::{Home, Operand};
+use crate::arrays::{Contents, Home, Operand};
 use crate::error::in_operator;
 use crate::options::flag;
 
@@ -22,16 +22,17 @@ pub(super) fn box_iou<'py>(
 ) -> PyResult<Bound<'py, PyAny>> {
     in_operator("box_iou", || {
         let geometry = Geometry::read(box_format, angle, overlap, legacy_plus_one)?;
-        let (mut a, mut b) = (Operand::read("a", a)?, Operand::read("b", b)?);
+        let mut a = Operand::read("a", Contents::Numbers, a)?;
+        let mut b = Operand::read("b", Contents::Numbers, b)?;
+        Operand::expect_no_gradients([&a, &b])?;
         let columns = a.shape().get(1).or(b.shape().get(1)).copied();
         let columns = columns.unwrap_or(geometry.implied_columns());
         for boxes in [&mut a, &mut b] {
-            boxes.expect_no_gradient()?;
             boxes.if_empty_list(DType::F64, &[0, columns])?;
         }
         Operand::match_list_dtypes(&mut a, &mut b)?;
-        let home = Home::of(&a, [&b])?;
-        let (a, b) = (home.view(&mut a)?, home.view(&mut b)?);
+        let home = Home::of(py, [&mut a, &mut b], None)?;
+        let (a, b) = (home.view(&a)?, home.view(&b)?);
 
         let options = BoxIouOptions::new().aligned(flag("aligned", aligned)?);
         let options = with_geometry!(options, geometry);

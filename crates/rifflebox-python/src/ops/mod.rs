@@ -1,14 +1,25 @@
-//! One wrapper for each operator: read the arguments, allocate the result, run without the GIL.
+//! One wrapper for each operator: read the arguments, find room for the result, run the core.
 //!
 //! The package passes every argument, by position.
 
 mod box_iou;
+mod concat;
 mod geometry;
+mod invert_permutation;
 mod nms;
+mod split;
+mod take;
+mod transpose;
 
 use pyo3::prelude::*;
 
 pub(crate) fn add_to(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(box_iou::box_iou, module)?)?;
-    module.add_function(wrap_pyfunction!(nms::nms, module)?)
+    module.add_function(wrap_pyfunction!(concat::concat, module)?)?;
+    module.add_function(wrap_pyfunction!(invert_permutation::invert_permutation, module)?)?;
+    module.add_function(wrap_pyfunction!(nms::nms, module)?)?;
+    module.add_function(wrap_pyfunction!(split::split, module)?)?;
+    module.add_function(wrap_pyfunction!(take::take, module)?)?;
+    module.add_function(wrap_pyfunction!(take::take_backward, module)?)?;
+    module.add_function(wrap_pyfunction!(transpose::transpose, module)?)
 }

@@ -4,7 +4,7 @@ use pyo3::prelude::*;
 use rifflebox::{DType, NmsOptions};
 
 use super::geometry::{Geometry, with_geometry};
-use crate::arrays::{Home, Operand};
+use crate::arrays::{Contents, Home, Operand};
 use crate::error::in_operator;
 use crate::options::{count, flag, number};
 
@@ -26,20 +26,22 @@ pub(super) fn nms<'py>(
 ) -> PyResult<Bound<'py, PyAny>> {
     in_operator("nms", || {
         let geometry = Geometry::read(box_format, angle, overlap, legacy_plus_one)?;
-        let mut boxes = Operand::read("boxes", boxes)?;
-        let mut scores = scores.map(|scores| Operand::read("scores", scores)).transpose()?;
-        let mut groups = groups.map(|groups| Operand::read("groups", groups)).transpose()?;
+        let read = |name, object| Operand::read(name, Contents::Numbers, object);
+        let mut boxes = read("boxes", boxes)?;
+        let mut scores = scores.map(|scores| read("scores", scores)).transpose()?;
+        let mut groups = groups.map(|groups| read("groups", groups)).transpose()?;
         boxes.if_empty_list(DType::F64, &[0, geometry.implied_columns()])?;
         if let Some(groups) = &mut groups {
             groups.if_empty_list(DType::I64, &[0])?;
         }
-        let home = Home::of(&boxes, scores.iter().chain(&groups))?;
-        let boxes = home.view(&mut boxes)?;
-        let scores = scores.as_mut().map(|scores| home.view(scores)).transpose()?;
+        let home =
+            Home::of(py, [&mut boxes].into_iter().chain(&mut scores).chain(&mut groups), None)?;
+        let boxes = home.view(&boxes)?;
+        let scores = scores.as_ref().map(|scores| home.view(scores)).transpose()?;
 
         let options = NmsOptions::new(number("iou_threshold", iou_threshold)?);
         let mut options = with_geometry!(options, geometry).check(flag("check", check)?);
-        if let Some(groups) = &mut groups {
+        if let Some(groups) = &groups {
             options = options.groups(&home.view(groups)?);
         }
         if let Some(threshold) = score_threshold {

@@ -11,10 +11,12 @@ use pyo3::prelude::*;
 use rifflebox::DType;
 
 use super::{Torch, without_memory};
-use crate::arrays::{DTYPES, Memory, PerAxis, Place, unsupported_dtype};
+use crate::arrays::dtypes::DTYPES;
+use crate::arrays::{Memory, PerAxis, Place};
 use crate::error::{Error, Result};
+use crate::name::Name;
 
-pub(super) fn describe(torch: &Torch, name: &str, tensor: &Bound<'_, PyAny>) -> Result<Memory> {
+pub(super) fn describe(torch: &Torch, name: Name, tensor: &Bound<'_, PyAny>) -> Result<Memory> {
     let py = tensor.py();
     expect_strided(torch, name, tensor)?;
     let (dtype, place) = (element_type(torch, name, tensor)?, place(torch, name, tensor)?);
@@ -37,7 +39,7 @@ pub(super) fn current_stream(torch: &Bound<'_, PyAny>, ordinal: usize) -> PyResu
     Ok(ptr::with_exposed_provenance_mut(stream.extract()?))
 }
 
-fn expect_strided(torch: &Torch, name: &str, tensor: &Bound<'_, PyAny>) -> Result<()> {
+fn expect_strided(torch: &Torch, name: Name, tensor: &Bound<'_, PyAny>) -> Result<()> {
     let py = tensor.py();
     if tensor.getattr(intern!(py, "is_nested"))?.is_truthy()? {
         return Err(Error::wrong_type(format!("{name} is a nested tensor, but must be dense")));
@@ -51,13 +53,22 @@ fn expect_strided(torch: &Torch, name: &str, tensor: &Bound<'_, PyAny>) -> Resul
     Ok(())
 }
 
-fn element_type(torch: &Torch, name: &str, tensor: &Bound<'_, PyAny>) -> Result<DType> {
-    let dtype = tensor.getattr(intern!(tensor.py(), "dtype"))?;
+fn element_type(torch: &Torch, name: Name, tensor: &Bound<'_, PyAny>) -> Result<DType> {
+    let py = tensor.py();
+    let dtype = tensor.getattr(intern!(py, "dtype"))?;
     let index = torch.dtypes.iter().position(|known| known.as_ref().is_some_and(|k| dtype.is(k)));
-    index.map(|index| DTYPES[index]).ok_or_else(|| unsupported_dtype(name, dtype))
+    if let Some(index) = index {
+        return Ok(DTYPES[index]);
+    }
+    if tensor.getattr(intern!(py, "is_quantized"))?.is_truthy()? {
+        return Err(Error::wrong_type(format!(
+            "{name} is {dtype}, which is quantized: pass {name}.dequantize() or {name}.int_repr()"
+        )));
+    }
+    Ok(DType::Opaque(tensor.call_method0(intern!(py, "element_size"))?.extract()?))
 }
 
-fn place(torch: &Torch, name: &str, tensor: &Bound<'_, PyAny>) -> Result<Place> {
+fn place(torch: &Torch, name: Name, tensor: &Bound<'_, PyAny>) -> Result<Place> {
     let py = tensor.py();
     let device = tensor.getattr(intern!(py, "device"))?;
     // PyTorch's ROCm build calls AMD's GPUs "cuda" too.

@@ -42,7 +42,7 @@ impl Exchange {
         is_complete.then_some(Self(table))
     }
 
-    /// The memory of a strided array of a known dtype and device. For any other it gives `None`,
+    /// The memory of a strided array of whole bytes on a known device. For any other it gives `None`,
     /// and leaves it to the caller to say why.
     ///
     /// # Safety
@@ -148,6 +148,7 @@ fn element_type(dtype: DLDataType) -> Option<DType> {
         (Code::BFLOAT, 16, 1) => DType::BF16,
         (Code::FLOAT, 32, 1) => DType::F32,
         (Code::FLOAT, 64, 1) => DType::F64,
+        (_, bits, 1) if bits.is_multiple_of(8) => DType::Opaque(usize::from(bits / 8)),
         _ => return None,
     })
 }

@@ -1,6 +1,7 @@
 //! PyTorch tensors. The module is never imported here: whoever has a tensor has imported it.
 
 mod attributes;
+mod autograd;
 mod exchange;
 mod scratch;
 mod target;
@@ -11,16 +12,22 @@ use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyTuple};
 use rifflebox::DType;
 
+pub(super) use self::autograd::Tracking;
 use self::exchange::Exchange;
 pub(super) use self::target::Target;
-use super::{Array, DTYPES, Library, Memory, dtype_index, unsupported_dtype};
+use super::dtypes::{DTYPES, dtype_index};
+use super::{Array, Contents, Footprint, Library, Memory};
 use crate::error::{Error, Result, type_name};
+use crate::name::Name;
 
 /// The parts of the `torch` module that every call needs, looked up once.
 pub(super) struct Torch {
     module: Py<PyAny>,
     tensor_type: Py<PyAny>,
     empty: Py<PyAny>,
+    is_grad_enabled: Py<PyAny>,
+    /// Older versions lack it.
+    increment_version: Option<Py<PyAny>>,
     /// Newer versions have no tracer.
     is_tracing: Option<Py<PyAny>>,
     /// In the order of `DTYPES`. Older versions lack the wider unsigned types.
@@ -58,9 +65,12 @@ impl Torch {
 
     fn look_up(module: Bound<'_, PyAny>) -> PyResult<Self> {
         let tensor_type = module.getattr("Tensor")?;
+        let graph = module.py().import("torch.autograd.graph")?;
         let tracer = module.getattr("jit").ok().filter(|jit| jit.getattr("trace").is_ok());
         Ok(Self {
             empty: module.getattr("empty")?.unbind(),
+            is_grad_enabled: module.getattr("is_grad_enabled")?.unbind(),
+            increment_version: graph.getattr("increment_version").ok().map(Bound::unbind),
             is_tracing: tracer
                 .map(|jit| jit.getattr("is_tracing").map(Bound::unbind))
                 .transpose()?,
@@ -71,15 +81,21 @@ impl Torch {
         })
     }
 
-    /// Reads a tensor in place, unless it is lazily negated or misaligned.
+    /// Reads a tensor in place, unless it is lazily negated or conjugated, or holds misaligned
+    /// numbers to compute with.
     pub(super) fn read<'py>(
         &'static self,
-        name: &str,
+        name: Name,
+        contents: Contents,
         tensor: &Bound<'py, PyAny>,
     ) -> Result<Array<'py>> {
         let py = tensor.py();
         let array = self.describe(name, tensor)?;
         let memory = &array.memory;
+        let is_opaque = matches!(memory.dtype, DType::Opaque(_));
+        if is_opaque && contents != Contents::Bytes {
+            return Err(contents.refuse(name, array.dtype_object()?));
+        }
         if memory.is_empty() {
             return Ok(array);
         }
@@ -88,15 +104,19 @@ impl Torch {
         if memory.data.addr() <= offset.saturating_mul(memory.dtype.size()) {
             return Err(without_memory(name));
         }
-        let is_negated = tensor.call_method0(intern!(py, "is_neg"))?.is_truthy()?;
-        if is_negated || !memory.data.addr().is_multiple_of(memory.dtype.size()) {
+        let is_misaligned =
+            contents != Contents::Bytes && !memory.data.addr().is_multiple_of(memory.dtype.size());
+        if is_misaligned
+            || tensor.call_method0(intern!(py, "is_neg"))?.is_truthy()?
+            || is_opaque && tensor.call_method0(intern!(py, "is_conj"))?.is_truthy()?
+        {
             let copy = tensor.call_method0("clone").map_err(|error| self.classify(py, error))?;
-            return self.describe(name, &copy);
+            return Ok(self.describe(name, &copy)?.standing_for(tensor, Footprint::of(memory)));
         }
         Ok(array)
     }
 
-    fn describe<'py>(&'static self, name: &str, tensor: &Bound<'py, PyAny>) -> Result<Array<'py>> {
+    fn describe<'py>(&'static self, name: Name, tensor: &Bound<'py, PyAny>) -> Result<Array<'py>> {
         let access = self.access(name, tensor)?;
         // SAFETY: the table is that of the tensor's type.
         let exchanged = access.exchange.and_then(|exchange| unsafe { exchange.describe(tensor) });
@@ -104,10 +124,15 @@ impl Torch {
             Some(memory) => memory,
             None => attributes::describe(self, name, tensor)?,
         };
-        Ok(Array { object: tensor.clone(), library: Library::Torch(access), memory })
+        Ok(Array {
+            object: tensor.clone(),
+            library: Library::Torch(access),
+            memory,
+            original: None,
+        })
     }
 
-    fn access(&'static self, name: &str, tensor: &Bound<'_, PyAny>) -> Result<Access> {
+    fn access(&'static self, name: Name, tensor: &Bound<'_, PyAny>) -> Result<Access> {
         let py = tensor.py();
         let (subclass, plain) = (tensor.get_type(), self.tensor_type.bind(py));
         if subclass.is(plain) {
@@ -124,17 +149,10 @@ impl Torch {
         Ok(Access { torch: self, exchange: Exchange::of_type(&subclass) })
     }
 
-    /// Whether autograd, in either direction, expects a result to depend on `tensor`.
-    pub(super) fn needs_gradient(&self, tensor: &Bound<'_, PyAny>) -> PyResult<bool> {
-        static UNPACK_DUAL: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-        let py = tensor.py();
-        if tensor.getattr(intern!(py, "requires_grad"))?.is_truthy()?
-            && self.module.bind(py).call_method0(intern!(py, "is_grad_enabled"))?.is_truthy()?
-        {
-            return Ok(true);
-        }
-        let unpack_dual = UNPACK_DUAL.import(py, "torch.autograd.forward_ad", "unpack_dual")?;
-        Ok(!unpack_dual.call1((tensor,))?.getattr(intern!(py, "tangent"))?.is_none())
+    fn dtype_object<'py>(&self, py: Python<'py>, dtype: DType) -> Result<Bound<'py, PyAny>> {
+        let known = dtype_index(dtype).and_then(|index| self.dtypes[index].as_ref());
+        let known = known.ok_or_else(|| Contents::Numbers.refuse("the result".into(), dtype))?;
+        Ok(known.bind(py).clone())
     }
 
     /// A tensor over a NumPy array's memory. A tensor stays as it is.
@@ -153,13 +171,11 @@ impl Torch {
     /// take for foreign memory.
     fn empty<'py>(
         &self,
-        dtype: DType,
+        dtype: &Bound<'py, PyAny>,
         shape: &[usize],
         device: &Bound<'py, PyAny>,
     ) -> Result<Bound<'py, PyAny>> {
         let py = device.py();
-        let known = dtype_index(dtype).and_then(|index| self.dtypes[index].as_ref());
-        let dtype = known.ok_or_else(|| unsupported_dtype("the result", dtype))?;
         let keywords = PyDict::new(py);
         keywords.set_item(intern!(py, "dtype"), dtype)?;
         keywords.set_item(intern!(py, "device"), device)?;
@@ -187,7 +203,11 @@ pub(super) fn truncate(vector: &Bound<'_, PyAny>, len: usize) -> PyResult<()> {
     vector.call_method1(intern!(vector.py(), "resize_"), (len,)).map(drop)
 }
 
-fn without_memory(name: &str) -> Error {
+pub(super) fn copy_into(target: &Bound<'_, PyAny>, source: &Bound<'_, PyAny>) -> PyResult<()> {
+    target.call_method1(intern!(target.py(), "copy_"), (source,)).map(drop)
+}
+
+fn without_memory(name: Name) -> Error {
     Error::wrong_type(format!(
         "{name} is a tensor with no memory to read, as inside a torch.func transform or after its \
          storage was freed"

@@ -46,7 +46,9 @@ impl Scratch {
                 Some(Block { address, owner: Owner::Exchange(tensor) })
             }
             Source::Python { torch, device } => Python::attach(|py| {
-                let tensor = torch.empty(DType::U8, &[bytes], device.bind(py)).ok()?;
+                let tensor = torch
+                    .empty(&torch.dtype_object(py, DType::U8).ok()?, &[bytes], device.bind(py))
+                    .ok()?;
                 let address = tensor.call_method0(intern!(py, "data_ptr")).ok()?.extract().ok()?;
                 Some(Block { address, owner: Owner::Python(tensor.unbind()) })
             }),

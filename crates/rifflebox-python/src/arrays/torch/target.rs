@@ -4,13 +4,15 @@ use std::sync::Arc;
 
 use pyo3::intern;
 use pyo3::prelude::*;
-use rifflebox::DType;
+use pyo3::types::IntoPyDict;
 use rifflebox::cuda::Stream;
+use rifflebox::{DType, ErrorKind};
 
 use super::scratch::{Scratch, Source};
 use super::{Access, attributes};
-use crate::arrays::Array;
+use crate::arrays::{Array, Contents, Place};
 use crate::error::{Error, Result};
+use crate::name::Name;
 use crate::nvrtc;
 
 pub(in crate::arrays) struct Target<'py> {
@@ -51,21 +53,47 @@ impl<'py> Target<'py> {
         Ok(stream.with_allocator(Arc::new(Scratch::new(source))))
     }
 
-    /// A new row-major tensor, uninitialised.
-    pub(in crate::arrays) fn allocate(&self, dtype: DType, shape: &[usize]) -> Result<Array<'py>> {
-        let torch = self.access.torch;
-        // Under a mode of PyTorch's, even a new tensor may be fake. The view refuses a null one.
-        torch.describe("the result", &torch.empty(dtype, shape, &self.device)?)
+    pub(in crate::arrays) fn dtype_object(&self, dtype: DType) -> Result<Bound<'py, PyAny>> {
+        self.access.torch.dtype_object(self.device.py(), dtype)
     }
 
-    /// Copies a NumPy array or a CPU tensor to this device.
-    pub(in crate::arrays) fn upload(
+    /// A new row-major tensor, uninitialised.
+    pub(in crate::arrays) fn allocate(
         &self,
-        name: &str,
-        array: &Bound<'py, PyAny>,
+        dtype: &Bound<'py, PyAny>,
+        shape: &[usize],
     ) -> Result<Array<'py>> {
         let torch = self.access.torch;
-        let copy = torch.as_cpu_tensor(array)?.call_method1("to", (&self.device,));
-        torch.read(name, &copy.map_err(|error| torch.classify(array.py(), error))?)
+        // Under a mode of PyTorch's, even a new tensor may be fake. The view refuses a null one.
+        torch.describe("the result".into(), &torch.empty(dtype, shape, &self.device)?)
+    }
+
+    /// Copies a list, which is held as a NumPy array or a CPU tensor, to this device at `place`.
+    pub(in crate::arrays) fn upload(
+        &self,
+        name: Name,
+        contents: Contents,
+        array: &Bound<'py, PyAny>,
+        place: Place,
+    ) -> Result<Array<'py>> {
+        let (py, torch) = (array.py(), self.access.torch);
+        let tensor = torch.as_cpu_tensor(array).map_err(|error| {
+            Error::wrong_type(format!("{name} cannot be made a tensor: {}", error.value(py)))
+        })?;
+        if place == Place::Cpu {
+            return torch.read(name, contents, &tensor);
+        }
+        // A replay would copy from host memory that is long gone.
+        let cuda = torch.module.bind(py).getattr(intern!(py, "cuda"))?;
+        if cuda.call_method0(intern!(py, "is_current_stream_capturing"))?.is_truthy()? {
+            let message = format!(
+                "{name} is a list, which cannot be captured in a CUDA graph: pass a tensor"
+            );
+            return Err(Error::Ours(ErrorKind::Cuda, message));
+        }
+        // The driver has staged memory that is not pinned by the time that this returns.
+        let non_blocking = [(intern!(py, "non_blocking"), true)].into_py_dict(py)?;
+        let copy = tensor.call_method(intern!(py, "to"), (&self.device,), Some(&non_blocking));
+        torch.read(name, contents, &copy.map_err(|error| torch.classify(py, error))?)
     }
 }

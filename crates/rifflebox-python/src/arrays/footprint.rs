@@ -1,0 +1,73 @@
+//! The bytes that an array covers.
+//!
+//! The core checks an output against the memory that it is given. Where that is a copy, the same
+//! checks are made here on the caller's array, so that the rules don't depend on the layout.
+
+use std::ops::Range;
+
+use super::{Memory, Operand, PerAxis};
+use crate::error::{Error, Result};
+
+#[derive(Clone)]
+pub(super) struct Footprint {
+    addresses: Range<usize>,
+    may_overlap_itself: bool,
+}
+
+impl Footprint {
+    /// For elements of `size` bytes from `data`, along axes of a length and a step in bytes.
+    pub(super) fn new(
+        data: *mut u8,
+        size: usize,
+        axes: impl Iterator<Item = (usize, isize)>,
+    ) -> Self {
+        let mut axes: PerAxis<_> = axes.filter(|&(length, _)| length != 1).collect();
+        if axes.iter().any(|&(length, _)| length == 0) {
+            return Self { addresses: 0..0, may_overlap_itself: false };
+        }
+        axes.sort_unstable_by_key(|(_, step)| step.unsigned_abs());
+        let (mut start, mut covered, mut may_overlap_itself) = (data.addr(), size, false);
+        for (length, step) in axes {
+            may_overlap_itself |= step.unsigned_abs() < covered;
+            let span = step.unsigned_abs().saturating_mul(length - 1);
+            start = start.saturating_sub(if step < 0 { span } else { 0 });
+            covered = covered.saturating_add(span);
+        }
+        Self { addresses: start..start.saturating_add(covered), may_overlap_itself }
+    }
+
+    pub(super) fn of(Memory { data, dtype, shape, strides, .. }: &Memory) -> Self {
+        let steps = strides.iter().map(|stride| stride.saturating_mul(dtype.size() as isize));
+        Self::new(*data, dtype.size(), shape.iter().copied().zip(steps))
+    }
+}
+
+/// Checks that no output overlaps itself, another or an input, if any of them is a copy.
+pub(super) fn expect_apart<'a, 'py: 'a>(
+    outputs: impl Iterator<Item = &'a Operand<'py>> + Clone,
+    inputs: impl Iterator<Item = &'a Operand<'py>> + Clone,
+) -> Result<()> {
+    if outputs.clone().chain(inputs.clone()).all(|operand| operand.array.original.is_none()) {
+        return Ok(());
+    }
+    let shared = |a, b| Err(Error::value(format!("{a} shares memory with {b}")));
+    let mut written = Vec::new();
+    for Operand { name, array, .. } in outputs {
+        let Footprint { addresses, may_overlap_itself } = array.footprint();
+        if may_overlap_itself {
+            return Err(Error::value(format!("{name} overlaps itself")));
+        }
+        for input in inputs.clone() {
+            let read = input.array.footprint().addresses;
+            if read.start.max(addresses.start) < read.end.min(addresses.end) {
+                return shared(*name, input.name);
+            }
+        }
+        written.extend((!addresses.is_empty()).then_some((addresses, *name)));
+    }
+    written.sort_by_key(|(addresses, _)| addresses.start);
+    match written.windows(2).find(|pair| pair[1].0.start < pair[0].0.end) {
+        Some(pair) => shared(pair[1].1, pair[0].1),
+        None => Ok(()),
+    }
+}
