@@ -40,19 +40,23 @@ class Backend:
         tensor = tensor.to(self.device)
         return tensor if self.tensor_type is torch.Tensor else tensor.as_subclass(self.tensor_type)
 
-    def fetch(self, result):
-        """Check that `result` is a new contiguous array of this backend. Return it as NumPy's."""
+    def assert_is_new(self, result):
+        """Check that `result` is a new contiguous array of this backend."""
         if self.device is None:
             assert type(result) is np.ndarray
             assert result.flags.c_contiguous
             assert result.flags.owndata
             assert result.flags.writeable
-            return result
-        assert type(result) is torch.Tensor
-        assert result.device.type == self.device
-        assert result.is_contiguous()
-        assert result._base is None
-        return result.cpu().numpy()
+        else:
+            assert type(result) is torch.Tensor
+            assert result.device.type == self.device
+            assert result.is_contiguous()
+            assert result._base is None
+
+    def fetch(self, result):
+        """Return a new result as NumPy's."""
+        self.assert_is_new(result)
+        return result if self.device is None else result.cpu().numpy()
 
 
 NUMPY = Backend()

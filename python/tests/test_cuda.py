@@ -1,13 +1,12 @@
 """Streams, graphs, memory and kernel compilation on a GPU."""
 
-import gc
-
 import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_array_equal
 
 import rifflebox
+from gpu import arriving_late, scratch_bytes
 from reference import scene
 
 pytestmark = pytest.mark.gpu
@@ -26,23 +25,14 @@ FIRST_CALL = """
 """
 
 
-def arriving_late(cuda, values):
-    """Return zeros that become `values` once the current stream has been busy for a while."""
-    source = cuda.array(values)
-    target = cuda.adopt(torch.zeros_like(source))
-    torch.cuda.synchronize()
-    torch.cuda._sleep(100_000_000)
-    return target.copy_(source)
-
-
 def test_calls_run_on_the_current_stream(cuda):
     scores, others = cuda.array(SCORES), cuda.array(BOXES)
     # Loading a kernel may wait for the whole GPU, which would hide a wrong stream.
     rifflebox.nms(others, scores)
     rifflebox.box_iou(others, others)
     with torch.cuda.stream(torch.cuda.Stream()):
-        kept = cuda.fetch(rifflebox.nms(arriving_late(cuda, BOXES), scores))
-        overlaps = cuda.fetch(rifflebox.box_iou(arriving_late(cuda, BOXES), others))
+        kept = cuda.fetch(rifflebox.nms(*arriving_late(cuda, BOXES), scores))
+        overlaps = cuda.fetch(rifflebox.box_iou(*arriving_late(cuda, BOXES), others))
     assert_array_equal(kept, rifflebox.nms(BOXES, SCORES))
     assert_array_equal(overlaps, rifflebox.box_iou(BOXES, BOXES))
 
@@ -79,17 +69,8 @@ def test_nms_refuses_capture_and_leaves_it_intact(cuda):
 def test_scratch_is_small_and_given_back(cuda, dtype, options, count):
     boxes, scores = (cuda.array(x, dtype) for x in scene(count, rotated=bool(options)))
     groups = cuda.array(np.arange(count) % 7)
-
-    def requested(statistic):
-        return torch.cuda.memory_stats()[f"requested_bytes.all.{statistic}"]
-
-    gc.collect()
-    torch.cuda.reset_peak_memory_stats()
-    before = requested("current")
-    kept = rifflebox.nms(boxes, scores, groups=groups, **options)
-    result_bytes = kept.untyped_storage().nbytes()
-    assert 0 < requested("peak") - before - result_bytes <= 128 * count + 4_000_000
-    assert requested("current") - before == result_bytes
+    scratch = scratch_bytes(lambda: [rifflebox.nms(boxes, scores, groups=groups, **options)])
+    assert 0 < scratch <= 128 * count + 4_000_000
 
 
 @pytest.mark.parametrize("spare_bytes", [0, 256 << 20], ids=["for_the_result", "for_scratch"])

@@ -11,6 +11,10 @@ import pytest
 import rifflebox
 from reference import scene
 
+OPERATORS = sorted(
+    {*rifflebox.__all__} - {"__version__", "get_num_threads", "set_num_threads", "info"}
+)
+
 
 def test_torch_is_imported_by_the_caller_only(run_python):
     code = """
@@ -53,8 +57,14 @@ def test_version():
             "(a, b, *, box_format=None, angle=None, overlap='iou', legacy_plus_one=False, "
             "aligned=False)",
         ),
+        (rifflebox.transpose, "(x, axes=None, *, out=None)"),
+        (rifflebox.invert_permutation, "(p, *, out=None, check=True)"),
+        (rifflebox.concat, "(arrays, axis=0, *, out=None)"),
+        (rifflebox.split, "(x, sizes, axis=0, *, out=None)"),
+        (rifflebox.take, "(x, indices, axis=0, *, out=None, check=True)"),
+        (rifflebox.take_backward, "(grad, indices, size, axis=0, *, out=None, check=True)"),
     ],
-    ids=["nms", "box_iou"],
+    ids=lambda value: getattr(value, "__name__", "signature"),
 )
 def test_signatures(function, signature):
     parameters = inspect.signature(function).parameters.values()
@@ -62,15 +72,15 @@ def test_signatures(function, signature):
     assert str(bare) == signature
 
 
-@pytest.mark.parametrize("function", [rifflebox.nms, rifflebox.box_iou])
-def test_docstring_examples(function):
-    (examples,) = doctest.DocTestFinder().find(function)
+@pytest.mark.parametrize("name", OPERATORS)
+def test_docstring_examples(name):
+    (examples,) = doctest.DocTestFinder().find(getattr(rifflebox, name))
     failed, attempted = doctest.DocTestRunner().run(examples)
     assert attempted > 0
     assert failed == 0
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize("name", ["README.md", "docs/python.md", "docs/rearranging.md"])
 def test_manual_examples(name):
     page = Path(__file__).resolve().parents[2] / name
     failed, attempted = doctest.testfile(str(page), module_relative=False)
@@ -108,4 +118,6 @@ def test_calls_leak_no_references(backend):
     for _ in range(100):
         rifflebox.nms(boxes, scores)
         rifflebox.box_iou(boxes, boxes)
+        rifflebox.concat(rifflebox.split(scores, [20, 30]), out=rifflebox.transpose(scores))
+        rifflebox.take_backward(rifflebox.take(boxes, [1, 1]), [1, 1], 50, out=boxes)
     assert [sys.getrefcount(each) for each in watched] == before

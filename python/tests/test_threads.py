@@ -43,8 +43,12 @@ def test_the_environment_sets_the_thread_count(run_python):
 
 @pytest.mark.parametrize(
     "work",
-    [lambda boxes: rifflebox.nms(boxes, None), lambda boxes: rifflebox.box_iou(boxes[:99], boxes)],
-    ids=["nms", "box_iou"],
+    [
+        lambda boxes: rifflebox.nms(boxes, None),
+        lambda boxes: rifflebox.box_iou(boxes[:99], boxes),
+        lambda boxes: rifflebox.concat([boxes] * 20, 1),
+    ],
+    ids=["nms", "box_iou", "concat"],
 )
 def test_the_gil_is_released(work):
     boxes, _ = scene(20_000)
