@@ -3,6 +3,8 @@
 //! An ordinary store first reads the line that it lands in, so filling a large output moves each
 //! byte twice. A streaming store of a whole line skips that read.
 
+use fearless_simd::Level;
+
 /// The bytes in a cache line.
 pub(crate) const LINE: usize = 64;
 
@@ -47,7 +49,7 @@ impl Stores {
                 target.copy_from_nonoverlapping(source, head);
             }
             for at in (head..tail).step_by(LINE) {
-                stream_line(source.add(at), target.add(at));
+                stream_line(Level::baseline(), source.add(at), target.add(at));
             }
             if tail < len {
                 target.add(tail).copy_from_nonoverlapping(source.add(tail), len - tail);
@@ -70,20 +72,47 @@ impl Stores {
 ///
 /// As for [`Stores::copy`] of one line, which `target` must be the start of.
 #[inline(always)]
-unsafe fn stream_line(source: *const u8, target: *mut u8) {
+pub(super) unsafe fn stream_line(_level: Level, source: *const u8, target: *mut u8) {
     #[cfg(target_arch = "x86_64")]
-    // SAFETY: the caller vouches for the line, and SSE2 is part of x86-64.
+    // SAFETY: the caller vouches for the line, the level for AVX, and SSE2 is part of x86-64.
     unsafe {
-        use std::arch::x86_64::{__m128i, _mm_stream_si128};
-        for (index, part) in source.cast::<[__m128i; 4]>().read_unaligned().into_iter().enumerate()
-        {
-            _mm_stream_si128(target.cast::<__m128i>().add(index), part);
+        use std::arch::x86_64::{__m128i, __m256i, _mm_stream_si128, _mm256_stream_si256};
+        if _level.as_avx2().is_some() {
+            let (source, target) = (source.cast::<__m256i>(), target.cast::<__m256i>());
+            for part in 0..2 {
+                _mm256_stream_si256(target.add(part), source.add(part).read_unaligned());
+            }
+        } else {
+            let (source, target) = (source.cast::<__m128i>(), target.cast::<__m128i>());
+            for part in 0..4 {
+                _mm_stream_si128(target.add(part), source.add(part).read_unaligned());
+            }
         }
     }
     #[cfg(not(target_arch = "x86_64"))]
     // SAFETY: the caller vouches for the line.
     unsafe {
         target.copy_from_nonoverlapping(source, LINE);
+    }
+}
+
+/// Starts loading the lines of `len` bytes into the second-level cache, which can wait for more
+/// lines at once than the first. Any address will do.
+#[inline(always)]
+pub(crate) fn prefetch_bytes(start: *const u8, len: usize) {
+    let skipped = start.addr() % LINE;
+    for line in 0..(skipped + len).div_ceil(LINE) {
+        let _address = start.wrapping_sub(skipped).wrapping_add(line * LINE).cast::<i8>();
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: a prefetch never faults, and SSE is part of x86-64.
+        unsafe {
+            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_address);
+        }
+        #[cfg(target_arch = "aarch64")]
+        // SAFETY: a prefetch never faults, and changes no memory or register.
+        unsafe {
+            std::arch::asm!("prfm pldl2keep, [{}]", in(reg) _address, options(nostack, readonly));
+        }
     }
 }
 

@@ -72,7 +72,10 @@ impl CopyPlan {
         // SAFETY: the caller vouches for the memory.
         unsafe {
             match device {
-                Device::Cpu => cpu::copy(self),
+                Device::Cpu => {
+                    cpu::copy(self);
+                    Ok(())
+                }
                 #[cfg(feature = "cuda")]
                 Device::Cuda(stream) => cuda::copy(self, &stream.queue()?),
             }

@@ -9,8 +9,9 @@ use rand::{Rng, RngCore, SeedableRng};
 use super::operands::{Leeway, Operands, contents, same_run};
 use super::{Bytes, Layout};
 use crate::DType::{self, Bool, Opaque};
+use crate::cpu::Stores;
 use crate::testing::{FLOATS, INTEGERS, Report, Verdict, refused};
-use crate::{ErrorKind, Result, Tensor, TensorSpec, View, ViewMut};
+use crate::{Device, ErrorKind, Result, Tensor, TensorSpec, View, ViewMut};
 
 /// The allocating form runs the code of the `_into` form, so only this much goes through both.
 const BOTH_FORMS_BYTES: usize = 100_000;
@@ -122,6 +123,12 @@ impl Trials {
             expected.same_specs(specs.iter().map(|spec| (spec.dtype(), spec.shape())))?;
             expected.outcome::<C, _>(call.filling(&views, blanks.views_mut(&written)))?;
             outputs.expect("output", &written, expected.leeway)?;
+            if matches!(device, Device::Cpu) && Stores::for_output(bytes) == Stores::Cached {
+                let written = blanks.to(device);
+                let fill = || call.filling(&views, blanks.views_mut(&written));
+                expected.outcome::<C, _>(Stores::Streaming.force(fill))?;
+                outputs.expect("streamed output", &written, expected.leeway)?;
+            }
             if is_small && let Some(results) = expected.outcome::<C, _>(call.allocating(&views))? {
                 expected.same_tensors(results)?;
             }

@@ -1,0 +1,122 @@
+//! Pixels of two to four channels to planes, and back.
+//!
+//! One vector of each of `C` planes holds the same bytes as `C` vectors of pixels. So each vector
+//! that goes out is put together from a byte shuffle of each of the `C` that came in.
+
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, u8x16};
+
+use super::gather::{Block, VECTOR};
+use crate::cpu::Runs;
+
+/// With more channels, tiles take fewer shuffles.
+pub(super) const MOST: usize = 4;
+
+/// For each vector out and each vector in, the byte that goes to each place, or none.
+type Picks<const C: usize> = [[[u8; VECTOR]; C]; C];
+
+/// The picks for runs of 1, 2, 4 and 8 bytes.
+const fn picks<const C: usize>(to_planes: bool) -> [Picks<C>; 4] {
+    let mut picks = [[[[u8::MAX; VECTOR]; C]; C]; 4];
+    let mut entry = 0;
+    while entry < 4 * C * VECTOR {
+        let (size, packed) = (entry / (C * VECTOR), entry % (C * VECTOR));
+        let run = 1 << size;
+        let (plane, place) = (packed / run % C, packed / run / C * run + packed % run);
+        match to_planes {
+            true => picks[size][plane][packed / VECTOR][place] = (packed % VECTOR) as u8,
+            false => picks[size][packed / VECTOR][plane][packed % VECTOR] = place as u8,
+        }
+        entry += 1;
+    }
+    picks
+}
+
+/// # Safety
+///
+/// As for [`gather`](super::gather()). There must be 2 to [`MOST`] dense columns that each fill a
+/// vector, and the whole target must be dense.
+pub(super) unsafe fn interleave(level: Level, block: Block<'_>) {
+    // SAFETY: the caller vouches for the block.
+    dispatch!(level, simd => unsafe {
+        match block.columns.len() {
+            2 => to_pixels::<2, _>(simd, block),
+            3 => to_pixels::<3, _>(simd, block),
+            _ => to_pixels::<4, _>(simd, block),
+        }
+    });
+}
+
+/// # Safety
+///
+/// As for [`gather_planes`](super::gather::gather_planes). Pixels must be 2 to [`MOST`] runs
+/// apart and readable whole, and the target's rows must be dense and fill a vector.
+pub(super) unsafe fn deinterleave(level: Level, pixels: Runs, planes: usize, pitch: isize) {
+    // SAFETY: the caller vouches for the pixels.
+    dispatch!(level, simd => unsafe {
+        match pixels.source_step >> pixels.len.trailing_zeros() {
+            2 => to_planes::<2, _>(simd, pixels, planes, pitch),
+            3 => to_planes::<3, _>(simd, pixels, planes, pitch),
+            _ => to_planes::<4, _>(simd, pixels, planes, pitch),
+        }
+    });
+}
+
+/// # Safety
+///
+/// As for [`interleave`], with `C` columns.
+#[inline(always)]
+unsafe fn to_pixels<const C: usize, S: Simd>(simd: S, block: Block<'_>) {
+    let picks = (const { &picks::<C>(false) })[block.run.trailing_zeros() as usize];
+    let planes: [_; C] =
+        std::array::from_fn(|plane| block.columns[plane].wrapping_offset(block.offset));
+    for at in vector_starts(block.rows * block.run) {
+        // SAFETY: a vector from `at` is in each plane, and `C` from `C * at` are in the target.
+        unsafe {
+            let vectors = planes.map(|plane| plane.add(at).cast::<[u8; VECTOR]>().read());
+            let target = block.target.add(C * at).cast::<[u8; VECTOR]>();
+            for (index, picks) in picks.iter().enumerate() {
+                target.add(index).write(pick(simd, &vectors, picks));
+            }
+        }
+    }
+}
+
+/// # Safety
+///
+/// As for [`deinterleave`], with pixels `C` runs apart.
+#[inline(always)]
+unsafe fn to_planes<const C: usize, S: Simd>(simd: S, pixels: Runs, planes: usize, pitch: isize) {
+    let picks = (const { &picks::<C>(true) })[pixels.len.trailing_zeros() as usize];
+    for at in vector_starts(pixels.count * pixels.len) {
+        // SAFETY: `C` vectors from `C * at` are in the pixels, and one from `at` is in each plane.
+        unsafe {
+            let vectors = pixels.source.add(C * at).cast::<[[u8; VECTOR]; C]>().read();
+            for (plane, picks) in picks.iter().enumerate() {
+                if plane < planes {
+                    let target = pixels.target.offset(plane as isize * pitch).add(at);
+                    target.cast::<[u8; VECTOR]>().write(pick(simd, &vectors, picks));
+                }
+            }
+        }
+    }
+}
+
+/// Vectors that cover `len` bytes. The last overlaps the one before it.
+#[inline(always)]
+fn vector_starts(len: usize) -> impl Iterator<Item = usize> {
+    (0..len.div_ceil(VECTOR)).map(move |index| (index * VECTOR).min(len - VECTOR))
+}
+
+#[inline(always)]
+fn pick<const C: usize, S: Simd>(
+    simd: S,
+    vectors: &[[u8; VECTOR]; C],
+    picks: &[[u8; VECTOR]; C],
+) -> [u8; VECTOR] {
+    let mut picked = u8x16::splat(simd, 0);
+    for index in 0..C {
+        picked |= u8x16::load_array(simd, vectors[index]).swizzle_dyn_precise(picks[index]);
+    }
+    picked.to_array()
+}

@@ -1,0 +1,107 @@
+//! The strided copy on the CPU.
+//!
+//! Long runs are copied one by one in the target's order. Short ones are copied in blocks that are
+//! long in both the source and the target, so that every cache line is used whole.
+
+mod blocking;
+mod blocks;
+mod channels;
+mod gather;
+mod long_runs;
+mod moves;
+#[cfg(test)]
+pub(crate) mod tests;
+mod tiles;
+
+use std::ops::Range;
+
+use fearless_simd::Level;
+
+use self::blocking::Blocking;
+pub(crate) use self::gather::{Block, gather, gather_runs};
+pub(crate) use self::long_runs::Pipeline;
+use super::{CopyPlan, SOURCE, TARGET};
+use crate::cpu::{self, Runs, Stores, with_workers};
+use crate::tensor::for_each_offset;
+
+/// Up to this many runs, choosing blocks takes longer than it saves.
+const FEW_RUNS: usize = 256;
+/// A run of this length uses its cache lines well by itself.
+const LONG_RUN_BYTES: usize = 512;
+
+/// What a call settles once, on its own thread.
+#[derive(Clone, Copy)]
+pub(crate) struct Mode {
+    pub(crate) level: Level,
+    pub(crate) stores: Stores,
+}
+
+impl Mode {
+    pub(crate) fn for_output(bytes: usize) -> Self {
+        Self { level: cpu::level(), stores: Stores::for_output(bytes) }
+    }
+}
+
+/// One of `count` nearly equal parts of a job.
+#[derive(Clone, Copy)]
+pub(crate) struct Share {
+    index: usize,
+    count: usize,
+}
+
+impl Share {
+    /// The shares of a job of `nanos`, each of about `task_nanos`.
+    pub(crate) fn all(nanos: usize, task_nanos: usize) -> impl Iterator<Item = Self> + Send {
+        let count = nanos.div_ceil(task_nanos).max(1);
+        (0..count).map(move |index| Self { index, count })
+    }
+
+    /// Its part of `len` items.
+    pub(crate) fn of(self, len: usize) -> Range<usize> {
+        let start = |index: usize| len / self.count * index + index.min(len % self.count);
+        start(self.index)..start(self.index + 1)
+    }
+}
+
+/// Roughly how long one thread takes to copy `runs` that hold `bytes` in all.
+pub(crate) fn nanos(runs: usize, bytes: usize) -> usize {
+    1 + bytes / 16 + runs / 16
+}
+
+/// # Safety
+///
+/// As for [`CopyPlan::execute`].
+pub(crate) unsafe fn copy(plan: &CopyPlan) {
+    let (mode, nanos) = (Mode::for_output(plan.bytes()), nanos(plan.runs(), plan.bytes()));
+    with_workers(nanos, |workers| {
+        // SAFETY: the caller vouches for the plan, and each share is copied once.
+        let work = |share| unsafe { copy_share(plan, share, mode) };
+        workers.for_each(Share::all(nanos, workers.piece_len(nanos)), work);
+    });
+}
+
+/// # Safety
+///
+/// As for [`CopyPlan::execute`], and no other thread may have the same share.
+pub(crate) unsafe fn copy_share(plan: &CopyPlan, share: Share, mode: Mode) {
+    // SAFETY: each way copies a part of the plan that no other share has.
+    unsafe {
+        if plan.run >= LONG_RUN_BYTES || plan.axes.is_empty() {
+            long_runs::copy(plan, share.of(plan.bytes()), mode);
+        } else if plan.runs() > FEW_RUNS {
+            let blocking = Blocking::new(plan, mode.stores);
+            blocks::copy(&blocking, share.of(blocking.blocks()), mode);
+        } else if let (0, [outer @ .., inner]) = (share.index, &plan.axes[..]) {
+            for_each_offset(outer, 0..plan.runs() / inner.len, |[source, target]| {
+                moves::move_runs(Runs {
+                    source: plan.source.offset(source),
+                    source_step: inner.steps[SOURCE],
+                    target: plan.target.offset(target),
+                    target_step: inner.steps[TARGET],
+                    count: inner.len,
+                    len: plan.run,
+                });
+            });
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! The edges between threads, which the operators' tests meet only in large arrays.
+
+use rand::rngs::SmallRng;
+use rand::{Rng, SeedableRng};
+
+use super::*;
+use crate::cpu::{LINE, supported_levels};
+use crate::tensor::Axis;
+
+/// Checks that the shares of `copy` give each byte of its target the byte of its source that
+/// `origins` names, and that no two of them write the same one.
+pub(crate) fn check_shares(
+    case: &str,
+    origins: &[usize],
+    copy: impl Fn(*const u8, *mut u8, Share, Mode),
+) {
+    let mut rng = SmallRng::seed_from_u64(1);
+    let source: Vec<u8> = origins.iter().map(|_| rng.random_range(1..=255)).collect();
+    for (name, level) in supported_levels() {
+        for stores in [Stores::Cached, Stores::Streaming] {
+            for count in [1, 2, 7, 40] {
+                let mut expected = vec![0; origins.len() + 2 * LINE];
+                let start = rng.random_range(0..LINE);
+                expected[start..]
+                    .iter_mut()
+                    .zip(origins)
+                    .for_each(|(byte, &at)| *byte = source[at]);
+                let (mut found, mut written) = (vec![0; expected.len()], 0);
+                for share in Share::all(count, 1) {
+                    let mut own = vec![0; expected.len()];
+                    copy(source.as_ptr(), own[start..].as_mut_ptr(), share, Mode { level, stores });
+                    written += own.iter().filter(|&&byte| byte != 0).count();
+                    found.iter_mut().zip(own).for_each(|(byte, own)| *byte |= own);
+                }
+                let case = format!("{case}: {name}, {stores:?}, {count} shares");
+                assert!(found == expected, "{case}: wrong bytes");
+                assert_eq!(written, origins.len(), "{case}: bytes written");
+            }
+        }
+    }
+}
+
+/// The axes of a transposition between dense arrays, in the target's order.
+fn axes(size: usize, shape: &[usize], order: &[usize]) -> Vec<Axis<2>> {
+    let bytes = |lens: &mut dyn Iterator<Item = usize>| (size * lens.product::<usize>()) as isize;
+    let axis = |(place, &axis): (usize, &usize)| {
+        let source = bytes(&mut shape[axis + 1..].iter().copied());
+        let target = bytes(&mut order[place + 1..].iter().map(|&axis| shape[axis]));
+        Axis { len: shape[axis], steps: [source, target] }
+    };
+    order.iter().enumerate().map(axis).collect()
+}
+
+#[test]
+fn each_byte_belongs_to_one_share() {
+    let table: [(&[usize], &[usize]); 10] = [
+        (&[3, 5], &[1, 0]),
+        (&[1001], &[0]),
+        (&[131, 149], &[1, 0]),
+        (&[2, 3001, 3], &[0, 2, 1]),
+        (&[2, 3, 3001], &[0, 2, 1]),
+        (&[2001, 7], &[1, 0]),
+        (&[7, 2001], &[1, 0]),
+        (&[1001, 3, 3], &[0, 2, 1]),
+        (&[9, 11, 150], &[1, 0, 2]),
+        (&[5, 6, 7, 8, 9], &[4, 2, 0, 3, 1]),
+    ];
+    for (shape, order) in table {
+        for size in [1, 2, 3, 4, 8, 16] {
+            let (axes, mut origins) = (axes(size, shape, order), Vec::new());
+            for_each_offset(&axes, 0..shape.iter().product(), |[source, _]| {
+                origins.extend(source as usize..source as usize + size);
+            });
+            let case = format!("{size}-byte {shape:?} by {order:?}");
+            check_shares(&case, &origins, |source, target, share, mode| {
+                let plan = CopyPlan::new(source, target, size, axes.iter().copied()).unwrap();
+                // SAFETY: the plan fills both buffers.
+                unsafe { copy_share(&plan, share, mode) };
+            });
+        }
+    }
+}
