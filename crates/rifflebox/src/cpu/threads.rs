@@ -4,6 +4,7 @@
 //! global pool hangs in a forked child, whose copy of it has no threads.
 
 use std::num::NonZeroUsize;
+use std::ops::Range;
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -79,6 +80,10 @@ impl Workers<'_> {
         if nanos >= WORTH_WAKING_NANOS { self } else { Self::SERIAL }
     }
 
+    pub(crate) fn count(self) -> usize {
+        self.count
+    }
+
     pub(crate) fn at_most(self, count: usize) -> Self {
         Self { count: self.count.min(count), ..self }
     }
@@ -87,6 +92,12 @@ impl Workers<'_> {
     pub(crate) fn piece_len(self, len: usize) -> usize {
         let pieces = if self.count > 1 { 4 * self.count } else { 1 };
         len.div_ceil(pieces).max(1)
+    }
+
+    /// The items below `len`, in pieces of [`Self::piece_len`].
+    pub(crate) fn pieces(self, len: usize) -> impl Iterator<Item = Range<usize>> + use<> {
+        let piece = self.piece_len(len);
+        (0..len).step_by(piece).map(move |first| first..len.min(first + piece))
     }
 
     /// Runs `work` on every task. The calling thread takes part, so it starts at once.

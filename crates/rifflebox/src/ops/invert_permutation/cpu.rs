@@ -1,26 +1,195 @@
 //! `invert_permutation` on the CPU.
+//!
+//! The result is zeroed, and each position is written at its value. Only position 0 writes a zero,
+//! so a second zero is a place that no value names, and there is one unless `p` is a permutation.
+//! The search for the fault runs only then.
+//!
+//! A large result is made one bucket of values at a time, so that all three steps stay in the cache.
+
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, AtomicUsize};
+
+use fearless_simd::{Level, dispatch};
 
 use super::Fault;
-use crate::cpu::filled_vec;
-use crate::primitives::indices::cpu::read;
+use crate::cpu::{self, Workers, filled_vec, with_workers};
+use crate::primitives::indices::cpu::{Buckets, RowReader};
 use crate::{Result, View, ViewMut};
 
+/// The part of the result that a bucket covers fits in a second-level cache.
+const BUCKET_BYTES: usize = 256 << 10;
+
+/// A result up to this size is written faster without buckets.
+const CACHED_BYTES: usize = 1 << 20;
+
+/// What a call may allocate beyond the size of its input.
+const SPARE_BYTES: usize = 3_900_000;
+
+const POSITION_NANOS: usize = 2;
+
 pub(super) fn invert(p: &View<'_>, check: bool, out: &mut ViewMut<'_>) -> Result<Option<Fault>> {
-    let mut inverse = filled_vec(None, p.len())?;
-    for position in 0..p.len() {
-        // SAFETY: the position is in range.
-        let value = unsafe { read(p.data().offset(position as isize * p.step(0)), p.dtype()) };
-        match usize::try_from(value).ok().and_then(|value| inverse.get_mut(value)) {
-            Some(slot @ None) => *slot = Some(position as u64),
-            _ if check => return Ok(Some(Fault { position, value })),
-            _ => {}
+    let reader = RowReader::without_negatives(p, p.len());
+    let has_gaps = match p.dtype().size() {
+        1 => Inverse::<u8>::new(out).fill(&reader),
+        2 => Inverse::<u16>::new(out).fill(&reader),
+        4 => Inverse::<u32>::new(out).fill(&reader),
+        _ => Inverse::<u64>::new(out).fill(&reader),
+    }?;
+    if check && has_gaps { first_fault(&reader) } else { Ok(None) }
+}
+
+fn first_fault(reader: &RowReader<'_>) -> Result<Option<Fault>> {
+    let (len, mut fault) = (reader.size, None);
+    let mut seen = filled_vec(0u64, len / 64 + 1)?;
+    let mut mark = |value: usize| {
+        let (word, bit) = (&mut seen[value / 64], 1 << (value % 64));
+        std::mem::replace(word, *word | bit) & bit != 0
+    };
+    // Values that are out of range read as `len`.
+    mark(len);
+    reader.for_each_batch(0..len, |first, values| {
+        fault = fault.or_else(|| Some(first + values.iter().position(|&value| mark(value))?));
+    });
+    // SAFETY: the position is in the vector.
+    let value = |position| unsafe { reader.value(position as isize * reader.view.step(0)) };
+    Ok(fault.map(|position| Fault { position, value: value(position) }))
+}
+
+/// The result, as unsigned words of its width.
+struct Inverse<W> {
+    data: *mut W,
+    stride: isize,
+    level: Level,
+}
+
+// SAFETY: threads keep to their own places, or store atomically.
+unsafe impl<W> Sync for Inverse<W> {}
+
+impl<W: Word> Inverse<W> {
+    fn new(out: &mut ViewMut<'_>) -> Self {
+        let stride = out.layout().step(0) / size_of::<W>() as isize;
+        Self { data: out.data().cast(), stride, level: cpu::level() }
+    }
+
+    /// Writes every element, and tells if any is named by no value. `reader` has the same length.
+    fn fill(&self, reader: &RowReader<'_>) -> Result<bool> {
+        let (len, row_bits) = (reader.size, (BUCKET_BYTES / size_of::<W>()).ilog2());
+        let zeros = with_workers(len.saturating_mul(POSITION_NANOS), |workers| {
+            if len * size_of::<W>() <= CACHED_BYTES {
+                return Ok(self.fill_directly(reader, Workers::SERIAL));
+            }
+            let sorters =
+                Buckets::threads_within(len * size_of::<W>() + SPARE_BYTES, reader, row_bits);
+            if sorters > 0 {
+                let buckets = Buckets::new::<1>(reader, row_bits, workers.at_most(sorters))?;
+                if !buckets.has_bad {
+                    return Ok(self.fill_by_buckets(&buckets, workers));
+                }
+            }
+            Ok(self.fill_directly(reader, workers))
+        })?;
+        let mut first = len;
+        reader.for_each_batch(0..1, |_, values| first = values[0]);
+        // SAFETY: the place is in the result, which is written and no longer changes.
+        Ok(zeros > unsafe { self.zeros(first..len.min(first + 1)) })
+    }
+
+    /// Returns the number of zeros. The buckets must have no bad value.
+    fn fill_by_buckets(&self, buckets: &Buckets, workers: Workers<'_>) -> usize {
+        let zeros = AtomicUsize::new(0);
+        workers.for_each(0..buckets.count(), |bucket| {
+            let places = buckets.rows(bucket);
+            let part = Self { data: self.at(places.start), ..*self };
+            // SAFETY: the bucket's places are in the result, and this task's alone.
+            unsafe {
+                part.zero(0..places.len());
+                buckets.for_each_in(0..buckets.pieces(), bucket, move |position, place| {
+                    part.at(place).write(W::truncate(position));
+                });
+                zeros.fetch_add(self.zeros(places), Relaxed);
+            }
+        });
+        zeros.into_inner()
+    }
+
+    /// Returns the number of zeros.
+    fn fill_directly(&self, reader: &RowReader<'_>, workers: Workers<'_>) -> usize {
+        let (len, zeros) = (reader.size, AtomicUsize::new(0));
+        // SAFETY: the pieces are in the result, and apart.
+        workers.for_each(workers.pieces(len), |places| unsafe { self.zero(places) });
+        workers.for_each(workers.pieces(len), |positions| {
+            reader.for_each_batch(positions, |first, values| {
+                let inverse = Self { ..*self };
+                for (position, &value) in (first..).zip(values).filter(|(_, value)| **value < len) {
+                    // SAFETY: the place is in the result, which is only stored to atomically now.
+                    unsafe { W::truncate(position).store_shared(inverse.at(value)) };
+                }
+            });
+        });
+        workers.for_each(workers.pieces(len), |places| {
+            // SAFETY: the places are in the result, which is written and no longer changes.
+            zeros.fetch_add(unsafe { self.zeros(places) }, Relaxed);
+        });
+        zeros.into_inner()
+    }
+
+    #[inline(always)]
+    fn at(&self, place: usize) -> *mut W {
+        self.data.wrapping_offset(place as isize * self.stride)
+    }
+
+    /// # Safety
+    ///
+    /// The places must be in the result, and used by no other thread.
+    unsafe fn zero(&self, places: Range<usize>) {
+        // SAFETY: the caller vouches for the places.
+        unsafe {
+            match self.stride {
+                1 => self.at(places.start).write_bytes(0, places.len()),
+                _ => places.for_each(|place| self.at(place).write(W::truncate(0))),
+            }
         }
     }
-    let (data, step, size) = (out.data(), out.layout().step(0), out.dtype().size());
-    for (value, position) in (0..).zip(inverse) {
-        let bytes = position.unwrap_or(0).to_le_bytes();
-        // SAFETY: `out` is as long as `p`.
-        unsafe { data.offset(value * step).copy_from(bytes.as_ptr(), size) };
+
+    /// # Safety
+    ///
+    /// The places must be in the result and written, and no other thread may change them.
+    unsafe fn zeros(&self, places: Range<usize>) -> usize {
+        // SAFETY: the caller vouches for the places.
+        let is_zero = |word: *mut W| usize::from(unsafe { word.read() } == W::truncate(0));
+        match self.stride {
+            1 => {
+                dispatch!(self.level, _ => places.map(|place| is_zero(self.data.wrapping_add(place))).sum())
+            }
+            _ => places.map(|place| is_zero(self.at(place))).sum(),
+        }
     }
-    Ok(None)
 }
+
+trait Word: Copy + Eq {
+    fn truncate(position: usize) -> Self;
+
+    /// # Safety
+    ///
+    /// `place` must be writable and aligned, and other threads may only do the same to it.
+    unsafe fn store_shared(self, place: *mut Self);
+}
+
+macro_rules! words {
+    ($($word:ty, $atomic:ty);*) => {$(
+        impl Word for $word {
+            #[inline(always)]
+            fn truncate(position: usize) -> Self {
+                position as Self
+            }
+
+            #[inline(always)]
+            unsafe fn store_shared(self, place: *mut Self) {
+                // SAFETY: the caller vouches for the place.
+                unsafe { <$atomic>::from_ptr(place) }.store(self, Relaxed);
+            }
+        }
+    )*};
+}
+words!(u8, AtomicU8; u16, AtomicU16; u32, AtomicU32; u64, AtomicU64);

@@ -103,6 +103,32 @@ fn uniform_zipf_and_sparse_indices() {
     }
 }
 
+/// Threads share a bucket that has most of the terms: by runs, or by strips if there are many.
+#[test]
+fn hot_rows_among_enough_terms_for_threads() {
+    let trials = &mut Trials::on_every_backend();
+    // The shape of the result around its middle axis, and the number of indices.
+    let table = [
+        ([1, 3000, 1], 300_000),
+        ([1, 40, 2], 200_000),
+        ([1, 20_000, 4], 200_000),
+        ([2, 9, 3], 140_000),
+        ([1, 5000, 33], 70_000),
+        ([1, 70, 1030], 1500),
+        ([30, 100, 1], 6000),
+        ([7, 50, 40], 5000),
+    ];
+    for (shape, count) in table {
+        let (size, dtype) = (shape[1], trials.pick(&FLOATS));
+        // Most are out of range in the last of these.
+        let bad = any_indices(trials, I32, &[count], size, count);
+        for indices in [zipf(trials, count, size), counted(trials, &[0, count]), bad] {
+            let layouts = trials.pick(&[[Dense; 3], [Padded, Reversed, Shifted]]);
+            Case { layouts, check: false, ..Case::new(dtype, &shape, 1, indices) }.run(trials);
+        }
+    }
+}
+
 #[test]
 fn zeros_infinities_and_nans() {
     let trials = &mut Trials::on_every_backend();

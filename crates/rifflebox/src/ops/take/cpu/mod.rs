@@ -1,0 +1,143 @@
+//! `take` on the CPU.
+//!
+//! The walk is cut into tiles, which span an axis along which the index changes and one along which
+//! it does not. A tile's indices are checked and turned into rows once, however many slices of `x`
+//! they serve. The search for the first bad index runs only if a tile has seen one.
+
+mod tile;
+
+use std::mem::MaybeUninit;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use super::Gather;
+use crate::Result;
+use crate::cpu::{self, LINE, Stores, Writer, with_workers};
+use crate::primitives::indices::cpu::{BATCH, RowReader};
+use crate::tensor::{Axes, Axis, for_each_offset};
+use tile::{LINES_AHEAD, Order, Tile};
+
+/// A tile of this size dwarfs the cost of starting it, and its source stays in the cache.
+const TILE_BYTES: usize = 128 << 10;
+
+/// An axis shorter than this makes a poor inner loop.
+const SHORT: usize = 8;
+
+/// Where the steps are in an axis of a gather.
+const SOURCE: usize = 0;
+const TARGET: usize = 1;
+const INDEX: usize = 2;
+
+/// # Safety
+///
+/// The source's rows and the indices must be readable, and the target writable.
+pub(super) unsafe fn gather(gather: &Gather<'_>, check: bool) -> Result<()> {
+    let runs: usize = gather.axes.iter().map(|axis| axis.len).product();
+    let bytes = runs * gather.run;
+    let (tiling, reader) = (Tiling::new(gather), RowReader::new(gather.indices));
+    let (stores, has_bad) = (Stores::for_output(bytes), AtomicBool::new(false));
+    let (order, ahead, level) = (tiling.order(stores), Tile::ahead(gather), cpu::level());
+    let Tiling { spans, lens, ref grid } = tiling;
+    let count = grid.iter().map(|axis| axis.len).product();
+    with_workers(runs / 2 + bytes / 32, |workers| {
+        workers.for_each(workers.pieces(count), |tiles| {
+            let mut room = [MaybeUninit::uninit(); BATCH + LINES_AHEAD];
+            let mut writer = Writer::new(level, stores, 1);
+            for_each_offset(grid, tiles, |offsets| {
+                let [source, target, index, starts @ ..] = offsets;
+                let left = [0, 1, 2].map(|span| spans[span].len - starts[span] as usize);
+                let [len, slices, run] = [0, 1, 2].map(|span| left[span].min(lens[span]));
+                let room = &mut room[..left[0].min(len + ahead)];
+                // SAFETY: the tile and the rows after it are on the gather's walk.
+                let (rows, is_bad) = unsafe { reader.read(index, spans[0].steps[INDEX], room) };
+                if is_bad {
+                    has_bad.store(true, Relaxed);
+                }
+                let tile = Tile {
+                    source: gather.source.wrapping_offset(source),
+                    target: gather.target.wrapping_offset(target),
+                    rows: &rows[..len],
+                    upcoming: rows.get(ahead..).filter(|_| ahead > 0).unwrap_or_default(),
+                    size: reader.size,
+                    row_steps: [gather.row_step, spans[0].steps[TARGET]],
+                    slices,
+                    slice_steps: [spans[1].steps[SOURCE], spans[1].steps[TARGET]],
+                    run,
+                };
+                // SAFETY: the caller vouches for the walk, and no other task has this tile.
+                unsafe { tile.copy(order, &mut writer) };
+            });
+        });
+    });
+    if check && has_bad.into_inner() { gather.indices.expect_in_range() } else { Ok(()) }
+}
+
+struct Tiling {
+    /// The axes that a tile spans: its rows, its slices and the bytes of a run.
+    spans: [Axis<3>; 3],
+    /// How far a whole tile reaches along each.
+    lens: [usize; 3],
+    /// The walk over tiles. After the gather's offsets come a tile's starts along the spans.
+    grid: Axes<6>,
+}
+
+impl Tiling {
+    fn new(gather: &Gather<'_>) -> Self {
+        let Gather { ref axes, run, row_step, .. } = *gather;
+        let bytes = Axis { len: run, steps: [1, 1, 0] };
+        let spans_of = |chosen: [Option<usize>; 2]| {
+            chosen.map(|axis| axis.map_or(Axis { len: 1, steps: [0; 3] }, |axis| axes[axis]))
+        };
+        let of_kind = |is_indexed| {
+            (0..axes.len()).filter(move |&axis| (axes[axis].steps[INDEX] != 0) == is_indexed)
+        };
+        let mut chosen = [true, false].map(|kind| of_kind(kind).next_back());
+        if spans_of(chosen).iter().map(|axis| axis.len).product::<usize>() * run < SHORT * SHORT {
+            chosen = [true, false].map(|kind| of_kind(kind).max_by_key(|&axis| axes[axis].len));
+        }
+        let [rows, slices] = spans_of(chosen);
+
+        let runs = (TILE_BYTES / run).max(1);
+        let (row_count, slice_count);
+        if chosen[0] > chosen[1] {
+            row_count = rows.len.min(BATCH).min(runs);
+            // One slice of the source is used up before the next is begun.
+            slice_count = if row_count < rows.len { 1 } else { runs / row_count };
+        } else {
+            // In a transposed source, other rows need the lines that one row has loaded.
+            let is_transposed = slices.steps[SOURCE].unsigned_abs() > row_step.unsigned_abs();
+            slice_count = slices.len.min(if is_transposed { runs.isqrt() } else { runs });
+            row_count = BATCH.min(runs / slice_count);
+        }
+        let (spans, lens) = ([rows, slices, bytes], [row_count, slice_count, TILE_BYTES]);
+
+        let roles = (0..axes.len()).map(|axis| chosen.iter().position(|&one| one == Some(axis)));
+        let cut = |(axis, span): (&Axis<3>, Option<usize>)| {
+            let len = span.map_or(1, |span| lens[span]);
+            let step = |which: usize| match which.checked_sub(3) {
+                None => axis.steps[which] * len as isize,
+                start => isize::from(start == span) * len as isize,
+            };
+            (len < axis.len)
+                .then(|| Axis { len: axis.len.div_ceil(len), steps: std::array::from_fn(step) })
+        };
+        let grid = axes.iter().zip(roles).chain([(&bytes, Some(2))]).filter_map(cut).collect();
+        Self { spans, lens, grid }
+    }
+
+    fn order(&self, stores: Stores) -> Order {
+        let [rows, slices, bytes] = self.spans;
+        let [row_step, slice_step] = [rows, slices].map(|axis| axis.steps[TARGET].unsigned_abs());
+        let is_narrow = bytes.len < LINE;
+        let is_dense = rows.steps[TARGET] == bytes.len as isize;
+        let is_along_rows = match (rows.len < SHORT, slices.len < SHORT) {
+            (true, false) if is_narrow => false,
+            (false, true) if is_narrow => true,
+            _ => slices.len == 1 || row_step < slice_step,
+        };
+        match (is_along_rows, stores) {
+            (true, Stores::Streaming) if is_dense || bytes.len >= TILE_BYTES => Order::Streamed,
+            (true, _) => Order::AlongRows,
+            (false, _) => Order::AlongSlices,
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! How a call is cut up: its columns into strips, and its rows into buckets.
+
+use std::ops::Range;
+
+use super::super::Sums;
+use super::runs::Runs;
+use super::slots::Strip;
+use crate::cpu::{self, LINE, Stores, Workers};
+use crate::tensor::{Axes, Axis, for_each_offset};
+
+/// The sums and the counts of a bucket's rows fit in a second-level cache.
+const BUCKET_BYTES: usize = 384 << 10;
+
+/// The most rows in a bucket, as a power of two. See [`Runs::new`].
+const MAX_ROW_BITS: u32 = 24;
+
+/// A strip of this many columns leaves a bucket enough rows to be worth starting.
+const STRIP: usize = 1024;
+
+/// With fewer positions and rows than this, a strip of one column costs more to start than to sum.
+const FEW: usize = 32;
+
+pub(super) struct Plan<'a> {
+    /// The first strip, than which none is wider.
+    pub(super) first: Strip<'a>,
+    /// The walk over strips: offsets in `grad` and in `out`, and the first column of the strip.
+    strips: Axes<3>,
+    /// The length of the axis that strips lie along.
+    columns: usize,
+    positions: usize,
+    rows: usize,
+    term_size: usize,
+}
+
+impl<'a> Plan<'a> {
+    /// `offsets` are those of the positions in the gradient, if they are not evenly spaced.
+    pub(super) fn new(sums: &Sums<'_>, offsets: Option<&'a [isize]>) -> Self {
+        let (positions, rows, axes) = (sums.indices.view.len(), sums.indices.size, &sums.columns);
+        let row_steps = [sums.positions.last().map_or(0, |axis| axis.steps[0]), sums.row_step];
+        // A strip lies across the rows only if that is the shorter way in `grad` or in `out`.
+        let is_inner = |axis: &Axis<2>| {
+            (0..2).any(|array| axis.steps[array].unsigned_abs() < row_steps[array].unsigned_abs())
+        };
+        let mut along = axes.len().checked_sub(1).filter(|&last| is_inner(&axes[last]));
+        if along.map_or(1, |axis| axes[axis].len).saturating_mul(positions + rows) < FEW {
+            along = (0..axes.len()).max_by_key(|&axis| axes[axis].len);
+        }
+        let Axis { len: columns, steps: column_steps } =
+            along.map_or(Axis { len: 1, steps: [0; 2] }, |axis| axes[axis]);
+        let width = columns.min(STRIP);
+        let cut = |(axis, &Axis { len, steps: [grad, out] }): (usize, &Axis<2>)| {
+            let (by, column) = if Some(axis) == along { (width, 1) } else { (1, 0) };
+            let steps = || [grad, out, column].map(|step| step * by as isize);
+            (by < len).then(|| Axis { len: len.div_ceil(by), steps: steps() })
+        };
+        let strips = axes.iter().enumerate().filter_map(cut).collect();
+        let term_size = sums.dtype.size();
+        let out_bytes = rows * term_size * axes.iter().map(|axis| axis.len).product::<usize>();
+        let first = Strip {
+            grad: sums.grad,
+            out: sums.out,
+            width,
+            column_steps,
+            row_steps,
+            offsets,
+            level: cpu::level(),
+            stores: Stores::for_output(out_bytes),
+        };
+        Self { first, strips, columns, positions, rows, term_size }
+    }
+
+    pub(super) fn width(&self) -> usize {
+        self.first.width
+    }
+
+    pub(super) fn strip_count(&self) -> usize {
+        self.strips.iter().map(|axis| axis.len).product()
+    }
+
+    pub(super) fn for_each_strip(&self, numbers: Range<usize>, mut visit: impl FnMut(&Strip<'_>)) {
+        for_each_offset(&self.strips, numbers, |[grad, out, column]| {
+            visit(&Strip {
+                grad: self.first.grad.wrapping_offset(grad),
+                out: self.first.out.wrapping_offset(out),
+                width: self.width().min(self.columns - column as usize),
+                ..self.first
+            });
+        });
+    }
+
+    /// The time of the call on one thread.
+    pub(super) fn nanos(&self) -> usize {
+        (self.positions + self.rows).saturating_mul(self.strip_count() * (1 + self.width() / 8))
+    }
+
+    /// As many as keep their buckets within the size of the gradient, 8 bytes a row and 4 MB.
+    pub(super) fn max_threads(&self) -> usize {
+        8 + (self.grad_bytes() / 2 + 4 * self.rows) / BUCKET_BYTES
+    }
+
+    /// The logarithm of the number of rows in a bucket.
+    pub(super) fn row_bits(&self, workers: Workers<'_>) -> u32 {
+        let row_bytes = self.width() * self.term_size.max(size_of::<f32>()) + size_of::<u32>();
+        let (strips, all_bits) = (self.strip_count(), self.rows.ilog2() + 1);
+        // Each bucket would load every line of a narrow strip's terms, so one is best if it fits.
+        let scratch = (self.rows * row_bytes).saturating_mul(strips.min(workers.count()));
+        if self.is_narrow() && strips > 1 && scratch <= self.grad_bytes() / 2 {
+            return all_bits.min(MAX_ROW_BITS);
+        }
+        let cached = (BUCKET_BYTES / row_bytes).ilog2().min(all_bits);
+        if self.is_narrow() || self.has_strips_for(workers) {
+            return cached;
+        }
+        cached.min(workers.piece_len(self.rows).ilog2())
+    }
+
+    /// Whether there are enough to even out the threads' loads.
+    pub(super) fn has_strips_for(&self, workers: Workers<'_>) -> bool {
+        self.strip_count() >= 2 * workers.count()
+    }
+
+    /// Whether one thread would be at this bucket long after the others were done.
+    pub(super) fn is_shared(&self, bucket: &Runs<'_>, workers: Workers<'_>) -> bool {
+        let share = (self.positions + self.rows).div_ceil(workers.count());
+        if self.has_strips_for(workers) {
+            return bucket.terms + bucket.rows().len() > share / 4;
+        }
+        // Sorting narrow terms takes longer than adding them, and parts those that share a line.
+        bucket.terms > if self.is_narrow() { 2 * share } else { share / 4 }
+    }
+
+    fn is_narrow(&self) -> bool {
+        self.width() * self.term_size < LINE
+    }
+
+    fn grad_bytes(&self) -> usize {
+        self.positions.saturating_mul(self.strip_count() * self.width() * self.term_size)
+    }
+}

@@ -1,0 +1,262 @@
+//! The sums of one bucket's runs over one strip of columns, which stay in the cache.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+
+use fearless_simd::{Level, dispatch};
+
+use super::float::Float;
+use super::runs::{Fold, Term};
+use crate::Result;
+use crate::cpu::{HostBuffer, LINE, Stores, prefetch_bytes};
+
+/// Prefetches run ahead by this many lines, which covers the latency of memory.
+const LINES_AHEAD: usize = 96;
+
+/// Where the terms of a strip of columns are. Steps and offsets are in bytes.
+#[derive(Clone, Copy)]
+pub(super) struct Strip<'a> {
+    pub(super) grad: *const u8,
+    pub(super) out: *mut u8,
+    pub(super) width: usize,
+    /// From one column to the next, in `grad` and in `out`.
+    pub(super) column_steps: [isize; 2],
+    /// From one position to the next in `grad`, and from one row to the next in `out`.
+    pub(super) row_steps: [isize; 2],
+    /// The offset in `grad` of each position, if they are not evenly spaced.
+    pub(super) offsets: Option<&'a [isize]>,
+    pub(super) level: Level,
+    pub(super) stores: Stores,
+}
+
+// SAFETY: a strip only names addresses, and following them is `unsafe`.
+unsafe impl Sync for Strip<'_> {}
+
+impl Strip<'_> {
+    /// Calls `visit` with the slot and the address of each term, which has `bytes`, and with the
+    /// address of a later one to prefetch.
+    #[inline(always)]
+    fn for_each_term(
+        &self,
+        terms: &[Term],
+        bytes: usize,
+        mut visit: impl FnMut(u32, *const u8, *const u8),
+    ) {
+        let Self { grad, offsets, row_steps, .. } = *self;
+        let in_grad = |term: &Term| match offsets {
+            Some(offsets) => grad.wrapping_offset(offsets[term.position as usize]),
+            None => grad.wrapping_offset(term.position as isize * row_steps[0]),
+        };
+        let ahead = LINES_AHEAD.div_ceil(bytes.div_ceil(LINE));
+        terms.iter().take(ahead).for_each(|term| prefetch_bytes(in_grad(term), bytes));
+        for (place, term) in terms.iter().enumerate() {
+            visit(term.slot, in_grad(term), in_grad(terms.get(place + ahead).unwrap_or(term)));
+        }
+    }
+}
+
+pub(super) struct Slots<T> {
+    sums: HostBuffer,
+    count: usize,
+    grad: PhantomData<fn(T)>,
+}
+
+impl<T: Float> Slots<T> {
+    /// For strips of up to `width` columns.
+    pub(super) fn new(count: usize, width: usize) -> Result<Self> {
+        let sums = HostBuffer::new(count * width * size_of::<T::Sum>())?;
+        Ok(Self { sums, count, grad: PhantomData })
+    }
+
+    fn first(&self) -> *mut T::Sum {
+        self.sums.data().cast()
+    }
+
+    /// # Safety
+    ///
+    /// The strip must be no wider than the slots were made for.
+    pub(super) unsafe fn clear(&mut self, strip: &Strip<'_>) {
+        // SAFETY: the buffer has that many sums.
+        unsafe { self.first().write_bytes(0, self.count * strip.width) }
+    }
+
+    /// # Safety
+    ///
+    /// The slots must have been cleared for this strip, whose terms must be readable. The terms'
+    /// slots must exist, and no other thread may be adding to them.
+    pub(super) unsafe fn add(&self, strip: &Strip<'_>, terms: &[Term]) {
+        let dense = size_of::<T>() as isize;
+        // SAFETY: the caller's promises are passed on.
+        unsafe {
+            match (strip.width, strip.column_steps[0] == dense) {
+                (1, _) => self.add_narrow::<1>(strip, terms),
+                (2, true) => self.add_narrow::<2>(strip, terms),
+                (3, true) => self.add_narrow::<3>(strip, terms),
+                (4, true) => self.add_narrow::<4>(strip, terms),
+                (8, true) => self.add_narrow::<8>(strip, terms),
+                (_, true) => {
+                    dispatch!(strip.level, _ => self.add_wide(strip, terms, size_of::<T>() as isize))
+                }
+                (_, false) => self.add_wide(strip, terms, strip.column_steps[0]),
+            }
+        }
+    }
+
+    /// Keeps a sum in registers for as long as its terms follow each other, as a hot row's do.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::add`], and the strip is dense and has this width.
+    unsafe fn add_narrow<const WIDTH: usize>(&self, strip: &Strip<'_>, terms: &[Term]) {
+        let Some(&Term { slot: mut open, .. }) = terms.first() else { return };
+        let slots = self.first().cast::<[T::Sum; WIDTH]>();
+        // SAFETY: the caller vouches for the terms and their slots.
+        unsafe {
+            let mut sums = slots.add(open as usize).read();
+            strip.for_each_term(terms, size_of::<[T; WIDTH]>(), |slot, term, next| {
+                if slot != open {
+                    slots.add(open as usize).write(sums);
+                    (open, sums) = (slot, slots.add(slot as usize).read());
+                }
+                add_row::<T>(sums.as_mut_ptr(), term.cast(), WIDTH, size_of::<T>() as isize, next);
+            });
+            slots.add(open as usize).write(sums);
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Self::add`], and the strip has this step from column to column.
+    #[inline(always)]
+    unsafe fn add_wide(&self, strip: &Strip<'_>, terms: &[Term], step: isize) {
+        let (slots, width) = (self.first(), strip.width);
+        strip.for_each_term(
+            terms,
+            width * size_of::<T>(),
+            #[inline(always)]
+            |slot, term, next| {
+                // SAFETY: the caller vouches for the term and its slot.
+                unsafe {
+                    add_row::<T>(slots.add(slot as usize * width), term.cast(), width, step, next)
+                }
+            },
+        );
+    }
+
+    /// Makes the folds, and writes the first slots to the strip's `rows` of the output.
+    ///
+    /// # Safety
+    ///
+    /// The slots must have been cleared for this strip, and have all those named. The rows must be
+    /// writable.
+    pub(super) unsafe fn finish(&mut self, strip: &Strip<'_>, folds: &[Fold], rows: Range<usize>) {
+        let Strip { out, width, column_steps, row_steps, stores, .. } = *strip;
+        let (out, rows) = (out.wrapping_offset(rows.start as isize * row_steps[1]), rows.len());
+        let (sums, size) = (self.first(), size_of::<T>());
+        // SAFETY: the caller vouches for the slots and the rows. Narrowing in place overwrites only
+        // sums that it has read.
+        unsafe {
+            for fold in folds {
+                let [into, from] =
+                    [fold.into, fold.from].map(|slot| sums.add(slot as usize * width));
+                add_row(into, from, width, size_of::<T::Sum>() as isize, from.cast());
+            }
+            let results = sums.cast::<T>();
+            if size < size_of::<T::Sum>() {
+                dispatch!(strip.level, _ => narrow_in_place::<T>(sums, rows * width));
+            }
+            let is_row_dense = width == 1 || column_steps[1] == size as isize;
+            if is_row_dense && row_steps[1] == (width * size) as isize {
+                stores.copy(results.cast(), out, rows * width * size);
+                return stores.fence();
+            }
+            for row in 0..rows {
+                let (results, out) =
+                    (results.add(row * width), out.offset(row as isize * row_steps[1]));
+                if is_row_dense && width * size >= LINE {
+                    stores.copy(results.cast(), out, width * size);
+                    continue;
+                }
+                for column in 0..width {
+                    let place = out.offset(column as isize * column_steps[1]);
+                    place.cast::<T>().write(results.add(column).read());
+                }
+            }
+            stores.fence();
+        }
+    }
+}
+
+/// Adds `width` terms, `step` bytes apart, to as many sums, and prefetches the same from `next`.
+///
+/// # Safety
+///
+/// The terms must be readable, and the sums writable too.
+#[inline(always)]
+unsafe fn add_row<T: Float>(
+    sums: *mut T::Sum,
+    terms: *const T,
+    width: usize,
+    step: isize,
+    next: *const u8,
+) {
+    let mut column = 0;
+    macro_rules! add_block {
+        ($len:literal) => {{
+            // SAFETY: the block is inside the row.
+            unsafe {
+                let block = sums.add(column).cast::<[T::Sum; $len]>();
+                let mut sums = block.read();
+                for lane in 0..$len {
+                    let term = terms.byte_offset((column + lane) as isize * step).read();
+                    sums[lane] = sums[lane] + term.widen();
+                }
+                block.write(sums);
+            }
+            column += $len;
+        }};
+    }
+    prefetch_bytes(next, 1);
+    // A row that is a small power of two seldom straddles two lines.
+    if width > 1 && !matches!(width * step.unsigned_abs(), 4 | 8 | 16) {
+        prefetch_bytes(next.wrapping_offset((width - 1) as isize * step), 1);
+    }
+    while column + 16 <= width {
+        prefetch_bytes(next.wrapping_offset((column + 15) as isize * step), 1);
+        add_block!(16);
+    }
+    if width & 8 != 0 {
+        add_block!(8);
+    }
+    if width & 4 != 0 {
+        add_block!(4);
+    }
+    if width & 2 != 0 {
+        add_block!(2);
+    }
+    if width & 1 != 0 {
+        add_block!(1);
+    }
+    debug_assert_eq!(column, width);
+}
+
+/// # Safety
+///
+/// The sums must be readable and writable.
+#[inline(always)]
+unsafe fn narrow_in_place<T: Float>(sums: *mut T::Sum, len: usize) {
+    const BLOCK: usize = 16;
+    let results = sums.cast::<T>();
+    // SAFETY: a result is no larger than a sum, so it overwrites only sums that have been read.
+    unsafe {
+        for first in (0..len / BLOCK).map(|block| block * BLOCK) {
+            let block = sums.add(first).cast::<[T::Sum; BLOCK]>().read();
+            for (lane, sum) in block.into_iter().enumerate() {
+                results.add(first + lane).write(T::narrow(sum));
+            }
+        }
+        for place in len / BLOCK * BLOCK..len {
+            results.add(place).write(T::narrow(sums.add(place).read()));
+        }
+    }
+}

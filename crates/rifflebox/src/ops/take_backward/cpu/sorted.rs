@@ -1,0 +1,86 @@
+//! A bucket's terms sorted by row, for threads to share however few rows the terms name.
+//!
+//! Each thread counts the rows in its stretch of positions, and so learns where to put them. Runs
+//! are then independent, and none has more than `RUN` terms.
+
+use std::ops::Range;
+
+use super::super::RUN;
+use super::runs::{Batch, Fold, Runs, Term, in_runs_of_runs};
+use crate::Result;
+use crate::cpu::{HostBuffer, LINE, Workers, filled_vec, vec_with_capacity};
+
+pub(super) struct Sorted {
+    /// A `u32` for each term.
+    positions: HostBuffer,
+    runs: Vec<Run>,
+    /// As from [`Runs::assign`].
+    pub(super) folds: Vec<Fold>,
+}
+
+struct Run {
+    slot: u32,
+    /// Among the sorted positions.
+    places: Range<u32>,
+}
+
+impl Sorted {
+    pub(super) fn new(bucket: &Runs<'_>, workers: Workers<'_>) -> Result<Self> {
+        let (rows, terms) = (bucket.first_slots(), bucket.terms);
+        // Each stretch has a cursor for each row, and a gap that keeps threads off each other's.
+        let (pitch, pieces) = (rows + LINE / size_of::<u32>(), bucket.pieces());
+        let stretch = pieces.div_ceil(workers.count().min(terms.div_ceil(rows)));
+        let stretches =
+            (0..pieces).step_by(stretch).map(|first| first..pieces.min(first + stretch));
+        let mut cursors = filled_vec(0u32, stretches.len() * pitch)?;
+        workers.for_each(stretches.clone().zip(cursors.chunks_mut(pitch)), |(pieces, counts)| {
+            bucket.for_each_in(pieces, |_, row| counts[row] += 1);
+        });
+
+        let mut runs = vec_with_capacity(rows.min(terms) + terms / RUN)?;
+        let (mut later_runs, mut end) = (vec_with_capacity(terms / RUN)?, 0);
+        for row in 0..rows as u32 {
+            let start = end;
+            for cursor in cursors[row as usize..].iter_mut().step_by(pitch) {
+                end += std::mem::replace(cursor, end);
+            }
+            for first in (start..end).step_by(RUN) {
+                let mut slot = row;
+                if first > start {
+                    slot = (rows + later_runs.len()) as u32;
+                    later_runs.push(Fold { from: slot, into: row });
+                }
+                runs.push(Run { slot, places: first..end.min(first + RUN as u32) });
+            }
+        }
+
+        let positions = HostBuffer::new(terms * size_of::<u32>())?;
+        workers.for_each(stretches.zip(cursors.chunks_mut(pitch)), |(pieces, cursors)| {
+            let sorted = positions.data().cast::<u32>();
+            bucket.for_each_in(pieces, |position, row| {
+                // SAFETY: the counts have set this place aside for this row of this stretch.
+                unsafe { sorted.add(cursors[row] as usize).write(position as u32) };
+                cursors[row] += 1;
+            });
+        });
+        Ok(Self { positions, runs, folds: in_runs_of_runs(&later_runs)? })
+    }
+
+    /// Calls `visit` with the terms in batches. Those of one slot come in order, on one thread.
+    pub(super) fn share(&self, workers: Workers<'_>, visit: &(dyn Fn(&[Term]) + Sync)) {
+        // Runs differ in length, so the pieces are made smaller than usual.
+        let piece = workers.piece_len(self.runs.len()).div_ceil(4);
+        workers.for_each(self.runs.chunks(piece), |runs| {
+            let positions = self.positions.data().cast::<u32>();
+            Batch::filled_by(&mut |terms| visit(terms), |batch| {
+                for &Run { slot, ref places } in runs {
+                    for place in places.clone() {
+                        // SAFETY: the sort has written every place of every run.
+                        let position = unsafe { positions.add(place as usize).read() };
+                        batch.push(Term { position, slot });
+                    }
+                }
+            });
+        });
+    }
+}

@@ -1,0 +1,184 @@
+//! Positions, grouped by the range of rows that their indices name.
+//!
+//! A scatter over a large array misses the cache at every step. Taken one bucket of rows at a time
+//! it stays in the cache, and threads need not share rows.
+//!
+//! Each piece of positions is sorted by bucket on its own, also within the cache. So a bucket is a
+//! segment of each piece, in order of position, and 32 bits hold both the position within the piece
+//! and the row within the bucket.
+
+use std::mem::MaybeUninit;
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use super::RowReader;
+use crate::Result;
+use crate::cpu::{LINE, Workers, filled_vec, prefetch_bytes, vec_with_capacity};
+
+/// The rows and the entries of this many positions fit in a second-level cache.
+const PIECE: usize = 1 << 16;
+
+/// Pieces grow if their segments would be shorter than this, as far as the bits allow.
+const SEGMENT: usize = 64;
+
+/// Prefetches run ahead by so many segments, and leave the rest of a long one to the processor.
+const SEGMENTS_AHEAD: usize = 2;
+const PREFETCHED_BYTES: usize = 2048;
+
+pub(crate) struct Buckets {
+    /// A position within its piece, above `row_bits` of a row within its bucket.
+    entries: Vec<u32>,
+    /// For each piece, where in it each bucket's segment ends.
+    ends: Vec<u32>,
+    piece_len: usize,
+    row_bits: u32,
+    size: usize,
+    /// Indices that are out of range count as row `size`, which is in the last bucket.
+    pub(crate) has_bad: bool,
+}
+
+impl Buckets {
+    /// With `2^row_bits` rows in a bucket, fewer than 2^32. The reader's size must fit in 32 bits.
+    ///
+    /// Counting is slow where a bucket comes up again soon, but not always. `LANES` stretches of a
+    /// piece are counted side by side, so choose several for indices that may be skewed.
+    pub(crate) fn new<const LANES: usize>(
+        reader: &RowReader<'_>,
+        row_bits: u32,
+        workers: Workers<'_>,
+    ) -> Result<Self> {
+        let (len, size) = (reader.view.len(), reader.size);
+        let (count, piece_len) = Self::cut(size, row_bits);
+        let mut entries = vec_with_capacity(len)?;
+        let mut ends = filled_vec(0, len.div_ceil(piece_len) * count)?;
+        let has_bad = AtomicBool::new(false);
+        let pieces = entries.spare_capacity_mut()[..len].chunks_mut(piece_len);
+        let tasks = pieces.zip(ends.chunks_mut(count)).enumerate();
+        workers.try_for_each(tasks, |(piece, (entries, ends))| {
+            let mut rows = vec_with_capacity(entries.len())?;
+            let positions = piece * piece_len..piece * piece_len + entries.len();
+            let keep = |_, batch: &[usize]| rows.extend(batch.iter().map(|&row| row as u32));
+            if reader.for_each_batch(positions, keep) {
+                has_bad.store(true, Relaxed);
+            }
+            sort_piece::<LANES>(&rows, row_bits, entries, ends)
+        })?;
+        // SAFETY: every piece has been sorted, which writes each of its entries.
+        unsafe { entries.set_len(len) };
+        Ok(Self { entries, ends, piece_len, row_bits, size, has_bad: has_bad.into_inner() })
+    }
+
+    /// The number of buckets and the length of a piece.
+    fn cut(size: usize, row_bits: u32) -> (usize, usize) {
+        let count = (size >> row_bits) + 1;
+        (count, (SEGMENT * count).max(PIECE).min(1 << (32 - row_bits.max(1))))
+    }
+
+    /// The most threads with which [`Self::new`] in one lane stays within `bytes`, if any.
+    pub(crate) fn threads_within(bytes: usize, reader: &RowReader<'_>, row_bits: u32) -> usize {
+        if u32::try_from(reader.size).is_err() {
+            return 0;
+        }
+        let (len, (count, piece_len)) = (reader.view.len(), Self::cut(reader.size, row_bits));
+        let shared = len + len.div_ceil(piece_len) * count;
+        (bytes / size_of::<u32>()).saturating_sub(shared) / (piece_len + count)
+    }
+
+    pub(crate) fn count(&self) -> usize {
+        (self.size >> self.row_bits) + 1
+    }
+
+    /// Those of `bucket` that are in range.
+    pub(crate) fn rows(&self, bucket: usize) -> Range<usize> {
+        bucket << self.row_bits..self.size.min((bucket + 1) << self.row_bits)
+    }
+
+    /// The number of positions in `bucket`.
+    pub(crate) fn load(&self, bucket: usize) -> usize {
+        (0..self.pieces()).map(|piece| self.segment(piece, bucket).len()).sum()
+    }
+
+    /// Calls `visit` with each position of `bucket` in `pieces`, in order, and its row within the
+    /// bucket.
+    #[inline(always)]
+    pub(crate) fn for_each_in(
+        &self,
+        pieces: Range<usize>,
+        bucket: usize,
+        mut visit: impl FnMut(usize, usize),
+    ) {
+        let row_bits = self.row_bits;
+        for piece in pieces.clone() {
+            if piece + SEGMENTS_AHEAD < pieces.end {
+                let next = self.segment(piece + SEGMENTS_AHEAD, bucket);
+                prefetch_bytes(next.as_ptr().cast(), size_of_val(next).min(PREFETCHED_BYTES));
+            }
+            let first = piece * self.piece_len;
+            for &entry in self.segment(piece, bucket) {
+                visit(first + (entry >> row_bits) as usize, entry as usize & ((1 << row_bits) - 1));
+            }
+        }
+    }
+
+    pub(crate) fn pieces(&self) -> usize {
+        self.entries.len().div_ceil(self.piece_len)
+    }
+
+    #[inline(always)]
+    fn segment(&self, piece: usize, bucket: usize) -> &[u32] {
+        let ends = &self.ends[piece * self.count()..];
+        let start = if bucket > 0 { ends[bucket - 1] } else { 0 };
+        &self.entries[piece * self.piece_len..][start as usize..ends[bucket] as usize]
+    }
+}
+
+/// A stable counting sort. Every row must be in one of the buckets that `ends` has.
+fn sort_piece<const LANES: usize>(
+    rows: &[u32],
+    row_bits: u32,
+    entries: &mut [MaybeUninit<u32>],
+    ends: &mut [u32],
+) -> Result<()> {
+    let mask = (1 << row_bits) - 1;
+    let entry = |position: usize, row: u32| (position as u32) << row_bits | row & mask;
+    if let [end] = ends {
+        *end = rows.len() as u32;
+        for (position, (slot, &row)) in entries.iter_mut().zip(rows).enumerate() {
+            slot.write(entry(position, row));
+        }
+        return Ok(());
+    }
+    let bucket = |row: u32| (row >> row_bits) as usize;
+    let mut cursors = filled_vec([0u32; LANES], ends.len())?;
+    // What the lanes leave over belongs to the last.
+    let len = rows.len() / LANES;
+    let lanes: [&[u32]; LANES] = std::array::from_fn(|lane| &rows[lane * len..][..len]);
+    let (rest, last) = (LANES * len..rows.len(), LANES - 1);
+
+    for step in 0..len {
+        // The entries are written in no order that the processor could foresee.
+        if step % (LINE / size_of::<[u32; LANES]>()) == 0 {
+            prefetch_bytes(entries.as_ptr().wrapping_add(step * LANES).cast(), 1);
+        }
+        for (lane, rows) in lanes.iter().enumerate() {
+            cursors[bucket(rows[step])][lane] += 1;
+        }
+    }
+    rest.clone().for_each(|position| cursors[bucket(rows[position])][last] += 1);
+    let counts = cursors.as_flattened_mut().iter_mut();
+    counts.fold(0, |start, count| start + std::mem::replace(count, start));
+
+    let mut place = |lane: usize, position: usize, row: u32| {
+        let cursor = &mut cursors[bucket(row)][lane];
+        let at = std::mem::replace(cursor, *cursor + 1);
+        entries[at as usize].write(entry(position, row));
+    };
+    for step in 0..len {
+        for (lane, rows) in lanes.iter().enumerate() {
+            place(lane, lane * len + step, rows[step]);
+        }
+    }
+    rest.for_each(|position| place(last, position, rows[position]));
+    ends.iter_mut().zip(cursors).for_each(|(end, cursors)| *end = cursors[last]);
+    Ok(())
+}
