@@ -66,13 +66,18 @@ pub(crate) fn items<'py>(
     items.ok_or_else(|| wrong_type(name, value, expected))
 }
 
-/// As `Iterator::collect`, but it allocates once, and a lack of memory is an error.
+/// As `Vec::with_capacity`, but a lack of memory is an error.
+pub(crate) fn with_capacity<T>(count: usize) -> Result<Vec<T>> {
+    let mut room = Vec::new();
+    room.try_reserve_exact(count)
+        .map_err(|_| Error::memory(format!("cannot allocate room for {count} items")))?;
+    Ok(room)
+}
+
+/// As `Iterator::collect`, but it allocates once, by [`with_capacity`].
 pub(crate) fn collect<T>(items: impl Iterator<Item = Result<T>>) -> Result<Vec<T>> {
-    let no_room = |count| Error::memory(format!("cannot allocate room for {count} items"));
-    let (mut collected, expected) = (Vec::new(), items.size_hint().0);
-    collected.try_reserve_exact(expected).map_err(|_| no_room(expected))?;
+    let mut collected = with_capacity(items.size_hint().0)?;
     for item in items {
-        collected.try_reserve(1).map_err(|_| no_room(collected.len() + 1))?;
         collected.push(item?);
     }
     Ok(collected)

@@ -71,7 +71,7 @@ pub(super) fn cast<'py>(
     match (dtype, library) {
         (DType::BF16, Library::Torch(access)) => {
             let tensor = access.torch.as_cpu_tensor(&astype(&values, DType::F32)?)?;
-            access.torch.read(name, Contents::Numbers, &tensor.call_method0("bfloat16")?)
+            access.torch.read(name, Contents::Numbers, tensor.call_method0("bfloat16")?)
         }
         _ => read_numpy(name, Contents::Numbers, &astype(&values, dtype)?),
     }

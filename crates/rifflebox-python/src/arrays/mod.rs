@@ -13,6 +13,7 @@ mod output;
 mod torch;
 
 use std::fmt;
+use std::ptr::null_mut;
 
 use ::numpy::PyUntypedArray;
 use pyo3::prelude::*;
@@ -46,12 +47,32 @@ struct Original<'py> {
 
 impl<'py> Array<'py> {
     /// `None` if `object` is no array of a library that we know.
-    #[inline]
     fn read(name: Name, contents: Contents, object: &Bound<'py, PyAny>) -> Result<Option<Self>> {
-        if let Ok(array) = object.cast::<PyUntypedArray>() {
-            return numpy::read(name, contents, array).map(Some);
+        let mut array = Self::unread(object.clone());
+        Ok(array.read_object(name, contents)?.then_some(array))
+    }
+
+    /// An array is filled in where it is to stay, since `concat` would otherwise spend more time
+    /// on moving descriptions than on getting them. Until then it describes no memory.
+    #[inline]
+    fn unread(object: Bound<'py, PyAny>) -> Self {
+        let (shape, strides) = (PerAxis::new(), PerAxis::new());
+        let memory =
+            Memory { data: null_mut(), dtype: DType::U8, shape, strides, place: Place::Cpu };
+        Self { object, library: Library::Numpy, memory, original: None }
+    }
+
+    /// Fills in an unread array. Returns whether its object is of a library that we know.
+    #[inline]
+    fn read_object(&mut self, name: Name, contents: Contents) -> Result<bool> {
+        if let Ok(array) = self.object.cast::<PyUntypedArray>() {
+            *self = numpy::read(name, contents, array)?;
+        } else if let Some(torch) = Torch::owning(&self.object)? {
+            torch.read_object(name, contents, self)?;
+        } else {
+            return Ok(false);
         }
-        Torch::owning(object)?.map(|torch| torch.read(name, contents, object)).transpose()
+        Ok(true)
     }
 
     /// The array as the caller passed it.

@@ -1,12 +1,14 @@
 //! An array argument of an operator.
 
 use pyo3::prelude::*;
+use pyo3::types::PyIterator;
 use rifflebox::DType;
 
-use super::torch::Tracking;
+use super::torch::{Tracking, may_have_gradient};
 use super::{Array, Contents, Library, lists, numpy};
 use crate::error::{Error, Result, type_name};
 use crate::name::Name;
+use crate::options::with_capacity;
 
 pub(crate) struct Operand<'py> {
     pub(super) name: Name,
@@ -20,21 +22,48 @@ impl<'py> Operand<'py> {
     /// Reads the argument that errors call `name`.
     #[inline]
     pub(crate) fn read(
-        name: impl Into<Name>,
+        name: &'static str,
         contents: Contents,
         object: &Bound<'py, PyAny>,
     ) -> Result<Self> {
-        let name = name.into();
-        if let Some(array) = Array::read(name, contents, object)? {
-            return Ok(Self { name, array, contents, is_list: false });
+        let mut operand = Self::unread(name.into(), contents, object.clone());
+        operand.read_object()?;
+        Ok(operand)
+    }
+
+    /// Reads each item of the argument `name`.
+    pub(crate) fn read_each(
+        name: &'static str,
+        contents: Contents,
+        objects: Bound<'py, PyIterator>,
+    ) -> Result<Vec<Self>> {
+        let mut operands = with_capacity(objects.size_hint().0)?;
+        for (place, object) in objects.enumerate() {
+            operands.push(Self::unread(Name::item(name, place), contents, object?));
+            operands[place].read_object()?;
         }
+        Ok(operands)
+    }
+
+    #[inline]
+    fn unread(name: Name, contents: Contents, object: Bound<'py, PyAny>) -> Self {
+        Self { name, array: Array::unread(object), contents, is_list: false }
+    }
+
+    fn read_object(&mut self) -> Result<()> {
+        let Self { name, contents, .. } = *self;
+        if self.array.read_object(name, contents)? {
+            return Ok(());
+        }
+        let object = &self.array.object;
         if !lists::accepts(contents, object)? {
             return Err(Error::wrong_type(format!(
                 "{name} has type {}, but must be a NumPy array, a PyTorch tensor, a list or a tuple",
                 type_name(object)
             )));
         }
-        Ok(Self { name, array: lists::read(name, contents, object)?, contents, is_list: true })
+        (self.array, self.is_list) = (lists::read(name, contents, object)?, true);
+        Ok(())
     }
 
     /// The type that the core is told.
@@ -96,6 +125,9 @@ impl<'py> Operand<'py> {
         let mut tracking = None;
         for Self { name, array, .. } in operands {
             let Library::Torch(access) = array.library else { continue };
+            if !may_have_gradient(array.memory.dtype) {
+                continue;
+            }
             let tracking = match &tracking {
                 Some(tracking) => tracking,
                 None => tracking.insert(Tracking::now(array.object.py(), access.torch)?),

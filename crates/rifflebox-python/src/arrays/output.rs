@@ -21,7 +21,7 @@ impl<'py> Home<'py> {
     /// A new result of one of the core's types.
     pub(crate) fn allocate(&self, spec: &TensorSpec) -> Result<Output<'py>> {
         self.new_output(spec, Contents::Numbers, || match &self.torch {
-            Some(target) => target.allocate(&target.dtype_object(spec.dtype())?, spec.shape()),
+            Some(target) => target.allocate(spec.dtype(), spec.shape()),
             None => numpy::allocate(self.py, spec.dtype(), spec.shape()),
         })
     }
@@ -37,7 +37,7 @@ impl<'py> Home<'py> {
         let Operand { array: like, contents, .. } = model;
         let Some(out) = out else {
             return self.new_output(spec, *contents, || match &self.torch {
-                Some(target) => target.allocate(&like.dtype_object()?, spec.shape()),
+                Some(target) => target.allocate_like(&like.object, spec.shape()),
                 None => numpy::allocate_like(like.given(), *contents, spec.shape()),
             });
         };

@@ -4,8 +4,7 @@ use pyo3::prelude::*;
 
 use crate::arrays::{Contents, Home, Operand};
 use crate::error::in_operator;
-use crate::name::Name;
-use crate::options::{collect, integer, items};
+use crate::options::{integer, items, with_capacity};
 
 #[pyfunction]
 pub(super) fn concat<'py>(
@@ -16,14 +15,14 @@ pub(super) fn concat<'py>(
 ) -> PyResult<Bound<'py, PyAny>> {
     in_operator("concat", || {
         let axis = integer("axis", axis)?;
-        let read = |(place, array): (_, PyResult<_>)| {
-            Operand::read(Name::item("arrays", place), Contents::Bytes, &array?)
-        };
-        let arrays = items("arrays", arrays, "a sequence of arrays")?;
-        let mut arrays = collect(arrays.enumerate().map(read))?;
+        let objects = items("arrays", arrays, "a sequence of arrays")?;
+        let mut arrays = Operand::read_each("arrays", Contents::Bytes, objects)?;
         let home = Home::of(py, &mut arrays, out)?;
         Operand::expect_one_dtype(&mut arrays)?;
-        let views = collect(arrays.iter().map(|array| home.view(array)))?;
+        let mut views = with_capacity(arrays.len())?;
+        for array in &arrays {
+            views.push(home.view(array)?);
+        }
         let spec = rifflebox::concat_spec(&views, axis)?;
         home.fill(&arrays, &spec, out, |out| rifflebox::concat_into(&views, axis, out))
     })

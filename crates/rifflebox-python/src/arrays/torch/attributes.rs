@@ -10,7 +10,7 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use rifflebox::DType;
 
-use super::{Torch, without_memory};
+use super::{Torch, device_of, without_memory};
 use crate::arrays::dtypes::DTYPES;
 use crate::arrays::{Memory, PerAxis, Place};
 use crate::error::{Error, Result};
@@ -24,8 +24,8 @@ pub(super) fn describe(torch: &Torch, name: Name, tensor: &Bound<'_, PyAny>) -> 
     Ok(Memory {
         data: ptr::with_exposed_provenance_mut(address.extract()?),
         dtype,
-        shape: per_axis(&tensor.getattr(intern!(py, "shape"))?)?,
-        strides: per_axis(&tensor.call_method0(intern!(py, "stride"))?)?,
+        shape: integers(&tensor.getattr(intern!(py, "shape"))?)?,
+        strides: integers(&tensor.call_method0(intern!(py, "stride"))?)?,
         place,
     })
 }
@@ -70,7 +70,7 @@ fn element_type(torch: &Torch, name: Name, tensor: &Bound<'_, PyAny>) -> Result<
 
 fn place(torch: &Torch, name: Name, tensor: &Bound<'_, PyAny>) -> Result<Place> {
     let py = tensor.py();
-    let device = tensor.getattr(intern!(py, "device"))?;
+    let device = device_of(tensor)?;
     // PyTorch's ROCm build calls AMD's GPUs "cuda" too.
     let is_rocm = || -> PyResult<bool> {
         let version = torch.module.bind(py).getattr(intern!(py, "version"))?;
@@ -85,7 +85,7 @@ fn place(torch: &Torch, name: Name, tensor: &Bound<'_, PyAny>) -> Result<Place> 
     }
 }
 
-fn per_axis<T>(values: &Bound<'_, PyAny>) -> PyResult<PerAxis<T>>
+fn integers<T>(values: &Bound<'_, PyAny>) -> PyResult<PerAxis<T>>
 where
     T: for<'a, 'py> FromPyObject<'a, 'py, Error = PyErr>,
 {

@@ -3,8 +3,15 @@
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
+use rifflebox::DType;
 
 use super::Torch;
+
+/// Only floats and complex numbers can.
+pub(in crate::arrays) fn may_have_gradient(dtype: DType) -> bool {
+    use DType::*;
+    !matches!(dtype, Bool | U8 | U16 | U32 | U64 | I8 | I16 | I32 | I64)
+}
 
 /// The kinds of gradient that this thread tracks. They are asked once, for all tensors of a call.
 pub(in crate::arrays) struct Tracking<'py> {

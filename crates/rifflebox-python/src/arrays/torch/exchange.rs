@@ -42,13 +42,17 @@ impl Exchange {
         is_complete.then_some(Self(table))
     }
 
-    /// The memory of a strided array of whole bytes on a known device. For any other it gives `None`,
-    /// and leaves it to the caller to say why.
+    /// Fills in the `memory` of a strided array of whole bytes on a known device. For any other it
+    /// gives `None`, and leaves it to the caller to say why.
     ///
     /// # Safety
     ///
     /// This must be the table of the array's type.
-    pub(super) unsafe fn describe(self, array: &Bound<'_, PyAny>) -> Option<Memory> {
+    pub(super) unsafe fn describe(
+        self,
+        array: &Bound<'_, PyAny>,
+        memory: &mut Memory,
+    ) -> Option<()> {
         let mut tensor = DLTensor::default();
         let export = self.0.dltensor_from_py_object_no_sync?;
         // SAFETY: the caller vouches for the type, and the GIL is held.
@@ -57,17 +61,20 @@ impl Exchange {
             return None;
         }
         let rank = usize::try_from(tensor.ndim).ok()?;
-        let per_axis = |values: *mut i64| {
+        let values = |first: *mut i64| {
             // SAFETY: there is a value for each axis, valid until Python code runs again.
-            (!values.is_null()).then(|| unsafe { std::slice::from_raw_parts(values, rank) })
+            (!first.is_null()).then(|| unsafe { std::slice::from_raw_parts(first, rank) })
         };
-        Some(Memory {
-            data: first_element(&tensor),
-            dtype: element_type(tensor.dtype)?,
-            shape: per_axis(tensor.shape)?.iter().map(|&length| length as usize).collect(),
-            strides: per_axis(tensor.strides)?.iter().map(|&stride| stride as isize).collect(),
-            place: place(tensor.device)?,
-        })
+        memory.data = first_element(&tensor);
+        memory.dtype = element_type(tensor.dtype)?;
+        memory.place = place(tensor.device)?;
+        memory.shape.clear();
+        memory.strides.clear();
+        for (&length, &stride) in values(tensor.shape)?.iter().zip(values(tensor.strides)?) {
+            memory.shape.push(length as usize);
+            memory.strides.push(stride as isize);
+        }
+        Some(())
     }
 
     /// The library's current `cudaStream_t` for this thread on the GPU `ordinal`.

@@ -9,22 +9,27 @@ mod target;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyDict, PyTuple};
+use pyo3::types::{PyDict, PyInt, PyTuple};
 use rifflebox::DType;
 
-pub(super) use self::autograd::Tracking;
+pub(super) use self::autograd::{Tracking, may_have_gradient};
 use self::exchange::Exchange;
 pub(super) use self::target::Target;
 use super::dtypes::{DTYPES, dtype_index};
-use super::{Array, Contents, Footprint, Library, Memory};
+use super::{Array, Contents, Footprint, Library};
 use crate::error::{Error, Result, type_name};
 use crate::name::Name;
+
+/// No storage has this many bytes, and most addresses are higher.
+const BEYOND_ANY_OFFSET: u64 = 1 << 44;
 
 /// The parts of the `torch` module that every call needs, looked up once.
 pub(super) struct Torch {
     module: Py<PyAny>,
     tensor_type: Py<PyAny>,
     empty: Py<PyAny>,
+    new_empty: Py<PyAny>,
+    is_neg: Py<PyAny>,
     is_grad_enabled: Py<PyAny>,
     /// Older versions lack it.
     increment_version: Option<Py<PyAny>>,
@@ -60,20 +65,30 @@ impl Torch {
             }
         };
         // Unlike `isinstance`, this is not fooled by a proxy's `__class__`.
-        Ok(object.get_type().is_subclass(torch.tensor_type.bind(py))?.then_some(torch))
+        let is_tensor =
+            torch.is_plain(object) || object.get_type().is_subclass(torch.tensor_type.bind(py))?;
+        Ok(is_tensor.then_some(torch))
+    }
+
+    /// Whether `object` is a tensor of no subclass.
+    fn is_plain(&self, object: &Bound<'_, PyAny>) -> bool {
+        object.get_type_ptr().cast() == self.tensor_type.as_ptr()
     }
 
     fn look_up(module: Bound<'_, PyAny>) -> PyResult<Self> {
         let tensor_type = module.getattr("Tensor")?;
         let graph = module.py().import("torch.autograd.graph")?;
         let tracer = module.getattr("jit").ok().filter(|jit| jit.getattr("trace").is_ok());
+        // The public function only wraps the private one, at several times its cost.
+        let is_tracing = tracer
+            .map(|jit| module.getattr("_C")?.getattr("_is_tracing").or(jit.getattr("is_tracing")));
         Ok(Self {
             empty: module.getattr("empty")?.unbind(),
+            new_empty: tensor_type.getattr("new_empty")?.unbind(),
+            is_neg: tensor_type.getattr("is_neg")?.unbind(),
             is_grad_enabled: module.getattr("is_grad_enabled")?.unbind(),
             increment_version: graph.getattr("increment_version").ok().map(Bound::unbind),
-            is_tracing: tracer
-                .map(|jit| jit.getattr("is_tracing").map(Bound::unbind))
-                .transpose()?,
+            is_tracing: is_tracing.transpose()?.map(Bound::unbind),
             dtypes: DTYPES.map(|dtype| module.getattr(dtype.to_string()).ok().map(Bound::unbind)),
             exchange: Exchange::of_type(&tensor_type),
             tensor_type: tensor_type.unbind(),
@@ -83,61 +98,82 @@ impl Torch {
 
     /// Reads a tensor in place, unless it is lazily negated or conjugated, or holds misaligned
     /// numbers to compute with.
+    pub(super) fn read_object(
+        &'static self,
+        name: Name,
+        contents: Contents,
+        array: &mut Array<'_>,
+    ) -> Result<()> {
+        self.describe(name, array)?;
+        if self.needs_a_copy(name, contents, array)? {
+            let Array { object: tensor, memory, .. } = &*array;
+            let copy = tensor.call_method0("clone");
+            let copy = copy.map_err(|error| self.classify(tensor.py(), error))?;
+            *array = self.described(name, copy)?.standing_for(tensor, Footprint::of(memory));
+        }
+        Ok(())
+    }
+
+    /// As [`Self::read_object`], for a tensor that no array holds yet.
     pub(super) fn read<'py>(
         &'static self,
         name: Name,
         contents: Contents,
-        tensor: &Bound<'py, PyAny>,
+        tensor: Bound<'py, PyAny>,
     ) -> Result<Array<'py>> {
-        let py = tensor.py();
-        let array = self.describe(name, tensor)?;
-        let memory = &array.memory;
+        let mut array = Array::unread(tensor);
+        self.read_object(name, contents, &mut array)?;
+        Ok(array)
+    }
+
+    /// Fails if even a copy would not do.
+    fn needs_a_copy(&self, name: Name, contents: Contents, array: &Array<'_>) -> Result<bool> {
+        let Array { object: tensor, memory, .. } = array;
+        let (py, address, size) = (tensor.py(), memory.data.addr(), memory.dtype.size());
         let is_opaque = matches!(memory.dtype, DType::Opaque(_));
         if is_opaque && contents != Contents::Bytes {
             return Err(contents.refuse(name, array.dtype_object()?));
         }
         if memory.is_empty() {
-            return Ok(array);
+            return Ok(false);
         }
         // A tensor without storage has its offset for an address, so a slice of one is not null.
-        let offset: usize = tensor.call_method0(intern!(py, "storage_offset"))?.extract()?;
-        if memory.data.addr() <= offset.saturating_mul(memory.dtype.size()) {
-            return Err(without_memory(name));
+        if (address as u64) < BEYOND_ANY_OFFSET {
+            let offset: usize = tensor.call_method0(intern!(py, "storage_offset"))?.extract()?;
+            if address <= offset.saturating_mul(size) {
+                return Err(without_memory(name));
+            }
         }
-        let is_misaligned =
-            contents != Contents::Bytes && !memory.data.addr().is_multiple_of(memory.dtype.size());
-        if is_misaligned
-            || tensor.call_method0(intern!(py, "is_neg"))?.is_truthy()?
-            || is_opaque && tensor.call_method0(intern!(py, "is_conj"))?.is_truthy()?
-        {
-            let copy = tensor.call_method0("clone").map_err(|error| self.classify(py, error))?;
-            return Ok(self.describe(name, &copy)?.standing_for(tensor, Footprint::of(memory)));
-        }
-        Ok(array)
+        Ok(contents != Contents::Bytes && !address.is_multiple_of(size)
+            || self.is_neg.bind(py).call1((tensor,))?.is_truthy()?
+            || is_opaque && tensor.call_method0(intern!(py, "is_conj"))?.is_truthy()?)
     }
 
-    fn describe<'py>(&'static self, name: Name, tensor: &Bound<'py, PyAny>) -> Result<Array<'py>> {
+    fn describe(&'static self, name: Name, array: &mut Array<'_>) -> Result<()> {
+        let Array { object: tensor, library, memory, .. } = array;
         let access = self.access(name, tensor)?;
+        *library = Library::Torch(access);
         // SAFETY: the table is that of the tensor's type.
-        let exchanged = access.exchange.and_then(|exchange| unsafe { exchange.describe(tensor) });
-        let memory: Memory = match exchanged {
-            Some(memory) => memory,
-            None => attributes::describe(self, name, tensor)?,
-        };
-        Ok(Array {
-            object: tensor.clone(),
-            library: Library::Torch(access),
-            memory,
-            original: None,
-        })
+        let exchanged = access.exchange.and_then(|table| unsafe { table.describe(tensor, memory) });
+        if exchanged.is_none() {
+            *memory = attributes::describe(self, name, tensor)?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn described<'py>(&'static self, name: Name, tensor: Bound<'py, PyAny>) -> Result<Array<'py>> {
+        let mut array = Array::unread(tensor);
+        self.describe(name, &mut array)?;
+        Ok(array)
     }
 
     fn access(&'static self, name: Name, tensor: &Bound<'_, PyAny>) -> Result<Access> {
         let py = tensor.py();
-        let (subclass, plain) = (tensor.get_type(), self.tensor_type.bind(py));
-        if subclass.is(plain) {
+        if self.is_plain(tensor) {
             return Ok(Access { torch: self, exchange: self.exchange });
         }
+        let (subclass, plain) = (tensor.get_type(), self.tensor_type.bind(py));
         // Fake, jagged and distributed tensors define their values by this hook, not by memory.
         let hook = intern!(py, "__torch_dispatch__");
         if !subclass.getattr(hook)?.is(&plain.getattr(hook)?) {
@@ -183,6 +219,27 @@ impl Torch {
         tensor.map_err(|error| self.classify(py, error))
     }
 
+    /// As [`Self::empty`], with the dtype and device of `model`.
+    fn empty_like<'py>(
+        &self,
+        model: &Bound<'py, PyAny>,
+        shape: &[usize],
+    ) -> Result<Bound<'py, PyAny>> {
+        let py = model.py();
+        // A subclass would make one of its own kind.
+        if !self.is_plain(model) || shape.is_empty() {
+            let dtype = model.getattr(intern!(py, "dtype"))?;
+            return self.empty(&dtype, shape, &device_of(model)?);
+        }
+        // PyTorch parses separate lengths much faster than a tuple of them, or keywords.
+        let arguments = (0..shape.len() + 1).map(|place| match place.checked_sub(1) {
+            None => model.clone(),
+            Some(axis) => PyInt::new(py, shape[axis]).into_any(),
+        });
+        let tensor = self.new_empty.bind(py).call1(PyTuple::new(py, arguments)?);
+        tensor.map_err(|error| self.classify(py, error))
+    }
+
     /// Picks out PyTorch's ways of running out of memory, all of which are `RuntimeError`s.
     fn classify(&self, py: Python<'_>, error: PyErr) -> Error {
         let cuda = self.module.bind(py).getattr("cuda");
@@ -205,6 +262,11 @@ pub(super) fn truncate(vector: &Bound<'_, PyAny>, len: usize) -> PyResult<()> {
 
 pub(super) fn copy_into(target: &Bound<'_, PyAny>, source: &Bound<'_, PyAny>) -> PyResult<()> {
     target.call_method1(intern!(target.py(), "copy_"), (source,)).map(drop)
+}
+
+/// A `torch.device`.
+fn device_of<'py>(tensor: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+    tensor.getattr(intern!(tensor.py(), "device"))
 }
 
 fn without_memory(name: Name) -> Error {

@@ -9,7 +9,7 @@ use rifflebox::cuda::Stream;
 use rifflebox::{DType, ErrorKind};
 
 use super::scratch::{Scratch, Source};
-use super::{Access, attributes};
+use super::{Access, attributes, device_of};
 use crate::arrays::{Array, Contents, Place};
 use crate::error::{Error, Result};
 use crate::name::Name;
@@ -17,8 +17,8 @@ use crate::nvrtc;
 
 pub(in crate::arrays) struct Target<'py> {
     access: Access,
-    /// A `torch.device`.
-    device: Bound<'py, PyAny>,
+    /// Any tensor on the device.
+    resident: Bound<'py, PyAny>,
 }
 
 impl<'py> Target<'py> {
@@ -30,13 +30,13 @@ impl<'py> Target<'py> {
         {
             return Err(Error::value("torch.jit.trace cannot record this operator"));
         }
-        Ok(Self { access, device: tensor.getattr(intern!(py, "device"))? })
+        Ok(Self { access, resident: tensor.clone() })
     }
 
     /// PyTorch's current stream on this device, the GPU `ordinal`, with scratch from its allocator.
     /// It is for one call, on this thread.
     pub(in crate::arrays) fn current_stream(&self, ordinal: usize) -> Result<Stream> {
-        let (py, Access { torch, exchange }) = (self.device.py(), self.access);
+        let (py, Access { torch, exchange }) = (self.resident.py(), self.access);
         nvrtc::register_pip_folders(py);
         let (raw, source) = match exchange {
             Some(exchange) => {
@@ -44,7 +44,7 @@ impl<'py> Target<'py> {
             }
             None => (
                 attributes::current_stream(torch.module.bind(py), ordinal)?,
-                Source::Python { torch, device: self.device.clone().unbind() },
+                Source::Python { torch, device: device_of(&self.resident)?.unbind() },
             ),
         };
         // SAFETY: a stream is alive while it is PyTorch's current one, which lasts for the call.
@@ -53,19 +53,25 @@ impl<'py> Target<'py> {
         Ok(stream.with_allocator(Arc::new(Scratch::new(source))))
     }
 
-    pub(in crate::arrays) fn dtype_object(&self, dtype: DType) -> Result<Bound<'py, PyAny>> {
-        self.access.torch.dtype_object(self.device.py(), dtype)
+    /// A new row-major tensor, uninitialised.
+    pub(in crate::arrays) fn allocate(&self, dtype: DType, shape: &[usize]) -> Result<Array<'py>> {
+        let torch = self.access.torch;
+        let dtype = torch.dtype_object(self.resident.py(), dtype)?;
+        self.describe_new(torch.empty(&dtype, shape, &device_of(&self.resident)?)?)
     }
 
-    /// A new row-major tensor, uninitialised.
-    pub(in crate::arrays) fn allocate(
+    /// As [`Self::allocate`], with the exact dtype of `model`, a tensor on this device.
+    pub(in crate::arrays) fn allocate_like(
         &self,
-        dtype: &Bound<'py, PyAny>,
+        model: &Bound<'py, PyAny>,
         shape: &[usize],
     ) -> Result<Array<'py>> {
-        let torch = self.access.torch;
-        // Under a mode of PyTorch's, even a new tensor may be fake. The view refuses a null one.
-        torch.describe("the result".into(), &torch.empty(dtype, shape, &self.device)?)
+        self.describe_new(self.access.torch.empty_like(model, shape)?)
+    }
+
+    /// Under a mode of PyTorch's, even a new tensor may be fake. The view refuses a null one.
+    fn describe_new(&self, tensor: Bound<'py, PyAny>) -> Result<Array<'py>> {
+        self.access.torch.described("the result".into(), tensor)
     }
 
     /// Copies a list, which is held as a NumPy array or a CPU tensor, to this device at `place`.
@@ -81,19 +87,23 @@ impl<'py> Target<'py> {
             Error::wrong_type(format!("{name} cannot be made a tensor: {}", error.value(py)))
         })?;
         if place == Place::Cpu {
-            return torch.read(name, contents, &tensor);
+            return torch.read(name, contents, tensor);
         }
         // A replay would copy from host memory that is long gone.
         let cuda = torch.module.bind(py).getattr(intern!(py, "cuda"))?;
         if cuda.call_method0(intern!(py, "is_current_stream_capturing"))?.is_truthy()? {
             let message = format!(
-                "{name} is a list, which cannot be captured in a CUDA graph: pass a tensor"
+                "{name} is a list or a number, which cannot be captured in a CUDA graph: pass a tensor"
             );
             return Err(Error::Ours(ErrorKind::Cuda, message));
         }
         // The driver has staged memory that is not pinned by the time that this returns.
         let non_blocking = [(intern!(py, "non_blocking"), true)].into_py_dict(py)?;
-        let copy = tensor.call_method(intern!(py, "to"), (&self.device,), Some(&non_blocking));
-        torch.read(name, contents, &copy.map_err(|error| torch.classify(py, error))?)
+        let copy = tensor.call_method(
+            intern!(py, "to"),
+            (device_of(&self.resident)?,),
+            Some(&non_blocking),
+        );
+        torch.read(name, contents, copy.map_err(|error| torch.classify(py, error))?)
     }
 }
