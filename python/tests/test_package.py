@@ -119,5 +119,5 @@ def test_calls_leak_no_references(backend):
         rifflebox.nms(boxes, scores)
         rifflebox.box_iou(boxes, boxes)
         rifflebox.concat(rifflebox.split(scores, [20, 30]), out=rifflebox.transpose(scores))
-        rifflebox.take_backward(rifflebox.take(boxes, [1, 1]), [1, 1], 50, out=boxes)
+        rifflebox.take_backward(rifflebox.take(boxes, [0, 1]), [0, 1], 50, out=boxes)
     assert [sys.getrefcount(each) for each in watched] == before

@@ -11,6 +11,8 @@ import rifflebox
 from backends import INTEGERS
 from samples import EDGES, Sampler, assert_same_bytes
 
+pytestmark = pytest.mark.filterwarnings("ignore:ComplexHalf support is experimental")
+
 
 def trials(sampler, rounds):
     """Each dtype of the backend, `rounds` times. NumPy's bfloat16 has a test of its own."""

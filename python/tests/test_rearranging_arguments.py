@@ -9,7 +9,6 @@ import torch
 from numpy.testing import assert_array_equal
 from torch.autograd import forward_ad
 
-import rifflebox
 from rifflebox import concat, invert_permutation, split, take, take_backward, transpose
 
 # A call, given a float32 `x` of shape [2, 3] and a maker `new` of arrays, and its message.
@@ -101,6 +100,13 @@ def test_a_result_too_large_for_memory(backend, length):
         concat([x, x, x])
 
 
+def test_more_items_than_memory_holds():
+    with pytest.raises(MemoryError, match=r"^split: cannot allocate"):
+        split([1], range(2**58))
+    with pytest.raises(MemoryError, match=r"^concat: cannot allocate"):
+        concat(range(2**58))
+
+
 def test_a_rank_above_the_limit():
     with pytest.raises(ValueError, match=r"^transpose: x: rank 33 is above the limit of 32$"):
         transpose(torch.zeros([1] * 33))
@@ -152,13 +158,15 @@ def test_other_spellings_of_arguments(backend):
 
 def test_lists_of_strings():
     assert transpose([["a", "bc"], ["def", ""]]).tolist() == [["a", "def"], ["bc", ""]]
+    with pytest.raises(TypeError, match=r"^take: x cannot be made a tensor"):
+        take(["a", "b"], torch.tensor([0]))
 
 
 def test_strided_inputs_are_not_copied_first():
     x = np.zeros((1000, 1000), "U3")[::-1, ::2]
     tracemalloc.start()
     try:
-        result = rifflebox.transpose(x)
+        result = transpose(x)
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
@@ -173,6 +181,7 @@ def test_lazily_conjugated_and_negated_tensors(tensors):
     assert transpose(plain, out=out).tolist() == [1 + 2j, 3 + 4j]
 
 
+@pytest.mark.filterwarnings("ignore:::torch")
 def test_any_of_many_tensors_may_need_a_gradient():
     pieces = [torch.ones(2) for _ in range(50)]
     with forward_ad.dual_level():

@@ -80,7 +80,7 @@ def test_what_must_wait_refuses_capture_and_leaves_it_intact(cuda):
         for name in CHECKING:
             with pytest.raises(RuntimeError, match=f"^{name}: .*cannot be captured.*check=False"):
                 CALLS[name](x, indices, p, check=True)
-        with pytest.raises(RuntimeError, match=r"^take: indices is a list, .*pass a tensor"):
+        with pytest.raises(RuntimeError, match=r"^take: indices is a list .*pass a tensor"):
             take(x, [0, 1], check=False)
         result = transpose(doubled)
     graph.replay()
@@ -108,6 +108,7 @@ def test_a_new_shape_compiles_nothing(name, monkeypatch, tmp_path):
         assert_as_on_the_cpu(name, CALLS[name](*arrays, check=True), values)
 
     run(320, 64)
+    run(768, 256)
     # A kernel that is not loaded yet would miss this cache, and be written to it.
     monkeypatch.setenv("RIFFLEBOX_CACHE_DIR", str(tmp_path))
     for shape in [(384, 64), (448, 128), (704, 192)]:

@@ -50,6 +50,7 @@ def test_subclasses_that_hold_their_values():
 
     boxes, scores = torch.from_numpy(BOXES), torch.from_numpy(SCORES)
     assert rifflebox.nms(boxes.as_subclass(Marked), torch.nn.Parameter(scores)).tolist() == KEPT
+    assert type(rifflebox.transpose(boxes.as_subclass(Marked))) is torch.Tensor
 
 
 def test_attributes_are_read_only_where_the_type_has_no_c_functions(tensors):
@@ -69,6 +70,8 @@ def test_results_ignore_the_default_device(tensors):
     boxes = tensors.array(BOXES, "float64")
     with torch.device("meta"):
         kept, overlaps = rifflebox.nms(boxes, SCORES.tolist()), rifflebox.box_iou(boxes, boxes)
+        columns = rifflebox.transpose(boxes)
+    assert tensors.fetch(columns).tolist() == BOXES.T.tolist()
     assert len(tensors.fetch(kept)) == len(KEPT)
     assert tensors.fetch(overlaps).dtype == "float64"
 
@@ -107,10 +110,11 @@ def test_function_transforms_are_refused(transform):
         transform(lambda boxes: rifflebox.nms(boxes[1:], None))(torch.tensor(BOXES))
 
 
-def test_a_fake_result_is_never_written():
+@pytest.mark.parametrize("operator", [rifflebox.nms, rifflebox.transpose])
+def test_a_fake_result_is_never_written(operator):
     boxes = torch.from_numpy(BOXES)
     with FakeTensorMode(allow_non_fake_inputs=True), pytest.raises(TypeError, match="FakeTensor"):
-        rifflebox.nms(boxes, None)
+        operator(boxes, None)
 
 
 @pytest.mark.skipif(not hasattr(torch.jit, "trace"), reason="this PyTorch has no tracer")

@@ -50,3 +50,7 @@ pub use tensor::{Tensor, TensorSpec, View, ViewMut};
 #[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]
 struct Readme;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/rearranging.md")]
+struct RearrangingManual;
