@@ -1,49 +1,18 @@
-//! The CPU's scratch memory, measured at the allocator. One test has the process to itself.
-
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::SeqCst;
+//! Non-maximum suppression.
 
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use rifflebox::{Angle, BoxFormat, NmsOptions, View, ViewMut, nms_into, set_num_threads};
 
+use crate::{FIXED_BYTES, alone, peak_bytes_of};
+
 /// Enough that the fixed allowance hides only 16 bytes a box.
 const COUNT: usize = 250_000;
-const ALLOWED_BYTES: usize = 128 * COUNT + 4_000_000;
-
-static IN_USE: AtomicUsize = AtomicUsize::new(0);
-static PEAK: AtomicUsize = AtomicUsize::new(0);
-
-struct Counting;
-
-// SAFETY: every request goes to the system's allocator unchanged.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        PEAK.fetch_max(IN_USE.fetch_add(layout.size(), SeqCst) + layout.size(), SeqCst);
-        // SAFETY: the caller's promises are passed on.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, memory: *mut u8, layout: Layout) {
-        IN_USE.fetch_sub(layout.size(), SeqCst);
-        // SAFETY: as in `alloc`.
-        unsafe { System.dealloc(memory, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
-
-fn peak_bytes_of(work: impl FnOnce()) -> usize {
-    let before = IN_USE.load(SeqCst);
-    PEAK.store(before, SeqCst);
-    work();
-    PEAK.load(SeqCst) - before
-}
+const ALLOWED_BYTES: usize = 128 * COUNT + FIXED_BYTES;
 
 #[test]
 fn nms_needs_at_most_128_bytes_a_box() {
+    let _turn = alone();
     // Nearly all of these are kept, which is when an index of kept boxes is largest.
     let mut rng = StdRng::seed_from_u64(1);
     let ranges = [0.0..2e4, 0.0..2e4, 8.0..24.0, 8.0..24.0, -90.0..90.0, 0.0..1.0];
