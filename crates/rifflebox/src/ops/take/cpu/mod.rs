@@ -4,6 +4,7 @@
 //! it does not. A tile's indices are checked and turned into rows once, however many slices of `x`
 //! they serve. The search for the first bad index runs only if a tile has seen one.
 
+mod streamed;
 mod tile;
 
 use std::mem::MaybeUninit;
@@ -71,6 +72,13 @@ pub(super) unsafe fn gather(gather: &Gather<'_>, check: bool) -> Result<()> {
     if check && has_bad.into_inner() { gather.indices.expect_in_range() } else { Ok(()) }
 }
 
+impl Gather<'_> {
+    /// The bytes that the rows of one slice of the source are spread over.
+    fn span(&self) -> usize {
+        self.indices.size.saturating_mul(self.row_step.unsigned_abs())
+    }
+}
+
 struct Tiling {
     /// The axes that a tile spans: its rows, its slices and the bytes of a run.
     spans: [Axis<3>; 3],
@@ -100,8 +108,9 @@ impl Tiling {
         let (row_count, slice_count);
         if chosen[0] > chosen[1] {
             row_count = rows.len.min(BATCH).min(runs);
-            // One slice of the source is used up before the next is begun.
-            slice_count = if row_count < rows.len { 1 } else { runs / row_count };
+            // Slices that later tiles come back to must stay in the cache until then.
+            let cached = (TILE_BYTES / gather.span().max(1)).max(1);
+            slice_count = (runs / row_count).min(if row_count < rows.len { cached } else { runs });
         } else {
             // In a transposed source, other rows need the lines that one row has loaded.
             let is_transposed = slices.steps[SOURCE].unsigned_abs() > row_step.unsigned_abs();

@@ -4,10 +4,8 @@
 //! a later one is prefetched. Runs move in blocks of a size known at compile time, of which the last
 //! may overlap the one before.
 
-use std::mem::MaybeUninit;
-
 use super::super::Gather;
-use crate::cpu::{LINE, Runs, Writer, prefetch_bytes};
+use crate::cpu::{LINE, Writer, prefetch_bytes};
 
 /// Prefetches run ahead by this many lines, which covers the latency of memory.
 pub(super) const LINES_AHEAD: usize = 128;
@@ -17,12 +15,6 @@ const CACHED_BYTES: usize = 256 << 10;
 
 /// The processor's own prefetches keep up with a run of this size.
 const LONG_RUN: usize = 32 << 10;
-
-/// Short runs are put together in a buffer of this size, and streamed from there.
-const STAGE: usize = 4096;
-
-/// Long runs are streamed in parts of this size, with prefetches in between.
-const PART: usize = 1024;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Order {
@@ -53,8 +45,7 @@ pub(super) struct Tile<'a> {
 impl Tile<'_> {
     /// How many rows prefetches run ahead by, or zero for none.
     pub(super) fn ahead(gather: &Gather<'_>) -> usize {
-        let span = gather.indices.size.saturating_mul(gather.row_step.unsigned_abs());
-        let is_wanted = span > CACHED_BYTES && gather.run < LONG_RUN;
+        let is_wanted = gather.span() > CACHED_BYTES && gather.run < LONG_RUN;
         if is_wanted { LINES_AHEAD.div_ceil(gather.run.div_ceil(LINE)) } else { 0 }
     }
 
@@ -92,34 +83,29 @@ impl Tile<'_> {
         // SAFETY: these cover the tile, which the caller vouches for.
         unsafe {
             match order {
-                Order::AlongRows => tile.each_slice().for_each(|slice| slice.copy_rows::<BLOCK>()),
+                Order::AlongRows => tile.copy_along_rows::<BLOCK>(),
                 Order::AlongSlices => tile.copy_along_slices::<BLOCK>(),
-                Order::Streamed if tile.run >= STAGE / 2 => {
-                    tile.each_slice().for_each(|slice| slice.stream_long_rows(writer));
-                }
-                Order::Streamed => {
-                    tile.each_slice().for_each(|slice| slice.stream_short_rows::<BLOCK>(writer));
-                }
+                Order::Streamed => tile.stream::<BLOCK>(writer),
             }
         }
     }
 
     #[inline(always)]
-    fn each_slice(self) -> impl Iterator<Item = Self> {
-        (0..self.slices as isize).map(move |slice| Self {
-            source: self.source.wrapping_offset(slice * self.slice_steps[0]),
-            target: self.target.wrapping_offset(slice * self.slice_steps[1]),
+    pub(super) fn starting_at(self, slice: usize) -> Self {
+        Self {
+            source: self.source.wrapping_offset(slice as isize * self.slice_steps[0]),
+            target: self.target.wrapping_offset(slice as isize * self.slice_steps[1]),
             ..self
-        })
+        }
     }
 
     #[inline(always)]
-    fn in_source(&self, row: usize) -> *const u8 {
+    pub(super) fn in_source(&self, row: usize) -> *const u8 {
         self.source.wrapping_offset((row as isize).wrapping_mul(self.row_steps[0]))
     }
 
     #[inline(always)]
-    fn in_target(&self, place: usize) -> *mut u8 {
+    pub(super) fn in_target(&self, place: usize) -> *mut u8 {
         self.target.wrapping_offset(place as isize * self.row_steps[1])
     }
 
@@ -144,7 +130,7 @@ impl Tile<'_> {
     ///
     /// As for [`Self::copy_in`].
     #[inline(always)]
-    unsafe fn copy_rows<const BLOCK: usize>(self) {
+    pub(super) unsafe fn copy_rows<const BLOCK: usize>(self) {
         let early = self.rows.len().min(self.upcoming.len());
         // SAFETY: each place is among the rows.
         unsafe {
@@ -166,53 +152,21 @@ impl Tile<'_> {
             if let Some(&next) = self.upcoming.get(place) {
                 prefetch_bytes(self.in_source(next), 1);
             }
-            // SAFETY: the place is among the rows.
-            self.each_slice()
-                .for_each(|slice| unsafe { slice.copy_row::<BLOCK>(place, row, None) });
+            for slice in 0..self.slices {
+                // SAFETY: the slice and the place are the tile's.
+                unsafe { self.starting_at(slice).copy_row::<BLOCK>(place, row, None) };
+            }
         }
     }
 
-    /// Streams the first slice.
-    ///
     /// # Safety
     ///
-    /// As for [`Self::copy_in`]. The rows must be dense in the target, and fit in the stage.
+    /// As for [`Self::copy_in`].
     #[inline(always)]
-    unsafe fn stream_short_rows<const BLOCK: usize>(self, writer: &mut Writer) {
-        let mut stage = [MaybeUninit::<u8>::uninit(); STAGE];
-        let (stage, count) = (stage.as_mut_ptr().cast::<u8>(), STAGE / self.run);
-        let row_steps = [self.row_steps[0], self.run as isize];
-        for (first, rows) in (0..).step_by(count).zip(self.rows.chunks(count)) {
-            let upcoming = self.upcoming.get(first..).unwrap_or_default();
-            // SAFETY: the stage has room for the rows, and they fill what is sent from it.
-            unsafe {
-                Self { target: stage, rows, upcoming, row_steps, ..self }.copy_rows::<BLOCK>();
-                writer.write(0, Runs::one(stage, self.in_target(first), rows.len() * self.run));
-            }
-        }
-    }
-
-    /// Streams the first slice.
-    ///
-    /// # Safety
-    ///
-    /// As for [`Self::copy`].
-    unsafe fn stream_long_rows(self, writer: &mut Writer) {
-        static ZEROS: [u8; PART] = [0; PART];
-        for (place, &row) in self.rows.iter().enumerate() {
-            for at in (0..self.run).step_by(PART) {
-                let len = PART.min(self.run - at);
-                if let Some(&next) = self.upcoming.get(place) {
-                    prefetch_bytes(self.in_source(next).wrapping_add(at), len);
-                }
-                // SAFETY: the part is inside the run, and is read only from a row that is in range.
-                unsafe {
-                    let is_in_range = row < self.size;
-                    let source =
-                        if is_in_range { self.in_source(row).add(at) } else { ZEROS.as_ptr() };
-                    writer.write(0, Runs::one(source, self.in_target(place).add(at), len));
-                }
-            }
+    unsafe fn copy_along_rows<const BLOCK: usize>(self) {
+        for slice in 0..self.slices {
+            // SAFETY: the slice is the tile's.
+            unsafe { self.starting_at(slice).copy_rows::<BLOCK>() };
         }
     }
 }
