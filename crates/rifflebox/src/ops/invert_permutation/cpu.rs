@@ -82,7 +82,7 @@ impl<W: Word> Inverse<W> {
             let sorters =
                 Buckets::threads_within(len * size_of::<W>() + SPARE_BYTES, reader, row_bits);
             if sorters > 0 {
-                let buckets = Buckets::new::<1>(reader, row_bits, workers.at_most(sorters))?;
+                let buckets = Buckets::new(reader, row_bits, workers.at_most(sorters))?;
                 if !buckets.has_bad {
                     return Ok(self.fill_by_buckets(&buckets, workers));
                 }

@@ -7,6 +7,7 @@
 
 mod float;
 mod plan;
+mod row;
 mod runs;
 mod slots;
 mod sorted;
@@ -40,7 +41,7 @@ pub(super) unsafe fn sum(sums: &Sums<'_>, check: bool) -> Result<()> {
     let (plan, reader) = (Plan::new(sums, offsets.as_deref()), RowReader::new(sums.indices));
     with_workers(plan.nanos(), |workers| {
         let workers = workers.at_most(plan.max_threads());
-        let buckets = Buckets::new::<4>(&reader, plan.row_bits(workers), workers)?;
+        let buckets = Buckets::new(&reader, plan.row_bits(workers), workers)?;
         if check && buckets.has_bad {
             sums.indices.expect_in_range()?;
         }

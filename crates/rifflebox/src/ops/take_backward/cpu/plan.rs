@@ -9,7 +9,7 @@ use crate::cpu::{self, LINE, Stores, Workers};
 use crate::tensor::{Axes, Axis, for_each_offset};
 
 /// The sums and the counts of a bucket's rows fit in a second-level cache.
-const BUCKET_BYTES: usize = 384 << 10;
+pub(super) const BUCKET_BYTES: usize = 384 << 10;
 
 /// The most rows in a bucket, as a power of two. See [`Runs::new`].
 const MAX_ROW_BITS: u32 = 24;

@@ -1,4 +1,4 @@
-//! The sums of one bucket's runs over one strip of columns, which stay in the cache.
+//! The sums of one bucket's runs over one strip of columns.
 
 use std::marker::PhantomData;
 use std::ops::Range;
@@ -6,6 +6,8 @@ use std::ops::Range;
 use fearless_simd::{Level, dispatch};
 
 use super::float::Float;
+use super::plan::BUCKET_BYTES;
+use super::row::{add_row, narrow_in_place};
 use super::runs::{Fold, Term};
 use crate::Result;
 use crate::cpu::{HostBuffer, LINE, Stores, prefetch_bytes};
@@ -33,14 +35,14 @@ pub(super) struct Strip<'a> {
 unsafe impl Sync for Strip<'_> {}
 
 impl Strip<'_> {
-    /// Calls `visit` with the slot and the address of each term, which has `bytes`, and with the
-    /// address of a later one to prefetch.
+    /// Calls `visit` with the slot and the address of each term, which has `bytes`, and with those
+    /// of a later one to prefetch.
     #[inline(always)]
     fn for_each_term(
         &self,
         terms: &[Term],
         bytes: usize,
-        mut visit: impl FnMut(u32, *const u8, *const u8),
+        mut visit: impl FnMut([u32; 2], [*const u8; 2]),
     ) {
         let Self { grad, offsets, row_steps, .. } = *self;
         let in_grad = |term: &Term| match offsets {
@@ -50,7 +52,8 @@ impl Strip<'_> {
         let ahead = LINES_AHEAD.div_ceil(bytes.div_ceil(LINE));
         terms.iter().take(ahead).for_each(|term| prefetch_bytes(in_grad(term), bytes));
         for (place, term) in terms.iter().enumerate() {
-            visit(term.slot, in_grad(term), in_grad(terms.get(place + ahead).unwrap_or(term)));
+            let next = terms.get(place + ahead).unwrap_or(term);
+            visit([term.slot, next.slot], [in_grad(term), in_grad(next)]);
         }
     }
 }
@@ -110,15 +113,20 @@ impl<T: Float> Slots<T> {
     unsafe fn add_narrow<const WIDTH: usize>(&self, strip: &Strip<'_>, terms: &[Term]) {
         let Some(&Term { slot: mut open, .. }) = terms.first() else { return };
         let slots = self.first().cast::<[T::Sum; WIDTH]>();
+        let is_cached = self.count * size_of::<[T::Sum; WIDTH]>() <= BUCKET_BYTES;
+        let size = size_of::<T>();
         // SAFETY: the caller vouches for the terms and their slots.
         unsafe {
             let mut sums = slots.add(open as usize).read();
-            strip.for_each_term(terms, size_of::<[T; WIDTH]>(), |slot, term, next| {
+            strip.for_each_term(terms, WIDTH * size, |[slot, next_slot], [term, next]| {
+                if !is_cached {
+                    prefetch_bytes(slots.add(next_slot as usize).cast(), 1);
+                }
                 if slot != open {
                     slots.add(open as usize).write(sums);
                     (open, sums) = (slot, slots.add(slot as usize).read());
                 }
-                add_row::<T>(sums.as_mut_ptr(), term.cast(), WIDTH, size_of::<T>() as isize, next);
+                add_row::<T>(sums.as_mut_ptr(), term.cast(), WIDTH, size as isize, next);
             });
             slots.add(open as usize).write(sums);
         }
@@ -134,7 +142,7 @@ impl<T: Float> Slots<T> {
             terms,
             width * size_of::<T>(),
             #[inline(always)]
-            |slot, term, next| {
+            |[slot, _], [term, next]| {
                 // SAFETY: the caller vouches for the term and its slot.
                 unsafe {
                     add_row::<T>(slots.add(slot as usize * width), term.cast(), width, step, next)
@@ -183,80 +191,6 @@ impl<T: Float> Slots<T> {
                 }
             }
             stores.fence();
-        }
-    }
-}
-
-/// Adds `width` terms, `step` bytes apart, to as many sums, and prefetches the same from `next`.
-///
-/// # Safety
-///
-/// The terms must be readable, and the sums writable too.
-#[inline(always)]
-unsafe fn add_row<T: Float>(
-    sums: *mut T::Sum,
-    terms: *const T,
-    width: usize,
-    step: isize,
-    next: *const u8,
-) {
-    let mut column = 0;
-    macro_rules! add_block {
-        ($len:literal) => {{
-            // SAFETY: the block is inside the row.
-            unsafe {
-                let block = sums.add(column).cast::<[T::Sum; $len]>();
-                let mut sums = block.read();
-                for lane in 0..$len {
-                    let term = terms.byte_offset((column + lane) as isize * step).read();
-                    sums[lane] = sums[lane] + term.widen();
-                }
-                block.write(sums);
-            }
-            column += $len;
-        }};
-    }
-    prefetch_bytes(next, 1);
-    // A row that is a small power of two seldom straddles two lines.
-    if width > 1 && !matches!(width * step.unsigned_abs(), 4 | 8 | 16) {
-        prefetch_bytes(next.wrapping_offset((width - 1) as isize * step), 1);
-    }
-    while column + 16 <= width {
-        prefetch_bytes(next.wrapping_offset((column + 15) as isize * step), 1);
-        add_block!(16);
-    }
-    if width & 8 != 0 {
-        add_block!(8);
-    }
-    if width & 4 != 0 {
-        add_block!(4);
-    }
-    if width & 2 != 0 {
-        add_block!(2);
-    }
-    if width & 1 != 0 {
-        add_block!(1);
-    }
-    debug_assert_eq!(column, width);
-}
-
-/// # Safety
-///
-/// The sums must be readable and writable.
-#[inline(always)]
-unsafe fn narrow_in_place<T: Float>(sums: *mut T::Sum, len: usize) {
-    const BLOCK: usize = 16;
-    let results = sums.cast::<T>();
-    // SAFETY: a result is no larger than a sum, so it overwrites only sums that have been read.
-    unsafe {
-        for first in (0..len / BLOCK).map(|block| block * BLOCK) {
-            let block = sums.add(first).cast::<[T::Sum; BLOCK]>().read();
-            for (lane, sum) in block.into_iter().enumerate() {
-                results.add(first + lane).write(T::narrow(sum));
-            }
-        }
-        for place in len / BLOCK * BLOCK..len {
-            results.add(place).write(T::narrow(sums.add(place).read()));
         }
     }
 }

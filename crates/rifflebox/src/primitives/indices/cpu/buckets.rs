@@ -7,13 +7,13 @@
 //! segment of each piece, in order of position, and 32 bits hold both the position within the piece
 //! and the row within the bucket.
 
-use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::RowReader;
+use super::counting::{LANES, sort_piece};
 use crate::Result;
-use crate::cpu::{LINE, Workers, filled_vec, prefetch_bytes, vec_with_capacity};
+use crate::cpu::{Workers, filled_vec, prefetch_bytes, vec_with_capacity};
 
 /// The rows and the entries of this many positions fit in a second-level cache.
 const PIECE: usize = 1 << 16;
@@ -39,14 +39,7 @@ pub(crate) struct Buckets {
 
 impl Buckets {
     /// With `2^row_bits` rows in a bucket, fewer than 2^32. The reader's size must fit in 32 bits.
-    ///
-    /// Counting is slow where a bucket comes up again soon, but not always. `LANES` stretches of a
-    /// piece are counted side by side, so choose several for indices that may be skewed.
-    pub(crate) fn new<const LANES: usize>(
-        reader: &RowReader<'_>,
-        row_bits: u32,
-        workers: Workers<'_>,
-    ) -> Result<Self> {
+    pub(crate) fn new(reader: &RowReader<'_>, row_bits: u32, workers: Workers<'_>) -> Result<Self> {
         let (len, size) = (reader.view.len(), reader.size);
         let (count, piece_len) = Self::cut(size, row_bits);
         let mut entries = vec_with_capacity(len)?;
@@ -61,7 +54,7 @@ impl Buckets {
             if reader.for_each_batch(positions, keep) {
                 has_bad.store(true, Relaxed);
             }
-            sort_piece::<LANES>(&rows, row_bits, entries, ends)
+            sort_piece(reader.level, &rows, row_bits, entries, ends)
         })?;
         // SAFETY: every piece has been sorted, which writes each of its entries.
         unsafe { entries.set_len(len) };
@@ -74,14 +67,14 @@ impl Buckets {
         (count, (SEGMENT * count).max(PIECE).min(1 << (32 - row_bits.max(1))))
     }
 
-    /// The most threads with which [`Self::new`] in one lane stays within `bytes`, if any.
+    /// The most threads with which [`Self::new`] stays within `bytes`, if any.
     pub(crate) fn threads_within(bytes: usize, reader: &RowReader<'_>, row_bits: u32) -> usize {
         if u32::try_from(reader.size).is_err() {
             return 0;
         }
         let (len, (count, piece_len)) = (reader.view.len(), Self::cut(reader.size, row_bits));
         let shared = len + len.div_ceil(piece_len) * count;
-        (bytes / size_of::<u32>()).saturating_sub(shared) / (piece_len + count)
+        (bytes / size_of::<u32>()).saturating_sub(shared) / (piece_len + LANES * count)
     }
 
     pub(crate) fn count(&self) -> usize {
@@ -130,55 +123,4 @@ impl Buckets {
         let start = if bucket > 0 { ends[bucket - 1] } else { 0 };
         &self.entries[piece * self.piece_len..][start as usize..ends[bucket] as usize]
     }
-}
-
-/// A stable counting sort. Every row must be in one of the buckets that `ends` has.
-fn sort_piece<const LANES: usize>(
-    rows: &[u32],
-    row_bits: u32,
-    entries: &mut [MaybeUninit<u32>],
-    ends: &mut [u32],
-) -> Result<()> {
-    let mask = (1 << row_bits) - 1;
-    let entry = |position: usize, row: u32| (position as u32) << row_bits | row & mask;
-    if let [end] = ends {
-        *end = rows.len() as u32;
-        for (position, (slot, &row)) in entries.iter_mut().zip(rows).enumerate() {
-            slot.write(entry(position, row));
-        }
-        return Ok(());
-    }
-    let bucket = |row: u32| (row >> row_bits) as usize;
-    let mut cursors = filled_vec([0u32; LANES], ends.len())?;
-    // What the lanes leave over belongs to the last.
-    let len = rows.len() / LANES;
-    let lanes: [&[u32]; LANES] = std::array::from_fn(|lane| &rows[lane * len..][..len]);
-    let (rest, last) = (LANES * len..rows.len(), LANES - 1);
-
-    for step in 0..len {
-        // The entries are written in no order that the processor could foresee.
-        if step % (LINE / size_of::<[u32; LANES]>()) == 0 {
-            prefetch_bytes(entries.as_ptr().wrapping_add(step * LANES).cast(), 1);
-        }
-        for (lane, rows) in lanes.iter().enumerate() {
-            cursors[bucket(rows[step])][lane] += 1;
-        }
-    }
-    rest.clone().for_each(|position| cursors[bucket(rows[position])][last] += 1);
-    let counts = cursors.as_flattened_mut().iter_mut();
-    counts.fold(0, |start, count| start + std::mem::replace(count, start));
-
-    let mut place = |lane: usize, position: usize, row: u32| {
-        let cursor = &mut cursors[bucket(row)][lane];
-        let at = std::mem::replace(cursor, *cursor + 1);
-        entries[at as usize].write(entry(position, row));
-    };
-    for step in 0..len {
-        for (lane, rows) in lanes.iter().enumerate() {
-            place(lane, lane * len + step, rows[step]);
-        }
-    }
-    rest.for_each(|position| place(last, position, rows[position]));
-    ends.iter_mut().zip(cursors).for_each(|(end, cursors)| *end = cursors[last]);
-    Ok(())
 }

@@ -4,6 +4,7 @@
 //! only, and never read twice a value that another thread might change.
 
 mod buckets;
+mod counting;
 
 use std::mem::MaybeUninit;
 use std::ops::Range;
@@ -65,19 +66,18 @@ impl<'a> RowReader<'a> {
     ) -> (&'r [usize], bool) {
         let first = self.view.data().wrapping_offset(offset);
         // SAFETY: the caller vouches for the elements, which have this type.
-        let highest = with_integer!(self.view.dtype(), T => unsafe {
+        let has_bad = with_integer!(self.view.dtype(), T => unsafe {
             const DENSE: isize = size_of::<T>() as isize;
             match step {
                 DENSE => dispatch!(self.level, _ => self.convert(first.cast::<T>(), DENSE, room)),
                 _ => self.convert(first.cast::<T>(), step, room),
             }
         });
-        let has_bad = !room.is_empty() && highest == self.size;
         // SAFETY: `convert` has written every row.
         (unsafe { room.assume_init_ref() }, has_bad)
     }
 
-    /// Returns the highest row.
+    /// Tells if any value is out of range.
     ///
     /// # Safety
     ///
@@ -88,16 +88,17 @@ impl<'a> RowReader<'a> {
         first: *const T,
         step: isize,
         room: &mut [MaybeUninit<usize>],
-    ) -> usize {
-        let (size, wrap, mut highest) = (self.size as u64, self.wrap as u64, 0);
+    ) -> bool {
+        let (size, wrap, mut bad) = (self.size as u64, self.wrap as u64, 0);
         for (place, row) in room.iter_mut().enumerate() {
             // SAFETY: the caller vouches for the element.
             let value: i128 = unsafe { first.byte_offset(place as isize * step).read() }.into();
             // A value that is still negative after wrapping becomes larger than `size`.
             let wrapped = (value as u64).wrapping_add(if value < 0 { wrap } else { 0 });
-            highest = highest.max(*row.write(wrapped.min(size) as usize));
+            bad += usize::from(wrapped >= size);
+            row.write(if wrapped >= size { size } else { wrapped } as usize);
         }
-        highest
+        bad > 0
     }
 
     /// Calls `visit` with the first position and the rows of each batch of `positions`, which count

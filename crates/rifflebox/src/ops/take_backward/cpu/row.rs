@@ -1,0 +1,78 @@
+//! Adding and rounding sums that lie side by side, in blocks that the compiler vectorises.
+
+use super::float::Float;
+use crate::cpu::prefetch_bytes;
+
+/// Adds `width` terms, `step` bytes apart, to as many sums, and prefetches the same from `next`.
+///
+/// # Safety
+///
+/// The terms must be readable, and the sums writable too.
+#[inline(always)]
+pub(super) unsafe fn add_row<T: Float>(
+    sums: *mut T::Sum,
+    terms: *const T,
+    width: usize,
+    step: isize,
+    next: *const u8,
+) {
+    let mut column = 0;
+    macro_rules! add_block {
+        ($len:literal) => {{
+            // SAFETY: the block is inside the row.
+            unsafe {
+                let block = sums.add(column).cast::<[T::Sum; $len]>();
+                let mut sums = block.read();
+                for lane in 0..$len {
+                    let term = terms.byte_offset((column + lane) as isize * step).read();
+                    sums[lane] = sums[lane] + term.widen();
+                }
+                block.write(sums);
+            }
+            column += $len;
+        }};
+    }
+    prefetch_bytes(next, 1);
+    // A row that is a small power of two seldom straddles two lines.
+    if width > 1 && !matches!(width * step.unsigned_abs(), 4 | 8 | 16) {
+        prefetch_bytes(next.wrapping_offset((width - 1) as isize * step), 1);
+    }
+    while column + 16 <= width {
+        prefetch_bytes(next.wrapping_offset((column + 15) as isize * step), 1);
+        add_block!(16);
+    }
+    if width & 8 != 0 {
+        add_block!(8);
+    }
+    if width & 4 != 0 {
+        add_block!(4);
+    }
+    if width & 2 != 0 {
+        add_block!(2);
+    }
+    if width & 1 != 0 {
+        add_block!(1);
+    }
+    debug_assert_eq!(column, width);
+}
+
+/// # Safety
+///
+/// The sums must be readable and writable.
+#[inline(always)]
+pub(super) unsafe fn narrow_in_place<T: Float>(sums: *mut T::Sum, len: usize) {
+    const BLOCK: usize = 16;
+    let results = sums.cast::<T>();
+    // SAFETY: a result is no larger than a sum, so it overwrites only sums that have been read.
+    unsafe {
+        for first in (0..len / BLOCK).map(|block| block * BLOCK) {
+            let block = sums.add(first).cast::<[T::Sum; BLOCK]>().read();
+            for (lane, sum) in block.into_iter().enumerate() {
+                results.add(first + lane).write(T::narrow(sum));
+            }
+        }
+        for place in len / BLOCK * BLOCK..len {
+            results.add(place).write(T::narrow(sums.add(place).read()));
+        }
+    }
+}
