@@ -51,6 +51,16 @@ fn in_lanes(rows: &[u32]) -> ([&[u32]; LANES], &[u32]) {
     (from_fn(|lane| &rows[lane * len..][..len]), &rows[LANES * len..])
 }
 
+/// A loop, because `array::map` and `array::from_fn` are not always inlined.
+#[inline(always)]
+fn rows_at(lanes: &[&[u32]; LANES], step: usize) -> [u32; LANES] {
+    let mut rows = [0; LANES];
+    for lane in 0..LANES {
+        rows[lane] = lanes[lane][step];
+    }
+    rows
+}
+
 /// Also prefetches `entries`, which are then written in no order that a processor could foresee.
 #[inline(always)]
 fn count(rows: &[u32], row_bits: u32, counts: &mut [[u32; LANES]], entries: &[MaybeUninit<u32>]) {
@@ -59,7 +69,7 @@ fn count(rows: &[u32], row_bits: u32, counts: &mut [[u32; LANES]], entries: &[Ma
         if step % (LINE / size_of::<[u32; LANES]>()) == 0 {
             prefetch_bytes(entries.as_ptr().wrapping_add(step * LANES).cast(), 1);
         }
-        let rows = lanes.map(|lane| lane[step]);
+        let rows = rows_at(&lanes, step);
         for lane in 0..LANES {
             counts[(rows[lane] >> row_bits) as usize][lane] += 1;
         }
@@ -79,8 +89,11 @@ fn place(
     let (lanes, rest) = in_lanes(rows);
     let (len, bucket) = (lanes[0].len(), |row: u32| (row >> row_bits) as usize);
     for step in 0..len {
-        let rows = lanes.map(|lane| lane[step]);
-        let places: [u32; LANES] = from_fn(|lane| cursors[bucket(rows[lane])][lane]);
+        let rows = rows_at(&lanes, step);
+        let mut places = [0; LANES];
+        for lane in 0..LANES {
+            places[lane] = cursors[bucket(rows[lane])][lane];
+        }
         for lane in 0..LANES {
             cursors[bucket(rows[lane])][lane] = places[lane] + 1;
             entries[places[lane] as usize].write(entry(lane * len + step, rows[lane], row_bits));
