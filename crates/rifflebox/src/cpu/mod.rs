@@ -2,6 +2,7 @@
 
 mod memory;
 mod read;
+mod read_ahead;
 mod simd;
 mod stream;
 mod threads;
@@ -9,6 +10,7 @@ mod writer;
 
 pub(crate) use memory::{HostBuffer, filled_vec, prefetch, vec_with_capacity};
 pub(crate) use read::{Number, for_each_batch};
+pub(crate) use read_ahead::ReadAhead;
 pub(crate) use simd::level;
 pub use simd::simd_level;
 #[cfg(test)]

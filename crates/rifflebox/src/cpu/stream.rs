@@ -8,8 +8,8 @@ use fearless_simd::Level;
 /// The bytes in a cache line.
 pub(crate) const LINE: usize = 64;
 
-/// An output of this size and its input no longer fit in a last-level cache together.
-const WORTH_STREAMING_BYTES: usize = 16 << 20;
+/// An output of this size and its input crowd a last-level cache that other cores use too.
+const WORTH_STREAMING_BYTES: usize = 8 << 20;
 
 /// How an output is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,6 +68,22 @@ impl Stores {
     }
 }
 
+/// Whether a core fills a long stretch faster by prefetching it than by streaming. On Intel's
+/// Skylake, Cascade Lake and Cooper Lake servers, a copy runs at 5.0 GB/s against 4.1.
+pub(super) fn streams_slowly() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    {
+        const FAMILY_AND_MODEL: u32 = 0x0fff_0ff0;
+        const SKYLAKE_SERVER: u32 = 0x0005_0650;
+        // A hypervisor takes microseconds to answer.
+        static SIGNATURE: std::sync::LazyLock<u32> =
+            std::sync::LazyLock::new(|| std::arch::x86_64::__cpuid(1).eax);
+        *SIGNATURE & FAMILY_AND_MODEL == SKYLAKE_SERVER
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    false
+}
+
 /// # Safety
 ///
 /// As for [`Stores::copy`] of one line, which `target` must be the start of.
@@ -96,23 +112,28 @@ pub(super) unsafe fn stream_line(_level: Level, source: *const u8, target: *mut 
     }
 }
 
-/// Starts loading the lines of `len` bytes into the second-level cache, which can wait for more
-/// lines at once than the first. Any address will do.
+/// Starts loading the lines of `len` bytes, as [`prefetch_line`] does.
 #[inline(always)]
 pub(crate) fn prefetch_bytes(start: *const u8, len: usize) {
     let skipped = start.addr() % LINE;
     for line in 0..(skipped + len).div_ceil(LINE) {
-        let _address = start.wrapping_sub(skipped).wrapping_add(line * LINE).cast::<i8>();
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: a prefetch never faults, and SSE is part of x86-64.
-        unsafe {
-            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_address);
-        }
-        #[cfg(target_arch = "aarch64")]
-        // SAFETY: a prefetch never faults, and changes no memory or register.
-        unsafe {
-            std::arch::asm!("prfm pldl2keep, [{}]", in(reg) _address, options(nostack, readonly));
-        }
+        prefetch_line(start.wrapping_sub(skipped).wrapping_add(line * LINE));
+    }
+}
+
+/// Starts loading a line into the second-level cache, which can wait for more lines at once than
+/// the first. Any address will do.
+#[inline(always)]
+pub(super) fn prefetch_line(_address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, and SSE is part of x86-64.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_address.cast());
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: a prefetch never faults, and changes no memory or register.
+    unsafe {
+        std::arch::asm!("prfm pldl2keep, [{}]", in(reg) _address, options(nostack, readonly));
     }
 }
 

@@ -8,7 +8,8 @@ use std::ptr;
 
 use fearless_simd::{Level, Simd, dispatch};
 
-use super::stream::{LINE, Stores, stream_line};
+use super::read_ahead::{Pacer, ReadAhead};
+use super::stream::{LINE, Stores, prefetch_line, stream_line, streams_slowly};
 
 /// `count` runs of `len` bytes, evenly spaced on both sides.
 #[derive(Clone, Copy)]
@@ -34,18 +35,29 @@ impl Runs {
     }
 }
 
+/// With more lanes, parts are too short and too scattered to prefetch their target.
+const FEW_LANES: usize = 8;
+/// How far ahead of an ordinary store its target is prefetched.
+const TARGET_AHEAD_BYTES: usize = 2 << 10;
+
 /// One task's way to its target, which is complete once this is dropped.
 pub(crate) struct Writer {
     level: Level,
     stores: Stores,
+    /// Whether whole lines go out by ordinary stores, because the processor streams slowly.
+    keeps_cache: bool,
     lanes: Vec<Lane>,
+    /// One of its lines is asked for with each line that is streamed.
+    pub(crate) ahead: ReadAhead,
 }
 
 impl Writer {
     pub(crate) fn new(level: Level, stores: Stores, lanes: usize) -> Self {
+        let is_streaming = stores == Stores::Streaming;
+        let keeps_cache = is_streaming && lanes <= FEW_LANES && streams_slowly();
         let lane = Lane { last: [0; LINE], held: 0, end: ptr::null_mut() };
-        let lanes = if stores == Stores::Streaming { vec![lane; lanes] } else { Vec::new() };
-        Self { level, stores, lanes }
+        let lanes = if is_streaming { vec![lane; lanes] } else { Vec::new() };
+        Self { level, stores, keeps_cache, lanes, ahead: ReadAhead::default() }
     }
 
     /// Copies the runs, the first in `first_lane` and each other one in the next lane.
@@ -62,12 +74,14 @@ impl Writer {
             }
             return;
         }
-        let lanes = &mut self.lanes[first_lane..][..runs.count];
-        dispatch!(self.level, simd => {
-            for (index, lane) in lanes.iter_mut().enumerate() {
-                let (source, target) = runs.at(index);
-                // SAFETY: the caller vouches for the run, and `drop` has the fence.
-                unsafe { lane.write(simd, source, target, runs.len) };
+        let (lanes, ahead, keeps_cache) = (&mut self.lanes, &mut self.ahead, self.keeps_cache);
+        // SAFETY: the caller vouches for the runs, and `drop` has the fence.
+        dispatch!(self.level, simd => unsafe {
+            let lanes = &mut lanes[first_lane..][..runs.count];
+            // Each arm is compiled for its own kind of store.
+            match keeps_cache {
+                true => Sink { simd, keeps_cache: true, pacer: ahead.pacer() }.write(lanes, runs),
+                false => Sink { simd, keeps_cache: false, pacer: ahead.pacer() }.write(lanes, runs),
             }
         });
     }
@@ -77,6 +91,53 @@ impl Drop for Writer {
     fn drop(&mut self) {
         self.lanes.iter_mut().for_each(Lane::flush);
         self.stores.fence();
+    }
+}
+
+/// Where whole lines go.
+struct Sink<'a, S> {
+    simd: S,
+    keeps_cache: bool,
+    pacer: Pacer<'a>,
+}
+
+impl<S: Simd> Sink<'_, S> {
+    /// # Safety
+    ///
+    /// As for [`Lane::write`] of each run. There must be a lane for each.
+    #[inline(always)]
+    unsafe fn write(mut self, lanes: &mut [Lane], runs: Runs) {
+        if (runs.target.addr() | runs.target_step as usize | runs.len).is_multiple_of(LINE) {
+            for (source, target) in (0..runs.count).map(|index| runs.at(index)) {
+                // SAFETY: the caller vouches for the run, which is whole lines.
+                unsafe { self.put(source, target, runs.len / LINE) };
+            }
+        } else {
+            for (index, lane) in lanes.iter_mut().enumerate() {
+                let (source, target) = runs.at(index);
+                // SAFETY: the caller vouches for the run.
+                unsafe { lane.write(&mut self, source, target, runs.len) };
+            }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`stream_line`] of each of `count` lines.
+    #[inline(always)]
+    unsafe fn put(&mut self, source: *const u8, target: *mut u8, count: usize) {
+        for at in (0..count).map(|line| line * LINE) {
+            self.pacer.fetch_one();
+            // SAFETY: the caller vouches for the line.
+            unsafe {
+                if self.keeps_cache {
+                    prefetch_line(target.wrapping_add(at + TARGET_AHEAD_BYTES));
+                    target.add(at).copy_from_nonoverlapping(source.add(at), LINE);
+                } else {
+                    stream_line(self.simd.level(), source.add(at), target.add(at));
+                }
+            }
+        }
     }
 }
 
@@ -93,7 +154,13 @@ impl Lane {
     ///
     /// As for [`Stores::copy`], and the target must stay writable until the next `flush`.
     #[inline(always)]
-    unsafe fn write(&mut self, simd: impl Simd, source: *const u8, target: *mut u8, len: usize) {
+    unsafe fn write(
+        &mut self,
+        sink: &mut Sink<'_, impl Simd>,
+        source: *const u8,
+        target: *mut u8,
+        len: usize,
+    ) {
         if target != self.end {
             self.flush();
         }
@@ -118,15 +185,11 @@ impl Lane {
             let (from, to) = (seam.sub(self.held), target.sub(self.held));
             match self.held + head {
                 0 => {}
-                LINE => stream_line(simd.level(), from, to),
+                LINE => sink.put(from, to, 1),
                 part => to.copy_from_nonoverlapping(from, part),
             }
-            let mut at = head;
-            while at + LINE <= len {
-                stream_line(simd.level(), source.add(at), target.add(at));
-                at += LINE;
-            }
-            self.held = len - at;
+            sink.put(source.add(head), target.add(head), (len - head) / LINE);
+            self.held = (len - head) % LINE;
         }
     }
 
@@ -136,6 +199,51 @@ impl Lane {
             let held = &self.last[LINE - std::mem::take(&mut self.held)..];
             // SAFETY: the callers of `write` have vouched for these bytes.
             unsafe { self.end.sub(held.len()).copy_from_nonoverlapping(held.as_ptr(), held.len()) };
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cpu::supported_levels;
+
+    #[repr(align(64))]
+    #[derive(Debug, PartialEq)]
+    struct Rows([[u8; 8 * LINE]; 3]);
+
+    #[test]
+    fn joins_parts_with_either_kind_of_store() {
+        let byte = |row: usize, at: usize| ((7 * row + at) % 251 + 1) as u8;
+        let source = Rows(std::array::from_fn(|row| std::array::from_fn(|at| byte(row, at))));
+        // Parts that are empty, short, whole lines, and apart from the one before.
+        let parts = [0..0, 0..5, 5..64, 64..192, 192..263, 263..270, 280..400];
+        let step = size_of_val(&source.0[0]) as isize;
+        for (name, level) in supported_levels() {
+            for (keeps_cache, start) in (0..LINE).flat_map(|start| [(false, start), (true, start)])
+            {
+                let [mut found, mut expected] = [(); 2].map(|()| Rows([[0; 8 * LINE]; 3]));
+                let (from, to) =
+                    (source.0.as_ptr().cast::<u8>(), found.0.as_mut_ptr().cast::<u8>());
+                let mut writer = Writer::new(level, Stores::Streaming, 3);
+                writer.keeps_cache = keeps_cache;
+                for part in parts.clone() {
+                    let at = start + part.start;
+                    for (expected, source) in expected.0.iter_mut().zip(&source.0) {
+                        expected[at..][..part.len()].copy_from_slice(&source[part.clone()]);
+                    }
+                    let first =
+                        Runs::one(from.wrapping_add(part.start), to.wrapping_add(at), part.len());
+                    let runs = Runs { source_step: step, target_step: step, count: 3, ..first };
+                    // SAFETY: each run is within a row, and the writer is dropped before it is read.
+                    unsafe { writer.write(0, runs) };
+                }
+                drop(writer);
+                assert_eq!(
+                    found, expected,
+                    "{name} from {start}, keeping the cache: {keeps_cache}"
+                );
+            }
         }
     }
 }

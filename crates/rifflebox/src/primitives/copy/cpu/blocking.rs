@@ -6,56 +6,51 @@
 //! are. A block is a *band* of rows by a *window* of columns, and is done a *strip* of rows at a time.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 
-use super::gather::{VECTOR, lanes};
-use super::{CopyPlan, SOURCE, TARGET};
+use super::gather::lanes;
+use super::group::Group;
+use super::vectors::VECTOR;
+use super::{CopyPlan, LONG_READ_BYTES, SOURCE, TARGET};
 use crate::cpu::{LINE, Stores};
-use crate::tensor::{Axes, Axis};
+use crate::tensor::{Axes, Axis, for_each_offset};
 
 /// A strip waits in a buffer of this size, which leaves half of a first-level cache to the source.
 pub(super) const BUFFER_BYTES: usize = 16 << 10;
 /// The most columns that a block lists one by one.
-pub(super) const MOST_COLUMNS: usize = 512;
-/// Reading and writing take turns strip by strip, and overlap only if the turns are this short.
+const MOST_COLUMNS: usize = 512;
+/// Gathering and streaming take turns strip by strip, and overlap only if the turns are this short.
 const STRIP_BYTES: usize = 4 << 10;
-/// A block is prefetched while the one before it is copied. Both stay in the second-level cache,
-/// even if a step that is a power of two leaves them a small part of it.
-const BLOCK_BYTES: usize = 32 << 10;
-/// The least that is written in one place, where the target allows.
-const WINDOW_BYTES: usize = 4 * LINE;
+/// A block is prefetched while the one before it is copied. Both stay in the second-level cache.
+const STREAMED_BLOCK_BYTES: usize = 128 << 10;
+/// A block that is gathered in place stays in the first-level cache.
+const CACHED_BLOCK_BYTES: usize = 32 << 10;
+/// Each row of a band has its own page of the target, and the TLB must hold them all.
+const MOST_ROWS: usize = 1024;
+/// The processor's own prefetches follow this many columns. Twice as many were a fifth slower.
+const STREAMED_COLUMNS: usize = 32;
+/// What a window gives each row of a target that is streamed. Lines that touch share a DRAM page.
+const STREAMED_WINDOW_BYTES: usize = 2 * LINE;
+/// Ordinary stores need long rows, so that the processor prefetches their lines.
+const CACHED_WINDOW_BYTES: usize = 16 * LINE;
+/// Joined rows up to this long are not cut into windows, and so leave no line partly written.
+const JOINED_ROW_BYTES: usize = 8 * LINE;
+/// From this length of row, the partly written lines at its ends hardly count.
+const LONG_ROW_BYTES: usize = 16 * LINE;
+/// Runs of this length gain nothing from a buffer.
+const UNBUFFERED_RUN_BYTES: usize = 2 * LINE;
 /// A matrix with fewer runs than this costs more to find than to copy.
 const SMALL_MATRIX: usize = 256;
 
-/// Axes in row-major order that are evenly spaced on one side, when counted as one.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Group {
-    pub(super) axes: Axes<2>,
-    pub(super) len: usize,
-    /// On the side where it is even.
-    pub(super) step: isize,
-}
-
-impl Group {
-    fn new(step: isize) -> Self {
-        Self { axes: Axes::new(), len: 1, step }
-    }
-
-    /// Takes the axis that continues the group on `side`, if there is one.
-    fn grow(&mut self, side: usize, rest: &mut Axes<2>) -> bool {
-        let next = self.step.checked_mul(self.len as isize);
-        let found = rest.iter().rposition(|axis| Some(axis.steps[side]) == next);
-        found.map(|place| self.push(rest.remove(place))).is_some()
-    }
-
-    fn push(&mut self, axis: Axis<2>) {
-        self.len *= axis.len;
-        self.axes.insert(0, axis);
-    }
-
-    /// The axis that varies fastest.
-    pub(super) fn inner(&self) -> Axis<2> {
-        self.axes.last().copied().unwrap_or(Axis { len: 1, steps: [0; 2] })
-    }
+/// The way from a strip's source to its target.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Route {
+    /// Gathered in place.
+    Direct,
+    /// Gathered in a buffer, and written from there.
+    Buffered,
+    /// Written run by run.
+    ByRuns,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -69,12 +64,13 @@ pub(super) struct Blocking {
     pub(super) band: usize,
     pub(super) window: usize,
     pub(super) strip: usize,
-    /// Whether strips pass through the buffer.
-    pub(super) is_buffered: bool,
+    /// Windows start this many columns early, so that they meet between lines of the target.
+    shift: usize,
+    pub(super) route: Route,
 }
 
 impl Blocking {
-    /// The plan must have an axis, and runs of which the buffer holds several.
+    /// The plan must have an axis.
     pub(super) fn new(plan: &CopyPlan, stores: Stores) -> Self {
         let nearest = |axis: &Axis<2>| axis.steps[SOURCE].unsigned_abs().wrapping_sub(1);
         // Where rows and columns block each other while short, the columns go first.
@@ -83,7 +79,9 @@ impl Blocking {
             .find(|dealt| dealt.is_large() && dealt.written_at_once() >= LINE)
             .or_else(|| Some(Self::deal(plan, 0, nearest)).filter(Self::is_large))
             .unwrap_or_else(|| Self::deal(plan, 0, |axis| usize::MAX - axis.len));
-        blocking.choose_sizes(stores);
+        blocking.choose_window(stores);
+        blocking.choose_rows(stores);
+        blocking.choose_route(stores);
         blocking
     }
 
@@ -96,7 +94,7 @@ impl Blocking {
         let place = (0..rest.len()).rev().min_by_key(|&place| rank(&rest[place]));
         let mut first = rest.remove(place.expect("an axis is left"));
         // Tiles read forwards, and can write long rows in either order.
-        if first.steps[SOURCE] < 0 && first.steps[TARGET] > 2 * WINDOW_BYTES as isize {
+        if first.steps[SOURCE] < 0 && first.steps[TARGET] > JOINED_ROW_BYTES as isize {
             let last = first.len as isize - 1;
             source = source.wrapping_offset(last * first.steps[SOURCE]);
             target = target.wrapping_offset(last * first.steps[TARGET]);
@@ -105,9 +103,10 @@ impl Blocking {
         let mut rows = Group::new(first.steps[SOURCE]);
         rows.push(first);
         // A short write costs more than a short read.
-        while (columns.len <= 2 * rows.len && columns.grow(TARGET, &mut rest))
-            || rows.grow(SOURCE, &mut rest)
+        while (columns.len * plan.run < LONG_ROW_BYTES && columns.grow(TARGET, &mut rest))
+            || (rows.len * plan.run < LONG_READ_BYTES && rows.grow(SOURCE, &mut rest))
             || columns.grow(TARGET, &mut rest)
+            || rows.grow(SOURCE, &mut rest)
         {}
         rest.sort_unstable_by_key(|axis| {
             Reverse(axis.steps.map(isize::unsigned_abs).into_iter().min())
@@ -124,7 +123,8 @@ impl Blocking {
             band,
             window,
             strip,
-            is_buffered: false,
+            shift: 0,
+            route: Route::Direct,
         }
     }
 
@@ -155,34 +155,98 @@ impl Blocking {
             && (1..=LINE as isize).contains(&inner.steps[SOURCE])
     }
 
-    fn choose_sizes(&mut self, stores: Stores) {
-        let (run, height, width) = (self.run, self.rows.len, self.columns.len);
+    fn choose_window(&mut self, stores: Stores) {
+        let (run, width) = (self.run, self.columns.len);
+        let wanted = match stores {
+            Stores::Cached => (CACHED_WINDOW_BYTES / run).max(8),
+            Stores::Streaming if run >= UNBUFFERED_RUN_BYTES => 2,
+            Stores::Streaming => (STREAMED_WINDOW_BYTES / run).clamp(8, STREAMED_COLUMNS),
+        };
         // Whole lines, and so whole tiles, where the run is a power of two.
         let line = (LINE / run).max(1).next_power_of_two();
-        let strip_bytes = STRIP_BYTES;
-        let least = (WINDOW_BYTES / run).max(8).max(strip_bytes / (height * run));
         let most = if self.is_pixels() { usize::MAX } else { MOST_COLUMNS };
-        let least = least.next_multiple_of(line).min(most);
-        self.window =
-            if width <= most.min(2 * least) { width } else { even_part(width, least, line) };
-        let row_bytes = self.window * run;
-        let strip = (strip_bytes / row_bytes).max(1).next_multiple_of(line);
-        self.strip = strip
-            .min(BUFFER_BYTES / row_bytes / VECTOR.min(line) * VECTOR.min(line))
-            .max(VECTOR.min(line))
-            .min(height);
-        let band = (BLOCK_BYTES / row_bytes).max(256 / run).max(1).next_multiple_of(self.strip);
-        self.band = even_part(height, band, self.strip).min(height);
+        // Where rows are few, it takes more columns to make a strip.
+        let window =
+            wanted.max(STRIP_BYTES / (self.rows.len * run)).next_multiple_of(line).min(most);
+        let uncut = match self.is_joined() {
+            true => (2 * window).max(JOINED_ROW_BYTES / run),
+            false => window + window / 2,
+        };
+        if width > uncut.min(most) {
+            self.window = window;
+            self.shift = if LINE.is_multiple_of(run) { self.target.addr() % LINE / run } else { 0 };
+        }
+    }
+
+    fn choose_rows(&mut self, stores: Stores) {
+        let (run, height) = (self.run, self.rows.len);
+        let tile = lanes(run).unwrap_or(1);
+        // A wide window pushes its source out of the cache, so use up each line at once.
+        let least = if stores == Stores::Cached { (LINE / run).max(1) } else { 1 };
+        let strip = (STRIP_BYTES / (self.window * run)).max(least).next_multiple_of(tile);
+        let room = BUFFER_BYTES / self.widest_row_bytes() / tile * tile;
+        self.strip = strip.min(room.max(tile)).min(height);
+        let block_bytes = match stores {
+            Stores::Cached => CACHED_BLOCK_BYTES,
+            Stores::Streaming => STREAMED_BLOCK_BYTES,
+        };
+        // The gaps between runs come into the cache with them.
+        let footprint = self.rows.step.unsigned_abs().min(LINE).max(run);
+        let band = (block_bytes / (self.window * footprint)).max(1);
+        let band = if self.is_joined() { band } else { band.min(MOST_ROWS) };
+        self.band = even_part(height, band.next_multiple_of(self.strip), self.strip).min(height);
+    }
+
+    fn choose_route(&mut self, stores: Stores) {
+        let is_dense = self.columns.step == self.run as isize && self.written_at_once() >= LINE;
+        // Tiles need evenly spaced rows, which the buffer has.
         let is_ragged = self.rows.axes.len() > 1;
-        self.is_buffered = (stores == Stores::Streaming || is_ragged)
-            && self.columns.step == run as isize
-            && self.written_at_once() >= LINE
-            && self.strip * row_bytes <= BUFFER_BYTES;
+        self.route = if !is_dense || (stores == Stores::Cached && !is_ragged) {
+            Route::Direct
+        } else if self.run >= UNBUFFERED_RUN_BYTES && !self.is_joined() {
+            Route::ByRuns
+        } else if self.strip * self.widest_row_bytes() <= BUFFER_BYTES {
+            Route::Buffered
+        } else {
+            Route::Direct
+        };
+    }
+
+    /// The last window also takes what the shift leaves over.
+    fn widest_row_bytes(&self) -> usize {
+        (self.window + self.shift) * self.run
     }
 
     pub(super) fn blocks(&self) -> usize {
         let matrices: usize = self.outer.iter().map(|axis| axis.len).product();
         matrices * self.rows.len.div_ceil(self.band) * self.columns.len.div_ceil(self.window)
+    }
+
+    /// Visits these blocks, each with the offsets of its matrix, its rows and its columns.
+    pub(super) fn for_each_block(
+        &self,
+        blocks: Range<usize>,
+        mut visit: impl FnMut([isize; 2], Range<usize>, Range<usize>),
+    ) {
+        let (height, width) = (self.rows.len, self.columns.len);
+        let (bands, windows) = (height.div_ceil(self.band), width.div_ceil(self.window));
+        let edge = |window: usize| match window < windows {
+            true => (window * self.window).saturating_sub(self.shift),
+            false => width,
+        };
+        let matrices = blocks.start / (bands * windows)..blocks.end.div_ceil(bands * windows);
+        let (mut band, mut window) = (blocks.start / windows % bands, blocks.start % windows);
+        let mut left = blocks.len();
+        for_each_offset(&self.outer, matrices, |offsets| {
+            while band < bands && left > 0 {
+                let rows = band * self.band..height.min((band + 1) * self.band);
+                visit(offsets, rows, edge(window)..edge(window + 1));
+                (band, window) =
+                    if window + 1 < windows { (band, window + 1) } else { (band + 1, 0) };
+                left -= 1;
+            }
+            band = 0;
+        });
     }
 }
 

@@ -3,10 +3,10 @@
 //! One vector of each of `C` planes holds the same bytes as `C` vectors of pixels. So each vector
 //! that goes out is put together from a byte shuffle of each of the `C` that came in.
 
-use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, u8x16};
+use fearless_simd::Level;
 
-use super::gather::{Block, VECTOR};
+use super::gather::Block;
+use super::vectors::{Shuffler, VECTOR, with_shuffler};
 use crate::cpu::Runs;
 
 /// With more channels, tiles take fewer shuffles.
@@ -38,11 +38,11 @@ const fn picks<const C: usize>(to_planes: bool) -> [Picks<C>; 4] {
 /// vector, and the whole target must be dense.
 pub(super) unsafe fn interleave(level: Level, block: Block<'_>) {
     // SAFETY: the caller vouches for the block.
-    dispatch!(level, simd => unsafe {
+    with_shuffler!(level, block.rows * block.run / VECTOR, shuffler => unsafe {
         match block.columns.len() {
-            2 => to_pixels::<2, _>(simd, block),
-            3 => to_pixels::<3, _>(simd, block),
-            _ => to_pixels::<4, _>(simd, block),
+            2 => to_pixels::<2, _>(shuffler, block),
+            3 => to_pixels::<3, _>(shuffler, block),
+            _ => to_pixels::<4, _>(shuffler, block),
         }
     });
 }
@@ -53,30 +53,33 @@ pub(super) unsafe fn interleave(level: Level, block: Block<'_>) {
 /// apart and readable whole, and the target's rows must be dense and fill a vector.
 pub(super) unsafe fn deinterleave(level: Level, pixels: Runs, planes: usize, pitch: isize) {
     // SAFETY: the caller vouches for the pixels.
-    dispatch!(level, simd => unsafe {
+    with_shuffler!(level, pixels.count * pixels.len / VECTOR, shuffler => unsafe {
         match pixels.source_step >> pixels.len.trailing_zeros() {
-            2 => to_planes::<2, _>(simd, pixels, planes, pitch),
-            3 => to_planes::<3, _>(simd, pixels, planes, pitch),
-            _ => to_planes::<4, _>(simd, pixels, planes, pitch),
+            2 => to_planes::<2, _>(shuffler, pixels, planes, pitch),
+            3 => to_planes::<3, _>(shuffler, pixels, planes, pitch),
+            _ => to_planes::<4, _>(shuffler, pixels, planes, pitch),
         }
     });
 }
 
 /// # Safety
 ///
-/// As for [`interleave`], with `C` columns.
+/// As for [`interleave`], with `C` columns that each fill a vector of the shuffler.
 #[inline(always)]
-unsafe fn to_pixels<const C: usize, S: Simd>(simd: S, block: Block<'_>) {
+unsafe fn to_pixels<const C: usize, S: Shuffler>(shuffler: S, block: Block<'_>) {
     let picks = (const { &picks::<C>(false) })[block.run.trailing_zeros() as usize];
-    let planes: [_; C] =
-        std::array::from_fn(|plane| block.columns[plane].wrapping_offset(block.offset));
-    for at in vector_starts(block.rows * block.run) {
+    let planes = *block.columns.first_chunk::<C>().expect("there are `C` columns");
+    for at in vector_starts::<S>(block.rows * block.run) {
         // SAFETY: a vector from `at` is in each plane, and `C` from `C * at` are in the target.
         unsafe {
-            let vectors = planes.map(|plane| plane.add(at).cast::<[u8; VECTOR]>().read());
-            let target = block.target.add(C * at).cast::<[u8; VECTOR]>();
+            let mut vectors = [shuffler.zero(); C];
+            for (vector, plane) in vectors.iter_mut().zip(&planes) {
+                let start = plane.wrapping_offset(block.offset).add(at);
+                *vector = shuffler.load(|part| start.add(part * VECTOR));
+            }
             for (index, picks) in picks.iter().enumerate() {
-                target.add(index).write(pick(simd, &vectors, picks));
+                let target = |part| block.target.add(C * at + (part * C + index) * VECTOR);
+                S::store_apart(pick(shuffler, &vectors, picks), target);
             }
         }
     }
@@ -84,18 +87,27 @@ unsafe fn to_pixels<const C: usize, S: Simd>(simd: S, block: Block<'_>) {
 
 /// # Safety
 ///
-/// As for [`deinterleave`], with pixels `C` runs apart.
+/// As for [`deinterleave`], with pixels `C` runs apart and rows that fill a whole vector.
 #[inline(always)]
-unsafe fn to_planes<const C: usize, S: Simd>(simd: S, pixels: Runs, planes: usize, pitch: isize) {
+unsafe fn to_planes<const C: usize, S: Shuffler>(
+    shuffler: S,
+    pixels: Runs,
+    planes: usize,
+    pitch: isize,
+) {
     let picks = (const { &picks::<C>(true) })[pixels.len.trailing_zeros() as usize];
-    for at in vector_starts(pixels.count * pixels.len) {
+    for at in vector_starts::<S>(pixels.count * pixels.len) {
         // SAFETY: `C` vectors from `C * at` are in the pixels, and one from `at` is in each plane.
         unsafe {
-            let vectors = pixels.source.add(C * at).cast::<[[u8; VECTOR]; C]>().read();
+            let mut vectors = [shuffler.zero(); C];
+            for (index, vector) in vectors.iter_mut().enumerate() {
+                *vector =
+                    shuffler.load(|part| pixels.source.add(C * at + (part * C + index) * VECTOR));
+            }
             for (plane, picks) in picks.iter().enumerate() {
                 if plane < planes {
                     let target = pixels.target.offset(plane as isize * pitch).add(at);
-                    target.cast::<[u8; VECTOR]>().write(pick(simd, &vectors, picks));
+                    S::store(pick(shuffler, &vectors, picks), target);
                 }
             }
         }
@@ -104,19 +116,20 @@ unsafe fn to_planes<const C: usize, S: Simd>(simd: S, pixels: Runs, planes: usiz
 
 /// Vectors that cover `len` bytes. The last overlaps the one before it.
 #[inline(always)]
-fn vector_starts(len: usize) -> impl Iterator<Item = usize> {
-    (0..len.div_ceil(VECTOR)).map(move |index| (index * VECTOR).min(len - VECTOR))
+fn vector_starts<S: Shuffler>(len: usize) -> impl Iterator<Item = usize> {
+    let bytes = S::PARTS * VECTOR;
+    (0..len.div_ceil(bytes)).map(move |index| (index * bytes).min(len - bytes))
 }
 
 #[inline(always)]
-fn pick<const C: usize, S: Simd>(
-    simd: S,
-    vectors: &[[u8; VECTOR]; C],
+fn pick<const C: usize, S: Shuffler>(
+    shuffler: S,
+    vectors: &[S::Vector; C],
     picks: &[[u8; VECTOR]; C],
-) -> [u8; VECTOR] {
-    let mut picked = u8x16::splat(simd, 0);
+) -> S::Vector {
+    let mut picked = shuffler.zero();
     for index in 0..C {
-        picked |= u8x16::load_array(simd, vectors[index]).swizzle_dyn_precise(picks[index]);
+        picked = shuffler.pick(picked, vectors[index], &picks[index]);
     }
-    picked.to_array()
+    picked
 }

@@ -3,11 +3,9 @@
 use fearless_simd::Level;
 
 use super::moves::{move_rows, move_runs};
+use super::vectors::VECTOR;
 use super::{channels, tiles};
 use crate::cpu::Runs;
-
-/// The bytes within which shuffles are cheap on every processor.
-pub(super) const VECTOR: usize = 16;
 
 /// A vector reaches into at most this many more pixels, if each has too many channels to shuffle.
 const SPILLED: usize = (VECTOR - 1) / (channels::MOST + 1);
@@ -50,7 +48,7 @@ impl Block<'_> {
 
 /// How many runs of this width make a vector, if two or more do.
 #[inline]
-pub(super) fn lanes(run: usize) -> Option<usize> {
+pub(crate) fn lanes(run: usize) -> Option<usize> {
     (run < VECTOR && run.is_power_of_two()).then(|| VECTOR >> run.trailing_zeros())
 }
 
@@ -101,7 +99,7 @@ pub(crate) unsafe fn gather_runs(level: Level, runs: Runs) {
 /// # Safety
 ///
 /// As for [`gather`].
-pub(super) unsafe fn gather_planes(level: Level, pixels: Runs, planes: usize, pitch: isize) {
+pub(crate) unsafe fn gather_planes(level: Level, pixels: Runs, planes: usize, pitch: isize) {
     let run = pixels.len;
     let is_dense =
         pixels.target_step == run as isize && pixels.source_step >= (planes * run) as isize;
@@ -109,11 +107,13 @@ pub(super) unsafe fn gather_planes(level: Level, pixels: Runs, planes: usize, pi
     // SAFETY: the conditions are those of the kernels. Where these read past a pixel's last plane,
     // they stop early enough to stay before the last pixel's.
     unsafe {
-        if let Some(lanes) = lanes(run).filter(|&lanes| is_dense && planes < lanes) {
+        if let Some(lanes) = lanes(run).filter(|&lanes| is_dense && pixels.count >= lanes) {
             let step = pixels.source_step as usize;
             let (channels, rest) = (step >> run.trailing_zeros(), step & (run - 1));
             let count = pixels.count.saturating_sub(usize::from(planes < channels));
-            if rest == 0 && (2..=channels::MOST).contains(&channels) && count >= lanes {
+            if planes >= lanes {
+                return tiles::spread(level, pixels, planes, pitch);
+            } else if rest == 0 && (2..=channels::MOST).contains(&channels) && count >= lanes {
                 channels::deinterleave(level, Runs { count, ..pixels }, planes, pitch);
                 done = count;
             } else if planes > 2 && channels > channels::MOST && pixels.count >= lanes + SPILLED {

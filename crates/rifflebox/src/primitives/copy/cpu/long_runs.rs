@@ -1,17 +1,16 @@
 //! Runs that are long enough to be copied as they are.
 //!
-//! The processor cannot guess where the next run starts. So a large copy is cut into segments, and
-//! each is asked for a few segments before it is written.
+//! The processor cannot guess where the next run starts. So a large copy is cut into batches, and
+//! each is prefetched while the one before it is written.
 
 use std::ops::Range;
 
 use super::{CopyPlan, Mode};
-use crate::cpu::{Runs, Stores, Writer, prefetch_bytes};
+use crate::cpu::{LINE, Runs, Stores, Writer};
 use crate::tensor::for_each_offset;
 
-/// Together, about as many lines as a core can wait for at once.
-const SEGMENT_BYTES: usize = 1024;
-const SEGMENTS_AHEAD: usize = 4;
+/// Enough to cover the latency of memory.
+const BATCH_BYTES: usize = 4 << 10;
 
 /// Copies these `bytes` of the plan, counted in the target's order.
 ///
@@ -37,15 +36,13 @@ pub(super) unsafe fn copy(plan: &CopyPlan, bytes: Range<usize>, mode: Mode) {
 pub(crate) struct Pipeline {
     writer: Writer,
     stores: Stores,
-    /// A ring of segments with their lanes, whose oldest is at `next`.
-    waiting: [Option<(usize, Runs)>; SEGMENTS_AHEAD],
-    next: usize,
+    /// The batch that has been prefetched and the one after it, as runs with their lanes.
+    batches: [Vec<(usize, Runs)>; 2],
 }
 
 impl Pipeline {
     pub(crate) fn new(Mode { level, stores }: Mode, lanes: usize) -> Self {
-        let writer = Writer::new(level, stores, lanes);
-        Self { writer, stores, waiting: [None; SEGMENTS_AHEAD], next: 0 }
+        Self { writer: Writer::new(level, stores, lanes), stores, batches: Default::default() }
     }
 
     /// # Safety
@@ -64,27 +61,33 @@ impl Pipeline {
             if self.stores == Stores::Cached {
                 return target.copy_from_nonoverlapping(source, len);
             }
-            let size = SEGMENT_BYTES;
-            for at in (0..len).step_by(size) {
-                let segment = Runs::one(source.add(at), target.add(at), size.min(len - at));
-                prefetch_bytes(segment.source, segment.len);
-                self.advance(Some((lane, segment)));
+            let mut at = 0;
+            while at < len {
+                // Cuts between the target's lines leave the writer nothing to hold back.
+                let part = (BATCH_BYTES - target.add(at).addr() % LINE).min(len - at);
+                self.batches[1].push((lane, Runs::one(source.add(at), target.add(at), part)));
+                self.writer.ahead.push(source.add(at), part);
+                if self.writer.ahead.left() * LINE >= BATCH_BYTES / 2 {
+                    self.advance();
+                }
+                at += part;
             }
         }
     }
 
-    #[inline]
-    fn advance(&mut self, newest: Option<(usize, Runs)>) {
-        if let Some((lane, oldest)) = std::mem::replace(&mut self.waiting[self.next], newest) {
-            // SAFETY: the caller of `copy` has vouched for the segment.
-            unsafe { self.writer.write(lane, oldest) };
+    fn advance(&mut self) {
+        for (lane, run) in self.batches[0].drain(..) {
+            // SAFETY: the caller of `copy` has vouched for the run.
+            unsafe { self.writer.write(lane, run) };
         }
-        self.next = (self.next + 1) % SEGMENTS_AHEAD;
+        self.writer.ahead.finish();
+        self.batches.swap(0, 1);
     }
 }
 
 impl Drop for Pipeline {
     fn drop(&mut self) {
-        (0..SEGMENTS_AHEAD).for_each(|_| self.advance(None));
+        self.advance();
+        self.advance();
     }
 }

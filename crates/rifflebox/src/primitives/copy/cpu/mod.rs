@@ -7,18 +7,21 @@ mod blocking;
 mod blocks;
 mod channels;
 mod gather;
+mod group;
 mod long_runs;
 mod moves;
+mod place;
 #[cfg(test)]
 pub(crate) mod tests;
 mod tiles;
+mod vectors;
 
 use std::ops::Range;
 
 use fearless_simd::Level;
 
 use self::blocking::Blocking;
-pub(crate) use self::gather::{Block, gather, gather_runs};
+pub(crate) use self::gather::{Block, gather, gather_planes, gather_runs, lanes};
 pub(crate) use self::long_runs::Pipeline;
 use super::{CopyPlan, SOURCE, TARGET};
 use crate::cpu::{self, Runs, Stores, with_workers};
@@ -28,6 +31,9 @@ use crate::tensor::for_each_offset;
 const FEW_RUNS: usize = 256;
 /// A run of this length uses its cache lines well by itself.
 const LONG_RUN_BYTES: usize = 512;
+
+/// A shorter read ends before the processor's own prefetches reach full speed.
+const LONG_READ_BYTES: usize = 4 << 10;
 
 /// What a call settles once, on its own thread.
 #[derive(Clone, Copy)]
@@ -86,7 +92,7 @@ pub(crate) unsafe fn copy(plan: &CopyPlan) {
 pub(crate) unsafe fn copy_share(plan: &CopyPlan, share: Share, mode: Mode) {
     // SAFETY: each way copies a part of the plan that no other share has.
     unsafe {
-        if plan.run >= LONG_RUN_BYTES || plan.axes.is_empty() {
+        if has_long_runs(plan, mode.stores) {
             long_runs::copy(plan, share.of(plan.bytes()), mode);
         } else if plan.runs() > FEW_RUNS {
             let blocking = Blocking::new(plan, mode.stores);
@@ -104,4 +110,13 @@ pub(crate) unsafe fn copy_share(plan: &CopyPlan, share: Share, mode: Mode) {
             });
         }
     }
+}
+
+/// Whether the plan is best copied run by run, in the target's order.
+fn has_long_runs(plan: &CopyPlan, stores: Stores) -> bool {
+    let blocks_read_longer = stores == Stores::Streaming
+        && plan.run < LONG_READ_BYTES
+        && plan.runs() > FEW_RUNS
+        && plan.axes.iter().any(|axis| axis.steps[SOURCE] == plan.run as isize);
+    plan.axes.is_empty() || (plan.run >= LONG_RUN_BYTES && !blocks_read_longer)
 }

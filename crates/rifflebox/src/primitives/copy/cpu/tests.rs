@@ -18,19 +18,19 @@ pub(crate) fn check_shares(
     let source: Vec<u8> = origins.iter().map(|_| rng.random_range(1..=255)).collect();
     for (name, level) in supported_levels() {
         for stores in [Stores::Cached, Stores::Streaming] {
-            for count in [1, 2, 7, 40] {
-                let mut expected = vec![0; origins.len() + 2 * LINE];
-                let start = rng.random_range(0..LINE);
-                expected[start..]
-                    .iter_mut()
-                    .zip(origins)
-                    .for_each(|(byte, &at)| *byte = source[at]);
-                let (mut found, mut written) = (vec![0; expected.len()], 0);
+            for (count, skew) in [(1, 16), (2, 0), (7, 61), (40, 40)] {
+                let len = origins.len() + 2 * LINE;
+                let mut expected = vec![0; len];
+                let bytes = expected[skew..].iter_mut();
+                bytes.zip(origins).for_each(|(byte, &at)| *byte = source[at]);
+                let (mut found, mut written) = (vec![0; len], 0);
                 for share in Share::all(count, 1) {
-                    let mut own = vec![0; expected.len()];
-                    copy(source.as_ptr(), own[start..].as_mut_ptr(), share, Mode { level, stores });
+                    let mut room = vec![0u8; len + LINE];
+                    let first_line = room.as_ptr().addr().wrapping_neg() % LINE;
+                    let own = &mut room[first_line..][..len];
+                    copy(source.as_ptr(), own[skew..].as_mut_ptr(), share, Mode { level, stores });
                     written += own.iter().filter(|&&byte| byte != 0).count();
-                    found.iter_mut().zip(own).for_each(|(byte, own)| *byte |= own);
+                    found.iter_mut().zip(own).for_each(|(byte, own)| *byte |= *own);
                 }
                 let case = format!("{case}: {name}, {stores:?}, {count} shares");
                 assert!(found == expected, "{case}: wrong bytes");
@@ -51,6 +51,19 @@ fn axes(size: usize, shape: &[usize], order: &[usize]) -> Vec<Axis<2>> {
     order.iter().enumerate().map(axis).collect()
 }
 
+fn check_transposition(size: usize, shape: &[usize], order: &[usize]) {
+    let (axes, mut origins) = (axes(size, shape, order), Vec::new());
+    for_each_offset(&axes, 0..shape.iter().product(), |[source, _]| {
+        origins.extend(source as usize..source as usize + size);
+    });
+    let case = format!("{size}-byte {shape:?} by {order:?}");
+    check_shares(&case, &origins, |source, target, share, mode| {
+        let plan = CopyPlan::new(source, target, size, axes.iter().copied()).unwrap();
+        // SAFETY: the plan fills both buffers.
+        unsafe { copy_share(&plan, share, mode) };
+    });
+}
+
 #[test]
 fn each_byte_belongs_to_one_share() {
     let table: [(&[usize], &[usize]); 10] = [
@@ -67,16 +80,30 @@ fn each_byte_belongs_to_one_share() {
     ];
     for (shape, order) in table {
         for size in [1, 2, 3, 4, 8, 16] {
-            let (axes, mut origins) = (axes(size, shape, order), Vec::new());
-            for_each_offset(&axes, 0..shape.iter().product(), |[source, _]| {
-                origins.extend(source as usize..source as usize + size);
-            });
-            let case = format!("{size}-byte {shape:?} by {order:?}");
-            check_shares(&case, &origins, |source, target, share, mode| {
-                let plan = CopyPlan::new(source, target, size, axes.iter().copied()).unwrap();
-                // SAFETY: the plan fills both buffers.
-                unsafe { copy_share(&plan, share, mode) };
-            });
+            check_transposition(size, shape, order);
         }
+    }
+}
+
+#[test]
+fn copies_blocks_of_every_route() {
+    let table: [(usize, &[usize], &[usize]); 10] = [
+        // Rows of whole lines, in several bands.
+        (4, &[144, 1030], &[1, 0]),
+        (1, &[576, 70], &[1, 0]),
+        // Several matrices, with rows and columns of several axes.
+        (8, &[3, 24, 9, 5, 7], &[0, 4, 3, 2, 1]),
+        (2, &[2, 40, 17, 3, 11], &[4, 0, 3, 2, 1]),
+        // Runs that skip the buffer, in rows that are apart, ragged and joined.
+        (128, &[19, 21], &[1, 0]),
+        (130, &[11, 3, 5, 4], &[3, 2, 1, 0]),
+        (200, &[3, 150], &[1, 0]),
+        (1000, &[17, 16], &[1, 0]),
+        // The longest run in blocks, and runs that the pipeline cuts.
+        (LONG_READ_BYTES - 1, &[2, 129], &[1, 0]),
+        (2 * LONG_READ_BYTES + 1, &[3, 4], &[1, 0]),
+    ];
+    for (size, shape, order) in table {
+        check_transposition(size, shape, order);
     }
 }

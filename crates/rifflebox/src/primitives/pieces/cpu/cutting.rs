@@ -1,0 +1,104 @@
+//! How strips are cut into parts and bands.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::super::{Strip, Strips};
+use crate::cpu::LINE;
+use crate::primitives::copy::cpu::nanos;
+
+/// A strip of this width is copied as it is.
+pub(super) const WIDE_BYTES: usize = 512;
+/// Threads share a wider strip than this.
+pub(super) const SEGMENT_BYTES: usize = 256 << 10;
+/// Gathering and streaming take turns band by band, and overlap only if the turns are this short.
+const BAND_BYTES: usize = 4 << 10;
+/// With the most rows that a band of such a part has, this fits in the second-level cache.
+const NARROW_PART_BYTES: usize = 2 << 10;
+
+pub(super) struct Part {
+    pub(super) strips: Range<usize>,
+    /// In a row of the whole.
+    pub(super) bytes: Range<usize>,
+    pub(super) kind: Kind,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kind {
+    /// A segment of one wide strip.
+    Wide,
+    /// Narrow strips of one width and one row step, which make a matrix to transpose.
+    Alike,
+    /// Any other narrow strips.
+    Mixed,
+}
+
+impl Part {
+    /// Whether `strip` may be added. Two wide strips gain nothing from being gathered.
+    fn has_room_for(&self, strip: &Strip, first: &Strip) -> bool {
+        self.bytes.end == strip.start
+            && strip.start + strip.width - first.start <= NARROW_PART_BYTES
+            && (self.kind != Kind::Wide || strip.width < WIDE_BYTES)
+    }
+}
+
+pub(super) struct Cutting<'a> {
+    pub(super) all: &'a Strips,
+    pub(super) parts: SmallVec<[Part; 4]>,
+    /// The bytes of all strips in one row.
+    width: usize,
+    /// The rows in a band.
+    pub(super) band: usize,
+}
+
+impl<'a> Cutting<'a> {
+    pub(super) fn new(all: &'a Strips) -> Self {
+        let width: usize = all.strips.iter().map(|strip| strip.width).sum();
+        let mean = width / all.strips.len();
+        // However many strips there are, each should get a few cache lines at a time.
+        let band = match mean >= WIDE_BYTES {
+            true => 1,
+            false => (BAND_BYTES / width).max((4 * LINE / mean).clamp(4, LINE)),
+        };
+        // Whole tiles.
+        let band = if band > 16 { band / 16 * 16 } else { band };
+        Self { all, parts: parts(&all.strips), width, band: band.min(all.rows) }
+    }
+
+    /// Whether one part fills every row of the whole, and the rows touch.
+    pub(super) fn is_one_dense_part(&self) -> bool {
+        self.parts.len() == 1 && self.all.row_step == self.width as isize
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.all.rows * self.width
+    }
+
+    pub(super) fn nanos(&self) -> usize {
+        nanos(self.all.rows * self.all.strips.len(), self.bytes())
+    }
+}
+
+fn parts(strips: &[Strip]) -> SmallVec<[Part; 4]> {
+    let mut parts = SmallVec::<[Part; 4]>::new();
+    for (index, strip) in strips.iter().enumerate() {
+        let end = strip.start + strip.width;
+        if let Some(part) = parts.last_mut()
+            && let first = &strips[part.strips.start]
+            && part.has_room_for(strip, first)
+        {
+            (part.strips.end, part.bytes.end) = (index + 1, end);
+            if (strip.width, strip.row_step) != (first.width, first.row_step) {
+                part.kind = Kind::Mixed;
+            }
+            continue;
+        }
+        parts.extend((strip.start..end).step_by(SEGMENT_BYTES).map(|start| Part {
+            strips: index..index + 1,
+            bytes: start..end.min(start + SEGMENT_BYTES),
+            kind: if strip.width < WIDE_BYTES { Kind::Alike } else { Kind::Wide },
+        }));
+    }
+    parts
+}
