@@ -17,6 +17,15 @@ require_nvrtc_if_published() {
     fi
 }
 
+# Older versions refuse some of what newer ones accept. PyTorch may need its own, so it stays apart.
+compile_kernels_with_oldest_nvrtc() {
+    [[ $(uname -sm) == "Linux x86_64" ]] || return 0
+    local folder=$VIRTUAL_ENV/oldest-nvrtc
+    step python3 -m pip install --quiet --upgrade --target "$folder" 'nvidia-cuda-nvrtc-cu12==12.0.*'
+    RIFFLEBOX_NVRTC=$folder/nvidia/cuda_nvrtc/lib/libnvrtc.so.12 \
+        step cargo test --workspace --all-features --lib kernels_compile
+}
+
 require_cargo
 set_up_python
 require_nvrtc_if_published
@@ -31,6 +40,7 @@ step ruff format --check .
 step mypy python/rifflebox
 
 step cargo test --workspace --all-features
+compile_kernels_with_oldest_nvrtc
 step pytest
 
 printf '\nAll checks and tests passed.\n'

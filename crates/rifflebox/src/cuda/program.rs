@@ -31,24 +31,22 @@ impl Program {
             format!("--gpu-architecture=sm_{architecture}"),
             "--std=c++17".into(),
             "--fmad=false".into(),
+            // Up to 13.0, NVRTC would take a generic lambda for host code.
+            "--device-as-default-execution-space".into(),
         ];
         let constants = self.constants.iter().map(|(name, value)| format!("-D{name}={value}u"));
         fixed.into_iter().chain(constants).collect()
     }
 
-    /// Compiles for the oldest and the newest architecture that we claim. It needs no GPU.
+    /// Compiles for the oldest architecture that we claim, and the newest that this NVRTC knows. It
+    /// needs no GPU.
     #[cfg(test)]
     pub(crate) fn assert_compiles(&self) {
-        const NEWEST_ARCHITECTURE: u32 = 121;
         if !crate::testing::has_nvrtc() {
             return;
         }
-        let mut architectures = vec![super::context::OLDEST_ARCHITECTURE];
-        match super::nvrtc_info().unwrap().version >= (12, 9) {
-            true => architectures.push(NEWEST_ARCHITECTURE),
-            false => crate::testing::skip("the newest architecture, which needs NVRTC 12.9"),
-        }
-        for architecture in architectures {
+        let newest = if super::nvrtc_info().unwrap().version >= (12, 9) { 121 } else { 90 };
+        for architecture in [super::context::OLDEST_ARCHITECTURE, newest] {
             let cubin = super::nvrtc::compile(self, architecture).unwrap_or_else(|e| panic!("{e}"));
             assert!(cubin.starts_with(b"\x7fELF"));
         }

@@ -15,4 +15,4 @@ pub(crate) use boxes::{ANGLES, Boxes, Rect, Style};
 pub(crate) use compare::{Verdict, refused, same_elements};
 pub(crate) use shared::{numbers, shared_cases};
 #[cfg(feature = "cuda")]
-pub(crate) use skip::{gpu, has_nvrtc, skip};
+pub(crate) use skip::{gpu, has_nvrtc};
