@@ -32,6 +32,15 @@ impl ArrayArgument {
         Self { data: DevicePointer::new(view.data()), strides, dtype: view.dtype().number() }
     }
 
+    /// For an array of any rank, whose offsets the kernel has from a `Walk`.
+    pub(crate) fn walked(view: &View<'_>) -> Self {
+        Self {
+            data: DevicePointer::new(view.data()),
+            strides: [0; 2],
+            dtype: view.dtype().number(),
+        }
+    }
+
     pub(crate) fn output(view: &mut ViewMut<'_>) -> Self {
         let strides = view.matrix_strides().map(|stride| stride as i64);
         Self { data: DevicePointer::new(view.data()), strides, dtype: view.dtype().number() }

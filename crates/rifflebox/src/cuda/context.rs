@@ -27,6 +27,9 @@ pub(super) struct Context {
     is_primary: bool,
     pub(super) ordinal: usize,
     pub(super) multiprocessors: u32,
+    pub(super) l2_bytes: u32,
+    /// Whether a kernel may start before the one ahead of it has ended.
+    pub(super) starts_kernels_early: bool,
     /// Compute capability 9.0 is 90.
     architecture: u32,
     resources: Mutex<Resources>,
@@ -104,9 +107,22 @@ impl Context {
             device,
             sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
         )?;
+        let l2_bytes =
+            driver::attribute(device, sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)?;
+        // Before CUDA 12.3, a graph cannot capture such a launch.
+        let starts_kernels_early = architecture >= 90 && driver::start()? >= (12, 3);
         let resources = Mutex::default();
-        let context =
-            Self { raw, device, is_primary, ordinal, multiprocessors, architecture, resources };
+        let context = Self {
+            raw,
+            device,
+            is_primary,
+            ordinal,
+            multiprocessors,
+            l2_bytes,
+            starts_kernels_early,
+            architecture,
+            resources,
+        };
         Ok(Box::leak(Box::new(context)))
     }
 
@@ -149,7 +165,7 @@ impl Context {
         let load = |cubin: &[u8]| unsafe {
             fetch("loading kernels", |out| sys::cuModuleLoadData(out, cubin.as_ptr().cast()))
         };
-        let entry = cache::Entry::new(program, self.architecture, driver::start()?);
+        let entry = cache::Entry::new(program, self.architecture, driver::start()?.0);
         if let Some(module) = entry.read().and_then(|cubin| load(&cubin).ok()) {
             return Ok(module);
         }

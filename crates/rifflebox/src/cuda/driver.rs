@@ -73,10 +73,10 @@ pub(super) unsafe fn fetch<T>(action: &str, call: impl FnOnce(*mut T) -> CUresul
     Ok(unsafe { value.assume_init() })
 }
 
-/// Loads and starts the driver, and returns the major CUDA version that it supports.
+/// Loads and starts the driver, and returns the major and minor CUDA version that it supports.
 /// cudarc panics without the library, so this must come before any other driver call.
-pub(super) fn start() -> Result<u32> {
-    static STARTED: LazyLock<Result<u32>> = LazyLock::new(|| {
+pub(super) fn start() -> Result<(u32, u32)> {
+    static STARTED: LazyLock<Result<(u32, u32)>> = LazyLock::new(|| {
         // SAFETY: this only tries to open the driver's library.
         if !unsafe { sys::is_culib_present() } {
             return Err(error(
@@ -89,7 +89,7 @@ pub(super) fn start() -> Result<u32> {
         let version: c_int =
             unsafe { fetch("reading its version", |out| sys::cuDriverGetVersion(out)) }?;
         match version as u32 / 1000 {
-            major @ 12.. => Ok(major),
+            major @ 12.. => Ok((major, version as u32 % 1000 / 10)),
             major => Err(error(format!(
                 "the NVIDIA driver supports CUDA {major}, but 12 is needed: install 525 or later"
             ))),

@@ -17,19 +17,24 @@ mod array;
 mod cache;
 mod context;
 mod driver;
+mod launch;
 mod memory;
 mod nvrtc;
 mod program;
 mod stream;
+mod walk;
 
 pub(crate) use array::{ArrayArgument, DevicePointer};
 pub use driver::{GpuInfo, gpus};
+pub(crate) use launch::MAX_SHARED_BYTES;
 pub use memory::Allocator;
 pub(crate) use memory::{Carver, DeviceBuffer};
 pub use nvrtc::{NvrtcInfo, add_nvrtc_directory, nvrtc_info};
 pub(crate) use program::{Program, Source, source};
 pub(crate) use stream::Queue;
 pub use stream::Stream;
+pub(crate) use walk::{Divisor, MAX_AXES, SmallDivisor, Walk, walk_factors};
 
 pub(crate) const PRELUDE: Source = source!("prelude.cuh");
+pub(crate) const WALK: Source = source!("walk.cuh");
 pub(crate) const WARP_QUEUE: Source = source!("warp_queue.cuh");

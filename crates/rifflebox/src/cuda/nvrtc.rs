@@ -148,7 +148,7 @@ fn loaded() -> Result<&'static Nvrtc> {
 fn search() -> Result<Nvrtc> {
     const NEWEST_MAJOR: u32 = 13;
     // Code from a major version newer than the driver's does not load.
-    let newest = driver::start().unwrap_or(NEWEST_MAJOR);
+    let newest = driver::start().map_or(NEWEST_MAJOR, |(major, _)| major);
     let mut directories = DIRECTORIES.lock().unwrap_or_else(PoisonError::into_inner).clone();
     directories.push(PathBuf::new());
     let toolkits = ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(env::var_os);

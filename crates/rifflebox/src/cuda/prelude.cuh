@@ -17,6 +17,14 @@ using i64 = long long;
     extern "C" __global__ void __launch_bounds__(threads, blocks_per_multiprocessor)
 #define PARAMETER const __grid_constant__
 
+// Opens a kernel that `launch_early` starts. Such a kernel must not read through `__ldg`, which the
+// compiler may move ahead of the wait.
+DEVICE void wait_for_earlier_work() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" : : : "memory");
+#endif
+}
+
 constexpr u32 WARP = 32;
 constexpr u32 ALL_LANES = 0xffffffffu;
 
@@ -128,8 +136,28 @@ struct f16 {
 struct bf16 {
     u16 bits;
 
-    DEVICE operator float() const { return __uint_as_float(u32(bits) << 16); }
+    // Written as a shift, this would make the compiler unpack whole vectors early, and spill them.
+    DEVICE operator float() const {
+        float value;
+        asm("mov.b32 %0, {0, %1};" : "=f"(value) : "h"(bits));
+        return value;
+    }
 };
+
+// These round to nearest, ties to even.
+DEVICE void round_into(f16& rounded, float value) {
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(rounded.bits) : "f"(value));
+}
+
+DEVICE void round_into(bf16& rounded, float value) {
+    const u32 bits = __float_as_uint(value);
+    rounded.bits = value != value ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}
+
+template <class T>
+DEVICE void round_into(T& rounded, T value) {
+    rounded = value;
+}
 
 // A strided vector or matrix whose element type is known only at run time, so that one compiled
 // kernel serves all types. `data` is null for an absent array.

@@ -1,14 +1,14 @@
 //! Streams, and queueing work on them.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::c_void;
+use std::fmt;
 use std::sync::Arc;
-use std::{fmt, ptr};
 
 use cudarc::driver::sys::{self, CUstream};
 
 use super::context::{Context, Current, MAILBOX_BYTES};
 use super::driver::{self, check, fetch};
-use super::{Allocator, DevicePointer, Program};
+use super::{Allocator, DevicePointer};
 use crate::Result;
 
 /// A CUDA stream on one GPU. Operators queue their work on the stream of their operands' device,
@@ -136,28 +136,8 @@ impl Queue {
         self.context.multiprocessors
     }
 
-    /// Queues the kernel `name` on a grid of `blocks` (x and y), compiling it if need be.
-    ///
-    /// # Safety
-    ///
-    /// The kernel's only parameter must have the layout of `A`, and the kernel must stay inside
-    /// the memory that `argument` describes when run on this grid.
-    pub(crate) unsafe fn launch<A>(
-        &self,
-        program: &'static Program,
-        name: &'static CStr,
-        blocks: [u32; 2],
-        threads: u32,
-        argument: &A,
-    ) -> Result<()> {
-        let function = self.context.function(program, name)?;
-        let mut parameters = [ptr::from_ref(argument).cast_mut().cast()];
-        let ([x, y], parameters, extra) = (blocks, parameters.as_mut_ptr(), ptr::null_mut());
-        // SAFETY: the caller vouches for the kernel; the driver copies the argument at once.
-        let status = unsafe {
-            sys::cuLaunchKernel(function, x, y, 1, threads, 1, 1, 0, self.raw, parameters, extra)
-        };
-        check("launching a kernel", status)
+    pub(crate) fn l2_bytes(&self) -> usize {
+        self.context.l2_bytes as usize
     }
 
     /// Refuses a call that must wait while the stream is being captured into a graph.
@@ -173,17 +153,19 @@ impl Queue {
         )))
     }
 
-    /// Lets `enqueue` queue kernels that fill a `T` at the given address, waits, and returns it.
+    /// Lets `enqueue` queue kernels that fill a zeroed `T` at an address, waits, and returns it.
     ///
     /// # Safety
     ///
-    /// When `enqueue` succeeds, the work that it queued must write a valid `T` there.
+    /// When `enqueue` succeeds, the work that it queued must leave a valid `T` there.
     pub(crate) unsafe fn wait_for_report<T>(
         &self,
         enqueue: impl FnOnce(DevicePointer) -> Result<()>,
     ) -> Result<T> {
         const { assert!(size_of::<T>() <= MAILBOX_BYTES) };
         let mailbox = self.context.take_mailbox()?;
+        // SAFETY: no kernel uses an idle mailbox, which has room for a `T`.
+        unsafe { mailbox.cast::<T>().write_bytes(0, 1) };
         let queued = enqueue(DevicePointer::new(mailbox.cast()));
         // If the wait fails the mailbox is leaked, as a kernel might still write to it.
         self.wait()?;

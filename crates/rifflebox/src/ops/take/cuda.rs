@@ -1,9 +1,20 @@
-//! `take` on a GPU.
+//! `take` on a GPU: a copy of runs from the rows that the indices name.
 
-pub(super) unsafe fn gather(
-    _: &super::Gather<'_>,
-    _: bool,
-    _: &crate::cuda::Stream,
-) -> crate::Result<()> {
-    Err(crate::Error::new(crate::ErrorKind::Cuda, "no GPU kernel"))
+use super::Gather;
+use crate::Result;
+use crate::cuda::Stream;
+use crate::primitives::copy::cuda::{Rows, Runs};
+use crate::primitives::indices::cuda::watch_indices;
+
+/// # Safety
+///
+/// On the stream's GPU, the source and the indices must be readable, and the target writable.
+pub(super) unsafe fn gather(gather: &Gather<'_>, check: bool, stream: &Stream) -> Result<()> {
+    let &Gather { source, target, ref indices, ref axes, run, row_step } = gather;
+    let queue = stream.queue()?;
+    watch_indices(indices, check, &queue, |alarm| {
+        let rows = Some(Rows { indices, step: row_step, alarm });
+        // SAFETY: the caller vouches for the memory.
+        unsafe { Runs { source, target, axes, run, rows }.copy(&queue) }
+    })
 }

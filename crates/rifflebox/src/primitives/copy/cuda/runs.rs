@@ -1,0 +1,100 @@
+//! The launches of `runs.cuh`.
+
+use super::PROGRAM;
+use super::staging::{Bounds, Segmenting, THREADS, VECTOR, common_alignment, kernel_for_unit};
+use crate::Result;
+use crate::cuda::{DevicePointer, Divisor, Queue, Walk};
+use crate::primitives::indices::Indices;
+use crate::primitives::indices::cuda::Lookup;
+use crate::tensor::{Axes, Axis};
+
+pub(super) const UNITS_PER_THREAD: u32 = 4;
+
+/// On an H100, segments take half the time at 63 units of a run, and 1.7 times as long at 3.
+const LEAST_UNITS_FOR_SEGMENTS: usize = 16;
+
+/// At the offsets `[source, target, index]` of each step along `axes`, `run` bytes are copied.
+pub(crate) struct Runs<'a> {
+    pub(crate) source: *const u8,
+    pub(crate) target: *mut u8,
+    /// With steps in bytes, in the order of the target. None is empty.
+    pub(crate) axes: &'a Axes<3>,
+    pub(crate) run: usize,
+    pub(crate) rows: Option<Rows<'a>>,
+}
+
+/// Makes each run come from the row of the source that its index names, or else be zeros.
+#[derive(Clone, Copy)]
+pub(crate) struct Rows<'a> {
+    pub(crate) indices: &'a Indices<'a>,
+    pub(crate) step: isize,
+    /// Null, or a flag to raise for an index that is out of range.
+    pub(crate) alarm: DevicePointer,
+}
+
+/// `RunJob` of the kernels.
+#[repr(C)]
+struct Job {
+    source: DevicePointer,
+    target: DevicePointer,
+    bounds: Bounds,
+    lookup: Lookup,
+    row_step: i64,
+    count: u64,
+    walk: Walk<3>,
+    run_bytes: u64,
+    segments_per_run: Divisor,
+    segment_bytes: u32,
+    segments_per_block: u32,
+}
+
+impl Runs<'_> {
+    /// # Safety
+    ///
+    /// On the queue's GPU, the indices and all rows of the source must be readable, with the bytes
+    /// between them, and the target writable and apart from both.
+    pub(crate) unsafe fn copy(&self, queue: &Queue) -> Result<()> {
+        let Self { source, target, axes, run, rows } = *self;
+        let (size, row_step) = rows.map_or((1, 0), |rows| (rows.indices.size, rows.step));
+        let steps = axes.iter().flat_map(|axis| [axis.steps[0], axis.steps[1]]).chain([row_step]);
+        let unit = common_alignment(steps.map(isize::cast_unsigned).chain([
+            source.addr(),
+            target.addr(),
+            run,
+        ]));
+        let by_segments = unit < VECTOR && run / unit >= LEAST_UNITS_FOR_SEGMENTS;
+        let segmenting = Segmenting::new(run);
+        let item_bytes = if by_segments { segmenting.bytes } else { unit };
+
+        let step = item_bytes as isize;
+        let along_run = Axis { len: run.div_ceil(item_bytes), steps: [step, step, 0] };
+        let index_bytes = rows.map_or(1, |rows| rows.indices.view.dtype().size()) as isize;
+        let in_indices = |&Axis { len, steps: [from, to, index] }| Axis {
+            len,
+            steps: [from, to, index / index_bytes],
+        };
+        let walked = axes.iter().map(in_indices).chain((along_run.len > 1).then_some(along_run));
+        let count: usize = walked.clone().map(|axis| axis.len).product();
+        let in_source = axes.iter().map(|axis| (axis.len, axis.steps[0]));
+        let job = Job {
+            source: DevicePointer::new(source),
+            target: DevicePointer::new(target),
+            bounds: Bounds::new(source, run, in_source.chain([(size, row_step)])),
+            lookup: rows.map(|rows| Lookup::new(rows.indices, rows.alarm)).unwrap_or_default(),
+            row_step: row_step as i64,
+            count: count as u64,
+            walk: Walk::new(walked),
+            run_bytes: run as u64,
+            segments_per_run: Divisor::new(segmenting.per_run),
+            segment_bytes: segmenting.bytes as u32,
+            segments_per_block: segmenting.per_block as u32,
+        };
+        let (name, per_block, shared_bytes) = match by_segments {
+            true => (c"segments", segmenting.per_block, segmenting.shared_bytes()),
+            false => (kernel_for_unit!("units", unit), (THREADS * UNITS_PER_THREAD) as usize, 0),
+        };
+        let blocks = count.div_ceil(per_block);
+        // SAFETY: the job walks the runs, for which the caller vouches, and tests every index.
+        unsafe { queue.launch_early(&PROGRAM, name, blocks, THREADS, shared_bytes, &job) }
+    }
+}
