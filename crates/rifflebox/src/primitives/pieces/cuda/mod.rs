@@ -1,0 +1,59 @@
+//! Pieces on a GPU: neighbouring narrow strips go as bands, and the rest in batches.
+//!
+//! A launch carries the descriptions of its pieces by value. That needs no device memory, and a
+//! captured graph keeps them.
+
+mod bands;
+mod batch;
+
+use super::{CopyPlan, Strips};
+use crate::Result;
+use crate::cuda::{PRELUDE, Program, Queue, WALK, source};
+use crate::primitives::copy::cuda::staging;
+
+static PROGRAM: Program = Program {
+    main: source!("kernels.cu"),
+    headers: &[&[PRELUDE, WALK, source!("bands.cuh"), source!("batch.cuh")], staging::HEADERS],
+    constants: &[
+        ("THREADS", staging::THREADS),
+        ("MAX_SEGMENTS", staging::MAX_SEGMENTS as u32),
+        ("MAX_BANDED", bands::MAX_BANDED as u32),
+        ("MAX_BATCHED", batch::MAX_BATCHED as u32),
+    ],
+};
+
+/// The size of a kernel's parameter that every driver accepts.
+const MAX_JOB_BYTES: usize = 4096;
+
+/// # Safety
+///
+/// Every strip and plan must be fit to [execute](CopyPlan::execute) on the queue's GPU.
+pub(super) unsafe fn copy(
+    strips: Option<&Strips>,
+    others: &[CopyPlan],
+    queue: &Queue,
+) -> Result<()> {
+    let mut batch = batch::Batch::new(queue);
+    // SAFETY: the caller vouches for each strip and plan.
+    unsafe {
+        if let Some(strips) = strips {
+            for group in bands::groups(strips) {
+                if bands::is_worth_a_launch(strips, group) {
+                    bands::copy(strips, group, queue)?;
+                } else {
+                    group.iter().try_for_each(|strip| batch.add(&strips.plan(strip)))?;
+                }
+            }
+        }
+        others.iter().try_for_each(|plan| batch.add(plan))?;
+        batch.launch()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn kernels_compile() {
+        super::PROGRAM.assert_compiles();
+    }
+}
