@@ -12,7 +12,6 @@
 constexpr u32 DIGIT_BITS = 8;
 constexpr u32 DIGITS = 1 << DIGIT_BITS;
 constexpr u32 WARPS = THREADS / WARP;
-constexpr u32 ITEMS = TILE / THREADS;
 static_assert(THREADS % DIGITS == 0);
 
 // Zero at the start.
@@ -54,6 +53,7 @@ struct Pass {
     DEVICE u32 digit(u32 word) const { return word >> shift & (DIGITS - 1); }
 
     // Loads this warp's stretch of the tile at `tile`. Items past the part have position `NONE`.
+    template <u32 ITEMS>
     DEVICE void load(u32 tile, u32 end, u32 (&keys)[ITEMS], u32 (&positions)[ITEMS]) const {
         const u32 first = tile + warp() * WARP * ITEMS + lane();
 #pragma unroll
@@ -88,13 +88,13 @@ DEVICE Plan plan(const Sort& sort, u32 count, u32 wanted) {
             starts_word = left == varying;
         }
     }
-    // The last pass must end in `order`.
+    // The last pass must end in `order` and the first `moved_words`.
     const bool ends_in_order = (passes - wanted) % 2 == 1;
     const u32* previous_order = ends_in_order ? sort.spare_order : sort.order;
     const Pass pass = {
-        starts_word ? sort.words + u64(word) * count : sort.moved_words[wanted % 2],
+        starts_word ? sort.words + u64(word) * count : sort.moved_words[ends_in_order],
         wanted == 0 ? nullptr : previous_order,
-        sort.moved_words[(wanted + 1) % 2],
+        sort.moved_words[!ends_in_order],
         ends_in_order ? sort.order : sort.spare_order,
         shift,
         starts_word && wanted > 0,
@@ -116,11 +116,14 @@ DEVICE void find_varying_bits(const Sort& sort, u32 count, Part part) {
     }
 }
 
-DEVICE void count_digits(const Sort& sort, const Pass& pass, Part part) {
+template <u32 ITEMS>
+DEVICE void count_digits(const Sort& sort, Pass pass, Part part) {
     __shared__ u32 counts[DIGITS];
+    // Only a gather needs the positions here.
+    if (!pass.gathers) pass.order = nullptr;
     if (threadIdx.x < DIGITS) counts[threadIdx.x] = 0;
     __syncthreads();
-    for (u32 tile = part.begin; tile < part.end; tile += TILE) {
+    for (u32 tile = part.begin; tile < part.end; tile += ITEMS * THREADS) {
         u32 keys[ITEMS], positions[ITEMS];
         pass.load(tile, part.end, keys, positions);
 #pragma unroll
@@ -178,7 +181,9 @@ DEVICE u32 lanes_with_same_digit(u32 digit) {
 
 // Each tile is first sorted in shared memory, so that its writes come in runs. Items past the end
 // have the highest digit, and so stay last.
+template <u32 TILE>
 DEVICE void move_items(const Sort& sort, const Pass& pass, Part part) {
+    constexpr u32 ITEMS = TILE / THREADS;
     __shared__ u16 warp_counts[WARPS][DIGITS];
     __shared__ u32 tile_to_place[DIGITS];
     __shared__ uint2 sorted[TILE];
@@ -240,7 +245,8 @@ DEVICE void move_items(const Sort& sort, const Pass& pass, Part part) {
 }
 
 // The grid has a column for each part.
-KERNEL(THREADS, 2) radix_sort(PARAMETER Job job) {
+template <u32 TILE>
+DEVICE void sort_by_tiles(const Job& job) {
     __shared__ u32 ticket;
     __shared__ Plan planned;
     const Sort& sort = job.sorts[blockIdx.y];
@@ -268,13 +274,16 @@ KERNEL(THREADS, 2) radix_sort(PARAMETER Job job) {
         if (phase == 0) {
             find_varying_bits(sort, job.count, part);
         } else if (phase == 1 && planned.passes == 0) {
-            for (u32 i = part.begin + threadIdx.x; i < part.end; i += THREADS) sort.order[i] = i;
+            for (u32 i = part.begin + threadIdx.x; i < part.end; i += THREADS) {
+                sort.order[i] = i;
+                sort.moved_words[0][i] = sort.words[i];
+            }
         } else if (phase > 2 * planned.passes) {
             return;
         } else if (phase % 2 == 1) {
-            count_digits(sort, planned.pass, part);
+            count_digits<TILE / THREADS>(sort, planned.pass, part);
         } else {
-            move_items(sort, planned.pass, part);
+            move_items<TILE>(sort, planned.pass, part);
         }
 
         __syncthreads();
@@ -283,4 +292,12 @@ KERNEL(THREADS, 2) radix_sort(PARAMETER Job job) {
             atomicAdd(&control.finished, 1);
         }
     }
+}
+
+KERNEL(THREADS, 2) radix_sort(PARAMETER Job job) {
+    sort_by_tiles<SHORT_TILE>(job);
+}
+
+KERNEL(THREADS, 2) radix_sort_long(PARAMETER Job job) {
+    sort_by_tiles<LONG_TILE>(job);
 }

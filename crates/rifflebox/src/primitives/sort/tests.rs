@@ -79,4 +79,13 @@ mod on_the_gpu {
             }
         }
     }
+
+    #[test]
+    fn sanitize_long_tiles() {
+        let Some(stream) = crate::testing::gpu() else { return };
+        let multiprocessors = stream.queue().unwrap().multiprocessors();
+        // Each part ends in half a tile.
+        let keys = random_keys((5 * TILE * multiprocessors - 1) as usize, 0x1f_0000_01ff);
+        assert!(gpu_order(&stream, &keys) == stable_order(&keys));
+    }
 }

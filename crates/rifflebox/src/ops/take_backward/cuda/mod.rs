@@ -1,0 +1,198 @@
+//! The scratch memory and the launches of `take_backward` on a GPU.
+
+use std::ffi::CStr;
+
+use super::{MAX_INDICES, RUN, Sums};
+use crate::cuda::{
+    DeviceBuffer, DevicePointer, Divisor, PRELUDE, Program, Queue, Stream, WALK, Walk, source,
+};
+use crate::primitives::copy::cuda::staging::{VECTOR, common_alignment};
+use crate::primitives::indices::cuda::{LOOKUP, Lookup, watch_indices};
+use crate::primitives::sort::cuda::{CONTROL_BYTES, Sorter};
+use crate::tensor::{Axes, Axis};
+use crate::{DType, Result};
+
+const THREADS: u32 = 256;
+const KEYS_PER_THREAD: u32 = 4;
+const COLUMNS_PER_THREAD: u32 = 2;
+const MAX_LEVELS: usize = MAX_INDICES.ilog(RUN) as usize;
+
+static PROGRAM: Program = Program {
+    main: source!("kernels.cu"),
+    headers: &[&[PRELUDE, WALK, LOOKUP, source!("job.cuh"), source!("sums.cuh")]],
+    constants: &[
+        ("THREADS", THREADS),
+        ("KEYS_PER_THREAD", KEYS_PER_THREAD),
+        ("COLUMNS_PER_THREAD", COLUMNS_PER_THREAD),
+        ("RUN_BITS", RUN.ilog2()),
+        ("MAX_LEVELS", MAX_LEVELS as u32),
+    ],
+};
+
+/// `Job` of the kernels.
+#[repr(C)]
+struct Job {
+    grad: DevicePointer,
+    out: DevicePointer,
+    row_step: i64,
+    lookup: Lookup,
+    count: u32,
+    level: u32,
+    memory: Memory,
+    items: u64,
+    columns: u64,
+    lanes: u64,
+    together: Divisor,
+    sums: Divisor,
+    by_position: Walk<2>,
+    by_column: Walk<2>,
+}
+
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+struct Memory {
+    keys: DevicePointer,
+    sorted_keys: DevicePointer,
+    order: DevicePointer,
+    spans: DevicePointer,
+    partials: [DevicePointer; MAX_LEVELS],
+}
+
+/// The columns of a call, as vectors where the layout allows and else as elements.
+struct Columns {
+    axes: Axes<2>,
+    count: usize,
+    /// How many of them lie between two rows of `out`.
+    within_row: usize,
+    /// The size of a column's partial sum.
+    sum_bytes: usize,
+    kernel: &'static CStr,
+}
+
+impl Columns {
+    fn of(sums: &Sums<'_>) -> Self {
+        let (mut axes, size) = (sums.columns.clone(), sums.dtype.size());
+        let mut width = 1;
+        if let Some((last, outer)) = axes.split_last_mut()
+            && last.steps == [size as isize; 2]
+        {
+            let of_rows = sums.positions.iter().map(|axis| axis.steps[0]).chain([sums.row_step]);
+            let steps = outer.iter().flat_map(|axis| axis.steps).chain(of_rows);
+            let others = [sums.grad.addr(), sums.out.addr(), last.len * size];
+            if common_alignment(steps.map(isize::cast_unsigned).chain(others)) == VECTOR {
+                width = VECTOR / size;
+                *last = Axis { len: last.len / width, steps: [VECTOR as isize; 2] };
+            }
+        }
+        let kernels = match sums.dtype {
+            DType::F16 => [c"sum_elements_f16", c"sum_vectors_f16"],
+            DType::BF16 => [c"sum_elements_bf16", c"sum_vectors_bf16"],
+            DType::F32 => [c"sum_elements_f32", c"sum_vectors_f32"],
+            _ => [c"sum_elements_f64", c"sum_vectors_f64"],
+        };
+        let is_within =
+            |axis: &&Axis<2>| axis.steps[1].unsigned_abs() <= sums.row_step.unsigned_abs();
+        Self {
+            count: axes.iter().map(|axis| axis.len).product(),
+            within_row: axes.iter().filter(is_within).map(|axis| axis.len).product(),
+            sum_bytes: width * size.max(size_of::<f32>()),
+            kernel: kernels[usize::from(width > 1)],
+            axes,
+        }
+    }
+}
+
+/// The number of slots at each level of partial sums that `count` indices can need, from level one.
+fn slots(count: usize) -> impl Iterator<Item = usize> {
+    let windows = (1..=MAX_LEVELS as u32).map(|level| RUN.pow(level));
+    windows.take_while(move |&window| window < count).map(move |window| 2 * count.div_ceil(window))
+}
+
+/// # Safety
+///
+/// On the stream's GPU, `grad` and the indices must be readable, and `out` writable.
+pub(super) unsafe fn sum(sums: &Sums<'_>, check: bool, stream: &Stream) -> Result<()> {
+    let queue = stream.queue()?;
+    // SAFETY: the caller vouches for the memory.
+    let enqueue = |alarm| unsafe { enqueue(sums, alarm, stream, &queue) };
+    watch_indices(&sums.indices, check, &queue, enqueue)
+}
+
+/// # Safety
+///
+/// As for [`sum`].
+unsafe fn enqueue(
+    sums: &Sums<'_>,
+    alarm: DevicePointer,
+    stream: &Stream,
+    queue: &Queue,
+) -> Result<()> {
+    let (count, rows, columns) = (sums.indices.view.len(), sums.indices.size, Columns::of(sums));
+    let (scratch, (memory, sorter, zeroed)) = DeviceBuffer::carved(stream, |scratch| {
+        let (control, spans) = (scratch.take(CONTROL_BYTES), scratch.take(8 * rows));
+        let (zeroed, order) = (scratch.used(), scratch.take(4 * count));
+        let mut memory = Memory { spans, order, ..Memory::default() };
+        for (partials, slots) in memory.partials.iter_mut().zip(slots(count)) {
+            *partials = scratch.take(slots * columns.count * columns.sum_bytes);
+        }
+        let sorter = (count > 0).then(|| {
+            let mut sorter = Sorter::new(count as u32, queue);
+            let sort = sorter.add(1, order, control, scratch);
+            (memory.keys, memory.sorted_keys) = (sort.words, sort.sorted_words());
+            sorter
+        });
+        (memory, sorter, zeroed)
+    })?;
+
+    let index_bytes = sums.indices.view.dtype().size() as isize;
+    let positions = sums.positions.iter().filter(|axis| axis.len > 0);
+    let in_indices =
+        |&Axis { len, steps: [grad, index] }| Axis { len, steps: [grad, index / index_bytes] };
+    let lanes = columns.count.div_ceil(COLUMNS_PER_THREAD as usize);
+    let mut job = Job {
+        grad: DevicePointer::new(sums.grad),
+        out: DevicePointer::new(sums.out),
+        row_step: sums.row_step as i64,
+        lookup: Lookup::new(&sums.indices, alarm),
+        count: count as u32,
+        level: 0,
+        memory,
+        items: 0,
+        columns: columns.count as u64,
+        lanes: lanes as u64,
+        together: Divisor::default(),
+        sums: Divisor::default(),
+        by_position: Walk::new(positions.map(in_indices)),
+        by_column: Walk::new(columns.axes.iter().copied()),
+    };
+
+    scratch.zero_start(queue, zeroed)?;
+    // SAFETY: the job describes the caller's arrays and the scratch, and every index is tested.
+    let launch = |name, items: usize, job: &Job| unsafe {
+        queue.launch_row(&PROGRAM, name, items.div_ceil(THREADS as usize), THREADS, job)
+    };
+    if let Some(sorter) = sorter {
+        launch(c"find_keys", count.div_ceil(KEYS_PER_THREAD as usize), &job)?;
+        // SAFETY: the keys and the control have been queued.
+        unsafe { sorter.launch(queue) }?;
+        launch(c"find_spans", (count + 1).div_ceil(KEYS_PER_THREAD as usize), &job)?;
+    }
+    // Neighbouring threads should write neighbouring bytes.
+    let partial_levels = (1..).zip(slots(count)).map(|(level, slots)| (level, slots, lanes));
+    for (level, sums, together) in partial_levels.chain([(0, rows, columns.within_row.min(lanes))])
+    {
+        let items = lanes.next_multiple_of(together) * sums;
+        (job.level, job.items) = (level, items as u64);
+        (job.together, job.sums) = (Divisor::new(together), Divisor::new(sums));
+        launch(columns.kernel, items, &job)?;
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn kernels_compile() {
+        super::PROGRAM.assert_compiles();
+    }
+}
