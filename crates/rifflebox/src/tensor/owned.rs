@@ -93,6 +93,19 @@ impl Tensor {
         Ok(Self { layout: Layout::contiguous(self.dtype(), &[len])?, ..self })
     }
 
+    /// The same elements on the CPU. This waits for a GPU's stream.
+    #[cfg(feature = "cuda")]
+    pub(crate) fn into_host(self) -> Result<Self> {
+        let Storage::Cuda(buffer) = &self.storage else { return Ok(self) };
+        let on_host = Self::allocate(self.layout.clone(), &Device::Cpu)?;
+        let bytes = self.layout.len * self.dtype().size();
+        // SAFETY: the new tensor has that many bytes, and nothing else refers to them.
+        buffer.download::<u8>(unsafe {
+            std::slice::from_raw_parts_mut(on_host.data().cast(), bytes)
+        })?;
+        Ok(on_host)
+    }
+
     /// The same memory as a vector of `u8`.
     #[cfg(test)]
     pub(crate) fn into_bytes(self) -> Self {

@@ -123,13 +123,13 @@ fn millions_of_values() {
     check(trials, I64, &p, [Dense; 2], &[false]);
     let p = shuffled(trials, 9_000_001);
     check(trials, I32, &p, [Dense; 2], &[true]);
-    check(trials, U32, &Vec::from_iter((0..5_000_000).rev()), [Stepped, Reversed], &[true]);
+    check(trials, U32, &Vec::from_iter((0..9_000_000).rev()), [Stepped, Reversed], &[true]);
 }
 
 #[test]
 fn faults_among_millions_of_values() {
     let trials = &mut Trials::on_every_backend();
-    let len = 5_000_003;
+    let len = 9_000_003;
     // A large step scatters the values, and 1,009 does not divide the length.
     let good: Vec<_> = (0..len as i64).map(|position| position * 1009 % len as i64).collect();
     let mut p = good.clone();
@@ -153,8 +153,11 @@ fn sanitize_small_large_and_faulty_permutations() {
         let p = spoiled(trials, p, 4);
         check(trials, dtype, &p, [Reversed, Stepped], BOTH);
     }
-    let p = shuffled(trials, 5_000_001);
+    // This is more than the cache of an H100 holds.
+    let mut p = shuffled(trials, 9_000_001);
     check(trials, I32, &p, [Shifted; 2], &[true]);
+    p[..300_000].fill(7);
+    check(trials, I32, &p, [Shifted; 2], &[false]);
 }
 
 #[test]

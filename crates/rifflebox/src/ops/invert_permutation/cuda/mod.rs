@@ -1,0 +1,121 @@
+//! The launches of `invert_permutation` on a GPU.
+
+use std::ffi::CStr;
+
+use super::{Fault, cpu};
+use crate::cuda::{
+    ArrayArgument, DeviceBuffer, DevicePointer, PRELUDE, Program, Queue, Stream, source,
+};
+use crate::primitives::indices::cuda::watch;
+use crate::{Device, Result, Tensor, TensorSpec, View, ViewMut, transpose};
+
+const THREADS: u32 = 512;
+const ITEMS: u32 = 8;
+const TILE: usize = (THREADS * ITEMS) as usize;
+const MAX_BUCKETS: usize = 256;
+/// Fewer buckets are written in longer runs. On an H100, 2^12 and 2^19 are up to 4% slower.
+const LEAST_PER_BUCKET: usize = 1 << 17;
+const PAIR_BYTES: usize = 8;
+
+static PROGRAM: Program = Program {
+    main: source!("kernels.cu"),
+    headers: &[&[PRELUDE]],
+    constants: &[("THREADS", THREADS), ("ITEMS", ITEMS), ("MAX_BUCKETS", MAX_BUCKETS as u32)],
+};
+
+/// `Job` of the kernels.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+struct Job {
+    p: ArrayArgument,
+    out: ArrayArgument,
+    count: u64,
+    alarm: DevicePointer,
+    filled: DevicePointer,
+    pairs: DevicePointer,
+    lowest: u32,
+    values: u32,
+    shift: u32,
+}
+
+impl Job {
+    /// # Safety
+    ///
+    /// The job must hold all that the kernel uses, with `items` as its count or its values.
+    unsafe fn launch(&self, name: &'static CStr, items: usize, queue: &Queue) -> Result<()> {
+        // SAFETY: the caller vouches for the job, and the kernels test every value.
+        unsafe { queue.launch_row(&PROGRAM, name, items.div_ceil(TILE), THREADS, self) }
+    }
+}
+
+pub(super) fn invert(
+    p: &View<'_>,
+    check: bool,
+    stream: &Stream,
+    out: &mut ViewMut<'_>,
+) -> Result<Option<Fault>> {
+    let (queue, count, size) = (stream.queue()?, p.len(), p.dtype().size());
+    let (p_argument, out) = (ArrayArgument::input(p), ArrayArgument::output(out));
+    let has_holes = watch(check, &queue, |alarm| {
+        let job = Job { p: p_argument, out, count: count as u64, alarm, ..Job::default() };
+        // SAFETY: both vectors have `count` elements, and there is an alarm if `check`.
+        unsafe {
+            job.launch(c"clear", count, &queue)?;
+            if !stays_cached(count * size, &queue) && u32::try_from(count).is_ok() {
+                scatter_by_buckets(job, size, stream, &queue)?;
+            } else {
+                job.launch(c"scatter", count, &queue)?;
+            }
+            if check { job.launch(c"find_holes", count, &queue) } else { Ok(()) }
+        }
+    })?;
+    if has_holes { find_fault(p) } else { Ok(None) }
+}
+
+/// An H100, with 50 MB of cache, scatters 32 MB directly in 104 µs, and by buckets in 143.
+fn stays_cached(bytes: usize, queue: &Queue) -> bool {
+    bytes <= queue.l2_bytes() / 3 * 2
+}
+
+/// Works in as many rounds as keep the pairs within the size of `p`, whose elements have `size`.
+///
+/// # Safety
+///
+/// The job must hold the two vectors, of fewer than 2^32 elements.
+unsafe fn scatter_by_buckets(job: Job, size: usize, stream: &Stream, queue: &Queue) -> Result<()> {
+    let count = job.count as usize;
+    let per_round = count.div_ceil(PAIR_BYTES / size);
+    let per_bucket = per_round.div_ceil(MAX_BUCKETS).next_power_of_two().max(LEAST_PER_BUCKET);
+    let (scratch, (filled, pairs)) = DeviceBuffer::carved(stream, |scratch| {
+        (scratch.take(4 * MAX_BUCKETS), scratch.take(PAIR_BYTES * per_round))
+    })?;
+    for lowest in (0..count).step_by(per_round) {
+        let values = per_round.min(count - lowest);
+        let shift = per_bucket.ilog2();
+        let job = Job { filled, pairs, lowest: lowest as u32, values: values as u32, shift, ..job };
+        scratch.zero_start(queue, 4 * MAX_BUCKETS)?;
+        // SAFETY: the caller vouches for the vectors, and there is a pair for each value.
+        unsafe {
+            job.launch(c"deal", count, queue)?;
+            job.launch(c"scatter_pairs", values, queue)?;
+        }
+    }
+    Ok(())
+}
+
+/// The call has failed by now, so the fault is named by the CPU, from a copy.
+fn find_fault(p: &View<'_>) -> Result<Option<Fault>> {
+    let on_host = transpose(p, None)?.into_host()?;
+    // SAFETY: the tensor is only written.
+    let mut inverse =
+        unsafe { Tensor::uninit(&TensorSpec::new(p.dtype(), p.shape()), &Device::Cpu) }?;
+    cpu::invert(&on_host.view(), true, &mut inverse.view_mut())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn kernels_compile() {
+        super::PROGRAM.assert_compiles();
+    }
+}
