@@ -34,6 +34,7 @@ impl Layout {
         Self::strided(dtype, shape, &strides)
     }
 
+    #[inline]
     pub(super) fn strided(dtype: DType, shape: &[usize], strides: &[isize]) -> Result<Self> {
         if shape.len() > MAX_RANK {
             let rank = shape.len();

@@ -58,6 +58,7 @@ impl<'a> View<'a> {
     /// Every element that the shape and strides reach must be a value of `dtype` in one allocation
     /// on `device`, and stay there unchanged for `'a`. On a GPU this is meant in stream order: it
     /// must hold from the start to the end of the work that is queued with the view.
+    #[inline]
     pub unsafe fn from_raw_parts(
         data: *const u8,
         dtype: DType,
@@ -114,6 +115,7 @@ impl<'a> View<'a> {
     }
 
     /// The step along `axis` in bytes. One that no index ever takes is zero, whatever the stride.
+    #[inline]
     pub(crate) fn step(&self, axis: usize) -> isize {
         let is_taken = self.layout.len > 0 && self.shape()[axis] > 1;
         if is_taken { self.strides()[axis] * self.dtype().size() as isize } else { 0 }

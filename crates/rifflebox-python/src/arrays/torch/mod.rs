@@ -6,10 +6,12 @@ mod exchange;
 mod scratch;
 mod target;
 
-use pyo3::intern;
+use std::ptr;
+
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyInt, PyTuple};
+use pyo3::{ffi, intern};
 use rifflebox::DType;
 
 pub(super) use self::autograd::{Tracking, may_have_gradient};
@@ -145,8 +147,20 @@ impl Torch {
             }
         }
         Ok(contents != Contents::Bytes && !address.is_multiple_of(size)
-            || self.is_neg.bind(py).call1((tensor,))?.is_truthy()?
+            || self.is_negated(tensor)?
             || is_opaque && tensor.call_method0(intern!(py, "is_conj"))?.is_truthy()?)
+    }
+
+    /// `concat` asks this of every piece, and `call1` would build a tuple for each.
+    fn is_negated(&self, tensor: &Bound<'_, PyAny>) -> PyResult<bool> {
+        let end = ptr::null_mut::<ffi::PyObject>();
+        // SAFETY: both objects are alive, the arguments end in null, and the result is ours.
+        let answer = unsafe {
+            let answer =
+                ffi::PyObject_CallFunctionObjArgs(self.is_neg.as_ptr(), tensor.as_ptr(), end);
+            Bound::from_owned_ptr_or_err(tensor.py(), answer)
+        };
+        answer?.is_truthy()
     }
 
     fn describe(&'static self, name: Name, array: &mut Array<'_>) -> Result<()> {

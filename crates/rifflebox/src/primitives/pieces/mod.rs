@@ -12,7 +12,7 @@ use std::cmp::Reverse;
 
 use super::copy::CopyPlan;
 use crate::cpu::vec_with_capacity;
-use crate::tensor::{Axis, PerAxis, merged};
+use crate::tensor::{Axes, Axis, PerAxis, merged};
 use crate::{Device, Result, View};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -126,7 +126,11 @@ impl<'a> Rows<'a> {
         if !(self.inner.iter().all(is_alike) && (len == 1 || is_alike(&self.axis))) {
             return None;
         }
-        let [row_step] = one_axis(piece, &self.outer)?.steps;
+        let [row_step] = match self.outer[..] {
+            [] => [0],
+            [axis] => [piece.step(axis)],
+            _ => one_axis(piece, &self.outer)?.steps,
+        };
         let step = self.whole.step(self.axis) as usize;
         let data = piece.data().cast_mut();
         Some(Strip { data, row_step, start: first * step, width: len * step })
@@ -158,6 +162,9 @@ impl Strips {
     fn plan(&self, strip: &Strip) -> CopyPlan {
         let [source, target] =
             self.direction.order(strip.data, self.whole.wrapping_add(strip.start));
+        if self.rows == 1 {
+            return CopyPlan { source, target, axes: Axes::new(), run: strip.width };
+        }
         let steps = self.direction.order(strip.row_step, self.row_step);
         CopyPlan::new(source, target, strip.width, [Axis { len: self.rows, steps }])
             .expect("a strip is not empty")
