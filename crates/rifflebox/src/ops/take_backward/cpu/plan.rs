@@ -17,8 +17,14 @@ const MAX_ROW_BITS: u32 = 24;
 /// A strip of this many columns leaves a bucket enough rows to be worth starting.
 const STRIP: usize = 1024;
 
-/// With fewer positions and rows than this, a strip of one column costs more to start than to sum.
+/// With fewer positions, rows and columns than this, a strip costs more to start than to sum.
 const FEW: usize = 32;
+
+/// A strip across slices holds this many terms and sums, which stay in the first-level cache.
+const CACHED_TERMS: usize = 4096;
+
+/// If this many fit, such a strip is faster than one for each slice.
+const LEAST_SLICES: usize = 8;
 
 pub(super) struct Plan<'a> {
     /// The first strip, than which none is wider.
@@ -42,12 +48,15 @@ impl<'a> Plan<'a> {
             (0..2).any(|array| axis.steps[array].unsigned_abs() < row_steps[array].unsigned_abs())
         };
         let mut along = axes.len().checked_sub(1).filter(|&last| is_inner(&axes[last]));
-        if along.map_or(1, |axis| axes[axis].len).saturating_mul(positions + rows) < FEW {
+        let mut most_columns = STRIP;
+        let per_slice = along.map_or(1, |axis| axes[axis].len).saturating_mul(positions + rows);
+        if per_slice < FEW || along.is_none() && per_slice <= CACHED_TERMS / LEAST_SLICES {
             along = (0..axes.len()).max_by_key(|&axis| axes[axis].len);
+            most_columns = STRIP.min(CACHED_TERMS / per_slice);
         }
         let Axis { len: columns, steps: column_steps } =
             along.map_or(Axis { len: 1, steps: [0; 2] }, |axis| axes[axis]);
-        let width = columns.min(STRIP);
+        let width = columns.min(most_columns);
         let cut = |(axis, &Axis { len, steps: [grad, out] }): (usize, &Axis<2>)| {
             let (by, column) = if Some(axis) == along { (width, 1) } else { (1, 0) };
             let steps = || [grad, out, column].map(|step| step * by as isize);

@@ -109,7 +109,7 @@ impl<T: Float> Slots<T> {
     ///
     /// # Safety
     ///
-    /// As for [`Self::add`], and the strip is dense and has this width.
+    /// As for [`Self::add`], and the strip has this width, and is dense if that is above one.
     unsafe fn add_narrow<const WIDTH: usize>(&self, strip: &Strip<'_>, terms: &[Term]) {
         let Some(&Term { slot: mut open, .. }) = terms.first() else { return };
         let slots = self.first().cast::<[T::Sum; WIDTH]>();
