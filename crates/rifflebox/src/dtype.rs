@@ -6,7 +6,8 @@ use half::{bf16, f16};
 
 /// A Rust type that arrays can hold: `bool`, the integers of 8 to 64 bits, `f32`, `f64`, and
 /// the `half` crate's `f16` and `bf16`, which this crate re-exports. An array of numbers, such as
-/// a pixel `[u8; 3]` or a complex `[f32; 2]`, is one [opaque](DType::Opaque) element.
+/// a pixel `[u8; 3]` or a complex `[f32; 2]`, is one [opaque](DType::Opaque) element. Only its
+/// size is kept, so `[f32; 2]` and `[u8; 8]` are the same type to every operator.
 pub trait Element: Copy + Send + Sync + 'static + sealed::Sealed {
     /// This type as a run-time value.
     const DTYPE: DType;

@@ -58,6 +58,9 @@ impl<'a> View<'a> {
     /// Every element that the shape and strides reach must be a value of `dtype` in one allocation
     /// on `device`, and stay there unchanged for `'a`. On a GPU this is meant in stream order: it
     /// must hold from the start to the end of the work that is queued with the view.
+    ///
+    /// Vector loads also cover the bytes between elements, whose values are never used. So during a
+    /// call, those must be initialised too, and nothing else may write them.
     #[inline]
     pub unsafe fn from_raw_parts(
         data: *const u8,
