@@ -3,7 +3,7 @@
 use super::Gather;
 use crate::Result;
 use crate::cuda::Stream;
-use crate::primitives::copy::cuda::{Rows, Runs};
+use crate::primitives::copy::cuda::{Rows, RunCopy};
 use crate::primitives::indices::cuda::watch_indices;
 
 /// # Safety
@@ -15,6 +15,6 @@ pub(super) unsafe fn gather(gather: &Gather<'_>, check: bool, stream: &Stream) -
     watch_indices(indices, check, &queue, |alarm| {
         let rows = Some(Rows { indices, step: row_step, alarm });
         // SAFETY: the caller vouches for the memory.
-        unsafe { Runs { source, target, axes, run, rows }.copy(&queue) }
+        unsafe { RunCopy { source, target, axes, run, rows }.copy(&queue) }
     })
 }

@@ -65,12 +65,17 @@ pub(crate) unsafe fn copy_pieces<'a>(
         return Ok(());
     }
     let rows = Rows::of(whole, axis);
-    let mut strips = vec_with_capacity(pieces.size_hint().1.unwrap_or(0))?;
-    let mut others = Vec::new();
+    let count = pieces.size_hint().1.unwrap_or(0);
+    let (mut strips, mut others) = (vec_with_capacity(count)?, Vec::new());
     for (first, piece) in pieces.filter(|(_, piece)| piece.len() > 0) {
         match rows.as_ref().and_then(|rows| rows.strip(first, piece)) {
             Some(strip) => strips.push(strip),
-            None => others.extend(plan_piece(direction, whole, axis, first, piece)),
+            None => {
+                if others.is_empty() {
+                    others = vec_with_capacity(count.saturating_sub(strips.len()))?;
+                }
+                others.extend(plan_piece(direction, whole, axis, first, piece));
+            }
         }
     }
     let mut strips = rows.map(|Rows { stack, .. }| Strips {

@@ -22,7 +22,7 @@ struct Job {
     Span* spans;                 // Zero at the start.
     void* partials[MAX_LEVELS];  // From level one, each [slot][column].
 
-    // A column is one element or one vector wide. Thread `lane` of a sum takes the columns `lane`,
+    // A column is as wide as one load. Thread `lane` of a sum takes the columns `lane`,
     // `lane + lanes` and so on. Items are numbered [lane / together][sum][lane % together].
     u64 items, columns, lanes;
     Divisor together, sums;

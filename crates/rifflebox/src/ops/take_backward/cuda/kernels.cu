@@ -40,15 +40,22 @@ KERNEL(THREADS, 8) find_spans(PARAMETER Job job) {
     }
 }
 
-#define KERNELS(name, T, Sum)                                               \
-    KERNEL(THREADS, SUM_BLOCKS<T>) sum_elements_##name(PARAMETER Job job) { \
-        sum_columns<T, Sum, 1, COLUMNS_PER_THREAD>(job);                    \
-    }                                                                       \
-    KERNEL(THREADS, SUM_BLOCKS<T>) sum_vectors_##name(PARAMETER Job job) {  \
-        sum_columns<T, Sum, 16 / sizeof(T), COLUMNS_PER_THREAD>(job);       \
+// For columns of that many bytes.
+#define SUM_KERNEL(name, T, Sum, bytes)                                      \
+    KERNEL(THREADS, SUM_BLOCKS<T>) sum_##name##_##bytes(PARAMETER Job job) { \
+        sum_columns<T, Sum, bytes / sizeof(T), COLUMNS_PER_THREAD>(job);     \
     }
 
-KERNELS(f16, f16, float)
-KERNELS(bf16, bf16, float)
-KERNELS(f32, float, float)
-KERNELS(f64, double, double)
+SUM_KERNEL(f16, f16, float, 2)
+SUM_KERNEL(f16, f16, float, 4)
+SUM_KERNEL(f16, f16, float, 8)
+SUM_KERNEL(f16, f16, float, 16)
+SUM_KERNEL(bf16, bf16, float, 2)
+SUM_KERNEL(bf16, bf16, float, 4)
+SUM_KERNEL(bf16, bf16, float, 8)
+SUM_KERNEL(bf16, bf16, float, 16)
+SUM_KERNEL(f32, float, float, 4)
+SUM_KERNEL(f32, float, float, 8)
+SUM_KERNEL(f32, float, float, 16)
+SUM_KERNEL(f64, double, double, 8)
+SUM_KERNEL(f64, double, double, 16)

@@ -6,7 +6,7 @@ use super::{MAX_INDICES, RUN, Sums};
 use crate::cuda::{
     DeviceBuffer, DevicePointer, Divisor, PRELUDE, Program, Queue, Stream, WALK, Walk, source,
 };
-use crate::primitives::copy::cuda::staging::{VECTOR, common_alignment};
+use crate::primitives::copy::cuda::staging::{common_alignment, kernel_for_unit};
 use crate::primitives::indices::cuda::{LOOKUP, Lookup, watch_indices};
 use crate::primitives::sort::cuda::{CONTROL_BYTES, Sorter};
 use crate::tensor::{Axes, Axis};
@@ -58,7 +58,7 @@ struct Memory {
     partials: [DevicePointer; MAX_LEVELS],
 }
 
-/// The columns of a call, as vectors where the layout allows and else as elements.
+/// The columns of a call, each as many elements wide as can be loaded at once.
 struct Columns {
     axes: Axes<2>,
     count: usize,
@@ -72,31 +72,29 @@ struct Columns {
 impl Columns {
     fn of(sums: &Sums<'_>) -> Self {
         let (mut axes, size) = (sums.columns.clone(), sums.dtype.size());
-        let mut width = 1;
+        let mut unit = size;
         if let Some((last, outer)) = axes.split_last_mut()
             && last.steps == [size as isize; 2]
         {
             let of_rows = sums.positions.iter().map(|axis| axis.steps[0]).chain([sums.row_step]);
             let steps = outer.iter().flat_map(|axis| axis.steps).chain(of_rows);
             let others = [sums.grad.addr(), sums.out.addr(), last.len * size];
-            if common_alignment(steps.map(isize::cast_unsigned).chain(others)) == VECTOR {
-                width = VECTOR / size;
-                *last = Axis { len: last.len / width, steps: [VECTOR as isize; 2] };
-            }
+            unit = common_alignment(steps.map(isize::cast_unsigned).chain(others));
+            *last = Axis { len: last.len * size / unit, steps: [unit as isize; 2] };
         }
-        let kernels = match sums.dtype {
-            DType::F16 => [c"sum_elements_f16", c"sum_vectors_f16"],
-            DType::BF16 => [c"sum_elements_bf16", c"sum_vectors_bf16"],
-            DType::F32 => [c"sum_elements_f32", c"sum_vectors_f32"],
-            _ => [c"sum_elements_f64", c"sum_vectors_f64"],
+        let kernel = match sums.dtype {
+            DType::F16 => kernel_for_unit!("sum_f16", unit),
+            DType::BF16 => kernel_for_unit!("sum_bf16", unit),
+            DType::F32 => kernel_for_unit!("sum_f32", unit),
+            _ => kernel_for_unit!("sum_f64", unit),
         };
         let is_within =
             |axis: &&Axis<2>| axis.steps[1].unsigned_abs() <= sums.row_step.unsigned_abs();
         Self {
             count: axes.iter().map(|axis| axis.len).product(),
             within_row: axes.iter().filter(is_within).map(|axis| axis.len).product(),
-            sum_bytes: width * size.max(size_of::<f32>()),
-            kernel: kernels[usize::from(width > 1)],
+            sum_bytes: unit / size * size.max(size_of::<f32>()),
+            kernel,
             axes,
         }
     }
@@ -144,10 +142,7 @@ unsafe fn enqueue(
         (memory, sorter, zeroed)
     })?;
 
-    let index_bytes = sums.indices.view.dtype().size() as isize;
     let positions = sums.positions.iter().filter(|axis| axis.len > 0);
-    let in_indices =
-        |&Axis { len, steps: [grad, index] }| Axis { len, steps: [grad, index / index_bytes] };
     let lanes = columns.count.div_ceil(COLUMNS_PER_THREAD as usize);
     let mut job = Job {
         grad: DevicePointer::new(sums.grad),
@@ -162,7 +157,7 @@ unsafe fn enqueue(
         lanes: lanes as u64,
         together: Divisor::default(),
         sums: Divisor::default(),
-        by_position: Walk::new(positions.map(in_indices)),
+        by_position: Walk::new(positions.map(|&axis| sums.indices.in_elements(axis, 1))),
         by_column: Walk::new(columns.axes.iter().copied()),
     };
 

@@ -57,7 +57,7 @@ fn rows_with_terms_around_each_level_of_runs() {
             let (indices, width) = (counted(trials, &[count]), trials.pick(&[1, 4, 5]));
             check(trials, Case::new(dtype, &[1, width], 0, indices));
         }
-        for (before, after) in [(37, 1), (3, 4), (2, 9)] {
+        for (before, after) in [(37, 1), (150, 1), (3, 4), (2, 9)] {
             for counts in [&short[..], &long[..5]] {
                 let indices = counted(trials, counts);
                 check(trials, Case::new(dtype, &[before, counts.len(), after], 1, indices));
@@ -167,7 +167,9 @@ fn more_than_32_megabytes_or_2_to_the_24_rows() {
 fn sanitize_short_rows_hot_rows_and_bad_indices() {
     let trials = &mut Trials::on_the_gpu_if_any();
     for dtype in FLOATS {
-        for (width, layout) in [(1, Dense), (3, Shifted), (8, Dense), (33, Shifted)] {
+        for (width, layout) in
+            [(1, Dense), (3, Shifted), (6, Dense), (8, Dense), (12, Dense), (33, Shifted)]
+        {
             let indices = counted(trials, &[0, 1, 64, 65, 4097, 300, 2, 0]);
             Case { layouts: [layout; 3], ..Case::new(dtype, &[8, width], 0, indices) }.run(trials);
         }

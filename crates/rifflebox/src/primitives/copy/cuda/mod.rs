@@ -8,7 +8,7 @@ mod tile_layout;
 mod tile_shape;
 mod tiles;
 
-pub(crate) use runs::{Rows, Runs};
+pub(crate) use runs::{Rows, RunCopy};
 
 use super::CopyPlan;
 use crate::Result;
@@ -42,5 +42,5 @@ pub(crate) unsafe fn copy(plan: &CopyPlan, queue: &Queue) -> Result<()> {
     let unindexed = |&Axis { len, steps: [from, to] }| Axis { len, steps: [from, to, 0] };
     let axes = plan.axes.iter().map(unindexed).collect();
     // SAFETY: these are the plan's runs.
-    unsafe { Runs { source, target, axes: &axes, run, rows: None }.copy(queue) }
+    unsafe { RunCopy { source, target, axes: &axes, run, rows: None }.copy(queue) }
 }

@@ -14,7 +14,7 @@ pub(super) const UNITS_PER_THREAD: u32 = 4;
 const LEAST_UNITS_FOR_SEGMENTS: usize = 16;
 
 /// At the offsets `[source, target, index]` of each step along `axes`, `run` bytes are copied.
-pub(crate) struct Runs<'a> {
+pub(crate) struct RunCopy<'a> {
     pub(crate) source: *const u8,
     pub(crate) target: *mut u8,
     /// With steps in bytes, in the order of the target. None is empty.
@@ -48,7 +48,7 @@ struct Job {
     segments_per_block: u32,
 }
 
-impl Runs<'_> {
+impl RunCopy<'_> {
     /// # Safety
     ///
     /// On the queue's GPU, the indices and all rows of the source must be readable, with the bytes
@@ -68,11 +68,7 @@ impl Runs<'_> {
 
         let step = item_bytes as isize;
         let along_run = Axis { len: run.div_ceil(item_bytes), steps: [step, step, 0] };
-        let index_bytes = rows.map_or(1, |rows| rows.indices.view.dtype().size()) as isize;
-        let in_indices = |&Axis { len, steps: [from, to, index] }| Axis {
-            len,
-            steps: [from, to, index / index_bytes],
-        };
+        let in_indices = |&axis| rows.map_or(axis, |rows| rows.indices.in_elements(axis, 2));
         let walked = axes.iter().map(in_indices).chain((along_run.len > 1).then_some(along_run));
         let count: usize = walked.clone().map(|axis| axis.len).product();
         let in_source = axes.iter().map(|axis| (axis.len, axis.steps[0]));

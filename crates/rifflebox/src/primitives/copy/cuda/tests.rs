@@ -55,6 +55,15 @@ fn transposes_get_long_runs_in_both_arrays() {
 }
 
 #[test]
+fn batches_of_small_matrices_fill_their_tiles() {
+    for (size, rows, columns) in [(4, 17, 17), (4, 25, 25), (4, 133, 3), (2, 49, 49), (1, 27, 27)] {
+        let plan = plan(size, &[65_536, rows, columns], &[0, 2, 1], &[]);
+        let tile = Tiles::new(&plan).expect("a transpose has tiles").shape;
+        assert!(tile.units() * tile.unit >= 8 << 10, "{rows} x {columns}: {:?}", tile.sides);
+    }
+}
+
+#[test]
 fn long_runs_and_small_arrays_get_no_tiles() {
     assert!(Tiles::new(&plan(4, &[100, 100, 1000], &[1, 0, 2], &[])).is_none());
     assert!(Tiles::new(&plan(4, &[8, 8], &[1, 0], &[])).is_none());

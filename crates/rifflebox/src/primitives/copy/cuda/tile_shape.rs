@@ -95,8 +95,9 @@ impl TileShape {
         let (place, units) = (self.frontier(array)?, self.units());
         let side = self.sides[place];
         let most = (wanted * wanted / units).min(2 * wanted).min(MAX_UNITS);
-        // Runs shorter than a line give up alignment before they give up length.
-        let finest = if self.run_units(array) * self.unit < LINE { 1 } else { LINE };
+        // Alignment gives way where it would leave the runs short or the tile small.
+        let is_cramped = self.run_units(array) * self.unit < LINE || 2 * units < wanted;
+        let finest = if is_cramped { 1 } else { LINE };
         let alignments = (finest.ilog2()..=LINE.ilog2()).rev().map(|power| 1 << power);
         let mut extents = alignments.map(|bytes| side.next_extent(bytes));
         self.sides[place].extent = extents.find(|extent| units / side.extent * extent <= most)?;

@@ -34,6 +34,14 @@ impl Lookup {
     }
 }
 
+impl Indices<'_> {
+    /// The axis with its step number `array`, which is in the indices, in elements for a `Lookup`.
+    pub(crate) fn in_elements<const N: usize>(&self, mut axis: Axis<N>, array: usize) -> Axis<N> {
+        axis.steps[array] /= self.view.dtype().size() as isize;
+        axis
+    }
+}
+
 /// Lets `enqueue` queue kernels that may raise an alarm, and tells whether they did. Without
 /// `check`, the alarm is null and nothing waits.
 pub(crate) fn watch(
@@ -78,16 +86,12 @@ pub(super) fn first_bad(indices: &Indices<'_>, stream: &Stream) -> Result<Option
     expect_no_capture(&queue)?;
     let (axes, dtype) = (indices.distinct_axes(), indices.view.dtype());
     let count: usize = axes.iter().map(|axis| axis.len).product();
-    let in_elements = |&Axis { len, steps: [bytes, positions] }| Axis {
-        len,
-        steps: [bytes / dtype.size() as isize, positions],
-    };
     let first_item = DeviceBuffer::new(stream, size_of::<u64>())?;
     let search = |report| {
         let job = Job {
             lookup: Lookup::new(indices, DevicePointer::default()),
             count: count as u64,
-            walk: Walk::new(axes.iter().map(in_elements)),
+            walk: Walk::new(axes.iter().map(|&axis| indices.in_elements(axis, 0))),
             first_item: DevicePointer::new(first_item.data()),
             report,
         };

@@ -2,7 +2,7 @@
 
 use super::{MAX_JOB_BYTES, PROGRAM};
 use crate::Result;
-use crate::cuda::{DevicePointer, Queue};
+use crate::cuda::{DevicePointer, MAX_SHARED_BYTES, Queue};
 use crate::primitives::copy::cuda::staging::{
     FREE_GAP, THREADS, VECTOR, common_alignment, kernel_for_unit, odd_pitch,
 };
@@ -25,6 +25,9 @@ const WIDE: usize = 128;
 
 /// A group below this size costs less as a part of a batch than as a launch of its own.
 const LAUNCH_BYTES: usize = 256 << 10;
+
+/// The same for wide strips, of which a group holds few and a batch copies nearly as fast.
+const WIDE_LAUNCH_BYTES: usize = 16 << 20;
 
 /// `Columns` of the kernels.
 #[derive(Clone, Copy, Default)]
@@ -100,9 +103,11 @@ pub(super) fn groups(strips: &Strips) -> impl Iterator<Item = &[Strip]> {
 
 pub(super) fn is_worth_a_launch(strips: &Strips, group: &[Strip]) -> bool {
     let is_awkward = |strip: &Strip| strip.width < WIDE || !strip.width.is_multiple_of(2 * VECTOR);
+    let is_wide = group.iter().all(|strip| strip.width >= WIDE);
+    let least_bytes = if is_wide { WIDE_LAUNCH_BYTES } else { LAUNCH_BYTES };
     strips.rows > 1
         && width(group) <= MAX_WIDTH
-        && (group.len() == strips.strips.len() || strips.rows * width(group) >= LAUNCH_BYTES)
+        && (group.len() == strips.strips.len() || strips.rows * width(group) >= least_bytes)
         && group.iter().any(is_awkward)
 }
 
@@ -149,6 +154,7 @@ pub(super) unsafe fn copy(strips: &Strips, group: &[Strip], queue: &Queue) -> Re
     }
     (job.band_rows, job.table_offset) = (band_rows as u32, offset as u32);
     let blocks = strips.rows.div_ceil(band_rows);
+    debug_assert!(offset + table_bytes <= MAX_SHARED_BYTES);
     // SAFETY: the job describes the strips, for which the caller vouches.
     unsafe { queue.launch_early(&PROGRAM, name, blocks, THREADS, offset + table_bytes, &job) }
 }

@@ -52,6 +52,33 @@ pub(super) unsafe fn copy(
 
 #[cfg(test)]
 mod tests {
+    use std::ptr::null_mut;
+
+    use super::super::{Direction, Strip};
+    use super::*;
+
+    /// The number of launches of bands that equal strips get.
+    fn launches(rows: usize, count: usize, width: usize) -> usize {
+        let strip = |place| Strip {
+            data: null_mut(),
+            row_step: width as isize,
+            start: place * width,
+            width,
+        };
+        let (strips, row_step) = ((0..count).map(strip).collect(), (count * width) as isize);
+        let strips =
+            Strips { direction: Direction::Join, whole: null_mut(), rows, row_step, strips };
+        bands::groups(&strips).filter(|group| bands::is_worth_a_launch(&strips, group)).count()
+    }
+
+    #[test]
+    fn many_pieces_share_a_launch() {
+        assert_eq!(launches(1 << 20, 3, 4), 1);
+        assert_eq!(launches(1 << 16, 1000, 4), 9);
+        assert_eq!(launches(256, 1000, 1028), 0);
+        assert_eq!(launches(1, 1000, 4), 0);
+    }
+
     #[test]
     fn kernels_compile() {
         super::PROGRAM.assert_compiles();
