@@ -2,6 +2,7 @@
 
 mod nms;
 mod rearranging;
+mod refusal;
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::AtomicUsize;
@@ -16,9 +17,12 @@ static PEAK: AtomicUsize = AtomicUsize::new(0);
 
 struct Counting;
 
-// SAFETY: every request goes to the system's allocator unchanged.
+// SAFETY: every request is refused, or goes to the system's allocator unchanged.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        if refusal::refuses(layout.size()) {
+            return std::ptr::null_mut();
+        }
         PEAK.fetch_max(IN_USE.fetch_add(layout.size(), SeqCst) + layout.size(), SeqCst);
         // SAFETY: the caller's promises are passed on.
         unsafe { System.alloc(layout) }

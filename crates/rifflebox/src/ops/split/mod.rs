@@ -7,6 +7,7 @@ mod tests;
 
 use std::fmt;
 
+use crate::cpu::vec_with_capacity;
 use crate::error::in_operator;
 use crate::primitives::pieces::{Direction, copy_pieces};
 use crate::tensor::resolve_axis;
@@ -29,10 +30,13 @@ use crate::{Error, Result, Tensor, TensorSpec, View, ViewMut};
 pub fn split(x: &View<'_>, sizes: &[usize], axis: isize) -> Result<Vec<Tensor>> {
     in_operator("split", || {
         let axis = checked(x, sizes, axis)?;
-        // SAFETY: `solve` writes every element, or fails and the tensors are dropped.
-        let allocate = |&size| unsafe { Tensor::uninit(&spec(x, axis, size), x.device()) };
-        let mut pieces = sizes.iter().map(allocate).collect::<Result<Vec<_>>>()?;
-        let mut out: Vec<_> = pieces.iter_mut().map(|piece| Some(piece.view_mut())).collect();
+        let mut pieces = vec_with_capacity(sizes.len())?;
+        for &size in sizes {
+            // SAFETY: `solve` writes every element, or fails and the tensors are dropped.
+            pieces.push(unsafe { Tensor::uninit(&spec(x, axis, size), x.device()) }?);
+        }
+        let mut out = vec_with_capacity(pieces.len())?;
+        out.extend(pieces.iter_mut().map(|piece| Some(piece.view_mut())));
         solve(x, sizes, axis, &mut out)?;
         drop(out);
         Ok(pieces)
@@ -65,7 +69,9 @@ pub fn split_into(
 pub fn split_spec(x: &View<'_>, sizes: &[usize], axis: isize) -> Result<Vec<TensorSpec>> {
     in_operator("split", || {
         let axis = checked(x, sizes, axis)?;
-        Ok(sizes.iter().map(|&size| spec(x, axis, size)).collect())
+        let mut specs = vec_with_capacity(sizes.len())?;
+        specs.extend(sizes.iter().map(|&size| spec(x, axis, size)));
+        Ok(specs)
     })
 }
 
@@ -94,8 +100,9 @@ fn wanted<'o, 'a>(
 }
 
 fn expect_apart(out: &[Option<ViewMut<'_>>]) -> Result<()> {
-    let ranges = wanted(out).map(|(place, piece)| (piece.layout().addresses(), place));
-    let mut ranges: Vec<_> = ranges.filter(|(range, _)| !range.is_empty()).collect();
+    let mut ranges = vec_with_capacity(out.len())?;
+    ranges.extend(wanted(out).map(|(place, piece)| (piece.layout().addresses(), place)));
+    ranges.retain(|(range, _)| !range.is_empty());
     ranges.sort_unstable_by_key(|(range, place)| (range.start, *place));
     match ranges.windows(2).find(|pair| pair[1].0.start < pair[0].0.end) {
         None => Ok(()),
