@@ -6,7 +6,7 @@ input. None has a backward, so they refuse a tensor that needs a gradient.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, overload
 
 from rifflebox import _native
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
     from typing import SupportsIndex
 
-    from rifflebox._typing import Array, HostArray, HostIndices, Integers
+    from rifflebox._typing import Array, HostArray, HostIndices, Integers, Pieces
 
 
 def transpose(
@@ -90,21 +90,28 @@ def concat(
     return _native.concat(arrays, axis, out)  # type: ignore[no-any-return]
 
 
+@overload
 def split(
-    x: Array | HostArray,
-    sizes: Integers,
-    axis: SupportsIndex = 0,
-    *,
-    out: Sequence[Array | None] | None = None,
-) -> list[Array]:
-    """Return a list of contiguous copies of the consecutive pieces of `x` along an axis.
+    x: Array | HostArray, sizes: Integers, axis: SupportsIndex = 0, *, out: None = None
+) -> list[Array]: ...
+@overload
+def split(
+    x: Array | HostArray, sizes: Integers, axis: SupportsIndex = 0, *, out: Pieces
+) -> Pieces: ...
+def split(
+    x: Array | HostArray, sizes: Integers, axis: SupportsIndex = 0, *, out: Pieces | None = None
+) -> list[Array] | Pieces:
+    """Copy the consecutive pieces of `x` along an axis.
 
     Args:
         x: An array of any fixed-size dtype.
         sizes: The length of each piece, not the points to cut at. They sum to the axis's length.
         axis: A negative one counts from the end.
-        out: A list or tuple, which is returned, with an item for each piece: an array as in
-            `transpose`, or None to skip that piece. No two share an address range.
+        out: A list or tuple with an item for each piece: an array as in `transpose`, or None to
+            skip that piece. No two share an address range.
+
+    Returns:
+        A list of new contiguous arrays, or else `out` itself, with any None still in it.
 
     Raises:
         ValueError: For a negative size or a wrong sum. The other errors are those of `transpose`.

@@ -11,6 +11,9 @@ from typing_extensions import TypeVar
 # The library of a call's result, which is NumPy's where all operands are lists.
 Array = TypeVar("Array", NDArray[Any], Tensor, default=NDArray[Any])
 
+# The `out` of `split`, which it returns.
+Pieces = TypeVar("Pieces", bound=Sequence[NDArray[Any] | Tensor | None])
+
 # What may stand beside an array of any library.
 HostValues: TypeAlias = NDArray[Any] | Sequence[float]
 Rows: TypeAlias = Sequence[HostValues]
