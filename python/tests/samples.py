@@ -105,10 +105,12 @@ class Sampler:
         count = first + sum(span for span in spans if span > 0) + 17
         # Only NumPy can start an array in the middle of an element.
         skew = int(self.backend.device is None and self.chance(0.15))
-        memory = np.frombuffer(self.rng.bytes(count * size + skew), np.uint8).copy()
+        # Or step by parts of one, as in a field of records.
+        pitch = size + (self.pick([0, 0, 0, 0, 0, 1, 8]) if self.backend.device is None else 0)
+        memory = np.frombuffer(self.rng.bytes(count * pitch + skew), np.uint8).copy()
         if dtype is torch.bool:
             memory &= 1
-        place = (first * size + skew, [step * size for step in steps])
+        place = (first * pitch + skew, [step * pitch for step in steps])
         model = np.ndarray(shape, f"V{size}", memory, *place)
         if values is not None:
             model[...] = bytes_of(values).view(model.dtype).reshape(shape)

@@ -1,5 +1,8 @@
 """An `out` that cannot take the result is an error, and is left untouched."""
 
+import sys
+import typing
+
 import numpy as np
 import pytest
 import torch
@@ -60,7 +63,7 @@ def test_wrong_kinds_of_output(name):
 
 
 @every_operator
-def test_outputs_that_are_written_through_a_copy(name):
+def test_swapped_and_misaligned_outputs(name):
     dtype, call = CALLS[name]
     x = np.arange(4, dtype=dtype)
     swapped = np.zeros(4, x.dtype.newbyteorder())
@@ -99,6 +102,23 @@ def test_the_outputs_of_split(backend):
             rifflebox.split(x, [2, 2], out=out)
     assert rifflebox.split(x, [2, 2], out=(None, None)) == (None, None)
     assert memory.tolist() == [0] * 4
+
+
+@pytest.mark.parametrize("kind", [list, tuple])
+def test_split_returns_out_itself(backend, kind):
+    x, piece = backend.array([1, 2, 3]), backend.array([0, 0])
+    out = kind([None, piece])
+    assert rifflebox.split(x, [1, 2], out=out) is out
+    assert out[0] is None
+    assert out[1].tolist() == [2, 3]
+    assert type(rifflebox.split(x, kind([1, 2]))) is list
+
+
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="needs typing.get_overloads")
+def test_split_is_annotated_to_return_out():
+    hints = [overload.__annotations__ for overload in typing.get_overloads(rifflebox.split)]
+    returns = {hint["out"]: hint["return"] for hint in hints}
+    assert returns == {"None": "list[Array]", "Pieces": "Pieces"}
 
 
 def test_lists_go_to_the_library_of_out(backend):

@@ -35,12 +35,20 @@ FAULTS = {
         (lambda x, new: invert_permutation(new([1, 0, 1, 9])), "p[2] is 1, which repeats"),
         (lambda x, new: invert_permutation(new([1, 4, 1, 0])), "p[1] is 4, but a permutation"),
         (lambda x, new: invert_permutation(new([0, -1])), "invert_permutation: p[1] is -1"),
+        (lambda x, new: invert_permutation([0, 2**64]), f"p[1] is {2**64}, but a permutation"),
+        (lambda x, new: invert_permutation([2**63, -1]), f"p[0] is {2**63}, but a permutation"),
     ],
     IndexError: [
         (lambda x, new: take(x, new([1, 2, 9])), "take: indices[1] is 2, but axis 0 has length 2"),
         (lambda x, new: take(x, new([[0, 1], [-4, 0]]), 1), "take: indices[1, 0] is -4"),
         (lambda x, new: take(x, new([2**64 - 1], "uint64")), f"take: indices[0] is {2**64 - 1}"),
         (lambda x, new: take(x, new([0, -(2**63)])), f"take: indices[1] is {-(2**63)}"),
+        (lambda x, new: take(x, [2**64]), f"take: indices[0] is {2**64}, but axis 0 has length 2"),
+        (lambda x, new: take(x, [-1, 2**63]), f"take: indices[1] is {2**63}, but"),
+        (lambda x, new: take(x, [[0, -(2**70)], [2**64, 0]]), f"indices[0, 1] is {-(2**70)}, but"),
+        (lambda x, new: take(x, [7, 2**64]), "take: indices[0] is 7, but"),
+        (lambda x, new: take(x, 2**64), f"take: indices is {2**64}, but"),
+        (lambda x, new: take_backward(x, [0, 2**64], 5), f"take_backward: indices[1] is {2**64},"),
         (lambda x, new: take(x, 2), "take: indices is 2, but axis 0 has length 2"),
         (lambda x, new: take(x[:0], [0]), "take: indices[0] is 0, but axis 0 has length 0"),
         (lambda x, new: take(x[:, :0], [2]), "take: indices[0] is 2"),
@@ -58,6 +66,8 @@ FAULTS = {
         (lambda x, new: concat([new([1j], "complex64"), new([1.0])]), "arrays[1] is float64"),
         (lambda x, new: split(x, 2), "split: sizes has type int, but must be a sequence"),
         (lambda x, new: take(x, new([0.0])), "take: indices is float64, but must hold integers"),
+        (lambda x, new: take(x, [-1, 1.0]), "take: indices is float64, but must hold integers"),
+        (lambda x, new: take(x, [2**64, None]), "take: indices is object, but must hold integers"),
         (lambda x, new: take(x, [True]), "take: indices is bool, but must hold integers"),
         (lambda x, new: take(x, [0], check=None), "take: check has type NoneType"),
         (lambda x, new: take_backward(new([1]), [0], 1), "take_backward: grad is int64"),
@@ -77,6 +87,10 @@ def test_errors(backend, error, call, message):
         call(x, backend.array)
     # After a device-side assert, every later call would fail.
     assert take(x, backend.array([1])).tolist() == [[4, 5, 6]]
+
+
+def test_an_unchecked_index_beyond_int64_reads_zeros(backend):
+    assert take(backend.array([5, 6]), [2**64, -1, -(2**64)], check=False).tolist() == [0, 6, 0]
 
 
 def test_the_first_of_many_bad_values_is_named(backend):
@@ -154,6 +168,16 @@ def test_other_spellings_of_arguments(backend):
     assert backend.fetch(take(x, range(2), 1)).tolist() == [[1, 2], [4, 5]]
     assert backend.fetch(take(x, [])).shape == (0, 3)
     assert split(x[:0], []) == []
+
+
+def test_elements_of_no_bytes():
+    x, out = np.zeros((2, 3), "V0"), np.zeros((3, 2), "V0")
+    results = [transpose(x), concat([x, x]), *split(x, [1, 2], 1), take(x, [0, 1, 0])]
+    assert [result.shape for result in results] == [(3, 2), (4, 3), (2, 1), (2, 2), (3, 3)]
+    assert all(result.dtype == x.dtype for result in results)
+    assert transpose(x, out=out) is out
+    with pytest.raises(IndexError, match=r"^take: indices\[0\] is 2,"):
+        take(x, [2])
 
 
 def test_lists_of_strings():

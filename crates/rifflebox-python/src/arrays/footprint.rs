@@ -1,7 +1,8 @@
 //! The bytes that an array covers.
 //!
-//! The core checks an output against the memory that it is given. Where that is a copy, the same
-//! checks are made here on the caller's array, so that the rules don't depend on the layout.
+//! The core checks an output against the memory that it is given. Where that is a copy or has an
+//! axis of bytes, the same checks are made here on the caller's array, so that neither the rules
+//! nor the messages depend on the layout.
 
 use std::ops::Range;
 
@@ -36,18 +37,19 @@ impl Footprint {
         Self { addresses: start..start.saturating_add(covered), may_overlap_itself }
     }
 
-    pub(super) fn of(Memory { data, dtype, shape, strides, .. }: &Memory) -> Self {
-        let steps = strides.iter().map(|stride| stride.saturating_mul(dtype.size() as isize));
-        Self::new(*data, dtype.size(), shape.iter().copied().zip(steps))
+    pub(super) fn of(memory: &Memory) -> Self {
+        let axes = memory.shape.iter().copied().zip(memory.steps());
+        Self::new(memory.data, memory.dtype.size(), axes)
     }
 }
 
-/// Checks that no output overlaps itself, another or an input, if any of them is a copy.
+/// Checks that no output overlaps itself, another or an input, if any is a copy or bytewise.
 pub(super) fn expect_apart<'a, 'py: 'a>(
     outputs: impl Iterator<Item = &'a Operand<'py>> + Clone,
     inputs: impl Iterator<Item = &'a Operand<'py>> + Clone,
 ) -> Result<()> {
-    if outputs.clone().chain(inputs.clone()).all(|operand| operand.array.original.is_none()) {
+    let mut arrays = outputs.clone().chain(inputs.clone()).map(|operand| &operand.array);
+    if arrays.all(|array| array.original.is_none() && !array.memory.is_bytewise) {
         return Ok(());
     }
     let shared = |a, b| Err(Error::value(format!("{a} shares memory with {b}")));

@@ -3,6 +3,7 @@
 use pyo3::prelude::*;
 use rifflebox::{Device, View};
 
+use super::bytewise::MAX_RANK;
 use super::{Array, Contents, Library, Memory, Operand, Place, torch};
 use crate::error::{Error, Result};
 use crate::name::Name;
@@ -65,10 +66,12 @@ impl<'py> Home<'py> {
         Ok(Self { py: array.object.py(), leader, place, device, torch })
     }
 
-    /// Views an operand in place.
+    /// Views an operand in place. A bytewise one shows its type and shape, but repeats its first
+    /// element: [`Self::fill_from`] and [`Self::fill_each`] give the view to copy from.
     #[inline]
     pub(crate) fn view<'a>(&'a self, operand: &'a Operand<'py>) -> Result<View<'a>> {
-        let Memory { data, shape, strides, .. } = self.expect_here(operand)?;
+        let Memory { data, shape, strides, is_bytewise, .. } = self.expect_here(operand)?;
+        let strides = if *is_bytewise { &[0; MAX_RANK][..shape.len()] } else { &strides[..] };
         let dtype = operand.viewed_dtype();
         // SAFETY: the array's library has described this memory, which is on this device, and the
         // borrow of the operand keeps it alive. PyTorch reuses freed memory in stream order only.

@@ -3,6 +3,8 @@
 //! A wrapper reads each argument as an [`Operand`] and finds their [`Home`]: the library, device
 //! and stream of the call. The home lends views of the operands and finds room for the results.
 
+mod bytewise;
+mod clamped;
 mod dtypes;
 mod footprint;
 mod home;
@@ -20,6 +22,7 @@ use pyo3::prelude::*;
 use rifflebox::DType;
 use smallvec::SmallVec;
 
+pub(crate) use bytewise::from_start;
 pub(crate) use dtypes::Contents;
 use footprint::Footprint;
 pub(crate) use home::Home;
@@ -57,8 +60,8 @@ impl<'py> Array<'py> {
     #[inline]
     fn unread(object: Bound<'py, PyAny>) -> Self {
         let (shape, strides) = (PerAxis::new(), PerAxis::new());
-        let memory =
-            Memory { data: null_mut(), dtype: DType::U8, shape, strides, place: Place::Cpu };
+        let (data, dtype, place) = (null_mut(), DType::U8, Place::Cpu);
+        let memory = Memory { data, dtype, shape, strides, is_bytewise: false, place };
         Self { object, library: Library::Numpy, memory, original: None }
     }
 
@@ -107,14 +110,22 @@ struct Memory {
     /// Opaque unless the core knows the type, in this byte order.
     dtype: DType,
     shape: PerAxis<usize>,
-    /// In elements.
+    /// In elements, or in bytes if `is_bytewise`.
     strides: PerAxis<isize>,
+    /// Whether some stride is not whole elements: see [`bytewise`].
+    is_bytewise: bool,
     place: Place,
 }
 
 impl Memory {
     fn is_empty(&self) -> bool {
         self.shape.contains(&0)
+    }
+
+    /// The strides in bytes.
+    fn steps(&self) -> impl Iterator<Item = isize> {
+        let unit = if self.is_bytewise { 1 } else { self.dtype.size() as isize };
+        self.strides.iter().map(move |stride| stride.saturating_mul(unit))
     }
 
     fn bytes(&self) -> usize {

@@ -21,8 +21,8 @@ use crate::name::Name;
 type Descriptor<'py> = Bound<'py, PyArrayDescr>;
 type NumpyArray<'py> = Bound<'py, PyUntypedArray>;
 
-/// Reads an array in place, unless its strides are not whole elements, or it holds numbers to
-/// compute with that are misaligned or byte-swapped.
+/// Reads an array in place, unless it holds numbers to compute with that are misaligned or
+/// byte-swapped, or is bytewise and of the highest rank.
 pub(super) fn read<'py>(
     name: Name,
     contents: Contents,
@@ -39,7 +39,7 @@ pub(super) fn read<'py>(
         return Err(contents.refuse(name, descriptor));
     }
     match (in_place(array, contents, number), number) {
-        (Some(array), _) => Ok(array),
+        (Some(mut read), _) => read.leave_room_for_bytes(array.ndim()).map(|()| read),
         (None, Some(dtype)) if contents != Contents::Bytes => {
             copy_as(array, self::descriptor(array.py(), dtype)?)
         }
@@ -78,6 +78,12 @@ pub(super) fn copy_into(target: &Bound<'_, PyAny>, source: &Bound<'_, PyAny>) ->
         0 => Ok(()),
         _ => Err(PyErr::fetch(py)),
     }
+}
+
+/// A row-major copy that stands for `array`.
+pub(super) fn copy<'py>(array: &Bound<'py, PyAny>) -> Result<Array<'py>> {
+    let array = untyped(array)?;
+    copy_as(array, array.dtype())
 }
 
 fn copy_as<'py>(array: &NumpyArray<'py>, descriptor: Descriptor<'py>) -> Result<Array<'py>> {
@@ -196,16 +202,23 @@ fn in_place<'py>(
     }
     let (shape, mut strides) =
         (PerAxis::from_slice(array.shape()), PerAxis::from_slice(array.strides()));
-    for (stride, &length) in strides.iter_mut().zip(&shape) {
+    let (mut is_bytewise, mut row_major) = (false, 1isize);
+    for (stride, &length) in strides.iter_mut().zip(&shape).rev() {
         let bytes = *stride;
-        *stride = bytes.checked_div(size as isize).unwrap_or(0);
+        // Elements of no bytes cannot overlap, so they get strides that say so.
+        *stride = bytes.checked_div(size as isize).unwrap_or(row_major);
+        row_major = row_major.saturating_mul(length as isize);
         // The stride of an axis that is never stepped along can be anything.
-        if length > 1 && size > 0 && *stride * size as isize != bytes {
+        is_bytewise |= length > 1 && size > 0 && *stride * size as isize != bytes;
+    }
+    if is_bytewise {
+        if contents != Contents::Bytes {
             return None;
         }
+        strides.copy_from_slice(array.strides());
     }
     let dtype = number.unwrap_or(DType::Opaque(size));
-    let memory = Memory { data, dtype, shape, strides, place: Place::Cpu };
+    let memory = Memory { data, dtype, shape, strides, is_bytewise, place: Place::Cpu };
     Some(Array {
         object: array.clone().into_any(),
         library: Library::Numpy,

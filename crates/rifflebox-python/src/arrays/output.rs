@@ -1,11 +1,12 @@
 //! Results: new arrays, or the caller's `out`.
 
 use pyo3::prelude::*;
-use rifflebox::{DType, ErrorKind, TensorSpec, ViewMut};
+use rifflebox::{DType, ErrorKind, TensorSpec, View, ViewMut};
 
 use super::{Array, Contents, Home, Library, Operand, Place, footprint, numpy, torch};
 use crate::error::{Error, Result, type_name};
 use crate::name::Name;
+use crate::options::collect;
 
 /// Less than this takes a few microseconds, and winning the GIL back can take milliseconds.
 const BYTES_WORTH_DETACHING: usize = 64 << 10;
@@ -56,6 +57,8 @@ impl<'py> Home<'py> {
         }
         let mut operand = Operand { name, array, contents: *contents, is_list: false };
         operand.array.conform(name, like, "the result".into())?;
+        operand.leave_room_for_bytes(model.shape().len())?;
+        operand.expect_shape(spec)?;
         Ok(Output { operand, is_given: true })
     }
 
@@ -89,6 +92,7 @@ impl<'py> Home<'py> {
 
     pub(crate) fn view_mut<'a>(&'a self, output: &'a mut Output<'py>) -> Result<ViewMut<'a>> {
         let operand = &output.operand;
+        assert!(!operand.is_bytewise());
         let (memory, dtype) = (self.expect_here(operand)?, operand.viewed_dtype());
         // SAFETY: as in `view`, and an output is writable. The core refuses one that an input or
         // another output overlaps.
@@ -104,7 +108,19 @@ impl<'py> Home<'py> {
         view.map_err(|error| Error::value(format!("{}: {error}", operand.name)))
     }
 
-    /// Runs an operator that has no backward, and whose result has the dtype of its first input.
+    fn view_mut_as<'a>(
+        &'a self,
+        output: &'a mut Output<'py>,
+        is_bytewise: bool,
+    ) -> Result<ViewMut<'a>> {
+        if !is_bytewise {
+            return self.view_mut(output);
+        }
+        // SAFETY: an output is writable.
+        unsafe { self.view_bytes_mut(&mut output.operand) }
+    }
+
+    /// Runs an operator that has no backward, and computes numbers of its first input's dtype.
     pub(crate) fn fill<'a>(
         &self,
         inputs: impl IntoIterator<Item = &'a Operand<'py>, IntoIter: Clone>,
@@ -125,20 +141,46 @@ impl<'py> Home<'py> {
         output.finish(&outcome)
     }
 
-    /// As [`Self::fill`], for several results. One that is `None` is not wanted.
+    /// As [`Self::fill`], for an operator that moves the elements of `sources`. `run` gets their
+    /// `views`, unless the call is [bytewise](super::bytewise).
+    pub(crate) fn fill_from(
+        &self,
+        (sources, views): (&[Operand<'py>], &[View<'_>]),
+        indices: Option<&Operand<'py>>,
+        spec: &TensorSpec,
+        out: Option<&Bound<'py, PyAny>>,
+        run: impl Send + FnOnce(&[View<'_>], &mut ViewMut<'_>) -> rifflebox::Result<()>,
+    ) -> Result<Bound<'py, PyAny>> {
+        let mut output = self.output_like(&sources[0], spec, "out".into(), out)?;
+        let bytes = self.prepare(sources.iter().chain(indices), [&output].into_iter())?;
+        let is_bytewise = sources.iter().chain([&output.operand]).any(Operand::is_bytewise);
+        let as_bytes = || collect(sources.iter().map(|source| self.view_bytes(source)));
+        let byte_views = is_bytewise.then(as_bytes).transpose()?;
+        let views = byte_views.as_deref().unwrap_or(views);
+        let mut view = self.view_mut_as(&mut output, is_bytewise)?;
+        let outcome = self.run(bytes, || run(views, &mut view));
+        drop(view);
+        output.finish(&outcome)
+    }
+
+    /// As [`Self::fill_from`], for several results. One that is `None` is not wanted.
     pub(crate) fn fill_each(
         &self,
         input: &Operand<'py>,
         mut outputs: Vec<Option<Output<'py>>>,
-        run: impl Send + FnOnce(&mut [Option<ViewMut<'_>>]) -> rifflebox::Result<()>,
+        run: impl Send + FnOnce(&View<'_>, &mut [Option<ViewMut<'_>>]) -> rifflebox::Result<()>,
     ) -> Result<Vec<Option<Bound<'py, PyAny>>>> {
         let bytes = self.prepare([input].into_iter(), outputs.iter().flatten())?;
-        let views = outputs.iter_mut().map(|output| output.as_mut().map(|o| self.view_mut(o)));
-        let mut views = crate::options::collect(views.map(Option::transpose))?;
-        let outcome = self.run(bytes, || run(&mut views));
+        let written = outputs.iter().flatten().map(|output| &output.operand);
+        let is_bytewise = written.chain([input]).any(Operand::is_bytewise);
+        let source = if is_bytewise { self.view_bytes(input) } else { self.view(input) }?;
+        let view = |output| self.view_mut_as(output, is_bytewise);
+        let views = outputs.iter_mut().map(|output| output.as_mut().map(view));
+        let mut views = collect(views.map(Option::transpose))?;
+        let outcome = self.run(bytes, || run(&source, &mut views));
         drop(views);
         let results = outputs.into_iter().map(|output| output.map(|o| o.finish(&outcome)));
-        let results = crate::options::collect(results.map(Option::transpose))?;
+        let results = collect(results.map(Option::transpose))?;
         Ok(outcome.map(|()| results)?)
     }
 

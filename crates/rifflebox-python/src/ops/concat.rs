@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 
-use crate::arrays::{Contents, Home, Operand};
+use crate::arrays::{Contents, Home, Operand, from_start};
 use crate::error::in_operator;
 use crate::options::{integer, items, with_capacity};
 
@@ -24,6 +24,9 @@ pub(super) fn concat<'py>(
             views.push(home.view(array)?);
         }
         let spec = rifflebox::concat_spec(&views, axis)?;
-        home.fill(&arrays, &spec, out, |out| rifflebox::concat_into(&views, axis, out))
+        let axis = from_start(axis, spec.shape().len());
+        home.fill_from((&arrays, &views), None, &spec, out, |views, out| {
+            rifflebox::concat_into(views, axis, out)
+        })
     })
 }

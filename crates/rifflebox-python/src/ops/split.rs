@@ -3,7 +3,7 @@
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
 
-use crate::arrays::{Contents, Home, Operand};
+use crate::arrays::{Contents, Home, Operand, from_start};
 use crate::error::{Error, Result, in_operator};
 use crate::name::Name;
 use crate::options::{collect, integer, items, length, wrong_type};
@@ -33,8 +33,9 @@ pub(super) fn split<'py>(
                 piece => home.output_like(&x, spec, Name::item("out", place), piece).map(Some),
             }
         }))?;
+        let axis = from_start(axis, x.shape().len());
         let pieces =
-            home.fill_each(&x, outputs, |out| rifflebox::split_into(&view, &sizes, axis, out))?;
+            home.fill_each(&x, outputs, |x, out| rifflebox::split_into(x, &sizes, axis, out))?;
         match out {
             Some(out) => Ok(out.clone()),
             None => Ok(PyList::new(py, pieces)?.into_any()),

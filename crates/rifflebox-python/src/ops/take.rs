@@ -1,9 +1,11 @@
 //! `rifflebox.take` and `rifflebox.take_backward`.
 
+use std::slice::from_ref;
+
 use pyo3::prelude::*;
 use rifflebox::TakeOptions;
 
-use crate::arrays::{Contents, Home, Operand};
+use crate::arrays::{Contents, Home, Operand, from_start};
 use crate::error::in_operator;
 use crate::options::{flag, integer, length};
 
@@ -17,14 +19,19 @@ pub(super) fn take<'py>(
     check: &Bound<'py, PyAny>,
 ) -> PyResult<Bound<'py, PyAny>> {
     in_operator("take", || {
-        let options = TakeOptions::new(integer("axis", axis)?).check(flag("check", check)?);
+        let (axis, check) = (integer("axis", axis)?, flag("check", check)?);
         let mut x = Operand::read("x", Contents::Bytes, x)?;
-        let mut indices = Operand::read("indices", Contents::Integers, indices)?;
+        let (mut indices, clamped) = Operand::read_integers("indices", indices)?;
         let home = Home::of(py, [&mut x, &mut indices], out)?;
-        let inputs = [&x, &indices];
-        let (x, indices) = (home.view(&x)?, home.view(&indices)?);
-        let spec = rifflebox::take_spec(&x, &indices, &options)?;
-        home.fill(inputs, &spec, out, |out| rifflebox::take_into(&x, &indices, &options, out))
+        let rank = x.shape().len();
+        x.leave_room_for_bytes((rank + indices.shape().len()).saturating_sub(1))?;
+        let (view, rows) = (home.view(&x)?, home.view(&indices)?);
+        let spec = rifflebox::take_spec(&view, &rows, &TakeOptions::new(axis))?;
+        let options = TakeOptions::new(from_start(axis, rank)).check(check);
+        home.fill_from((from_ref(&x), from_ref(&view)), Some(&indices), &spec, out, |x, out| {
+            rifflebox::take_into(&x[0], &rows, &options, out)
+        })
+        .map_err(|error| clamped.restore(error))
     })
 }
 
@@ -42,7 +49,7 @@ pub(super) fn take_backward<'py>(
         let size = length("size", size)?;
         let options = TakeOptions::new(integer("axis", axis)?).check(flag("check", check)?);
         let mut grad = Operand::read("grad", Contents::Floats, grad)?;
-        let mut indices = Operand::read("indices", Contents::Integers, indices)?;
+        let (mut indices, clamped) = Operand::read_integers("indices", indices)?;
         let home = Home::of(py, [&mut grad, &mut indices], out)?;
         let inputs = [&grad, &indices];
         let (grad, indices) = (home.view(&grad)?, home.view(&indices)?);
@@ -50,5 +57,6 @@ pub(super) fn take_backward<'py>(
         home.fill(inputs, &spec, out, |out| {
             rifflebox::take_backward_into(&grad, &indices, size, &options, out)
         })
+        .map_err(|error| clamped.restore(error))
     })
 }

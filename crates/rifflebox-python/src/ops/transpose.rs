@@ -1,9 +1,11 @@
 //! `rifflebox.transpose`.
 
+use std::slice::from_ref;
+
 use pyo3::prelude::*;
 use smallvec::SmallVec;
 
-use crate::arrays::{Contents, Home, Operand};
+use crate::arrays::{Contents, Home, Operand, from_start};
 use crate::error::{Result, in_operator};
 use crate::name::Name;
 use crate::options::{integer, items};
@@ -25,8 +27,22 @@ pub(super) fn transpose<'py>(
         let home = Home::of(py, [&mut x], out)?;
         let view = home.view(&x)?;
         let spec = rifflebox::transpose_spec(&view, axes)?;
-        home.fill([&x], &spec, out, |out| rifflebox::transpose_into(&view, axes, out))
+        let rank = x.shape().len();
+        home.fill_from((from_ref(&x), from_ref(&view)), None, &spec, out, |x, out| {
+            if x[0].shape().len() == rank {
+                return rifflebox::transpose_into(&x[0], axes, out);
+            }
+            rifflebox::transpose_into(&x[0], Some(&with_bytes_last(axes, rank)), out)
+        })
     })
+}
+
+fn with_bytes_last(axes: Option<&[isize]>, rank: usize) -> SmallVec<[isize; 8]> {
+    let bytes = rank as isize;
+    match axes {
+        Some(axes) => axes.iter().map(|&axis| from_start(axis, rank)).chain([bytes]).collect(),
+        None => (0..bytes).rev().chain([bytes]).collect(),
+    }
 }
 
 fn read_axes(axes: &Bound<'_, PyAny>) -> Result<SmallVec<[isize; 8]>> {

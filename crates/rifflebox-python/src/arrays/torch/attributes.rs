@@ -22,6 +22,7 @@ pub(super) fn describe(torch: &Torch, name: Name, tensor: &Bound<'_, PyAny>) -> 
     let (dtype, place) = (element_type(torch, name, tensor)?, place(torch, name, tensor)?);
     let address = tensor.call_method0(intern!(py, "data_ptr")).map_err(|_| without_memory(name))?;
     Ok(Memory {
+        is_bytewise: false,
         data: ptr::with_exposed_provenance_mut(address.extract()?),
         dtype,
         shape: integers(&tensor.getattr(intern!(py, "shape"))?)?,
