@@ -29,6 +29,8 @@ use crate::tensor::for_each_offset;
 
 /// Up to this many runs, choosing blocks takes longer than it saves.
 const FEW_RUNS: usize = 256;
+/// Beside a copy this short, even the divisions that share out a job would show.
+const TINY_NANOS: usize = 1000;
 /// A run of this length uses its cache lines well by itself.
 const LONG_RUN_BYTES: usize = 512;
 
@@ -56,6 +58,8 @@ pub(crate) struct Share {
 }
 
 impl Share {
+    const WHOLE: Self = Self { index: 0, count: 1 };
+
     /// The shares of a job of `nanos`, each of about `task_nanos`.
     pub(crate) fn all(nanos: usize, task_nanos: usize) -> impl Iterator<Item = Self> + Send {
         let count = nanos.div_ceil(task_nanos).max(1);
@@ -79,6 +83,10 @@ pub(crate) fn nanos(runs: usize, bytes: usize) -> usize {
 /// As for [`CopyPlan::execute`].
 pub(crate) unsafe fn copy(plan: &CopyPlan) {
     let (mode, nanos) = (Mode::for_output(plan.bytes()), nanos(plan.runs(), plan.bytes()));
+    if nanos < TINY_NANOS {
+        // SAFETY: the caller vouches for the plan.
+        return unsafe { copy_share(plan, Share::WHOLE, mode) };
+    }
     with_workers(nanos, |workers| {
         // SAFETY: the caller vouches for the plan, and each share is copied once.
         let work = |share| unsafe { copy_share(plan, share, mode) };
@@ -98,7 +106,8 @@ pub(crate) unsafe fn copy_share(plan: &CopyPlan, share: Share, mode: Mode) {
             let blocking = Blocking::new(plan, mode.stores);
             blocks::copy(&blocking, share.of(blocking.blocks()), mode);
         } else if let (0, [outer @ .., inner]) = (share.index, &plan.axes[..]) {
-            for_each_offset(outer, 0..plan.runs() / inner.len, |[source, target]| {
+            let lines = outer.iter().map(|axis| axis.len).product();
+            for_each_offset(outer, 0..lines, |[source, target]| {
                 moves::move_runs(Runs {
                     source: plan.source.offset(source),
                     source_step: inner.steps[SOURCE],
