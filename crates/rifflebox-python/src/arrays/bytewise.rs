@@ -10,7 +10,7 @@ use super::{Array, Home, Memory, Operand, PerAxis, numpy};
 use crate::error::{Error, Result};
 
 /// The core's limit.
-pub(super) const MAX_RANK: usize = 32;
+pub(crate) const MAX_RANK: usize = 32;
 
 const BYTE: DType = DType::Opaque(1);
 

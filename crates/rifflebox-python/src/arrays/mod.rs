@@ -22,7 +22,7 @@ use pyo3::prelude::*;
 use rifflebox::DType;
 use smallvec::SmallVec;
 
-pub(crate) use bytewise::from_start;
+pub(crate) use bytewise::{MAX_RANK, from_start};
 pub(crate) use dtypes::Contents;
 use footprint::Footprint;
 pub(crate) use home::Home;

@@ -5,13 +5,13 @@ use std::slice::from_ref;
 use pyo3::prelude::*;
 use smallvec::SmallVec;
 
-use crate::arrays::{Contents, Home, Operand, from_start};
+use crate::arrays::{Contents, Home, MAX_RANK, Operand, from_start};
 use crate::error::{Result, in_operator};
 use crate::name::Name;
 use crate::options::{integer, items};
 
 /// One more than the highest rank: any longer sequence has a fault among this many.
-const AXES_READ: usize = 33;
+const AXES_READ: usize = MAX_RANK + 1;
 
 #[pyfunction]
 pub(super) fn transpose<'py>(

@@ -13,6 +13,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use super::Gather;
 use crate::Result;
 use crate::cpu::{self, LINE, Stores, Writer, with_workers};
+use crate::primitives::copy::{SOURCE, TARGET};
 use crate::primitives::indices::cpu::{BATCH, RowReader};
 use crate::tensor::{Axes, Axis, for_each_offset};
 use tile::{LINES_AHEAD, Order, Tile};
@@ -23,9 +24,7 @@ const TILE_BYTES: usize = 128 << 10;
 /// An axis shorter than this makes a poor inner loop.
 const SHORT: usize = 8;
 
-/// Where the steps are in an axis of a gather.
-const SOURCE: usize = 0;
-const TARGET: usize = 1;
+/// Where the indices' step is in an axis of a gather, after those of a copy.
 const INDEX: usize = 2;
 
 /// # Safety

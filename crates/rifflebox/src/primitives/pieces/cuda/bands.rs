@@ -4,7 +4,7 @@ use super::{MAX_JOB_BYTES, PROGRAM};
 use crate::Result;
 use crate::cuda::{DevicePointer, MAX_SHARED_BYTES, Queue};
 use crate::primitives::copy::cuda::staging::{
-    FREE_GAP, THREADS, VECTOR, common_alignment, kernel_for_unit, odd_pitch,
+    FREE_GAP, SECTOR, THREADS, VECTOR, common_alignment, kernel_for_unit, odd_pitch,
 };
 use crate::primitives::pieces::{Direction, Strip, Strips};
 
@@ -102,7 +102,7 @@ pub(super) fn groups(strips: &Strips) -> impl Iterator<Item = &[Strip]> {
 }
 
 pub(super) fn is_worth_a_launch(strips: &Strips, group: &[Strip]) -> bool {
-    let is_awkward = |strip: &Strip| strip.width < WIDE || !strip.width.is_multiple_of(2 * VECTOR);
+    let is_awkward = |strip: &Strip| strip.width < WIDE || !strip.width.is_multiple_of(SECTOR);
     let is_wide = group.iter().all(|strip| strip.width >= WIDE);
     let least_bytes = if is_wide { WIDE_LAUNCH_BYTES } else { LAUNCH_BYTES };
     strips.rows > 1
