@@ -58,6 +58,20 @@ impl Error {
         Self::new(ErrorKind::Memory, format!("cannot allocate {bytes} bytes on {place}"))
     }
 
+    pub(crate) fn nothing_to_add_to() -> Self {
+        Self::value("accumulate is set, but there is no out to add to")
+    }
+
+    /// Checks sizes, each given by its name, its value and its limit.
+    pub(crate) fn expect_within<const N: usize>(sizes: [(&str, usize, usize); N]) -> Result<()> {
+        match sizes.iter().find(|(_, value, limit)| value > limit) {
+            Some((name, value, limit)) => {
+                Err(Self::value(format!("{name} is {value}, above the limit of {limit}")))
+            }
+            None => Ok(()),
+        }
+    }
+
     pub(crate) fn at(self, position: usize) -> Self {
         Self { position: Some(position), ..self }
     }

@@ -39,10 +39,26 @@ pub use ops::concat::{concat, concat_into, concat_spec};
 pub use ops::invert_permutation::{
     PermutationOptions, invert_permutation, invert_permutation_into, invert_permutation_spec,
 };
+pub use ops::min::{
+    ReduceOptions, argmax, argmax_into, argmax_spec, argmin, argmin_into, argmin_spec, max,
+    max_into, max_spec, min, min_into, min_spec,
+};
+pub use ops::minimum::{
+    maximum, maximum_in_place, maximum_into, maximum_spec, minimum, minimum_in_place, minimum_into,
+    minimum_spec,
+};
+pub use ops::minimum_backward::{
+    PairwiseOptions, Ties, maximum_backward, maximum_backward_into, maximum_backward_spec,
+    minimum_backward, minimum_backward_into, minimum_backward_spec,
+};
 pub use ops::nms::{NmsOptions, nms, nms_into, nms_spec};
+pub use ops::select_backward::{
+    SelectBackwardOptions, select_backward, select_backward_into, select_backward_spec,
+};
 pub use ops::split::{split, split_into, split_spec};
 pub use ops::take::{TakeOptions, take, take_into, take_spec};
 pub use ops::take_backward::{take_backward, take_backward_into, take_backward_spec};
+pub use ops::topk::{TopkOptions, topk, topk_into, topk_spec};
 pub use ops::transpose::{transpose, transpose_cloned, transpose_into, transpose_spec};
 pub use primitives::boxes::{Angle, BoxFormat, Overlap};
 pub use tensor::{Tensor, TensorSpec, View, ViewMut};

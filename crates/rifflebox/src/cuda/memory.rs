@@ -72,6 +72,10 @@ impl DeviceBuffer {
         self.data.as_ptr()
     }
 
+    pub(crate) fn stream(&self) -> &Stream {
+        &self.stream
+    }
+
     fn address(&self) -> sys::CUdeviceptr {
         self.data.addr().get() as sys::CUdeviceptr
     }

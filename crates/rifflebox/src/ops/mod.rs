@@ -3,8 +3,13 @@
 pub(crate) mod box_iou;
 pub(crate) mod concat;
 pub(crate) mod invert_permutation;
+pub(crate) mod min;
+pub(crate) mod minimum;
+pub(crate) mod minimum_backward;
 pub(crate) mod nms;
+pub(crate) mod select_backward;
 pub(crate) mod split;
 pub(crate) mod take;
 pub(crate) mod take_backward;
+pub(crate) mod topk;
 pub(crate) mod transpose;

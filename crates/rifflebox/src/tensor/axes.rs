@@ -1,5 +1,6 @@
 //! Axes that several arrays are walked along together.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use super::PerAxis;
@@ -37,6 +38,17 @@ pub(crate) fn merged<const N: usize>(axes: impl IntoIterator<Item = Axis<N>>) ->
         }
     }
     merged
+}
+
+/// The axes [`merged`], by falling size of their steps in the array number `array`. Those along
+/// which it repeats come first.
+pub(crate) fn in_memory_order<const N: usize>(
+    axes: impl IntoIterator<Item = Axis<N>>,
+    array: usize,
+) -> Axes<N> {
+    let mut axes: Axes<N> = axes.into_iter().collect();
+    axes.sort_by_key(|axis| Reverse(axis.steps[array].unsigned_abs().wrapping_sub(1)));
+    merged(axes)
 }
 
 /// Removes the last axis if its steps are `dense`, and returns how many elements it held.

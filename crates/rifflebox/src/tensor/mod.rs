@@ -1,13 +1,17 @@
 //! Strided views of memory on any device, and tensors that own theirs.
 
 mod axes;
+mod broadcast;
 mod layout;
 mod owned;
 #[cfg(test)]
 mod tests;
 mod view;
 
-pub(crate) use axes::{Axes, Axis, for_each_offset, merged, resolve_axis, take_run};
+pub(crate) use axes::{
+    Axes, Axis, for_each_offset, in_memory_order, merged, resolve_axis, take_run,
+};
+pub(crate) use broadcast::broadcast_shape;
 pub(crate) use layout::{MAX_RANK, PerAxis, row_major_strides};
 pub use owned::{Tensor, TensorSpec};
 pub use view::{View, ViewMut};

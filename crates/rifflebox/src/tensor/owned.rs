@@ -25,6 +25,12 @@ impl TensorSpec {
         Self { dtype: view.dtype(), shape }
     }
 
+    /// This, and indices of the same shape.
+    pub(crate) fn with_indices(self) -> (Self, Self) {
+        let indices = Self::new(DType::I64, &self.shape);
+        (self, indices)
+    }
+
     /// The type of the elements.
     pub fn dtype(&self) -> DType {
         self.dtype
@@ -75,6 +81,29 @@ impl Tensor {
         let layout = Layout::contiguous(spec.dtype, &spec.shape)
             .map_err(|error| Error::new(crate::ErrorKind::Memory, error))?;
         Self::allocate(layout, device)
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Self::uninit`].
+    pub(crate) unsafe fn uninit_pair(
+        specs: &(TensorSpec, TensorSpec),
+        device: &Device,
+    ) -> Result<(Self, Self)> {
+        // SAFETY: the caller vouches for both.
+        unsafe { Ok((Self::uninit(&specs.0, device)?, Self::uninit(&specs.1, device)?)) }
+    }
+
+    /// One element whose bytes are zero. This does not wait for a GPU.
+    pub(crate) fn zero(dtype: DType, device: &Device) -> Result<Self> {
+        let tensor = Self::allocate(Layout::contiguous(dtype, &[])?, device)?;
+        match &tensor.storage {
+            // SAFETY: the buffer is new, and has room for the element.
+            Storage::Host(buffer) => unsafe { buffer.data().write_bytes(0, dtype.size()) },
+            #[cfg(feature = "cuda")]
+            Storage::Cuda(buffer) => buffer.zero_start(&buffer.stream().queue()?, dtype.size())?,
+        }
+        Ok(tensor)
     }
 
     fn allocate(layout: Layout, device: &Device) -> Result<Self> {

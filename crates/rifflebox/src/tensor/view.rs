@@ -124,6 +124,23 @@ impl<'a> View<'a> {
         if is_taken { self.strides()[axis] * self.dtype().size() as isize } else { 0 }
     }
 
+    /// Checks that the argument `name`, which this is, can be a gradient.
+    pub(crate) fn expect_floats(&self, name: &str) -> Result<()> {
+        if self.dtype().is_float() {
+            return Ok(());
+        }
+        Err(Error::dtype(format!("{name} is {}, but must hold floats", self.dtype())))
+    }
+
+    /// Checks that the argument `name`, which this is, has the type and the device of `model`.
+    pub(crate) fn expect_like(&self, name: &str, model_name: &str, model: &View<'_>) -> Result<()> {
+        let (found, needed) = (self.dtype(), model.dtype());
+        if found != needed {
+            return Err(Error::dtype(format!("{name} is {found}, but {model_name} is {needed}")));
+        }
+        self.device.expect_same(name, model_name, model.device)
+    }
+
     /// From the lowest byte of any element to just past the highest.
     pub(crate) fn addresses(&self) -> Range<usize> {
         let size = self.dtype().size() as isize;
@@ -167,7 +184,8 @@ impl<'a> ViewMut<'a> {
     ///
     /// Every element that the shape and strides reach must be writable, in one allocation on
     /// `device`, and used by nothing else for `'a` (in stream order on a GPU). The elements may be
-    /// uninitialised. An input of the same call may overlap them: the call then returns an error.
+    /// uninitialised, unless a call works in place or accumulates. An input of the same call may
+    /// overlap them: the call then returns an error, unless it says otherwise.
     pub unsafe fn from_raw_parts(
         data: *mut u8,
         dtype: DType,
@@ -221,6 +239,28 @@ impl<'a> ViewMut<'a> {
     /// The same elements, for their layout only: they may be uninitialised.
     pub(crate) fn layout(&self) -> &View<'a> {
         &self.view
+    }
+
+    /// Whether each index names the same element here and in `input`.
+    pub(crate) fn is_exactly(&self, input: &View<'_>) -> bool {
+        let view = &self.view;
+        (view.data, view.dtype(), view.shape()) == (input.data, input.dtype(), input.shape())
+            && view.device == input.device
+            && (0..view.shape().len()).all(|axis| view.step(axis) == input.step(axis))
+    }
+
+    /// [`Self::expect_output`] for each wanted one of two results, which must also be apart.
+    pub(crate) fn expect_pair(
+        out: (Option<&ViewMut<'_>>, Option<&ViewMut<'_>>),
+        specs: &(TensorSpec, TensorSpec),
+        inputs: &[(&str, &View<'_>)],
+    ) -> Result<()> {
+        if let Some(first) = out.0 {
+            first.expect_output_named("out[0]", &specs.0, inputs.iter().copied())?;
+        }
+        let first = out.0.map(|first| ("out[0]", first.layout()));
+        let others = inputs.iter().copied().chain(first);
+        out.1.map_or(Ok(()), |second| second.expect_output_named("out[1]", &specs.1, others))
     }
 
     /// Checks that this can take the result `spec` of a call with these named inputs.

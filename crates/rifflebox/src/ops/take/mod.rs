@@ -10,7 +10,7 @@ pub(super) mod tests;
 
 use crate::error::in_operator;
 use crate::primitives::indices::{Indices, expect_integers};
-use crate::tensor::{Axes, Axis, MAX_RANK, merged, resolve_axis, take_run};
+use crate::tensor::{Axes, Axis, MAX_RANK, in_memory_order, resolve_axis, take_run};
 use crate::{Device, Error, Result, Tensor, TensorSpec, View, ViewMut};
 
 /// The options of [`take`] and [`take_backward`](crate::take_backward). The default is axis 0.
@@ -155,9 +155,7 @@ impl<'a> Problem<'a> {
             };
             Axis { len, steps: [source, out.step(axis), index] }
         });
-        let mut axes: Axes<3> = axes.collect();
-        axes.sort_unstable_by_key(|axis| std::cmp::Reverse(axis.steps[1].unsigned_abs()));
-        let (mut axes, size) = (merged(axes), x.dtype().size());
+        let (mut axes, size) = (in_memory_order(axes, 1), x.dtype().size());
         let run = size * take_run(&mut axes, [size as isize, size as isize, 0]);
         Gather { source: x.data(), target, indices, axes, run, row_step: x.step(indices.axis) }
     }

@@ -8,11 +8,9 @@ mod reference;
 #[cfg(test)]
 mod tests;
 
-use std::cmp::Reverse;
-
 use crate::error::in_operator;
 use crate::primitives::indices::{Indices, expect_integers};
-use crate::tensor::{Axes, Axis, merged, resolve_axis};
+use crate::tensor::{Axes, Axis, in_memory_order, merged, resolve_axis};
 use crate::{DType, Device, Error, Result, TakeOptions, Tensor, TensorSpec, View, ViewMut};
 
 /// The number of terms that are added one after another. Results depend on it.
@@ -115,9 +113,7 @@ impl<'a> Problem<'a> {
         size: usize,
         options: &TakeOptions,
     ) -> Result<Self> {
-        if !grad.dtype().is_float() {
-            return Err(Error::dtype(format!("grad is {}, but must hold floats", grad.dtype())));
-        }
+        grad.expect_floats("grad")?;
         expect_integers("indices", indices)?;
         indices.device().expect_same("indices", "grad", grad.device())?;
         let (shape, indexed) = (grad.shape(), indices.shape());
@@ -134,14 +130,11 @@ impl<'a> Problem<'a> {
         if !shape[axis..].starts_with(indexed) {
             return Err(mismatch(&format!("from axis {axis}")));
         }
-        let limits = [
+        Error::expect_within([
             ("the number of indices", indices.len(), MAX_INDICES),
             ("size", size, MAX_SIZE),
             ("the rank of the result", rank, crate::tensor::MAX_RANK),
-        ];
-        if let Some((name, value, limit)) = limits.iter().find(|(_, value, limit)| value > limit) {
-            return Err(Error::value(format!("{name} is {value}, above the limit of {limit}")));
-        }
+        ])?;
         Ok(Self { grad, indices: Indices { view: indices, size, axis }, check: options.check })
     }
 
@@ -181,9 +174,7 @@ impl<'a> Problem<'a> {
             let in_grad = if other < axis { other } else { other + view.shape().len() - 1 };
             Axis { len: out.shape()[other], steps: [grad.step(in_grad), out.step(other)] }
         });
-        let mut columns: Axes<2> = columns.collect();
-        columns.sort_unstable_by_key(|axis| Reverse(axis.steps[1].unsigned_abs()));
-        let (columns, row_step) = (merged(columns), out.step(axis));
+        let (columns, row_step) = (in_memory_order(columns, 1), out.step(axis));
         Sums {
             grad: grad.data(),
             out: data,

@@ -7,7 +7,7 @@ pub(crate) mod cuda;
 use std::cmp::Reverse;
 
 use crate::tensor::{Axes, Axis, merged, take_run};
-use crate::{Device, Result};
+use crate::{Device, Result, Tensor, ViewMut};
 
 /// Where the source's step is in an axis of a plan.
 pub(crate) const SOURCE: usize = 0;
@@ -81,4 +81,15 @@ impl CopyPlan {
             }
         }
     }
+}
+
+/// Clears an array of numbers that a call has nothing to put in.
+pub(crate) fn fill_zeros(out: &mut ViewMut<'_>) -> Result<()> {
+    let (target, out) = (out.data(), out.layout());
+    let zero = Tensor::zero(out.dtype(), out.device())?;
+    let axes = out.shape().iter().enumerate();
+    let axes = axes.map(|(axis, &len)| Axis { len, steps: [0, out.step(axis)] });
+    let plan = CopyPlan::new(zero.view().data(), target, out.dtype().size(), axes);
+    // SAFETY: the plan reads the new element, and writes those of the view.
+    plan.map_or(Ok(()), |plan| unsafe { plan.execute(out.device()) })
 }

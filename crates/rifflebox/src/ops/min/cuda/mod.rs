@@ -1,0 +1,8 @@
+//! Not written yet.
+
+pub(super) unsafe fn search(
+    _plan: &super::plan::Search,
+    _stream: &crate::cuda::Stream,
+) -> crate::Result<()> {
+    todo!()
+}

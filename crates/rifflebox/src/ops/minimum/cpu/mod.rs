@@ -1,0 +1,5 @@
+//! Not written yet.
+
+pub(super) unsafe fn choose(_plan: &super::Pairs) -> crate::Result<()> {
+    todo!()
+}

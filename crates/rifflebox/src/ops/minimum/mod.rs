@@ -1,0 +1,127 @@
+//! The smaller or the larger of two arrays, element by element: the contract and its checks.
+
+mod cpu;
+#[cfg(feature = "cuda")]
+mod cuda;
+
+use crate::error::in_operator;
+use crate::primitives::order::{Extreme, expect_ordered};
+use crate::tensor::{Axes, Axis, broadcast_shape, in_memory_order};
+use crate::{DType, Device, Result, Tensor, TensorSpec, View, ViewMut};
+
+/// The smaller of `a` and `b` at each place. They have one type, and broadcast as in NumPy.
+///
+/// The result is NaN where either is, and -0 is smaller than +0.
+///
+/// ```
+/// use rifflebox::{View, minimum};
+///
+/// let x = View::new(&[1, 9, 4, 7], &[2, 2])?;
+/// let capped = minimum(&x, &View::new(&[5], &[])?)?;
+/// assert_eq!(capped.as_slice::<i32>()?, [1, 5, 4, 5]);
+/// # Ok::<(), rifflebox::Error>(())
+/// ```
+pub fn minimum(a: &View<'_>, b: &View<'_>) -> Result<Tensor> {
+    in_operator("minimum", || allocating(a, b, Extreme::Smallest))
+}
+
+/// [`minimum`] into `out`, which must be as [`minimum_spec`] says. It may be exactly `a` or `b`,
+/// which safe code asks for with [`minimum_in_place`].
+pub fn minimum_into(a: &View<'_>, b: &View<'_>, out: &mut ViewMut<'_>) -> Result<()> {
+    in_operator("minimum", || filling(a, b, Extreme::Smallest, out))
+}
+
+/// Replaces `a` by its [`minimum`] with `b`, which must broadcast to the shape of `a`.
+pub fn minimum_in_place(a: &mut ViewMut<'_>, b: &View<'_>) -> Result<()> {
+    minimum_into(&a.layout().clone(), b, a)
+}
+
+/// The type and shape of the result of [`minimum`].
+pub fn minimum_spec(a: &View<'_>, b: &View<'_>) -> Result<TensorSpec> {
+    in_operator("minimum", || spec(a, b))
+}
+
+/// The larger of `a` and `b` at each place, by the rules of [`minimum`].
+///
+/// ```
+/// use rifflebox::{View, maximum};
+///
+/// let column = View::new(&[1u8, 5], &[2, 1])?;
+/// let row = View::new(&[0u8, 3, 9], &[3])?;
+/// assert_eq!(maximum(&column, &row)?.as_slice::<u8>()?, [1, 3, 9, 5, 5, 9]);
+/// # Ok::<(), rifflebox::Error>(())
+/// ```
+pub fn maximum(a: &View<'_>, b: &View<'_>) -> Result<Tensor> {
+    in_operator("maximum", || allocating(a, b, Extreme::Largest))
+}
+
+/// [`maximum`] into `out`, as for [`minimum_into`].
+pub fn maximum_into(a: &View<'_>, b: &View<'_>, out: &mut ViewMut<'_>) -> Result<()> {
+    in_operator("maximum", || filling(a, b, Extreme::Largest, out))
+}
+
+/// Replaces `a` by its [`maximum`] with `b`, which must broadcast to the shape of `a`.
+pub fn maximum_in_place(a: &mut ViewMut<'_>, b: &View<'_>) -> Result<()> {
+    maximum_into(&a.layout().clone(), b, a)
+}
+
+/// The type and shape of the result of [`maximum`].
+pub fn maximum_spec(a: &View<'_>, b: &View<'_>) -> Result<TensorSpec> {
+    in_operator("maximum", || spec(a, b))
+}
+
+/// A call as a walk over its result, which is not empty.
+struct Pairs {
+    a: *const u8,
+    b: *const u8,
+    /// Apart from each operand, or else exactly that operand.
+    out: *mut u8,
+    dtype: DType,
+    extreme: Extreme,
+    /// With steps in bytes in `[a, b, out]`, in the memory order of `out`.
+    axes: Axes<3>,
+}
+
+// SAFETY: pairs only name addresses, and following them is `unsafe`.
+unsafe impl Sync for Pairs {}
+
+fn spec(a: &View<'_>, b: &View<'_>) -> Result<TensorSpec> {
+    expect_ordered("a", a)?;
+    Ok(TensorSpec::new(a.dtype(), &broadcast_shape(a, b)?))
+}
+
+fn allocating(a: &View<'_>, b: &View<'_>, extreme: Extreme) -> Result<Tensor> {
+    // SAFETY: `solve` writes every element, or fails and the tensor is dropped.
+    let mut result = unsafe { Tensor::uninit(&spec(a, b)?, a.device()) }?;
+    solve(a, b, extreme, &mut result.view_mut())?;
+    Ok(result)
+}
+
+fn filling(a: &View<'_>, b: &View<'_>, extreme: Extreme, out: &mut ViewMut<'_>) -> Result<()> {
+    let others = [("a", a), ("b", b)].into_iter().filter(|(_, input)| !out.is_exactly(input));
+    out.expect_output(&spec(a, b)?, others)?;
+    solve(a, b, extreme, out)
+}
+
+/// `out` must match `spec`, on the device of the inputs, and be each of them or apart from it.
+fn solve(a: &View<'_>, b: &View<'_>, extreme: Extreme, out: &mut ViewMut<'_>) -> Result<()> {
+    let (data, out) = (out.data(), out.layout());
+    if out.len() == 0 {
+        return Ok(());
+    }
+    let rank = out.shape().len();
+    let axes = out.shape().iter().enumerate().map(|(axis, &len)| Axis {
+        len,
+        steps: [a, b, out].map(|array| array.broadcast_step(axis, rank)),
+    });
+    let axes = in_memory_order(axes, 2);
+    let pairs = Pairs { a: a.data(), b: b.data(), out: data, dtype: a.dtype(), extreme, axes };
+    // SAFETY: the pairs walk the elements of the views.
+    unsafe {
+        match a.device() {
+            Device::Cpu => cpu::choose(&pairs),
+            #[cfg(feature = "cuda")]
+            Device::Cuda(stream) => cuda::choose(&pairs, stream),
+        }
+    }
+}

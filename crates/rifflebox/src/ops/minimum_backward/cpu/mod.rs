@@ -1,0 +1,5 @@
+//! Not written yet.
+
+pub(super) unsafe fn route(_plan: &super::plan::Pass) -> crate::Result<()> {
+    todo!()
+}

@@ -1,0 +1,8 @@
+//! Not written yet.
+
+pub(super) unsafe fn route(
+    _plan: &super::plan::Pass,
+    _stream: &crate::cuda::Stream,
+) -> crate::Result<()> {
+    todo!()
+}

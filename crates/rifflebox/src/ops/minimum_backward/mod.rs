@@ -1,0 +1,191 @@
+//! The gradients of `minimum` and `maximum`: the contract and its checks.
+
+mod cpu;
+#[cfg(feature = "cuda")]
+mod cuda;
+mod plan;
+
+use crate::error::in_operator;
+use crate::primitives::order::Extreme;
+use crate::tensor::broadcast_shape;
+use crate::{Error, Result, Tensor, TensorSpec, View, ViewMut};
+
+/// Who gets the gradient where neither operand wins: they are equal, zeros, or one is NaN.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Ties {
+    /// Each operand gets half.
+    #[default]
+    Split,
+    /// `b` gets all of it.
+    Second,
+}
+
+/// The options of [`minimum_backward`] and [`maximum_backward`].
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct PairwiseOptions {
+    ties: Ties,
+    accumulate: bool,
+}
+
+impl PairwiseOptions {
+    /// Settles ties by this rule.
+    pub fn new(ties: Ties) -> Self {
+        Self { ties, accumulate: false }
+    }
+
+    /// With `true`, the `_into` forms add to their outputs, and the allocating forms are an error.
+    pub fn accumulate(mut self, accumulate: bool) -> Self {
+        self.accumulate = accumulate;
+        self
+    }
+}
+
+/// The gradients of [`minimum`](crate::minimum()) for `a` and for `b`, which have their shapes.
+///
+/// - All three arrays hold one type of float, and `grad` has the shape of the result of `minimum`.
+/// - An operand that is strictly smaller gets `grad`, and the other +0. [`Ties`] settles the rest.
+/// - A broadcast operand's terms are listed in row-major order and summed pairwise: the first with
+///   the second, the third with the fourth and so on, and then those sums in the same way. So the
+///   bits depend on the shapes alone. No terms give +0.
+/// - `f16` and `bf16` are halved, summed and accumulated in `f32`, and rounded once.
+///
+/// ```
+/// use rifflebox::{PairwiseOptions, View, minimum_backward};
+///
+/// let (a, b) = (View::new(&[1.0f32, 2.0, 3.0], &[3])?, View::new(&[2.0f32], &[])?);
+/// let grad = View::new(&[1.0f32; 3], &[3])?;
+/// let (grad_a, grad_b) = minimum_backward(&grad, &a, &b, &PairwiseOptions::default())?;
+/// assert_eq!(grad_a.as_slice::<f32>()?, [1.0, 0.5, 0.0]);
+/// assert_eq!(grad_b.as_slice::<f32>()?, [1.5]);
+/// # Ok::<(), rifflebox::Error>(())
+/// ```
+pub fn minimum_backward(
+    grad: &View<'_>,
+    a: &View<'_>,
+    b: &View<'_>,
+    options: &PairwiseOptions,
+) -> Result<(Tensor, Tensor)> {
+    in_operator("minimum_backward", || {
+        Problem::checked(grad, a, b, Extreme::Smallest, options)?.allocating()
+    })
+}
+
+/// [`minimum_backward`] into `out`, whose items must be as [`minimum_backward_spec`] says, and may
+/// not share an address range. A gradient whose item is `None` is skipped.
+pub fn minimum_backward_into(
+    grad: &View<'_>,
+    a: &View<'_>,
+    b: &View<'_>,
+    options: &PairwiseOptions,
+    out: (Option<&mut ViewMut<'_>>, Option<&mut ViewMut<'_>>),
+) -> Result<()> {
+    in_operator("minimum_backward", || {
+        Problem::checked(grad, a, b, Extreme::Smallest, options)?.filling(out)
+    })
+}
+
+/// The types and shapes of the results of [`minimum_backward`].
+pub fn minimum_backward_spec(
+    grad: &View<'_>,
+    a: &View<'_>,
+    b: &View<'_>,
+) -> Result<(TensorSpec, TensorSpec)> {
+    in_operator("minimum_backward", || specs(grad, a, b))
+}
+
+/// The gradients of [`maximum`](crate::maximum), by the rules of [`minimum_backward`].
+///
+/// ```
+/// use rifflebox::{PairwiseOptions, Ties, View, maximum_backward};
+///
+/// let (a, b) = (View::new(&[1.0, 2.0, 3.0], &[3])?, View::new(&[2.0; 3], &[3])?);
+/// let grad = View::new(&[1.0; 3], &[3])?;
+/// let (grad_a, grad_b) = maximum_backward(&grad, &a, &b, &PairwiseOptions::new(Ties::Second))?;
+/// assert_eq!(grad_a.as_slice::<f64>()?, [0.0, 0.0, 1.0]);
+/// assert_eq!(grad_b.as_slice::<f64>()?, [1.0, 1.0, 0.0]);
+/// # Ok::<(), rifflebox::Error>(())
+/// ```
+pub fn maximum_backward(
+    grad: &View<'_>,
+    a: &View<'_>,
+    b: &View<'_>,
+    options: &PairwiseOptions,
+) -> Result<(Tensor, Tensor)> {
+    in_operator("maximum_backward", || {
+        Problem::checked(grad, a, b, Extreme::Largest, options)?.allocating()
+    })
+}
+
+/// [`maximum_backward`] into `out`, as for [`minimum_backward_into`].
+pub fn maximum_backward_into(
+    grad: &View<'_>,
+    a: &View<'_>,
+    b: &View<'_>,
+    options: &PairwiseOptions,
+    out: (Option<&mut ViewMut<'_>>, Option<&mut ViewMut<'_>>),
+) -> Result<()> {
+    in_operator("maximum_backward", || {
+        Problem::checked(grad, a, b, Extreme::Largest, options)?.filling(out)
+    })
+}
+
+/// The types and shapes of the results of [`maximum_backward`].
+pub fn maximum_backward_spec(
+    grad: &View<'_>,
+    a: &View<'_>,
+    b: &View<'_>,
+) -> Result<(TensorSpec, TensorSpec)> {
+    in_operator("maximum_backward", || specs(grad, a, b))
+}
+
+fn specs(grad: &View<'_>, a: &View<'_>, b: &View<'_>) -> Result<(TensorSpec, TensorSpec)> {
+    grad.expect_floats("grad")?;
+    a.expect_like("a", "grad", grad)?;
+    let (found, needed) = (grad.shape(), broadcast_shape(a, b)?);
+    if *found != *needed {
+        return Err(Error::value(format!(
+            "grad has shape {found:?}, but a and b broadcast to {needed:?}"
+        )));
+    }
+    Ok((TensorSpec::new(a.dtype(), a.shape()), TensorSpec::new(b.dtype(), b.shape())))
+}
+
+/// A call whose shapes, types and devices are known to be right.
+struct Problem<'a> {
+    grad: &'a View<'a>,
+    a: &'a View<'a>,
+    b: &'a View<'a>,
+    specs: (TensorSpec, TensorSpec),
+    rule: plan::Rule,
+}
+
+impl<'a> Problem<'a> {
+    fn checked(
+        grad: &'a View<'a>,
+        a: &'a View<'a>,
+        b: &'a View<'a>,
+        extreme: Extreme,
+        &PairwiseOptions { ties, accumulate }: &PairwiseOptions,
+    ) -> Result<Self> {
+        let rule = plan::Rule { dtype: grad.dtype(), extreme, ties, accumulate };
+        Ok(Self { grad, a, b, specs: specs(grad, a, b)?, rule })
+    }
+
+    fn allocating(&self) -> Result<(Tensor, Tensor)> {
+        if self.rule.accumulate {
+            return Err(Error::nothing_to_add_to());
+        }
+        // SAFETY: `solve` writes every element, or fails and the tensors are dropped.
+        let (mut of_a, mut of_b) = unsafe { Tensor::uninit_pair(&self.specs, self.grad.device()) }?;
+        plan::solve(self, (Some(&mut of_a.view_mut()), Some(&mut of_b.view_mut())))?;
+        Ok((of_a, of_b))
+    }
+
+    fn filling(&self, out: (Option<&mut ViewMut<'_>>, Option<&mut ViewMut<'_>>)) -> Result<()> {
+        let inputs = [("grad", self.grad), ("a", self.a), ("b", self.b)];
+        ViewMut::expect_pair((out.0.as_deref(), out.1.as_deref()), &self.specs, &inputs)?;
+        plan::solve(self, out)
+    }
+}

@@ -1,0 +1,156 @@
+//! The best `k` values along an axis, in order: the contract and its checks.
+
+mod cpu;
+#[cfg(feature = "cuda")]
+mod cuda;
+
+use crate::error::in_operator;
+use crate::primitives::order::{Extreme, Slices, expect_ordered};
+use crate::tensor::{Axis, in_memory_order, resolve_axis};
+use crate::{Device, Error, Result, Tensor, TensorSpec, View, ViewMut};
+
+/// Both devices keep positions in 32 bits, and the GPU's sort takes fewer than 2^31 items.
+const MAX_LEN: usize = u32::MAX as usize;
+const MAX_K: usize = i32::MAX as usize;
+
+/// The options of [`topk`]. The default is the largest values along the last axis.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct TopkOptions {
+    axis: isize,
+    extreme: Extreme,
+}
+
+impl TopkOptions {
+    /// Selects along `axis`. A negative one counts from the end.
+    pub fn new(axis: isize) -> Self {
+        Self { axis, extreme: Extreme::Largest }
+    }
+
+    /// With `false`, selects the smallest values, in rising order.
+    pub fn largest(mut self, largest: bool) -> Self {
+        self.extreme = if largest { Extreme::Largest } else { Extreme::Smallest };
+        self
+    }
+}
+
+impl Default for TopkOptions {
+    fn default() -> Self {
+        Self::new(-1)
+    }
+}
+
+/// The first `k` values of a stable sort of `x` along an axis, best first, and their `i64` indices.
+///
+/// - Equal values go by lower index, and -0 equals +0.
+/// - All NaNs are equal, and larger than any other value. So they are last among the smallest.
+/// - `k` is from zero to the length of the axis. It is below 2^31, and that length below 2^32.
+///
+/// ```
+/// use rifflebox::{TopkOptions, View, topk};
+///
+/// let scores = View::new(&[0.2f32, 0.9, 0.5, 0.9], &[4])?;
+/// let (values, indices) = topk(&scores, 3, &TopkOptions::default())?;
+/// assert_eq!(values.as_slice::<f32>()?, [0.9, 0.9, 0.5]);
+/// assert_eq!(indices.as_slice::<i64>()?, [1, 3, 2]);
+/// # Ok::<(), rifflebox::Error>(())
+/// ```
+pub fn topk(x: &View<'_>, k: usize, options: &TopkOptions) -> Result<(Tensor, Tensor)> {
+    in_operator("topk", || {
+        let problem = Problem::checked(x, k, options)?;
+        // SAFETY: `solve` writes every element, or fails and the tensors are dropped.
+        let mut results = unsafe { Tensor::uninit_pair(&problem.specs(), x.device()) }?;
+        problem.solve(&mut results.0.view_mut(), &mut results.1.view_mut())?;
+        Ok(results)
+    })
+}
+
+/// [`topk`] into `out`: the values and the indices. They must be as [`topk_spec`] says, and may not
+/// share an address range.
+pub fn topk_into(
+    x: &View<'_>,
+    k: usize,
+    options: &TopkOptions,
+    out: (&mut ViewMut<'_>, &mut ViewMut<'_>),
+) -> Result<()> {
+    in_operator("topk", || {
+        let problem = Problem::checked(x, k, options)?;
+        ViewMut::expect_pair((Some(out.0), Some(out.1)), &problem.specs(), &[("x", x)])?;
+        problem.solve(out.0, out.1)
+    })
+}
+
+/// The types and shapes of the results of [`topk`].
+pub fn topk_spec(
+    x: &View<'_>,
+    k: usize,
+    options: &TopkOptions,
+) -> Result<(TensorSpec, TensorSpec)> {
+    in_operator("topk", || Ok(Problem::checked(x, k, options)?.specs()))
+}
+
+/// A call whose shape and type are known to be right.
+struct Problem<'a> {
+    x: &'a View<'a>,
+    axis: usize,
+    k: usize,
+    extreme: Extreme,
+}
+
+/// A call as a ranking of each slice of `x`.
+struct Ranking {
+    slices: Slices,
+    /// Of one slice.
+    len: usize,
+    /// From one to `len`.
+    k: usize,
+    /// Within a slice, in bytes, in `[x, values, indices]`.
+    steps: [isize; 3],
+}
+
+impl<'a> Problem<'a> {
+    fn checked(x: &'a View<'a>, k: usize, options: &TopkOptions) -> Result<Self> {
+        expect_ordered("x", x)?;
+        let axis = resolve_axis(options.axis, x.shape().len(), "x")?;
+        let len = x.shape()[axis];
+        if k > len {
+            return Err(Error::value(format!("k is {k}, but axis {axis} has length {len}")));
+        }
+        Error::expect_within([("the length of the axis", len, MAX_LEN), ("k", k, MAX_K)])?;
+        Ok(Self { x, axis, k, extreme: options.extreme })
+    }
+
+    fn specs(&self) -> (TensorSpec, TensorSpec) {
+        TensorSpec::replacing(self.x, self.axis..self.axis + 1, &[self.k]).with_indices()
+    }
+
+    /// The outputs must match `specs`, on the device of `x` and apart from it and each other.
+    fn solve(&self, values: &mut ViewMut<'_>, indices: &mut ViewMut<'_>) -> Result<()> {
+        let Self { x, axis, k, extreme } = *self;
+        if values.layout().len() == 0 {
+            return Ok(());
+        }
+        let along = |axis| Axis {
+            len: x.shape()[axis],
+            steps: [x, values.layout(), indices.layout()].map(|array| array.step(axis)),
+        };
+        let Axis { len, steps } = along(axis);
+        let slices = Slices {
+            axes: in_memory_order((0..x.shape().len()).filter(|&n| n != axis).map(along), 0),
+            x: x.data(),
+            values: values.data(),
+            indices: indices.data(),
+            dtype: x.dtype(),
+            extreme,
+        };
+        let ranking = Ranking { slices, len, k, steps };
+        // SAFETY: the ranking walks the elements of the views.
+        unsafe {
+            match x.device() {
+                Device::Cpu => cpu::rank(&ranking),
+                #[cfg(feature = "cuda")]
+                Device::Cuda(stream) => cuda::rank(&ranking, stream),
+            }
+        }
+    }
+}
