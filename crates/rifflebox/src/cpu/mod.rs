@@ -1,5 +1,6 @@
 //! What CPU kernels stand on: memory, threads, SIMD dispatch and reading of strided numbers.
 
+mod float;
 mod memory;
 mod read;
 mod read_ahead;
@@ -8,6 +9,7 @@ mod stream;
 mod threads;
 mod writer;
 
+pub(crate) use float::Float;
 pub(crate) use memory::{HostBuffer, filled_vec, prefetch, vec_with_capacity};
 pub(crate) use read::{Number, for_each_batch};
 pub(crate) use read_ahead::ReadAhead;

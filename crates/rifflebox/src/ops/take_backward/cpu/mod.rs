@@ -5,7 +5,6 @@
 //! take whole buckets, and then share each that has much of the work: by strips of columns if there
 //! are many, and else by runs.
 
-mod float;
 mod plan;
 mod row;
 mod runs;
@@ -17,11 +16,10 @@ use std::sync::{Mutex, PoisonError};
 use half::{bf16, f16};
 
 use super::Sums;
-use crate::cpu::{Workers, vec_with_capacity, with_workers};
+use crate::cpu::{Float, Workers, vec_with_capacity, with_workers};
 use crate::primitives::indices::cpu::{Buckets, RowReader};
 use crate::tensor::{Axis, for_each_offset, merged};
 use crate::{DType, Result};
-use float::Float;
 use plan::Plan;
 use runs::Runs;
 use slots::Slots;

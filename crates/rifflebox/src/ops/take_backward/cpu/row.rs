@@ -1,7 +1,6 @@
 //! Adding and rounding sums that lie side by side, in blocks that the compiler vectorises.
 
-use super::float::Float;
-use crate::cpu::prefetch_bytes;
+use crate::cpu::{Float, prefetch_bytes};
 
 /// Adds `width` terms, `step` bytes apart, to as many sums, and prefetches the same from `next`.
 ///

@@ -5,12 +5,11 @@ use std::ops::Range;
 
 use fearless_simd::{Level, dispatch};
 
-use super::float::Float;
 use super::plan::BUCKET_BYTES;
 use super::row::{add_row, narrow_in_place};
 use super::runs::{Fold, Term};
 use crate::Result;
-use crate::cpu::{HostBuffer, LINE, Stores, prefetch_bytes};
+use crate::cpu::{Float, HostBuffer, LINE, Stores, prefetch_bytes};
 
 /// Prefetches run ahead by this many lines, which covers the latency of memory.
 const LINES_AHEAD: usize = 96;

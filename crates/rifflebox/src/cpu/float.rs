@@ -2,13 +2,18 @@
 //!
 //! The conversions are plain arithmetic without branches, which the compiler vectorises.
 
-use std::ops::Add;
+use std::ops::{Add, Mul};
 
 use half::{bf16, f16};
 
-pub(super) trait Float: Copy {
+pub(crate) trait Float: Copy {
     /// Its zero bytes are +0.
-    type Sum: Float<Sum = Self::Sum> + Add<Output = Self::Sum>;
+    type Sum: Float<Sum = Self::Sum>
+        + Add<Output = Self::Sum>
+        + Mul<Output = Self::Sum>
+        + PartialOrd
+        + From<f32>
+        + Send;
 
     fn widen(self) -> Self::Sum;
 
