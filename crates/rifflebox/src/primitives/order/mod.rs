@@ -1,5 +1,6 @@
 //! The order of values, for the operators that select them.
 
+pub(crate) mod cpu;
 #[cfg(feature = "cuda")]
 pub(crate) mod cuda;
 
