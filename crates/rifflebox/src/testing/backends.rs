@@ -48,18 +48,28 @@ fn gpu_device() -> Option<Device> {
 pub(crate) struct Report {
     cpus: Vec<CpuBackend>,
     gpu: Option<Device>,
+    /// While this is set, only the GPU runs checks.
+    pub(super) rests_cpus: bool,
     cases: usize,
     failures: Vec<String>,
 }
 
 impl Report {
     pub(crate) fn on_every_backend() -> Self {
-        Self { cpus: CpuBackend::all(), gpu: gpu_device(), cases: 0, failures: Vec::new() }
+        Self::new(CpuBackend::all(), gpu_device())
     }
 
     #[cfg(feature = "cuda")]
     pub(crate) fn on_stream(stream: crate::cuda::Stream) -> Self {
-        Self { cpus: Vec::new(), gpu: Some(Device::Cuda(stream)), cases: 0, failures: Vec::new() }
+        Self::new(Vec::new(), Some(Device::Cuda(stream)))
+    }
+
+    fn new(cpus: Vec<CpuBackend>, gpu: Option<Device>) -> Self {
+        Self { cpus, gpu, rests_cpus: false, cases: 0, failures: Vec::new() }
+    }
+
+    pub(super) fn has_gpu(&self) -> bool {
+        self.gpu.is_some()
     }
 
     /// Runs `check` once for each backend. It must put its operands on the device that it is given.
@@ -67,7 +77,8 @@ impl Report {
         let caught = |device: &Device| {
             catch_unwind(AssertUnwindSafe(|| check(device))).unwrap_or(Err("panicked".into()))
         };
-        let on_cpus = self.cpus.iter().map(|CpuBackend { name, level, pool }| {
+        let cpus = if self.rests_cpus { &[] } else { &self.cpus[..] };
+        let on_cpus = cpus.iter().map(|CpuBackend { name, level, pool }| {
             (name.as_str(), pool.install(|| cpu::with_level(*level, || caught(&Device::Cpu))))
         });
         let verdicts = on_cpus.chain(self.gpu.iter().map(|device| ("gpu", caught(device))));

@@ -18,7 +18,9 @@ use crate::{Result, Tensor, TensorSpec, View, ViewMut};
 struct Invert(PermutationOptions);
 
 impl Call for Invert {
-    const NAME: &str = "invert_permutation";
+    fn name(&self) -> &str {
+        "invert_permutation"
+    }
 
     fn reference(&self, inputs: &[Bytes]) -> Expected {
         let p = &inputs[0];

@@ -3,6 +3,10 @@
 mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
+#[cfg(test)]
+pub(crate) mod reference;
+#[cfg(test)]
+pub(crate) mod tests;
 
 use crate::error::in_operator;
 use crate::primitives::order::{Extreme, expect_ordered};

@@ -4,6 +4,10 @@ mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
 mod plan;
+#[cfg(test)]
+mod reference;
+#[cfg(test)]
+mod tests;
 
 use crate::error::in_operator;
 use crate::primitives::order::Extreme;

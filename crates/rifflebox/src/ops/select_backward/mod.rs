@@ -3,6 +3,10 @@
 mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
+#[cfg(test)]
+mod reference;
+#[cfg(test)]
+mod tests;
 
 use crate::error::in_operator;
 use crate::primitives::copy::fill_zeros;

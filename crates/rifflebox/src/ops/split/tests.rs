@@ -30,7 +30,9 @@ impl Split {
 }
 
 impl Call for Split {
-    const NAME: &str = "split";
+    fn name(&self) -> &str {
+        "split"
+    }
 
     fn reference(&self, inputs: &[Bytes]) -> Expected {
         Expected::exactly(self.wanted(reference::split(&inputs[0], &self.sizes, self.axis)))

@@ -14,7 +14,9 @@ use crate::{Result, Tensor, TensorSpec, View, ViewMut};
 struct Take(TakeOptions);
 
 impl Call for Take {
-    const NAME: &str = "take";
+    fn name(&self) -> &str {
+        "take"
+    }
 
     fn reference(&self, inputs: &[Bytes]) -> Expected {
         let (x, indices, axis) = (&inputs[0], &inputs[1], inputs[0].axis(self.0.axis));
@@ -39,8 +41,15 @@ impl Call for Take {
     }
 }
 
-/// Uniform indices for an axis of `size`. About `faults` of them are put out of range, if the type
-/// allows: just so, at its extremes, or by a multiple of 2^32.
+/// An index that is out of range for an axis of `size`, if the type allows: just so, at its
+/// extremes, or by a multiple of 2^32.
+pub(crate) fn bad_index(trials: &mut Trials, dtype: DType, size: usize) -> i128 {
+    let (size, (least, most)) = (size as i128, Bytes::range_of(dtype).into_inner());
+    let bad = [size, -size - 1, least, most, most / 2 + 1, 1 << 32, -1 << 32, (1 << 32) - 1];
+    trials.pick(&bad).clamp(least, most)
+}
+
+/// Uniform indices for an axis of `size`, of which about `faults` are bad.
 pub(crate) fn any_indices(
     trials: &mut Trials,
     dtype: DType,
@@ -53,9 +62,8 @@ pub(crate) fn any_indices(
     let mut values: Vec<i128> = Vec::new();
     values.resize_with(shape.iter().product(), || trials.rng.random_range(good.clone()).into());
     for _ in 0..faults.min(values.len()) {
-        let bad = [size, -size - 1, least, most, most / 2 + 1, 1 << 32, -1 << 32, (1 << 32) - 1];
         let position = trials.rng.random_range(0..values.len());
-        values[position] = trials.pick(&bad).clamp(least, most);
+        values[position] = bad_index(trials, dtype, size as usize);
     }
     Bytes::from_integers(dtype, shape, values)
 }

@@ -3,6 +3,10 @@
 mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
+#[cfg(test)]
+mod reference;
+#[cfg(test)]
+mod tests;
 
 use crate::error::in_operator;
 use crate::primitives::order::{Extreme, Slices, expect_ordered};

@@ -14,7 +14,9 @@ use crate::testing::{devices, refused};
 struct Transpose<'a>(Option<&'a [isize]>);
 
 impl Call for Transpose<'_> {
-    const NAME: &'static str = "transpose";
+    fn name(&self) -> &str {
+        "transpose"
+    }
 
     fn reference(&self, inputs: &[Bytes]) -> Expected {
         Expected::exactly(vec![reference::transpose(&inputs[0], self.0)])

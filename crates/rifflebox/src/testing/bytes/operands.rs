@@ -81,6 +81,15 @@ impl Operands {
         Self { places: self.places.clone(), images }
     }
 
+    /// The same, but with the elements of `arrays`.
+    pub(super) fn holding(&self, arrays: &[Bytes]) -> Self {
+        let mut images = self.images.clone();
+        for ((home, place), array) in self.homes().zip(arrays) {
+            place.write(&array.data, &mut images[home]);
+        }
+        Self { places: self.places.clone(), images }
+    }
+
     pub(super) fn to(&self, device: &Device) -> Vec<Tensor> {
         let copy = |image: &Vec<u8>| Tensor::from_slice(image, &[image.len()], device).unwrap();
         self.images.iter().map(copy).collect()

@@ -20,7 +20,7 @@ impl Trials {
     ) {
         let (inputs, outputs) =
             (Operands::repeated(inputs), Operands::repeated(&[(DType::U8, &[])]));
-        let message = format!("{}: {message}", C::NAME);
+        let message = format!("{}: {message}", call.name());
         self.report.check(&message, |device| {
             let (read, written) = (inputs.to(device), outputs.to(device));
             let views = inputs.views(&read);
@@ -62,7 +62,7 @@ impl Trials {
             table.push((ending_in(*dtype, &wrong), Value, message));
         }
         for (outputs, kind, message) in table {
-            let message = format!("{}: {out} {message}", C::NAME);
+            let message = format!("{}: {out} {message}", call.name());
             self.report.check(&message, |device| {
                 let (read, written) = (inputs.to(device), outputs.to(device));
                 let result = call.filling(&inputs.views(&read), outputs.views_mut(&written));
@@ -77,7 +77,7 @@ impl Trials {
             overlapping.places[0].offset =
                 (arrays[index].data.len() - 1) / dtype.size() * dtype.size();
             inputs.images[index].extend(&good.images[last]);
-            let message = format!("{}: {out} shares memory with {name}", C::NAME);
+            let message = format!("{}: {out} shares memory with {name}", call.name());
             self.report.check(&message, |device| {
                 let (read, written) = (inputs.to(device), good.to(device));
                 let mut outputs = good.views_mut(&written);
@@ -89,7 +89,8 @@ impl Trials {
         }
 
         for (index, name) in names.iter().chain([&out]).enumerate().skip(1) {
-            let message = format!("{}: {name} is on cpu, but {} is on cuda:0", C::NAME, names[0]);
+            let message =
+                format!("{}: {name} is on cpu, but {} is on cuda:0", call.name(), names[0]);
             self.report.check(&message, |device| {
                 if *device == Device::Cpu {
                     return Ok(());

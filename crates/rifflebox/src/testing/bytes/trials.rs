@@ -8,7 +8,7 @@ use rand::{Rng, RngCore, SeedableRng};
 
 use super::operands::{Leeway, Operands, contents, same_run};
 use super::{Bytes, Layout};
-use crate::DType::{self, Bool, Opaque};
+use crate::DType::{self, *};
 use crate::cpu::Stores;
 use crate::testing::{FLOATS, INTEGERS, Report, Verdict, refused};
 use crate::{Device, ErrorKind, Result, Tensor, TensorSpec, View, ViewMut};
@@ -19,7 +19,8 @@ const BOTH_FORMS_RESULTS: usize = 200;
 
 /// An operator and its options.
 pub(crate) trait Call: Debug + Sync {
-    const NAME: &str;
+    fn name(&self) -> &str;
+    /// In an update, what the outputs held before follows the inputs.
     fn reference(&self, inputs: &[Bytes]) -> Expected;
     fn specs(&self, inputs: &[View<'_>]) -> Result<Vec<TensorSpec>>;
     fn allocating(&self, inputs: &[View<'_>]) -> Result<Vec<Tensor>>;
@@ -42,14 +43,20 @@ impl Expected {
         Self { leeway, ..self }
     }
 
+    /// Also accepts one NaN for another.
+    pub(crate) fn or_any_nan(self) -> Self {
+        self.or(both_nan)
+    }
+
     /// An error about the value at `position`. The outputs' elements are then unspecified.
     pub(crate) fn failing(self, kind: ErrorKind, message: String, position: usize) -> Self {
         Self { error: Some((kind, message, position)), ..self.or(|_, _, _| true) }
     }
 
-    fn outcome<C: Call, T>(&self, result: Result<T>) -> Result<Option<T>, String> {
+    fn outcome<T>(&self, call: &impl Call, result: Result<T>) -> Result<Option<T>, String> {
         let Some((kind, message, position)) = &self.error else { return Ok(Some(result?)) };
-        refused(result, *kind, &format!("{}: {message}", C::NAME), Some(*position)).map(|()| None)
+        refused(result, *kind, &format!("{}: {message}", call.name()), Some(*position))
+            .map(|()| None)
     }
 
     fn same_specs<'a>(&'a self, found: impl Iterator<Item = (DType, &'a [usize])>) -> Verdict {
@@ -78,6 +85,10 @@ pub(super) fn exact(_: DType, _: &[u8], _: &[u8]) -> bool {
     false
 }
 
+pub(crate) fn both_nan(dtype: DType, a: &[u8], b: &[u8]) -> bool {
+    dtype.is_float() && Bytes::float(dtype, a).is_nan() && Bytes::float(dtype, b).is_nan()
+}
+
 /// A [`Report`], and seeded random choices for its cases.
 pub(crate) struct Trials {
     pub(super) report: Report,
@@ -99,18 +110,32 @@ impl Trials {
     }
 
     /// Checks every form of `call`. The inputs, and the outputs, take their layouts in turn.
-    pub(crate) fn check<C: Call>(
+    pub(crate) fn check(
         &mut self,
-        call: &C,
+        call: &impl Call,
+        arrays: Vec<Bytes>,
+        input_layouts: &[Layout],
+        output_layouts: &[Layout],
+    ) {
+        self.check_update(call, arrays, &[], input_layouts, output_layouts);
+    }
+
+    /// As [`Self::check`] if `old` is empty. Otherwise the outputs start as `old`, and only the
+    /// `_into` form runs.
+    pub(crate) fn check_update(
+        &mut self,
+        call: &impl Call,
         mut arrays: Vec<Bytes>,
+        old: &[Bytes],
         input_layouts: &[Layout],
         output_layouts: &[Layout],
     ) {
         let inputs = Operands::new(&arrays, input_layouts, false, &mut self.rng);
         inputs.read(&mut arrays);
+        arrays.extend_from_slice(old);
         let expected = call.reference(&arrays);
         let outputs = Operands::new(&expected.results, output_layouts, true, &mut self.rng);
-        let blanks = outputs.poisoned();
+        let blanks = if old.is_empty() { outputs.poisoned() } else { outputs.holding(old) };
         let bytes: usize = expected.results.iter().map(|result| result.data.len()).sum();
         let is_small = bytes <= BOTH_FORMS_BYTES && expected.results.len() <= BOTH_FORMS_RESULTS;
         let case = std::fmt::from_fn(|formatter| {
@@ -119,21 +144,46 @@ impl Trials {
         self.report.check(case, |device| {
             let (read, written) = (inputs.to(device), blanks.to(device));
             let views = inputs.views(&read);
-            let specs = call.specs(&views)?;
-            expected.same_specs(specs.iter().map(|spec| (spec.dtype(), spec.shape())))?;
-            expected.outcome::<C, _>(call.filling(&views, blanks.views_mut(&written)))?;
+            if old.is_empty() {
+                let specs = call.specs(&views)?;
+                expected.same_specs(specs.iter().map(|spec| (spec.dtype(), spec.shape())))?;
+            }
+            expected.outcome(call, call.filling(&views, blanks.views_mut(&written)))?;
             outputs.expect("output", &written, expected.leeway)?;
             if matches!(device, Device::Cpu) && Stores::for_output(bytes) == Stores::Cached {
                 let written = blanks.to(device);
                 let fill = || call.filling(&views, blanks.views_mut(&written));
-                expected.outcome::<C, _>(Stores::Streaming.force(fill))?;
+                expected.outcome(call, Stores::Streaming.force(fill))?;
                 outputs.expect("streamed output", &written, expected.leeway)?;
             }
-            if is_small && let Some(results) = expected.outcome::<C, _>(call.allocating(&views))? {
+            if is_small
+                && old.is_empty()
+                && let Some(results) = expected.outcome(call, call.allocating(&views))?
+            {
                 expected.same_tensors(results)?;
             }
             inputs.expect("input", &read, exact)
         });
+    }
+
+    /// For cases too large to repeat on every backend. Runs `case` for one of the types, aligned or
+    /// not. A GPU, whose kernels differ in both, also runs it for all the others.
+    pub(crate) fn in_turn(&mut self, dtypes: &[DType], case: impl Fn(&mut Self, DType, Layout)) {
+        let both = |&dtype| [(dtype, Layout::Dense), (dtype, Layout::Shifted)];
+        let mut variants: Vec<_> = dtypes.iter().flat_map(both).collect();
+        variants.shuffle(&mut self.rng);
+        variants.truncate(if self.report.has_gpu() { usize::MAX } else { 1 });
+        for (dtype, layout) in variants {
+            case(self, dtype, layout);
+            self.report.rests_cpus = true;
+        }
+        self.report.rests_cpus = false;
+    }
+
+    /// [`Self::in_turn`] for an integer of each size, and each float.
+    pub(crate) fn each_kind(&mut self, case: impl Fn(&mut Self, DType, Layout)) {
+        let integers = [[U8, I8], [U16, I16], [U32, I32], [U64, I64]].map(|pair| self.pick(&pair));
+        self.in_turn(&[integers, FLOATS].concat(), case);
     }
 
     pub(crate) fn noise(&mut self, dtype: DType, shape: &[usize]) -> Bytes {
@@ -171,6 +221,14 @@ impl Trials {
         }
         shape.shuffle(&mut self.rng);
         shape
+    }
+
+    /// Layouts for the outputs of a call whose input has `layout`. Most are contiguous.
+    pub(crate) fn output_layouts<const N: usize>(&mut self, layout: Layout) -> [Layout; N] {
+        match layout {
+            Layout::Dense | Layout::Shifted if self.rng.random_ratio(7, 8) => [layout; N],
+            _ => [(); N].map(|()| self.pick(&[Layout::Dense, Layout::Any])),
+        }
     }
 
     /// The axis, counted from either end.

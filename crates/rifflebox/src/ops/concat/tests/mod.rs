@@ -17,7 +17,9 @@ struct Concat {
 }
 
 impl Call for Concat {
-    const NAME: &str = "concat";
+    fn name(&self) -> &str {
+        "concat"
+    }
 
     fn reference(&self, inputs: &[Bytes]) -> Expected {
         Expected::exactly(vec![reference::concat(inputs, self.axis)])

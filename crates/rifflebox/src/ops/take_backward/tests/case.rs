@@ -16,16 +16,17 @@ pub(super) struct TakeBackward {
 }
 
 impl Call for TakeBackward {
-    const NAME: &str = "take_backward";
+    fn name(&self) -> &str {
+        "take_backward"
+    }
 
     fn reference(&self, inputs: &[Bytes]) -> Expected {
         let (grad, indices) = (&inputs[0], &inputs[1]);
         let rank = grad.shape.len() + 1 - indices.shape.len();
         let axis = self.options.axis.rem_euclid(rank as isize) as usize;
-        let sums = Expected::exactly(vec![reference::take_backward(
-            grad, indices, self.size, axis,
-        )])
-        .or(|dtype, a, b| Bytes::float(dtype, a).is_nan() && Bytes::float(dtype, b).is_nan());
+        let sums =
+            Expected::exactly(vec![reference::take_backward(grad, indices, self.size, axis)])
+                .or_any_nan();
         if self.options.check { checked(sums, indices, self.size, axis) } else { sums }
     }
 

@@ -1,0 +1,105 @@
+//! `select_backward` against its reference, on every backend.
+
+mod case;
+
+use case::{Case, check_each};
+use rand::Rng;
+
+use crate::testing::bytes::Layout::*;
+use crate::testing::bytes::{Trials, around_powers_of_two};
+use crate::testing::{FLOATS, INTEGERS};
+
+#[test]
+fn any_type_shape_and_layout() {
+    let trials = &mut Trials::on_every_backend();
+    for round in 0..4000 {
+        let rank = trials.any_rank(1, 32);
+        let shape = trials.any_shape(rank, if round % 20 == 0 { 20_000 } else { 1000 });
+        let longest = (0..rank).max_by_key(|&axis| shape[axis]).unwrap();
+        let axis = if round % 2 == 0 { longest } else { trials.rng.random_range(0..rank) };
+        let any = trials.rng.random_range(0..=shape[axis]);
+        let case = Case {
+            dtype: trials.pick(&FLOATS),
+            shape: &shape,
+            axis,
+            k: trials.pick(&[1, 1, 1, 2, any, any, shape[axis]]),
+            index_type: trials.pick(&INTEGERS),
+            faults: trials.pick(&[0, 0, 0, 1, 5]),
+            accumulate: trials.rng.random_ratio(1, 3),
+            check: trials.rng.random(),
+            layouts: [(); 3].map(|()| trials.pick(&[Any, Any, Dense])),
+        };
+        case.run(trials);
+    }
+}
+
+#[test]
+fn the_last_axis_of_every_size() {
+    let trials = &mut Trials::on_every_backend();
+    for size in (1..=40).chain(around_powers_of_two(8192).filter(|&size| size > 40)) {
+        let (shape, any) = ([3 + 3000 / (size + 4), size, 1], trials.rng.random_range(0..=size));
+        for dtype in FLOATS {
+            let layout = trials.pick(&[Dense, Dense, Shifted, Padded]);
+            Case::new(trials, (dtype, &shape[..2], 1), 1, layout).run(trials);
+        }
+        check_each(trials, &[(shape, 1), (shape, any)]);
+    }
+}
+
+#[test]
+fn other_axes_before_every_width() {
+    let trials = &mut Trials::on_every_backend();
+    for width in (2..=40).chain(around_powers_of_two(4096).filter(|&width| width > 40)) {
+        let shape = [trials.pick(&[1, 1, 2, 7]), trials.pick(&[1, 2, 3, 9, 21]), width];
+        for dtype in FLOATS {
+            let layout = trials.pick(&[Dense, Dense, Shifted, Padded]);
+            Case::new(trials, (dtype, &shape, 1), 1, layout).run(trials);
+        }
+        let any = trials.rng.random_range(0..=shape[1]);
+        check_each(trials, &[(shape, 1), (shape, any)]);
+    }
+}
+
+#[test]
+fn enough_for_threads() {
+    let trials = &mut Trials::on_every_backend();
+    #[rustfmt::skip]
+    check_each(trials, &[
+        ([200_001, 3, 1], 1), ([150_000, 4, 1], 1), ([50_000, 4, 1], 2), ([9000, 64, 1], 8),
+        ([700, 1001, 1], 1), ([5, 128_256, 1], 50), ([1, 1_000_003, 1], 1), ([1, 400_000, 1], 150_000),
+        ([4, 80, 2100], 1), ([3, 21, 16_384], 1), ([3, 40, 4099], 5), ([9000, 20, 3], 1),
+        ([1, 700, 1024], 1), ([1, 2, 300_001], 1), ([1, 70_000, 8], 1), ([1, 100_000, 5], 300),
+        ([3, 300, 500], 0),
+    ]);
+    for layout in [Padded, Stepped, Reversed, ColumnMajor, ChannelsLast, Broadcast] {
+        for (axis, k) in [(0, 1), (1, 1), (2, 1), (1, 7), (2, 7)] {
+            let dtype = trials.pick(&FLOATS);
+            let case = Case::new(trials, (dtype, &[20, 50, 130], axis), k, layout);
+            let layouts =
+                trials.pick(&[[layout; 3], [Dense, Dense, layout], [layout, layout, Dense]]);
+            Case { layouts, ..case }.run(trials);
+        }
+    }
+}
+
+#[test]
+fn bad_indices_are_named_or_place_nothing() {
+    let trials = &mut Trials::on_every_backend();
+    let table = [
+        ([300, 5, 1], 1, 1),
+        ([2, 9, 200], 1, 40),
+        ([40, 30, 3], 4, 3),
+        ([3, 0, 4], 1, 0),
+        ([30_000, 4, 1], 1, 9),
+        ([2, 300, 70], 2, 300),
+    ];
+    for index_type in INTEGERS {
+        for (shape, k, faults) in table {
+            let (dtype, accumulate) = (trials.pick(&FLOATS), trials.rng.random_ratio(1, 3));
+            let case = Case::new(trials, (dtype, &shape, 1), k, Dense);
+            for check in [true, false] {
+                Case { index_type, faults, accumulate, check, ..case }.run(trials);
+            }
+        }
+    }
+}
