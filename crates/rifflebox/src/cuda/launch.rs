@@ -12,6 +12,8 @@ use crate::Result;
 /// The shared memory that a block may have on any GPU without asking for more.
 pub(crate) const MAX_SHARED_BYTES: usize = 48 << 10;
 
+pub(crate) const WARP: usize = 32;
+
 impl Queue {
     /// Queues the kernel `name` on a grid of `blocks` (x and y), compiling it if need be.
     ///

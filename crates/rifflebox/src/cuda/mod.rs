@@ -22,17 +22,19 @@ mod memory;
 mod nvrtc;
 mod program;
 mod stream;
+mod typed;
 mod walk;
 
 pub(crate) use array::{ArrayArgument, DevicePointer};
 pub use driver::{GpuInfo, gpus};
-pub(crate) use launch::MAX_SHARED_BYTES;
+pub(crate) use launch::{MAX_SHARED_BYTES, WARP};
 pub use memory::Allocator;
 pub(crate) use memory::{Carver, DeviceBuffer};
 pub use nvrtc::{NvrtcInfo, add_nvrtc_directory, nvrtc_info};
 pub(crate) use program::{Program, Source, source};
 pub(crate) use stream::Queue;
 pub use stream::Stream;
+pub(crate) use typed::{ELEMENT, TypedProgram, VECTOR, typed_program};
 pub(crate) use walk::{Divisor, MAX_AXES, SmallDivisor, Walk, walk_factors};
 
 pub(crate) const PRELUDE: Source = source!("prelude.cuh");

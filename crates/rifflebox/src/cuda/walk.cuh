@@ -42,7 +42,17 @@ struct Walk {
 #pragma unroll
         for (u32 i = 0; i < N; ++i) {
 #pragma unroll
-            for (u32 a = 0; a < ARRAYS; ++a) found[i][a] = u64(numbers[i]) * axes[0].factors[a];
+            for (u32 a = 0; a < ARRAYS; ++a) found[i][a] = 0;
+        }
+        add_offsets(numbers, found);
+    }
+
+    template <class Number, u32 N>
+    DEVICE void add_offsets(Number (&numbers)[N], i64 (&found)[N][ARRAYS]) const {
+#pragma unroll
+        for (u32 i = 0; i < N; ++i) {
+#pragma unroll
+            for (u32 a = 0; a < ARRAYS; ++a) found[i][a] += u64(numbers[i]) * axes[0].factors[a];
         }
 #pragma unroll 1
         for (u32 k = 1; k < rank; ++k) {

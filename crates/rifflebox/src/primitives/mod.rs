@@ -4,5 +4,7 @@ pub(crate) mod boxes;
 pub(crate) mod copy;
 pub(crate) mod indices;
 pub(crate) mod order;
+#[cfg(feature = "cuda")]
+pub(crate) mod packs;
 pub(crate) mod pieces;
 pub(crate) mod sort;

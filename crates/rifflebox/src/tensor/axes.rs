@@ -13,6 +13,15 @@ pub(crate) struct Axis<const N: usize> {
     pub(crate) steps: [isize; N],
 }
 
+impl<const N: usize> Axis<N> {
+    /// The starts of its stretches of `count`, of which the last may be short.
+    #[cfg(feature = "cuda")]
+    pub(crate) fn by(self, count: usize) -> Self {
+        let steps = self.steps.map(|step| step.wrapping_mul(count as isize));
+        Self { len: self.len.div_ceil(count), steps }
+    }
+}
+
 /// Axes in row-major order: the last one varies fastest.
 pub(crate) type Axes<const N: usize> = PerAxis<Axis<N>>;
 

@@ -1,8 +1,125 @@
-//! Not written yet.
+//! The scratch memory and the launches of `min` and `max` on a GPU.
 
-pub(super) unsafe fn search(
-    _plan: &super::plan::Search,
-    _stream: &crate::cuda::Stream,
-) -> crate::Result<()> {
-    todo!()
+mod route;
+
+use super::plan::Search;
+use crate::Result;
+use crate::cuda::{
+    DeviceBuffer, DevicePointer, Divisor, Stream, TypedProgram, Walk, source, typed_program,
+};
+use crate::primitives::copy::cuda::staging::{self, Bounds};
+use crate::primitives::order::cuda::{HEADERS, Nans, SlicesArgument};
+use route::{MAX_TEAM, MAX_TURNS, Route, THREADS, line};
+
+/// The vectors that a thread loads before it looks at any.
+const ALONG_LOADS: usize = 4;
+const ACROSS_LOADS: usize = 8;
+const ALONG_BLOCKS: usize = 1;
+const ACROSS_BLOCKS: usize = 4;
+
+/// The size of `Partial` in the kernels.
+const PARTIAL_BYTES: usize = 16;
+
+static PROGRAM: TypedProgram = typed_program! {
+    main: source!("kernels.cu"),
+    headers: &[
+        HEADERS,
+        staging::HEADERS,
+        &[source!("job.cuh"), source!("along.cuh"), source!("across.cuh")],
+    ],
+    constants: [
+        ("THREADS", THREADS as u32),
+        ("MAX_TEAM", MAX_TEAM as u32),
+        ("MAX_TURNS", MAX_TURNS as u32),
+        ("ALONG_LOADS", ALONG_LOADS as u32),
+        ("ACROSS_LOADS", ACROSS_LOADS as u32),
+        ("ALONG_BLOCKS", ALONG_BLOCKS as u32),
+        ("ACROSS_BLOCKS", ACROSS_BLOCKS as u32),
+    ],
+};
+
+/// `Job` of the kernels.
+#[repr(C)]
+struct Job {
+    slices: SlicesArgument,
+    len: u64,
+    step: i64,
+    part_len: u64,
+    parts: Divisor,
+    partials: DevicePointer,
+    team: u32,
+    tile: u32,
+    tiles: Divisor,
+    within: Walk<2>,
+}
+
+/// `StagedJob` of the kernels.
+#[repr(C)]
+struct StagedJob {
+    search: Job,
+    bounds: Bounds,
+    row_len: u64,
+    row_steps: [i64; 3],
+}
+
+/// # Safety
+///
+/// On the stream's GPU, `x` must be readable with the bytes between its elements, and the results
+/// writable.
+pub(super) unsafe fn search(search: &Search, stream: &Stream) -> Result<()> {
+    let (slices, (len, step), queue) = (&search.slices, line(search), stream.queue()?);
+    let route = Route::of(search, queue.multiprocessors() as usize);
+    let parts = len.div_ceil(route.part_len);
+    let partial_bytes = (parts * slices.count()).saturating_mul(PARTIAL_BYTES);
+    let partials = (parts > 1).then(|| DeviceBuffer::new(stream, partial_bytes)).transpose()?;
+    let mut job = Job {
+        slices: slices.argument(Nans::First),
+        len: len as u64,
+        step: step as i64,
+        part_len: route.part_len as u64,
+        parts: Divisor::new(parts),
+        partials: partials
+            .as_ref()
+            .map(|buffer| DevicePointer::new(buffer.data()))
+            .unwrap_or_default(),
+        team: route.team as u32,
+        tile: route.tile as u32,
+        tiles: Divisor::new(route.tiles),
+        within: Walk::new(search.within.iter().copied()),
+    };
+
+    let program = PROGRAM.of(slices.dtype);
+    let Route { kernel, blocks, threads, shared_bytes, .. } = route;
+    if let Some(row) = slices.axes.last().filter(|_| shared_bytes > 0) {
+        let axes = slices.axes.iter().map(|axis| (axis.len, axis.steps[0]));
+        let job = StagedJob {
+            search: job,
+            bounds: Bounds::new(slices.x, slices.dtype.size(), axes.chain([(len, step)])),
+            row_len: row.len as u64,
+            row_steps: row.steps.map(|step| step as i64),
+        };
+        // SAFETY: the job walks the slices, for which the caller vouches, in tiles that fit.
+        return unsafe {
+            queue.launch_early(program, kernel, blocks, threads as u32, shared_bytes, &job)
+        };
+    }
+    // SAFETY: the job walks the slices, and the partials have room for each part of each.
+    let launch = |route: &Route, job: &Job| unsafe {
+        queue.launch_early(program, route.kernel, route.blocks, route.threads as u32, 0, job)
+    };
+    launch(&route, &job)?;
+    if parts > 1 {
+        let team = parts.next_power_of_two().min(MAX_TEAM);
+        job.team = team as u32;
+        launch(&Route::by_teams(c"compare_parts", slices.count(), team, route.part_len), &job)?;
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn kernels_compile() {
+        super::PROGRAM.assert_compiles(|_| true);
+    }
 }

@@ -1,14 +1,14 @@
 //! The host's side of `staging.cuh`, `picker.cuh` and `segments.cuh`.
 
+pub(crate) use crate::cuda::VECTOR;
 use crate::cuda::{DevicePointer, Source, source};
 
 pub(crate) const HEADERS: &[Source] =
     &[source!("staging.cuh"), source!("picker.cuh"), source!("segments.cuh")];
 
 pub(crate) const THREADS: u32 = 256;
-pub(crate) const VECTOR: usize = 16;
 pub(crate) const SECTOR: usize = 32;
-pub(super) const LINE: usize = 128;
+pub(crate) const LINE: usize = 128;
 pub(crate) const MAX_SEGMENTS: usize = 128;
 
 /// A gap of up to a sector between two elements costs nothing to read.
@@ -55,14 +55,14 @@ pub(crate) fn odd_pitch(least: usize, step: isize) -> usize {
 /// `Bounds` of the kernels.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub(super) struct Bounds {
+pub(crate) struct Bounds {
     low: DevicePointer,
     high: DevicePointer,
 }
 
 impl Bounds {
     /// Around the runs of `run` bytes along axes that are given by their lengths and steps.
-    pub(super) fn new(
+    pub(crate) fn new(
         data: *const u8,
         run: usize,
         axes: impl IntoIterator<Item = (usize, isize)>,

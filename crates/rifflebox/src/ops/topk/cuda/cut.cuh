@@ -1,0 +1,144 @@
+// Selection by radix: a floor under the best k ranks of a list, raised a digit at a time.
+//
+// A rank is a key followed by a position, so no two are equal and ties need no care. Of the ranks
+// that agree with the floor in its settled digits, the next digit is counted, and the floor takes
+// the one that the k-th best has. That stops once few enough ranks are left on or above it.
+#pragma once
+#include "job.cuh"
+
+constexpr u32 BINS = 1 << DIGIT_BITS;
+
+// The ranks that a thread fetches at once.
+constexpr u32 BATCH = 8;
+
+// Calls `visit` with batches of the ranks `begin` to `end` of a list, in the whole block. The list
+// has `load`, which gives an item's bits and position, or `NONE` for that, and `key`.
+template <class List, class Visit>
+DEVICE void for_each_batch(const List& list, u32 begin, u32 end, Visit visit) {
+#pragma unroll 1
+    for (u32 left = end - begin; left > 0; left -= min(left, BATCH * blockDim.x)) {
+        Key loaded[BATCH];
+        u32 positions[BATCH];
+#pragma unroll
+        for (u32 i = 0; i < BATCH; ++i) {
+            const u32 offset = i * blockDim.x + threadIdx.x;
+            positions[i] = offset < left ? list.load(end - left + offset, loaded[i]) : NONE;
+        }
+        Rank ranks[BATCH];
+#pragma unroll
+        for (u32 i = 0; i < BATCH; ++i) ranks[i] = Rank::of(list.key(loaded[i]), positions[i]);
+        visit(ranks);
+    }
+}
+
+// The elements of a slice.
+struct Elements {
+    const Job& job;
+    Slice slice;
+
+    DEVICE u32 load(u32 position, Key& bits) const {
+        bits = Pack<1>::at(job.source(slice, position)).words[0];
+        return position;
+    }
+
+    DEVICE Key key(Key bits) const { return job.slices.order.key(bits); }
+};
+
+// All zeros at the start. Every method but `fits` is for the whole block.
+struct Cut {
+    Rank floor, settled;  // The latter is a mask.
+    u32 settled_bits;
+    u32 above;       // The ranks that are above the floor in its settled digits.
+    u32 candidates;  // Those on or above the floor, once known.
+
+    DEVICE bool fits(u32 capacity) const { return candidates - 1 < capacity; }
+
+    // Counts the next digits into a shared histogram. Positions are below `len`.
+    template <class List>
+    DEVICE void count_digits(const List& list, u32 begin, u32 end, u32 len, u32* histogram) const {
+        for (u32 bin = threadIdx.x; bin < BINS; bin += blockDim.x) histogram[bin] = 0;
+        __syncthreads();
+        const u32 shift = next_shift(len);
+        for_each_batch(list, begin, end, [&](const Rank(&ranks)[BATCH]) {
+#pragma unroll
+            for (const Rank rank : ranks) {
+                const bool agrees =
+                    ((rank.key ^ floor.key) & settled.key) == 0 &&
+                    ((rank.complement ^ floor.complement) & settled.complement) == 0;
+                const u32 digit = is_in_key() ? u32(rank.key >> shift) : rank.complement >> shift;
+                if (agrees && rank.complement != 0) atomicAdd(histogram + digit % BINS, 1);
+            }
+        });
+        __syncthreads();
+    }
+
+    DEVICE void settle_digit(const u32* histogram, u32 len, u32 k) {
+        const uint3 found = find_digit(histogram, k - above);
+        above += found.y;
+        candidates = above + found.z;
+        const u32 shift = next_shift(len);
+        if (is_in_key()) {
+            floor.key |= Key(found.x) << shift;
+            settled.key |= Key(BINS - 1) << shift;
+            settled_bits = KEY_BITS - shift;
+        } else {
+            floor.complement |= found.x << shift | u32(~0ull << position_bits(len));
+            settled.complement |= (BINS - 1) << shift;
+            settled_bits = KEY_BITS + position_bits(len) - shift;
+        }
+    }
+
+    // Calls `put` with each rank on or above the floor, and a slot that it draws from `counter`.
+    template <class List, class Put>
+    DEVICE void collect(const List& list, u32 begin, u32 end, u32* counter, Put put) const {
+        for_each_batch(list, begin, end, [&](const Rank(&ranks)[BATCH]) {
+            u32 taken = 0;
+#pragma unroll
+            for (u32 i = 0; i < BATCH; ++i) {
+                taken |= u32(ranks[i].complement != 0 && !(floor > ranks[i])) << i;
+            }
+            if (!lanes_where(taken != 0)) return;
+            const u32 running = warp_running_sum(__popc(taken));
+            const u32 drawn = lane() == WARP - 1 ? atomicAdd(counter, running) : 0;
+            u32 slot = __shfl_sync(ALL_LANES, drawn, WARP - 1) + running - __popc(taken);
+#pragma unroll
+            for (u32 i = 0; i < BATCH; ++i) {
+                if (taken >> i & 1) put(slot++, ranks[i]);
+            }
+        });
+    }
+
+  private:
+    static DEVICE u32 position_bits(u32 len) { return 32 - __clz(len - 1); }
+
+    DEVICE bool is_in_key() const { return settled_bits < KEY_BITS; }
+
+    // The last digit of the key, and of the position, may overlap the one before.
+    DEVICE u32 next_shift(u32 len) const {
+        const u32 open = KEY_BITS + (is_in_key() ? 0 : position_bits(len)) - settled_bits;
+        return open - min(open, DIGIT_BITS);
+    }
+
+    // The digit of the `wanted`-th best, and the counts above it and of it.
+    static DEVICE uint3 find_digit(const u32* histogram, u32 wanted) {
+        __shared__ u32 of_warps[WARP];
+        __shared__ uint3 found;
+        const u32 share = BINS / blockDim.x, top = BINS - 1 - threadIdx.x * share;
+        u32 own = 0;
+        // Lanes start at different places in their shares, for the banks.
+#pragma unroll 2
+        for (u32 i = 0; i < share; ++i)
+            own += histogram[top - ((i + lane() * share / WARP) & (share - 1))];
+        const u32 running = warp_running_sum(own);
+        if (lane() == WARP - 1) of_warps[warp()] = running;
+        __syncthreads();
+        u32 before = warp_sum(lane() < warp() ? of_warps[lane()] : 0) + running - own;
+        if (before < wanted && wanted - before <= own) {
+            u32 digit = top;
+            for (; before + histogram[digit] < wanted; --digit) before += histogram[digit];
+            found = {digit, before, histogram[digit]};
+        }
+        __syncthreads();
+        return found;
+    }
+};

@@ -1,0 +1,156 @@
+//! The host's side of `packs.cuh`: elementwise work on a GPU.
+
+use std::array::from_fn;
+use std::ops::Range;
+
+use crate::Result;
+use crate::cuda::{
+    DevicePointer, ELEMENT, PRELUDE, Program, Queue, Source, VECTOR, WALK, Walk, source,
+};
+use crate::primitives::copy::cuda::staging::common_alignment;
+use crate::tensor::{Axes, Axis};
+
+pub(crate) const HEADERS: &[Source] = &[PRELUDE, WALK, ELEMENT, source!("packs.cuh")];
+
+pub(crate) const THREADS: usize = 256;
+pub(crate) const VECTORS_PER_THREAD: usize = 2;
+pub(crate) const ELEMENTS_PER_THREAD: usize = 4;
+
+/// Below this many elements, vectors don't repay a second launch for what they leave over.
+const LEAST_FOR_LEFTOVERS: usize = 1 << 20;
+
+/// Where an input is transposed, this many bytes of an output's row go before the next row. A
+/// warp then uses whole sectors of both.
+const STRIP_BYTES: usize = 64;
+
+/// `Operand` of the kernels.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) struct Operand {
+    data: DevicePointer,
+    step: i64,
+    is_vector: bool,
+}
+
+/// `Packs` of the kernels.
+#[repr(C)]
+struct Packs<const N: usize> {
+    operands: [Operand; N],
+    count: u64,
+    walk: Walk<N>,
+}
+
+/// The parameter of an elementwise kernel.
+#[repr(C)]
+struct Job<const N: usize, R> {
+    packs: Packs<N>,
+    rule: R,
+}
+
+/// Arrays of elements of `size` bytes. Those from number `inputs` on are written, or else null.
+#[derive(Clone, Copy)]
+pub(crate) struct Arrays<const N: usize> {
+    pub(crate) data: [*const u8; N],
+    pub(crate) inputs: usize,
+    pub(crate) size: usize,
+}
+
+impl<const N: usize> Arrays<N> {
+    /// The operands for packs along `inner`, which start anywhere along `outer`.
+    pub(crate) fn operands<'a>(
+        &self,
+        inner: Axis<N>,
+        outer: impl Iterator<Item = &'a Axis<N>> + Clone,
+    ) -> [Operand; N] {
+        from_fn(|array| {
+            let (data, step) = (self.data[array], inner.steps[array]);
+            let steps = outer.clone().map(|axis| axis.steps[array].cast_unsigned());
+            let is_aligned = common_alignment(steps.chain([data.addr()])) == VECTOR;
+            let is_vector = data.is_null() || (step == self.size as isize && is_aligned);
+            Operand { data: DevicePointer::new(data), step: step as i64, is_vector }
+        })
+    }
+
+    /// Whether these operands can be written by vectors.
+    pub(crate) fn take_vectors(&self, operands: &[Operand; N]) -> bool {
+        operands[self.inputs..].iter().all(|operand| operand.is_vector)
+    }
+
+    /// Queues the kernels `vectors` and `elements` of `program` so that they visit each element
+    /// along `axes` once.
+    ///
+    /// # Safety
+    ///
+    /// The kernels take `Packs` followed by `rule`, and begin with `wait_for_earlier_work`. On the
+    /// queue's GPU, the inputs must be readable and the outputs writable. No axis is empty.
+    pub(crate) unsafe fn visit<R: Copy>(
+        &self,
+        axes: &[Axis<N>],
+        program: &'static Program,
+        rule: R,
+        queue: &Queue,
+    ) -> Result<()> {
+        let single = Axis { len: 1, steps: [0; N] };
+        let (&inner, outer) = axes.split_last().unwrap_or((&single, &[]));
+        let launch = |columns: Range<usize>, per_pack: usize, across: Option<usize>| {
+            let data =
+                from_fn(|n| self.data[n].wrapping_offset(columns.start as isize * inner.steps[n]));
+            let operands = Self { data, ..*self }.operands(inner, outer.iter());
+            let walked = self.walked(outer, Axis { len: columns.len(), ..inner }, per_pack, across);
+            let count: usize = walked.iter().map(|axis| axis.len).product();
+            let packs =
+                Packs { operands, count: count as u64, walk: Walk::new(walked.into_iter()) };
+            let (kernel, per_thread) = match per_pack {
+                1 => (c"elements", ELEMENTS_PER_THREAD),
+                _ => (c"vectors", VECTORS_PER_THREAD),
+            };
+            let blocks = count.div_ceil(THREADS * per_thread);
+            // SAFETY: the packs are among the elements, and those written as vectors are aligned.
+            unsafe {
+                queue.launch_early(program, kernel, blocks, THREADS as u32, 0, &Job { packs, rule })
+            }
+        };
+
+        let takes_vectors = self.take_vectors(&self.operands(inner, outer.iter()));
+        let per_pack = if takes_vectors { VECTOR / self.size } else { 1 };
+        let across =
+            self.transposed_axis(inner, outer).filter(|_| inner.len * self.size > STRIP_BYTES);
+        let grain = if across.is_some() { STRIP_BYTES / self.size } else { per_pack };
+        let whole = inner.len / grain * grain;
+        let is_small = axes.iter().map(|axis| axis.len).product::<usize>() < LEAST_FOR_LEFTOVERS;
+        if whole == inner.len {
+            launch(0..whole, per_pack, across)
+        } else if whole == 0 || is_small {
+            launch(0..inner.len, 1, None)
+        } else {
+            launch(0..whole, per_pack, across)?;
+            launch(whole..inner.len, 1, None)
+        }
+    }
+
+    /// The place in `outer` of an axis along which an input is dense, while `inner` strides it.
+    fn transposed_axis(&self, inner: Axis<N>, outer: &[Axis<N>]) -> Option<usize> {
+        let mut strided = (0..self.inputs).filter(|&n| inner.steps[n].unsigned_abs() > VECTOR);
+        strided
+            .find_map(|n| outer.iter().position(|axis| axis.steps[n].unsigned_abs() == self.size))
+    }
+
+    /// The axes of the packs, which go by strips down the axis `across` if there is one.
+    fn walked(
+        &self,
+        outer: &[Axis<N>],
+        inner: Axis<N>,
+        per_pack: usize,
+        across: Option<usize>,
+    ) -> Axes<N> {
+        let mut axes = Axes::from_slice(outer);
+        let mut row = inner;
+        if let Some(across) = across {
+            row.len = STRIP_BYTES / self.size;
+            let down = axes.remove(across);
+            axes.extend([inner.by(row.len), down]);
+        }
+        axes.push(row.by(per_pack));
+        axes
+    }
+}

@@ -1,0 +1,58 @@
+// Arrays that are walked together a pack at a time. Outputs hold each pack as one aligned vector,
+// while inputs may repeat an element or have any step.
+#pragma once
+#include "element.cuh"
+#include "walk.cuh"
+
+struct Operand {
+    u8* data;  // Null for an output that is skipped.
+    i64 step;  // Within a pack.
+    bool is_vector;
+
+    template <u32 N, u32 COUNT, u32 ARRAYS>
+    DEVICE void load(Pack<N> (&packs)[COUNT], const i64 (&offsets)[COUNT][ARRAYS],
+                     u32 array) const {
+        // The choice stays outside the loop, so that the loads overlap.
+        const auto load_each = [&](auto load_at) {
+#pragma unroll
+            for (u32 i = 0; i < COUNT; ++i) packs[i] = load_at(data + offsets[i][array]);
+        };
+        if (N == 1 || is_vector) {
+            load_each([](const u8* start) { return Pack<N>::at(start); });
+        } else if (step == 0) {
+            load_each([](const u8* start) {
+                const Bits repeated = Pack<1>::at(start)[0];
+                return Pack<N>::of([&](u32) { return repeated; });
+            });
+        } else {
+            load_each([&](const u8* start) {
+                return Pack<N>::of([&](u32 j) { return Pack<1>::at(start + j * step)[0]; });
+            });
+        }
+    }
+};
+
+template <u32 ARRAYS>
+struct Packs {
+    Operand operands[ARRAYS];
+    u64 count;
+    Walk<ARRAYS> walk;
+
+    // Finds this thread's packs, and returns how many it has. The others repeat the last of all.
+    template <u32 COUNT>
+    DEVICE u32 find(i64 (&offsets)[COUNT][ARRAYS]) const {
+        u32 found = 0;
+        with_number_type(count, [&](auto zero) {
+            using Number = decltype(zero);
+            const Number first = Number(blockIdx.x) * (THREADS * COUNT) + threadIdx.x;
+            Number items[COUNT];
+#pragma unroll
+            for (u32 i = 0; i < COUNT; ++i) {
+                items[i] = min(first + i * THREADS, Number(count - 1));
+                found += first + i * THREADS < Number(count);
+            }
+            walk.offsets(items, offsets);
+        });
+        return found;
+    }
+};
