@@ -6,20 +6,34 @@ library on the same device. Every device, SIMD level and thread count gives the 
 
 from rifflebox._boxes import box_iou, nms
 from rifflebox._native import __version__
+from rifflebox._pairwise import maximum, maximum_backward, minimum, minimum_backward
 from rifflebox._rearranging import concat, invert_permutation, split, take, take_backward, transpose
 from rifflebox._runtime import get_num_threads, info, set_num_threads
+from rifflebox._selecting import Selection, argmax, argmin, select_backward, topk
+from rifflebox._selecting import max as max
+from rifflebox._selecting import min as min
 
+# Without `min` and `max`, so that `from rifflebox import *` leaves the builtins alone.
 __all__ = [
+    "Selection",
     "__version__",
+    "argmax",
+    "argmin",
     "box_iou",
     "concat",
     "get_num_threads",
     "info",
     "invert_permutation",
+    "maximum",
+    "maximum_backward",
+    "minimum",
+    "minimum_backward",
     "nms",
+    "select_backward",
     "set_num_threads",
     "split",
     "take",
     "take_backward",
+    "topk",
     "transpose",
 ]

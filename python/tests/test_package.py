@@ -1,5 +1,6 @@
 """What the package offers, and what it needs."""
 
+import builtins
 import doctest
 import importlib.metadata
 import inspect
@@ -12,7 +13,8 @@ import rifflebox
 from reference import scene
 
 OPERATORS = sorted(
-    {*rifflebox.__all__} - {"__version__", "get_num_threads", "set_num_threads", "info"}
+    {*rifflebox.__all__, "min", "max"}
+    - {"Selection", "__version__", "get_num_threads", "set_num_threads", "info"}
 )
 
 
@@ -32,6 +34,13 @@ def test_torch_is_imported_by_the_caller_only(run_python):
         print(rifflebox.nms(torch.ones(1, 4), None))
     """
     assert run_python(code) == "False\ntensor([0])"
+
+
+def test_importing_everything_leaves_the_builtins_alone():
+    names = {}
+    exec("from rifflebox import *", names)
+    assert "argmax" in names
+    assert not names.keys() & vars(builtins).keys()
 
 
 def test_numpy_is_the_only_requirement():
@@ -63,6 +72,19 @@ def test_version():
         (rifflebox.split, "(x, sizes, axis=0, *, out=None)"),
         (rifflebox.take, "(x, indices, axis=0, *, out=None, check=True)"),
         (rifflebox.take_backward, "(grad, indices, size, axis=0, *, out=None, check=True)"),
+        (rifflebox.minimum, "(a, b, *, ties='split', out=None)"),
+        (rifflebox.maximum, "(a, b, *, ties='split', out=None)"),
+        (rifflebox.minimum_backward, "(grad, a, b, *, ties='split', out=None, accumulate=False)"),
+        (rifflebox.maximum_backward, "(grad, a, b, *, ties='split', out=None, accumulate=False)"),
+        (rifflebox.min, "(x, axis=None, *, keepdims=False, out=None)"),
+        (rifflebox.max, "(x, axis=None, *, keepdims=False, out=None)"),
+        (rifflebox.argmin, "(x, axis=None, *, keepdims=False, out=None)"),
+        (rifflebox.argmax, "(x, axis=None, *, keepdims=False, out=None)"),
+        (rifflebox.topk, "(x, k, axis=-1, *, largest=True, out=None)"),
+        (
+            rifflebox.select_backward,
+            "(grad, indices, size, axis, *, keepdims=True, out=None, accumulate=False, check=True)",
+        ),
     ],
     ids=lambda value: getattr(value, "__name__", "signature"),
 )

@@ -8,7 +8,7 @@ use pyo3::exceptions::PyOverflowError;
 use pyo3::prelude::*;
 use rifflebox::{DType, ErrorKind};
 
-use super::{Contents, Operand, lists};
+use super::{Contents, Operand, Origin, lists};
 use crate::error::{Error, Result};
 use crate::options::with_capacity;
 
@@ -24,13 +24,13 @@ impl<'py> Operand<'py> {
     ) -> Result<(Self, Clamped<'py>)> {
         let operand = Self::read(name, Contents::Integers, object);
         let may_not_fit = match &operand {
-            Ok(operand) => operand.is_list && operand.array.memory.dtype == DType::F64,
+            Ok(operand) => operand.is_list() && operand.array.memory.dtype == DType::F64,
             Err(Error::Ours(ErrorKind::Type, _)) => lists::accepts(Contents::Integers, object)?,
             Err(_) => false,
         };
         if may_not_fit && let Some((array, clamped)) = clamp(object)? {
             let operand = Self::read(name, Contents::Integers, &array)?;
-            return Ok((Self { is_list: true, ..operand }, clamped));
+            return Ok((Self { origin: Origin::List, ..operand }, clamped));
         }
         Ok((operand?, Clamped(None)))
     }

@@ -25,6 +25,8 @@ pub(super) fn dtype_index(dtype: DType) -> Option<usize> {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Contents {
     Numbers,
+    /// Numbers or bools.
+    Ordered,
     Integers,
     Floats,
     /// Anything of a fixed size. It is only moved, so its alignment and byte order don't matter.
@@ -35,6 +37,7 @@ impl Contents {
     pub(super) fn refuse(self, name: Name, dtype: impl Display) -> Error {
         let expected = match self {
             Self::Numbers => "integers, float16, bfloat16, float32 or float64",
+            Self::Ordered => "bools, integers, float16, bfloat16, float32 or float64",
             Self::Integers => "integers",
             Self::Floats => "float16, bfloat16, float32 or float64",
             Self::Bytes => "plain values of a fixed size",

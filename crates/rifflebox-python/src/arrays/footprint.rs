@@ -9,9 +9,19 @@ use std::ops::Range;
 use super::{Memory, Operand, PerAxis};
 use crate::error::{Error, Result};
 
-#[derive(Clone)]
+/// What an output may have in common with an input.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Sharing {
+    Nothing,
+    /// Nothing, or else every element, each at the same index.
+    WholeInput,
+}
+
+#[derive(Clone, PartialEq)]
 pub(super) struct Footprint {
     addresses: Range<usize>,
+    /// The length and step of each axis. A step that no index takes is zero.
+    axes: PerAxis<(usize, isize)>,
     may_overlap_itself: bool,
 }
 
@@ -22,19 +32,22 @@ impl Footprint {
         size: usize,
         axes: impl Iterator<Item = (usize, isize)>,
     ) -> Self {
-        let mut axes: PerAxis<_> = axes.filter(|&(length, _)| length != 1).collect();
+        let axes: PerAxis<_> =
+            axes.map(|(length, step)| (length, if length > 1 { step } else { 0 })).collect();
         if axes.iter().any(|&(length, _)| length == 0) {
-            return Self { addresses: 0..0, may_overlap_itself: false };
+            return Self { addresses: 0..0, axes, may_overlap_itself: false };
         }
-        axes.sort_unstable_by_key(|(_, step)| step.unsigned_abs());
+        let mut taken: PerAxis<_> =
+            axes.iter().copied().filter(|&(length, _)| length > 1).collect();
+        taken.sort_unstable_by_key(|(_, step)| step.unsigned_abs());
         let (mut start, mut covered, mut may_overlap_itself) = (data.addr(), size, false);
-        for (length, step) in axes {
+        for (length, step) in taken {
             may_overlap_itself |= step.unsigned_abs() < covered;
             let span = step.unsigned_abs().saturating_mul(length - 1);
             start = start.saturating_sub(if step < 0 { span } else { 0 });
             covered = covered.saturating_add(span);
         }
-        Self { addresses: start..start.saturating_add(covered), may_overlap_itself }
+        Self { addresses: start..start.saturating_add(covered), axes, may_overlap_itself }
     }
 
     pub(super) fn of(memory: &Memory) -> Self {
@@ -47,6 +60,7 @@ impl Footprint {
 pub(super) fn expect_apart<'a, 'py: 'a>(
     outputs: impl Iterator<Item = &'a Operand<'py>> + Clone,
     inputs: impl Iterator<Item = &'a Operand<'py>> + Clone,
+    sharing: Sharing,
 ) -> Result<()> {
     let mut arrays = outputs.clone().chain(inputs.clone()).map(|operand| &operand.array);
     if arrays.all(|array| array.original.is_none() && !array.memory.is_bytewise) {
@@ -55,12 +69,17 @@ pub(super) fn expect_apart<'a, 'py: 'a>(
     let shared = |a, b| Err(Error::value(format!("{a} shares memory with {b}")));
     let mut written = Vec::new();
     for Operand { name, array, .. } in outputs {
-        let Footprint { addresses, may_overlap_itself } = array.footprint();
-        if may_overlap_itself {
+        let footprint = array.footprint();
+        let addresses = footprint.addresses.clone();
+        if footprint.may_overlap_itself {
             return Err(Error::value(format!("{name} overlaps itself")));
         }
         for input in inputs.clone() {
-            let read = input.array.footprint().addresses;
+            let read = input.array.footprint();
+            if sharing == Sharing::WholeInput && read == footprint {
+                continue;
+            }
+            let read = read.addresses;
             if read.start.max(addresses.start) < read.end.min(addresses.end) {
                 return shared(*name, input.name);
             }

@@ -4,7 +4,7 @@ use pyo3::prelude::*;
 use rifflebox::{Device, View};
 
 use super::bytewise::MAX_RANK;
-use super::{Array, Contents, Library, Memory, Operand, Place, torch};
+use super::{Array, Contents, Library, Memory, Operand, Origin, Place, scalars, torch};
 use crate::error::{Error, Result};
 use crate::name::Name;
 
@@ -19,7 +19,7 @@ pub(crate) struct Home<'py> {
 }
 
 impl<'py> Home<'py> {
-    /// Finds the home, and brings the operands that are lists to it. `out` leads if they all are.
+    /// Finds the home, and brings the lists and scalars to it. `out` leads if there is no array.
     pub(crate) fn of<'a>(
         py: Python<'py>,
         operands: impl IntoIterator<Item = &'a mut Operand<'py>>,
@@ -30,7 +30,7 @@ impl<'py> Home<'py> {
     {
         let (mut home, mut lists) = (None, Vec::new());
         for operand in operands {
-            if operand.is_list {
+            if operand.origin != Origin::Array {
                 lists.push(operand);
             } else if home.is_none() {
                 home = Some(Self::beside(operand.name, &operand.array)?);
@@ -46,8 +46,12 @@ impl<'py> Home<'py> {
         });
         if let Some(target) = &home.torch {
             for list in lists {
-                list.array =
-                    target.upload(list.name, list.contents, &list.array.object, home.place)?;
+                let Operand { name, array, contents, origin } = list;
+                if *origin == Origin::List {
+                    *array = target.upload(*name, *contents, &array.object, home.place)?;
+                } else if home.place != Place::Cpu {
+                    scalars::move_to(target, array)?;
+                }
             }
         }
         Ok(home)
@@ -57,7 +61,7 @@ impl<'py> Home<'py> {
         let place = array.memory.place;
         let torch = match array.library {
             Library::Numpy => None,
-            Library::Torch(access) => Some(torch::Target::beside(&array.object, access)?),
+            Library::Torch(access) => Some(torch::Target::beside(array, access)?),
         };
         let device = match (&torch, place) {
             (Some(target), Place::Cuda(ordinal)) => Device::Cuda(target.current_stream(ordinal)?),

@@ -3,19 +3,20 @@
 //! NumPy reads them, whatever the call's library, so floats are `f64` and integers `i64`: PyTorch
 //! would round floats to `f32`.
 
-use ::numpy::PyReadonlyArrayDyn;
+use std::fmt::Display;
+
+use ::numpy::{Element, PyReadonlyArrayDyn};
 use pyo3::exceptions::{PyException, PyMemoryError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyComplex, PyFloat, PyInt, PyList, PyRange, PyTuple, PyType};
+use pyo3::types::{PyComplex, PyFloat, PyInt, PyList, PyRange, PyTuple};
 use rifflebox::DType;
 
-use super::{Array, Contents, Library, numpy};
+use super::{Array, Contents, Library, numpy, scalars};
 use crate::error::{Error, Result};
 use crate::name::Name;
 
 pub(super) fn accepts(contents: Contents, object: &Bound<'_, PyAny>) -> PyResult<bool> {
-    static NUMPY_SCALAR: PyOnceLock<Py<PyType>> = PyOnceLock::new();
     let is_list = object.is_instance_of::<PyList>()
         || object.is_instance_of::<PyTuple>()
         || object.is_instance_of::<PyRange>();
@@ -26,7 +27,7 @@ pub(super) fn accepts(contents: Contents, object: &Bound<'_, PyAny>) -> PyResult
     Ok(object.is_instance_of::<PyInt>()
         || object.is_instance_of::<PyFloat>()
         || object.is_instance_of::<PyComplex>()
-        || object.is_instance(NUMPY_SCALAR.import(object.py(), "numpy", "generic")?)?)
+        || numpy::is_scalar(object)?)
 }
 
 pub(super) fn read<'py>(
@@ -61,36 +62,39 @@ pub(super) fn cast<'py>(
     dtype: DType,
     library: Library,
 ) -> Result<Array<'py>> {
-    let values = astype(&list.object, DType::F64)?;
-    let numbers: PyReadonlyArrayDyn<'_, f64> = values.extract()?;
-    if let Some(misfit) = numbers.as_array().iter().find(|&&value| !fits(value, dtype)) {
+    if let Some(misfit) = misfit(list, dtype)? {
         return Err(Error::value(format!(
             "{name} is a list, so it takes the other operand's {dtype}, which cannot hold {misfit}"
         )));
     }
     match (dtype, library) {
         (DType::BF16, Library::Torch(access)) => {
-            let tensor = access.torch.as_cpu_tensor(&astype(&values, DType::F32)?)?;
+            let tensor = access.torch.as_cpu_tensor(&astype(&list.object, DType::F32)?)?;
             access.torch.read(name, Contents::Numbers, tensor.call_method0("bfloat16")?)
         }
-        _ => read_numpy(name, Contents::Numbers, &astype(&values, dtype)?),
+        _ => read_numpy(name, Contents::Numbers, &astype(&list.object, dtype)?),
     }
 }
 
-fn fits(value: f64, dtype: DType) -> bool {
-    let is_whole_in = |low: f64, end: f64| value.fract() == 0.0 && (low..end).contains(&value);
-    // NaN and infinity pass, for the operator to report with their row.
-    let is_at_most = |largest: f64| !value.is_finite() || value.abs() <= largest;
-    let patterns = 256f64.powi(dtype.size() as i32);
-    match dtype {
-        DType::U8 | DType::U16 | DType::U32 | DType::U64 => is_whole_in(0.0, patterns),
-        DType::I8 | DType::I16 | DType::I32 | DType::I64 => {
-            is_whole_in(-patterns / 2.0, patterns / 2.0)
-        }
-        DType::F16 => is_at_most(65504.0),
-        DType::BF16 => is_at_most(f32::from_bits(0x7f7f_0000).into()),
-        DType::F32 => is_at_most(f32::MAX.into()),
-        _ => true,
+/// The first value of `list` that `dtype` cannot hold.
+fn misfit(list: &Array<'_>, dtype: DType) -> Result<Option<String>> {
+    fn among<T: Element + Copy + Display>(
+        list: &Bound<'_, PyAny>,
+        fits: impl Fn(T) -> bool,
+    ) -> Result<Option<String>> {
+        let values: PyReadonlyArrayDyn<'_, T> = list.extract()?;
+        Ok(values.as_array().iter().find(|&&value| !fits(value)).map(T::to_string))
+    }
+    let holds = |whole: i128| scalars::from_integer(whole, dtype).is_some();
+    match list.memory.dtype {
+        // An `f64` would round the largest of these.
+        DType::I64 => among(&list.object, |value: i64| holds(value.into())),
+        DType::U64 => among(&list.object, |value: u64| holds(value.into())),
+        // NaN and infinity fit a float, for the operator to deal with.
+        _ => among(&astype(&list.object, DType::F64)?, |value: f64| {
+            scalars::from_float(value, dtype).is_some()
+                || value.fract() == 0.0 && holds(value as i128)
+        }),
     }
 }
 

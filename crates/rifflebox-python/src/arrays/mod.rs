@@ -3,15 +3,18 @@
 //! A wrapper reads each argument as an [`Operand`] and finds their [`Home`]: the library, device
 //! and stream of the call. The home lends views of the operands and finds room for the results.
 
+mod alike;
 mod bytewise;
 mod clamped;
 mod dtypes;
+mod fill;
 mod footprint;
 mod home;
 mod lists;
 mod numpy;
 mod operand;
 mod output;
+mod scalars;
 mod torch;
 
 use std::fmt;
@@ -25,8 +28,11 @@ use smallvec::SmallVec;
 pub(crate) use bytewise::{MAX_RANK, from_start};
 pub(crate) use dtypes::Contents;
 use footprint::Footprint;
+pub(crate) use footprint::Sharing;
 pub(crate) use home::Home;
 pub(crate) use operand::Operand;
+use operand::Origin;
+pub(crate) use output::Output;
 use torch::Torch;
 
 use crate::error::Result;

@@ -8,9 +8,10 @@ use numpy::npyffi::{
 use numpy::prelude::*;
 use numpy::{PyArrayDescr, PyUntypedArray};
 use pyo3::exceptions::PyMemoryError;
+use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::PyType;
+use pyo3::types::{PyTuple, PyType};
 use rifflebox::DType;
 
 use super::dtypes::{DTYPES, dtype_index};
@@ -64,6 +65,23 @@ pub(super) fn conform<'py>(array: &mut Array<'py>, model: &Bound<'py, PyAny>) ->
         *array = copy_as(untyped(array.given())?, needed)?;
     }
     Ok(is_alike)
+}
+
+pub(super) fn is_scalar(object: &Bound<'_, PyAny>) -> PyResult<bool> {
+    static GENERIC: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+    object.get_type().is_subclass(GENERIC.import(object.py(), "numpy", "generic")?)
+}
+
+/// The core's type for one of NumPy's scalars.
+pub(super) fn type_of_scalar(scalar: &Bound<'_, PyAny>) -> PyResult<Option<DType>> {
+    Ok(element_type(scalar.getattr(intern!(scalar.py(), "dtype"))?.cast()?))
+}
+
+/// The type that NumPy promotes these arrays and scalars to, if the core has it.
+pub(super) fn promoted(objects: &Bound<'_, PyTuple>) -> Option<DType> {
+    let descriptor =
+        objects.py().import("numpy").ok()?.call_method1("result_type", objects).ok()?;
+    element_type(descriptor.cast().ok()?)
 }
 
 pub(super) fn is_writable(array: &Bound<'_, PyAny>) -> PyResult<bool> {

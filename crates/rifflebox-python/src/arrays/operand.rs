@@ -14,8 +14,17 @@ pub(crate) struct Operand<'py> {
     pub(super) name: Name,
     pub(super) array: Array<'py>,
     pub(super) contents: Contents,
-    /// A list or a scalar is held as a NumPy array, but has no library, device or dtype of its own.
-    pub(super) is_list: bool,
+    pub(super) origin: Origin,
+}
+
+/// What the caller passed. All but an array are held by NumPy, but have no library or device.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Origin {
+    Array,
+    /// Or a number, with the dtype that NumPy gives it.
+    List,
+    /// A number in the dtype of the other operands: see [`scalars`](super::scalars).
+    Scalar,
 }
 
 impl<'py> Operand<'py> {
@@ -46,11 +55,11 @@ impl<'py> Operand<'py> {
     }
 
     #[inline]
-    fn unread(name: Name, contents: Contents, object: Bound<'py, PyAny>) -> Self {
-        Self { name, array: Array::unread(object), contents, is_list: false }
+    pub(super) fn unread(name: Name, contents: Contents, object: Bound<'py, PyAny>) -> Self {
+        Self { name, array: Array::unread(object), contents, origin: Origin::Array }
     }
 
-    fn read_object(&mut self) -> Result<()> {
+    pub(super) fn read_object(&mut self) -> Result<()> {
         let Self { name, contents, .. } = *self;
         if self.array.read_object(name, contents)? {
             return Ok(());
@@ -62,7 +71,7 @@ impl<'py> Operand<'py> {
                 type_name(object)
             )));
         }
-        (self.array, self.is_list) = (lists::read(name, contents, object)?, true);
+        (self.array, self.origin) = (lists::read(name, contents, object)?, Origin::List);
         Ok(())
     }
 
@@ -72,13 +81,17 @@ impl<'py> Operand<'py> {
         if self.contents == Contents::Bytes { DType::Opaque(dtype.size()) } else { dtype }
     }
 
+    pub(super) fn is_list(&self) -> bool {
+        self.origin == Origin::List
+    }
+
     pub(crate) fn shape(&self) -> &[usize] {
         &self.array.memory.shape
     }
 
     /// Gives `[]` the dtype and shape that it cannot show.
     pub(crate) fn if_empty_list(&mut self, dtype: DType, shape: &[usize]) -> Result<()> {
-        if self.is_list && self.shape() == [0] {
+        if self.is_list() && self.shape() == [0] {
             self.array = numpy::allocate(self.array.object.py(), dtype, shape)?;
         }
         Ok(())
@@ -90,7 +103,7 @@ impl<'py> Operand<'py> {
         if a.array.memory.dtype == b.array.memory.dtype {
             return Ok(());
         }
-        match (a.is_list, b.is_list) {
+        match (a.is_list(), b.is_list()) {
             (true, true) => {
                 a.array = lists::cast(a.name, &a.array, DType::F64, Library::Numpy)?;
                 b.array = lists::cast(b.name, &b.array, DType::F64, Library::Numpy)?;

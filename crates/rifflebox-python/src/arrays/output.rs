@@ -1,21 +1,17 @@
 //! Results: new arrays, or the caller's `out`.
 
 use pyo3::prelude::*;
-use rifflebox::{DType, ErrorKind, TensorSpec, View, ViewMut};
+use rifflebox::{DType, ErrorKind, TensorSpec, ViewMut};
 
-use super::{Array, Contents, Home, Library, Operand, Place, footprint, numpy, torch};
+use super::{Array, Contents, Home, Library, Operand, Origin, numpy, torch};
 use crate::error::{Error, Result, type_name};
 use crate::name::Name;
-use crate::options::collect;
-
-/// Less than this takes a few microseconds, and winning the GIL back can take milliseconds.
-const BYTES_WORTH_DETACHING: usize = 64 << 10;
 
 /// An array that the call may write.
 pub(crate) struct Output<'py> {
-    operand: Operand<'py>,
+    pub(super) operand: Operand<'py>,
     /// Whether it is the caller's. If not, it is uninitialised and nothing else refers to it.
-    is_given: bool,
+    pub(super) is_given: bool,
 }
 
 impl<'py> Home<'py> {
@@ -25,6 +21,18 @@ impl<'py> Home<'py> {
             Some(target) => target.allocate(spec.dtype(), spec.shape()),
             None => numpy::allocate(self.py, spec.dtype(), spec.shape()),
         })
+    }
+
+    /// Where a result of one of the core's types goes: to `out`, or else to a new array. The core
+    /// checks the dtype and shape of `out`. If that has to be copied, the copy has its values.
+    pub(crate) fn output(
+        &self,
+        spec: &TensorSpec,
+        name: Name,
+        out: Option<&Bound<'py, PyAny>>,
+    ) -> Result<Output<'py>> {
+        let Some(out) = out else { return self.allocate(spec) };
+        Ok(Output { operand: self.read_out(name, Contents::Ordered, out)?, is_given: true })
     }
 
     /// Where a result with the exact dtype of `model` goes: to `out`, or else to a new array.
@@ -42,7 +50,20 @@ impl<'py> Home<'py> {
                 None => numpy::allocate_like(like.given(), *contents, spec.shape()),
             });
         };
-        let array = match (&self.torch, Array::read(name, *contents, out)?) {
+        let mut operand = self.read_out(name, *contents, out)?;
+        operand.array.conform(name, like, "the result".into())?;
+        operand.leave_room_for_bytes(model.shape().len())?;
+        operand.expect_shape(spec)?;
+        Ok(Output { operand, is_given: true })
+    }
+
+    fn read_out(
+        &self,
+        name: Name,
+        contents: Contents,
+        out: &Bound<'py, PyAny>,
+    ) -> Result<Operand<'py>> {
+        let array = match (&self.torch, Array::read(name, contents, out)?) {
             (Some(_), Some(array @ Array { library: Library::Torch(_), .. })) => array,
             (None, Some(array @ Array { library: Library::Numpy, .. })) => array,
             (torch, _) => {
@@ -55,11 +76,7 @@ impl<'py> Home<'py> {
         if self.torch.is_none() && !numpy::is_writable(out)? {
             return Err(Error::value(format!("{name} is read-only")));
         }
-        let mut operand = Operand { name, array, contents: *contents, is_list: false };
-        operand.array.conform(name, like, "the result".into())?;
-        operand.leave_room_for_bytes(model.shape().len())?;
-        operand.expect_shape(spec)?;
-        Ok(Output { operand, is_given: true })
+        Ok(Operand { name, array, contents, origin: Origin::Array })
     }
 
     fn new_output(
@@ -86,7 +103,7 @@ impl<'py> Home<'py> {
             Error::Ours(ErrorKind::Memory, cause) => no_room(&cause),
             other => other,
         })?;
-        let operand = Operand { name: "the result".into(), array, contents, is_list: false };
+        let operand = Operand { name: "the result".into(), array, contents, origin: Origin::Array };
         Ok(Output { operand, is_given: false })
     }
 
@@ -108,7 +125,7 @@ impl<'py> Home<'py> {
         view.map_err(|error| Error::value(format!("{}: {error}", operand.name)))
     }
 
-    fn view_mut_as<'a>(
+    pub(super) fn view_mut_as<'a>(
         &'a self,
         output: &'a mut Output<'py>,
         is_bytewise: bool,
@@ -119,107 +136,11 @@ impl<'py> Home<'py> {
         // SAFETY: an output is writable.
         unsafe { self.view_bytes_mut(&mut output.operand) }
     }
-
-    /// Runs an operator that has no backward, and computes numbers of its first input's dtype.
-    pub(crate) fn fill<'a>(
-        &self,
-        inputs: impl IntoIterator<Item = &'a Operand<'py>, IntoIter: Clone>,
-        spec: &TensorSpec,
-        out: Option<&Bound<'py, PyAny>>,
-        run: impl Send + FnOnce(&mut ViewMut<'_>) -> rifflebox::Result<()>,
-    ) -> Result<Bound<'py, PyAny>>
-    where
-        'py: 'a,
-    {
-        let inputs = inputs.into_iter();
-        let model = inputs.clone().next().expect("the core has refused a call without inputs");
-        let mut output = self.output_like(model, spec, "out".into(), out)?;
-        let bytes = self.prepare(inputs, [&output].into_iter())?;
-        let mut view = self.view_mut(&mut output)?;
-        let outcome = self.run(bytes, || run(&mut view));
-        drop(view);
-        output.finish(&outcome)
-    }
-
-    /// As [`Self::fill`], for an operator that moves the elements of `sources`. `run` gets their
-    /// `views`, unless the call is [bytewise](super::bytewise).
-    pub(crate) fn fill_from(
-        &self,
-        (sources, views): (&[Operand<'py>], &[View<'_>]),
-        indices: Option<&Operand<'py>>,
-        spec: &TensorSpec,
-        out: Option<&Bound<'py, PyAny>>,
-        run: impl Send + FnOnce(&[View<'_>], &mut ViewMut<'_>) -> rifflebox::Result<()>,
-    ) -> Result<Bound<'py, PyAny>> {
-        let mut output = self.output_like(&sources[0], spec, "out".into(), out)?;
-        let bytes = self.prepare(sources.iter().chain(indices), [&output].into_iter())?;
-        let is_bytewise = sources.iter().chain([&output.operand]).any(Operand::is_bytewise);
-        let as_bytes = || collect(sources.iter().map(|source| self.view_bytes(source)));
-        let byte_views = is_bytewise.then(as_bytes).transpose()?;
-        let views = byte_views.as_deref().unwrap_or(views);
-        let mut view = self.view_mut_as(&mut output, is_bytewise)?;
-        let outcome = self.run(bytes, || run(views, &mut view));
-        drop(view);
-        output.finish(&outcome)
-    }
-
-    /// As [`Self::fill_from`], for several results. One that is `None` is not wanted.
-    pub(crate) fn fill_each(
-        &self,
-        input: &Operand<'py>,
-        mut outputs: Vec<Option<Output<'py>>>,
-        run: impl Send + FnOnce(&View<'_>, &mut [Option<ViewMut<'_>>]) -> rifflebox::Result<()>,
-    ) -> Result<Vec<Option<Bound<'py, PyAny>>>> {
-        let bytes = self.prepare([input].into_iter(), outputs.iter().flatten())?;
-        let written = outputs.iter().flatten().map(|output| &output.operand);
-        let is_bytewise = written.chain([input]).any(Operand::is_bytewise);
-        let source = if is_bytewise { self.view_bytes(input) } else { self.view(input) }?;
-        let view = |output| self.view_mut_as(output, is_bytewise);
-        let views = outputs.iter_mut().map(|output| output.as_mut().map(view));
-        let mut views = collect(views.map(Option::transpose))?;
-        let outcome = self.run(bytes, || run(&source, &mut views));
-        drop(views);
-        let results = outputs.into_iter().map(|output| output.map(|o| o.finish(&outcome)));
-        let results = collect(results.map(Option::transpose))?;
-        Ok(outcome.map(|()| results)?)
-    }
-
-    /// Makes the checks that the core cannot, and returns the bytes that the call works through.
-    fn prepare<'a, 'b>(
-        &self,
-        inputs: impl Iterator<Item = &'a Operand<'py>> + Clone,
-        outputs: impl Iterator<Item = &'b Output<'py>> + Clone,
-    ) -> Result<usize>
-    where
-        'py: 'a + 'b,
-    {
-        // The identity shortens the borrows to one lifetime.
-        #[expect(clippy::map_identity)]
-        let inputs = inputs.map(|input| input);
-        let given = outputs.clone().filter(|output| output.is_given).map(|output| &output.operand);
-        Operand::expect_no_gradients(inputs.clone().chain(given.clone()))?;
-        if given.clone().next().is_some() {
-            given.clone().try_for_each(|output| self.expect_here(output).map(drop))?;
-            footprint::expect_apart(given, inputs.clone())?;
-        }
-        // What is only moved counts as it is written, since `take` may read little of it.
-        let read = inputs.filter(|input| input.contents != Contents::Bytes);
-        let touched = read.chain(outputs.map(|output| &output.operand));
-        Ok(touched.map(|operand| operand.array.memory.bytes()).fold(0, usize::saturating_add))
-    }
-
-    /// A GPU call may compile a kernel or wait, however small it is.
-    fn run<T: Send>(&self, bytes: usize, work: impl Send + FnOnce() -> T) -> T {
-        if self.place == Place::Cpu && bytes < BYTES_WORTH_DETACHING {
-            return work();
-        }
-        self.py.detach(work)
-    }
 }
 
 impl<'py> Output<'py> {
     /// The array for the caller, once the core has run.
-    fn finish(self, outcome: &rifflebox::Result<()>) -> Result<Bound<'py, PyAny>> {
+    pub(super) fn finish(self, outcome: &rifflebox::Result<()>) -> Result<Bound<'py, PyAny>> {
         let Array { object, library, original, .. } = self.operand.array;
         // After an error about a value, part of the result may have been written.
         let is_written = outcome.as_ref().map_or_else(|error| error.position().is_some(), |_| true);

@@ -6,9 +6,14 @@ mod box_iou;
 mod concat;
 mod geometry;
 mod invert_permutation;
+mod min;
+mod minimum;
 mod nms;
+mod out;
+mod select_backward;
 mod split;
 mod take;
+mod topk;
 mod transpose;
 
 use pyo3::prelude::*;
@@ -17,9 +22,19 @@ pub(crate) fn add_to(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(box_iou::box_iou, module)?)?;
     module.add_function(wrap_pyfunction!(concat::concat, module)?)?;
     module.add_function(wrap_pyfunction!(invert_permutation::invert_permutation, module)?)?;
+    module.add_function(wrap_pyfunction!(min::argmax, module)?)?;
+    module.add_function(wrap_pyfunction!(min::argmin, module)?)?;
+    module.add_function(wrap_pyfunction!(min::max, module)?)?;
+    module.add_function(wrap_pyfunction!(min::min, module)?)?;
+    module.add_function(wrap_pyfunction!(minimum::maximum, module)?)?;
+    module.add_function(wrap_pyfunction!(minimum::maximum_backward, module)?)?;
+    module.add_function(wrap_pyfunction!(minimum::minimum, module)?)?;
+    module.add_function(wrap_pyfunction!(minimum::minimum_backward, module)?)?;
     module.add_function(wrap_pyfunction!(nms::nms, module)?)?;
+    module.add_function(wrap_pyfunction!(select_backward::select_backward, module)?)?;
     module.add_function(wrap_pyfunction!(split::split, module)?)?;
     module.add_function(wrap_pyfunction!(take::take, module)?)?;
     module.add_function(wrap_pyfunction!(take::take_backward, module)?)?;
+    module.add_function(wrap_pyfunction!(topk::topk, module)?)?;
     module.add_function(wrap_pyfunction!(transpose::transpose, module)?)
 }

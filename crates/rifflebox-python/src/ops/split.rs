@@ -1,12 +1,13 @@
 //! `rifflebox.split`.
 
 use pyo3::prelude::*;
-use pyo3::types::{PyList, PyTuple};
+use pyo3::types::PyList;
 
+use super::out::items_of;
 use crate::arrays::{Contents, Home, Operand, from_start};
 use crate::error::{Error, Result, in_operator};
 use crate::name::Name;
-use crate::options::{collect, integer, items, length, wrong_type};
+use crate::options::{collect, integer, items, length};
 
 #[pyfunction]
 pub(super) fn split<'py>(
@@ -44,11 +45,7 @@ pub(super) fn split<'py>(
 }
 
 fn read_out<'py>(out: &Bound<'py, PyAny>, count: usize) -> Result<Vec<Bound<'py, PyAny>>> {
-    const EXPECTED: &str = "a list or a tuple";
-    if !out.is_instance_of::<PyList>() && !out.is_instance_of::<PyTuple>() {
-        return Err(wrong_type("out", out, EXPECTED));
-    }
-    let pieces = collect(items("out", out, EXPECTED)?.map(|piece| Ok(piece?)))?;
+    let pieces = items_of(out)?;
     match pieces.len() {
         found if found == count => Ok(pieces),
         found => Err(Error::value(format!("out has {found} items, but sizes has {count}"))),

@@ -10,7 +10,7 @@ use std::ptr;
 
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyDict, PyInt, PyTuple};
+use pyo3::types::{IntoPyDict, PyDict, PyInt, PyTuple};
 use pyo3::{ffi, intern};
 use rifflebox::DType;
 
@@ -233,16 +233,17 @@ impl Torch {
         tensor.map_err(|error| self.classify(py, error))
     }
 
-    /// As [`Self::empty`], with the dtype and device of `model`.
+    /// As [`Self::empty`], with the device of `model`, and its dtype unless another is given.
     fn empty_like<'py>(
         &self,
         model: &Bound<'py, PyAny>,
+        dtype: Option<Bound<'py, PyAny>>,
         shape: &[usize],
     ) -> Result<Bound<'py, PyAny>> {
         let py = model.py();
         // A subclass would make one of its own kind.
         if !self.is_plain(model) || shape.is_empty() {
-            let dtype = model.getattr(intern!(py, "dtype"))?;
+            let dtype = dtype.map_or_else(|| model.getattr(intern!(py, "dtype")), Ok)?;
             return self.empty(&dtype, shape, &device_of(model)?);
         }
         // PyTorch parses separate lengths much faster than a tuple of them, or keywords.
@@ -250,7 +251,9 @@ impl Torch {
             None => model.clone(),
             Some(axis) => PyInt::new(py, shape[axis]).into_any(),
         });
-        let tensor = self.new_empty.bind(py).call1(PyTuple::new(py, arguments)?);
+        let keywords =
+            dtype.map(|dtype| [(intern!(py, "dtype"), dtype)].into_py_dict(py)).transpose()?;
+        let tensor = self.new_empty.bind(py).call(PyTuple::new(py, arguments)?, keywords.as_ref());
         tensor.map_err(|error| self.classify(py, error))
     }
 

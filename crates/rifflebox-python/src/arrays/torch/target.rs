@@ -19,18 +19,19 @@ pub(in crate::arrays) struct Target<'py> {
     access: Access,
     /// Any tensor on the device.
     resident: Bound<'py, PyAny>,
+    resident_dtype: DType,
 }
 
 impl<'py> Target<'py> {
-    pub(in crate::arrays) fn beside(tensor: &Bound<'py, PyAny>, access: Access) -> Result<Self> {
-        let py = tensor.py();
+    pub(in crate::arrays) fn beside(tensor: &Array<'py>, access: Access) -> Result<Self> {
+        let py = tensor.object.py();
         // A trace would record the allocation of the result, but not what fills it.
         if let Some(is_tracing) = &access.torch.is_tracing
             && is_tracing.bind(py).call0()?.is_truthy()?
         {
             return Err(Error::value("torch.jit.trace cannot record this operator"));
         }
-        Ok(Self { access, resident: tensor.clone() })
+        Ok(Self { access, resident: tensor.object.clone(), resident_dtype: tensor.memory.dtype })
     }
 
     /// PyTorch's current stream on this device, the GPU `ordinal`, with scratch from its allocator.
@@ -56,8 +57,9 @@ impl<'py> Target<'py> {
     /// A new row-major tensor, uninitialised.
     pub(in crate::arrays) fn allocate(&self, dtype: DType, shape: &[usize]) -> Result<Array<'py>> {
         let torch = self.access.torch;
-        let dtype = torch.dtype_object(self.resident.py(), dtype)?;
-        self.describe_new(torch.empty(&dtype, shape, &device_of(&self.resident)?)?)
+        let other =
+            (dtype != self.resident_dtype).then(|| torch.dtype_object(self.resident.py(), dtype));
+        self.describe_new(torch.empty_like(&self.resident, other.transpose()?, shape)?)
     }
 
     /// As [`Self::allocate`], with the exact dtype of `model`, a tensor on this device.
@@ -66,7 +68,14 @@ impl<'py> Target<'py> {
         model: &Bound<'py, PyAny>,
         shape: &[usize],
     ) -> Result<Array<'py>> {
-        self.describe_new(self.access.torch.empty_like(model, shape)?)
+        self.describe_new(self.access.torch.empty_like(model, None, shape)?)
+    }
+
+    /// An `i64` of rank 0. The launch that fills it carries the value, so a graph can capture it.
+    pub(in crate::arrays) fn constant(&self, value: i64) -> Result<Array<'py>> {
+        let constant = self.allocate(DType::I64, &[])?;
+        constant.object.call_method1(intern!(self.resident.py(), "fill_"), (value,))?;
+        Ok(constant)
     }
 
     /// Under a mode of PyTorch's, even a new tensor may be fake. The view refuses a null one.
