@@ -1,8 +1,9 @@
 """Turns a tensor operator's call, spelt out for each library, into a case.
 
-On the CPU we get NumPy arrays, and every contender writes into the same `out`. On a GPU we get
-PyTorch tensors, and every contender allocates its result. Ours is timed the other way too. Every
-result must equal PyTorch's, and is checked on the device where it lies.
+On the CPU we get NumPy arrays, and every contender writes into the same `out`; bfloat16, which
+NumPy lacks, is left to PyTorch and us. On a GPU we get PyTorch tensors, and every contender
+allocates its result. Ours is timed the other way too. Every result must equal PyTorch's, and is
+checked on the device where it lies.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -17,7 +18,7 @@ from .agreement import AGREES, Agreement
 from .case import Call, Case, Peer, Workload
 from .devices import Cuda, Device, pieces
 from .environment import installed, library_of
-from .onnx_node import Node
+from .onnx_node import Graph, Node
 from .targets import Both, Group, ShareOfCopy, Speedup, Target
 from .tensors import Tensor, Tensors
 
@@ -45,10 +46,15 @@ class Job:
     jax: Callable[..., Any]
     # The CPU's peers, by name. Each takes `out` first, and returns a result only if it is new.
     on_cpu: dict[str, Callable[..., Any]]
-    onnx: Callable[..., Node]
+    # Returns onnxruntime's way, or its several ways by name.
+    onnx: Callable[..., Node | dict[str, Node | Graph]]
     # Like `ours`, for the call whose time the target is relative to.
     baseline: Callable[..., Call] | None = None
     extra_scratch_bytes: int = 0
+    # Stands in for the first of `eager` as the reference, where that leaves the result open.
+    reference: Callable[..., Any] | None = None
+    # Takes the expected result and a peer's, for peers that may answer otherwise than we must.
+    check_peer: Callable[[Any, Any], Agreement] | None = None
 
     @property
     def is_contiguous(self) -> bool:
@@ -78,19 +84,38 @@ def check_against(expected: Any, result: Any) -> Agreement:
     return AGREES
 
 
+def check_selection(x: Tensor, axis: int | None, expected: Any, result: Any) -> Agreement:
+    """Lets a peer give indices of any dtype, into any of equal values of `x`, and keep the axis."""
+    *wanted_values, wanted = pieces(expected)
+    *values, indices = (_as_tensor(piece).reshape(wanted.shape) for piece in pieces(result))
+    if axis is None:
+        x, axis = x.reshape(-1), 0
+
+    def selected(indices: Tensor) -> Tensor:
+        return x.gather(
+            axis, (indices if indices.ndim == x.ndim else indices.unsqueeze(axis)).long()
+        )
+
+    found = [*values, selected(indices)]
+    return check_against([*wanted_values, selected(wanted)], [each.contiguous() for each in found])
+
+
 def _workload(device: Device, make_job: Callable[[Tensors], Job]) -> Workload:
     tensors = Tensors(device)
     job = make_job(tensors)
-    expected = next(iter(job.eager.values()))(*job.inputs)
+    expected = (job.reference or next(iter(job.eager.values())))(*job.inputs)
     check = partial(check_against, expected)
+    check_peer = partial(job.check_peer or check_against, expected)
     out = _map(tensors.empty_like, expected)
     if isinstance(device, Cuda):
         arrays, judged_form, other_form = job.inputs, {}, {"out": _spoil(out)}
-        peers = partial(_cuda_peers, job, len(job.inputs) + len(pieces(expected)), check)
+        peers = partial(_cuda_peers, job, len(job.inputs) + len(pieces(expected)), check_peer)
     else:
-        arrays, out = [x.numpy() for x in job.inputs], _map(lambda piece: piece.numpy(), out)
+        arrays = job.inputs
+        if arrays[0].dtype != tensors.torch.bfloat16:
+            arrays, out = [x.numpy() for x in arrays], _map(lambda piece: piece.numpy(), out)
         judged_form, other_form = {"out": _spoil(out)}, {}
-        peers = partial(_cpu_peers, job, arrays, out, check)
+        peers = partial(_cpu_peers, job, arrays, out, check_peer)
     # Leaving a strided input out of the limit forbids making a contiguous copy of it.
     scratch_limit_bytes = sum(x.nbytes for x in job.inputs if x.is_contiguous())
     return Workload(
@@ -120,10 +145,14 @@ def _cpu_peers(job: Job, arrays: Sequence[np.ndarray], out: Any, check: Check) -
         return lambda: out if (result := function(target, *inputs)) is None else result
 
     compare = partial(_insist, check)
+    are_numpy = isinstance(arrays[0], np.ndarray)
     for name in job.on_cpu:
-        yield Peer(name, partial(prepare, name), compare)
-    if job.is_contiguous:
-        yield Peer("onnxruntime", lambda: onnx_node.bind(job.onnx(*arrays), _spoil(out)), compare)
+        if are_numpy or library_of(name) == "torch":
+            yield Peer(name, partial(prepare, name), compare)
+    if are_numpy and job.is_contiguous:
+        ways = job.onnx(*arrays)
+        for name, way in (ways if isinstance(ways, dict) else {"onnxruntime": ways}).items():
+            yield Peer(name, lambda way=way: onnx_node.bind(way, _spoil(out)), compare)
 
 
 def _cuda_peers(job: Job, array_count: int, check: Check) -> Iterator[Peer]:
@@ -178,4 +207,4 @@ def _as_tensor(array: Any) -> Tensor:
 
 
 def _map(function: Callable[[Any], Any], result: Any) -> Any:
-    return list(map(function, result)) if isinstance(result, list) else function(result)
+    return list(map(function, result)) if isinstance(result, list | tuple) else function(result)

@@ -54,10 +54,12 @@ class Result:
     def times(self) -> Times | None:
         if self.ours.seconds is None:
             return None
-        fastest_peer = min((peer.seconds for peer in self.peers if peer.seconds), default=None)
+        timed = sorted((peer.seconds, peer.name) for peer in self.peers if peer.seconds)
+        libraries = {library_of(name): seconds for seconds, name in reversed(timed)}
+        fastest_peer = min(libraries.values(), default=None)
         baseline = self.baseline.seconds if self.baseline else None
         copy = self.copy.seconds if self.copy else None
-        return Times(self.ours.seconds, fastest_peer, baseline, copy)
+        return Times(self.ours.seconds, fastest_peer, baseline, copy, libraries)
 
     @property
     def met(self) -> bool | None:

@@ -1,4 +1,4 @@
-"""One ONNX operator, run by onnxruntime into the caller's arrays."""
+"""One ONNX operator, or a few in a row, run by onnxruntime into the caller's arrays."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -22,11 +22,32 @@ class Node:
     attributes: dict[str, Any] = field(default_factory=dict)
 
 
-def bind(node: Node, out: Any) -> Call:
+@dataclass(frozen=True)
+class Step:
+    """An operator in a graph. It names its inputs and outputs, with spaces between."""
+
+    operator: str
+    inputs: str
+    outputs: str
+    attributes: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Graph:
+    """Its steps call the operands x0, x1 and so on, and the results y0, y1 and so on."""
+
+    operands: Sequence[np.ndarray]
+    steps: Sequence[Step]
+
+
+def bind(model: Node | Graph, out: Any) -> Call:
     """`out` is an array, or a list of them."""
-    inputs = {f"x{i}": array for i, array in enumerate(node.operands)}
+    inputs = {f"x{i}": array for i, array in enumerate(model.operands)}
     outputs = {f"y{i}": array for i, array in enumerate(pieces(out))}
-    runner = _load(node, inputs, outputs)
+    if isinstance(model, Node):
+        step = Step(model.operator, " ".join(inputs), " ".join(outputs), model.attributes)
+        model = Graph(model.operands, [step])
+    runner = _load(model.steps, inputs, outputs)
     binding = runner.io_binding()
     for name, array in inputs.items():
         binding.bind_cpu_input(name, array)
@@ -40,7 +61,9 @@ def bind(node: Node, out: Any) -> Call:
     return call
 
 
-def _load(node: Node, inputs: dict[str, np.ndarray], outputs: dict[str, np.ndarray]) -> Any:
+def _load(
+    steps: Sequence[Step], inputs: dict[str, np.ndarray], outputs: dict[str, np.ndarray]
+) -> Any:
     helper, onnxruntime = installed("onnx").helper, installed("onnxruntime")
 
     def declare(arrays: dict[str, np.ndarray]) -> list[Any]:
@@ -49,8 +72,13 @@ def _load(node: Node, inputs: dict[str, np.ndarray], outputs: dict[str, np.ndarr
             for name, x in arrays.items()
         ]
 
-    nodes = [helper.make_node(node.operator, list(inputs), list(outputs), **node.attributes)]
-    graph = helper.make_graph(nodes, node.operator, declare(inputs), declare(outputs))
+    nodes = [
+        helper.make_node(
+            step.operator, step.inputs.split(), step.outputs.split(), **step.attributes
+        )
+        for step in steps
+    ]
+    graph = helper.make_graph(nodes, steps[0].operator, declare(inputs), declare(outputs))
     model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 18)])
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = rifflebox.get_num_threads()

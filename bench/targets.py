@@ -1,6 +1,6 @@
 """The kinds of speed target. `met` gives None when the run lacks the time to compare with."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -11,6 +11,8 @@ class Times:
     fastest_peer: float | None
     baseline: float | None
     copy: float | None
+    # The fastest way of each peer library.
+    libraries: dict[str, float] = field(default_factory=dict)
 
     @property
     def speedup(self) -> float | None:
@@ -53,6 +55,21 @@ class Speedup:
 
     def __str__(self) -> str:
         return f"≥ {self.factor:g}x"
+
+
+@dataclass(frozen=True)
+class SpeedupOver:
+    """At least this many times as fast as the fastest way of one library."""
+
+    factor: float
+    library: str
+
+    def met(self, times: Times) -> bool | None:
+        theirs = times.libraries.get(self.library)
+        return None if theirs is None else theirs / times.ours >= self.factor
+
+    def __str__(self) -> str:
+        return f"≥ {self.factor:g}x {self.library}"
 
 
 @dataclass(frozen=True)
@@ -113,7 +130,7 @@ class Both:
         return f"{self.first} and {self.second}"
 
 
-Target = Time | Speedup | Growth | CheckCost | ShareOfCopy | Both
+Target = Time | Speedup | SpeedupOver | Growth | CheckCost | ShareOfCopy | Both
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,9 @@ Tensor = Any
 Shape = tuple[int, ...]
 
 DTYPES = {"u8": "uint8", "f16": "float16", "f32": "float32", "f64": "float64"}
-DTYPES |= {"i32": "int32", "i64": "int64"}
+DTYPES |= {"bf16": "bfloat16", "i32": "int32", "i64": "int64"}
 LARGEST_CPU_RESULT_BYTES = 256 << 20
+LARGEST_GRADIENT = 255
 ZIPF_EXPONENT = 1.2
 
 
@@ -30,11 +31,11 @@ class Tensors:
         self._device = device
 
     def empty(self, shape: Sequence[int], dtype: str) -> Tensor:
+        torch_dtype = getattr(self.torch, DTYPES[dtype])
         if isinstance(self._device, Cuda):
-            torch_dtype = getattr(self.torch, DTYPES[dtype])
             return self.torch.empty(shape, dtype=torch_dtype, device=self._device.name)
         # NumPy asks for huge pages and PyTorch doesn't: all contenders get the same kind of memory.
-        return self.torch.from_numpy(np.empty(shape, DTYPES[dtype]))
+        return self.torch.from_numpy(np.empty(shape, f"i{_size(dtype)}")).view(torch_dtype)
 
     def empty_like(self, tensor: Tensor) -> Tensor:
         short_names = {getattr(self.torch, name): short for short, name in DTYPES.items()}
@@ -43,6 +44,30 @@ class Tensors:
     def random(self, shape: Sequence[int], dtype: str = "f32") -> Tensor:
         tensor = self.empty(shape, dtype)
         return tensor.uniform_(-1, 1) if tensor.is_floating_point() else tensor.random_()
+
+    def scores(self, shape: Sequence[int], dtype: str = "f32", kind: str = "random") -> Tensor:
+        """Values to select from. Floats are normal, so that the best of a row is seldom tied."""
+        match kind:
+            case "random" if "f" in dtype:
+                return self.empty(shape, dtype).normal_()
+            case "random":
+                return self.random(shape, dtype)
+            case "strided":
+                return self.scores((*shape[:-1], shape[-1] + 2), dtype)[..., 1:-1]
+            case "every other":
+                return self.scores((*shape[:-1], 2 * shape[-1]), dtype)[..., ::2]
+            case "transposed":
+                return self.scores((*shape[:-2], shape[-1], shape[-2]), dtype).mT
+            case "rising" | "falling":
+                row = self.scores(shape[-1:], dtype).sort(descending=kind == "falling").values
+                return self.empty(shape, dtype).copy_(row)
+            case "equal":
+                return self.empty(shape, dtype).fill_(1)
+        raise ValueError(f"unknown kind of scores: {kind}")
+
+    def gradient(self, shape: Sequence[int], dtype: str = "f32") -> Tensor:
+        """Random integers this small add up exactly in any order, so there is one right answer."""
+        return self.empty(shape, dtype).random_(-LARGEST_GRADIENT, LARGEST_GRADIENT + 1)
 
     def cropped(self, shape: Sequence[int], dtype: str = "f32") -> Tensor:
         """A strided view: the rows of a wider tensor without their first and last element."""
@@ -72,13 +97,17 @@ class Tensors:
         return ranks[accepted & (ranks < 2.0**63)][:count].long()
 
 
-def fit(shape: Shape, dtype: str, device: Device) -> Shape:
-    """The CPU gets the GPU's shapes, with the first axis halved until the result fits."""
-    size = math.prod(shape) * np.dtype(DTYPES[dtype]).itemsize
+def fit(shape: Shape, dtype: str, device: Device, arrays: int = 1) -> Shape:
+    """The CPU gets the GPU's shapes, with the first axis halved until this many arrays fit."""
+    size = arrays * math.prod(shape) * _size(dtype)
     if isinstance(device, Cuda) or size <= LARGEST_CPU_RESULT_BYTES:
         return shape
-    return fit((shape[0] // 2, *shape[1:]), dtype, device)
+    return fit((shape[0] // 2, *shape[1:]), dtype, device, arrays)
 
 
 def describe(shape: Sequence[int], dtype: str = "f32") -> str:
     return " x ".join(f"{length:,}" for length in shape) + ("" if dtype == "f32" else f" {dtype}")
+
+
+def _size(dtype: str) -> int:
+    return int(dtype.lstrip("bfiu")) // 8

@@ -4,10 +4,15 @@ from . import (
     box_iou,
     concat,
     invert_permutation,
+    max,
+    maximum,
+    maximum_backward,
     nms,
+    select_backward,
     small_calls,
     take,
     take_backward,
+    topk,
     transpose,
 )
 
@@ -19,5 +24,10 @@ SUITES = (
     take.cases,
     take_backward.cases,
     invert_permutation.cases,
+    maximum.cases,
+    maximum_backward.cases,
+    max.cases,
+    topk.cases,
+    select_backward.cases,
     small_calls.cases,
 )

@@ -17,8 +17,6 @@ from ..tensors import Shape, Tensor, Tensors, describe
 
 SCRATCH_BYTES_PER_INDEX = 32
 SCRATCH_BYTES_PER_ROW = 8
-# Random integers this small add up exactly in any order, so every contender has one right answer.
-LARGEST_GRADIENT = 255
 
 # Shape, the H100's target in µs, and the CPU's.
 COMMON = (
@@ -56,7 +54,7 @@ def cases(device: Device) -> Iterator[Case]:
 
 def _job(shape: Shape, dtype: str, kind: str, check: bool, tensors: Tensors) -> Job:
     torch, rows = tensors.torch, shape[0]
-    grad = tensors.empty(shape, dtype).random_(-LARGEST_GRADIENT, LARGEST_GRADIENT + 1)
+    grad = tensors.gradient(shape, dtype)
 
     def ours(grad: Tensor, indices: Tensor, check: bool = check) -> Call:
         return partial(rifflebox.take_backward, grad, indices, rows, check=check)
