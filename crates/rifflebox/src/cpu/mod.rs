@@ -9,7 +9,7 @@ mod stream;
 mod threads;
 mod writer;
 
-pub(crate) use float::Float;
+pub(crate) use float::{Float, LANES, Wide, with_float};
 pub(crate) use memory::{HostBuffer, filled_vec, prefetch, vec_with_capacity};
 pub(crate) use read::{Number, for_each_batch};
 pub(crate) use read_ahead::ReadAhead;
@@ -17,7 +17,7 @@ pub(crate) use simd::level;
 pub use simd::simd_level;
 #[cfg(test)]
 pub(crate) use simd::{supported_levels, with_level};
-pub(crate) use stream::{LINE, Stores, prefetch_bytes};
+pub(crate) use stream::{LINE, Stores, prefetch_bytes, prefetch_line};
 pub(crate) use threads::{Workers, with_workers};
 pub use threads::{num_threads, set_num_threads};
 pub(crate) use writer::{Runs, Writer};

@@ -124,7 +124,7 @@ pub(crate) fn prefetch_bytes(start: *const u8, len: usize) {
 /// Starts loading a line into the second-level cache, which can wait for more lines at once than
 /// the first. Any address will do.
 #[inline(always)]
-pub(super) fn prefetch_line(_address: *const u8) {
+pub(crate) fn prefetch_line(_address: *const u8) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch never faults, and SSE is part of x86-64.
     unsafe {

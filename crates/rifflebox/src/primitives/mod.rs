@@ -3,6 +3,7 @@
 pub(crate) mod boxes;
 pub(crate) mod copy;
 pub(crate) mod indices;
+pub(crate) mod lockstep;
 pub(crate) mod order;
 #[cfg(feature = "cuda")]
 pub(crate) mod packs;

@@ -33,6 +33,11 @@ pub(crate) fn resolve_axis(axis: isize, rank: usize, array: &str) -> Result<usiz
         .ok_or_else(|| Error::value(format!("axis is {axis}, but {array} has rank {rank}")))
 }
 
+/// The number of places along the axes.
+pub(crate) fn volume<const N: usize>(axes: &[Axis<N>]) -> usize {
+    axes.iter().map(|axis| axis.len).product()
+}
+
 /// The same walk with fewer axes: none of length one, and no two that one could stand for.
 /// The product of the lengths must fit in `isize`.
 pub(crate) fn merged<const N: usize>(axes: impl IntoIterator<Item = Axis<N>>) -> Axes<N> {

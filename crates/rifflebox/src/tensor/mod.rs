@@ -9,7 +9,7 @@ mod tests;
 mod view;
 
 pub(crate) use axes::{
-    Axes, Axis, for_each_offset, in_memory_order, merged, resolve_axis, take_run,
+    Axes, Axis, for_each_offset, in_memory_order, merged, resolve_axis, take_run, volume,
 };
 pub(crate) use broadcast::broadcast_shape;
 pub(crate) use layout::{MAX_RANK, PerAxis, row_major_strides};

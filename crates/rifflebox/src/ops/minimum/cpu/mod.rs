@@ -1,39 +1,115 @@
-//! `minimum` and `maximum` on the CPU, an element at a time.
+//! `minimum` and `maximum` on the CPU.
+//!
+//! Elements are compared as signed integers of their width, so there is a kernel for each width of
+//! integer and of float, and the rest is constants. Flipping the top bit gives unsigned integers
+//! the order of signed ones, and flipping every bit turns the largest into the smallest.
+//!
+//! The bits of floats are in the order of their values, with -0 below +0, except that two negative
+//! ones are the wrong way round. A magnitude above that of infinity is a NaN, which always wins.
 
+use std::ops::{BitAnd, BitXor, Not};
+
+use fearless_simd::{Level, dispatch};
 use half::{bf16, f16};
 
 use super::Pairs;
+use crate::cpu::LINE;
+use crate::primitives::lockstep::{self, Blocks, Operand, Role};
 use crate::primitives::order::Extreme;
-use crate::tensor::for_each_offset;
 use crate::{DType, Result};
 
 /// # Safety
 ///
 /// The pairs must walk readable operands and a writable result.
 pub(super) unsafe fn choose(pairs: &Pairs) -> Result<()> {
-    macro_rules! by_type {
-        ($($integers:pat => $integer:ty),*; $($floats:pat => $float:ty),*) => {
-            match pairs.dtype {
-                $($integers => walk::<$integer>(pairs, |_| false, |a, b| a < b),)*
-                $($floats => walk(pairs, <$float>::is_nan, |a, b| a.total_cmp(&b).is_lt()),)*
-            }
-        };
-    }
-    use DType::*;
-    // SAFETY: the caller vouches for the elements, which have this type.
-    unsafe {
-        by_type!(Bool | U8 => u8, U16 => u16, U32 => u32, U64 => u64, I8 => i8, I16 => i16,
-            I32 => i32, I64 => i64; F16 => f16, BF16 => bf16, F32 => f32, _ => f64);
-    }
-    Ok(())
+    let &Pairs { a, b, out, dtype, extreme, ref axes } = pairs;
+    let role = if [a, b].contains(&out.cast_const()) { Role::Rewrite } else { Role::Write };
+    let operands = [(a.cast_mut(), Role::Read), (b.cast_mut(), Role::Read), (out, role)]
+        .map(|(data, role)| Operand { data, size: dtype.size(), role });
+    let wants_largest = extreme == Extreme::Largest;
+    // SAFETY: the blocks are those of the operands, whose elements have the width of `dtype`.
+    let kernel = |level: Level, blocks: &Blocks<3>| unsafe {
+        match dtype {
+            DType::Bool | DType::U8 => integers(level, blocks, i8::MIN, wants_largest),
+            DType::U16 => integers(level, blocks, i16::MIN, wants_largest),
+            DType::U32 => integers(level, blocks, i32::MIN, wants_largest),
+            DType::U64 => integers(level, blocks, i64::MIN, wants_largest),
+            DType::I8 => integers(level, blocks, 0i8, wants_largest),
+            DType::I16 => integers(level, blocks, 0i16, wants_largest),
+            DType::I32 => integers(level, blocks, 0i32, wants_largest),
+            DType::I64 => integers(level, blocks, 0i64, wants_largest),
+            DType::F16 => floats(level, blocks, f16::INFINITY.to_bits() as i16, wants_largest),
+            DType::BF16 => floats(level, blocks, bf16::INFINITY.to_bits() as i16, wants_largest),
+            DType::F32 => floats(level, blocks, f32::INFINITY.to_bits() as i32, wants_largest),
+            DType::F64 => floats(level, blocks, f64::INFINITY.to_bits() as i64, wants_largest),
+            DType::Opaque(_) => unreachable!("opaque elements have no order"),
+        }
+    };
+    // SAFETY: the caller vouches for the elements, and the kernel writes only the result.
+    unsafe { lockstep::run(operands, axes, &kernel) }
 }
 
-unsafe fn walk<T: Copy>(pairs: &Pairs, is_nan: fn(T) -> bool, is_less: fn(T, T) -> bool) {
-    let len = pairs.axes.iter().map(|axis| axis.len).product();
-    // SAFETY: the caller vouches for the elements.
-    for_each_offset(&pairs.axes, 0..len, |[a, b, out]| unsafe {
-        let (a, b) = (*pairs.a.offset(a).cast::<T>(), *pairs.b.offset(b).cast::<T>());
-        let is_a = is_nan(a) || !is_nan(b) && is_less(a, b) == (pairs.extreme == Extreme::Smallest);
-        pairs.out.offset(out).cast::<T>().write(if is_a { a } else { b });
+trait Bits: Copy + Ord + BitAnd<Output = Self> + BitXor<Output = Self> + Not<Output = Self> {
+    const ZERO: Self;
+    /// All but the sign.
+    const MAGNITUDE: Self;
+}
+
+macro_rules! bits {
+    ($($signed:ty),*) => {$(
+        impl Bits for $signed {
+            const ZERO: Self = 0;
+            const MAGNITUDE: Self = Self::MAX;
+        }
+    )*};
+}
+bits!(i8, i16, i32, i64);
+
+/// # Safety
+///
+/// As for [`combine`].
+unsafe fn integers<B: Bits>(level: Level, blocks: &Blocks<3>, bias: B, wants_largest: bool) {
+    let flip = if wants_largest { !bias } else { bias };
+    // SAFETY: the caller vouches for the blocks.
+    dispatch!(level, _ => unsafe { combine(blocks, |a: B, b| (a ^ flip).min(b ^ flip) ^ flip) });
+}
+
+/// # Safety
+///
+/// As for [`combine`].
+unsafe fn floats<B: Bits>(level: Level, blocks: &Blocks<3>, infinity: B, wants_largest: bool) {
+    let flip = if wants_largest { !B::ZERO } else { B::ZERO };
+    let mask = |is_set: bool| if is_set { !B::ZERO } else { B::ZERO };
+    // SAFETY: the caller vouches for the blocks.
+    dispatch!(level, _ => unsafe {
+        combine(blocks, |a: B, b| {
+            let b_wins = (mask(b < a) ^ (a & b) ^ flip) < B::ZERO;
+            let (a_size, b_size) = (a & B::MAGNITUDE, b & B::MAGNITUDE);
+            let takes_b = if a_size.max(b_size) > infinity { b_size > infinity } else { b_wins };
+            if takes_b { b } else { a }
+        })
     });
+}
+
+/// # Safety
+///
+/// The blocks must hold `B`, and be readable in the first two operands and writable in the third.
+#[inline(always)]
+unsafe fn combine<B: Bits>(blocks: &Blocks<3>, pick: impl Fn(B, B) -> B) {
+    blocks.for_each(
+        #[inline(always)]
+        |[a, b, out]| {
+            // The whole block is read first, as the compiler can't know that `out` is harmless.
+            let mut picked = [0u64; LINE / 8];
+            let lanes = picked.as_mut_ptr().cast::<B>();
+            // SAFETY: a block is a line of `B`, as `picked` is.
+            unsafe {
+                for lane in 0..LINE / size_of::<B>() {
+                    let (a, b) = (a.cast::<B>().add(lane).read(), b.cast::<B>().add(lane).read());
+                    lanes.add(lane).write(pick(a, b));
+                }
+                out.copy_from_nonoverlapping(lanes.cast(), LINE);
+            }
+        },
+    );
 }

@@ -1,71 +1,54 @@
-//! The gradients of `minimum` and `maximum` on the CPU, an element at a time.
+//! The gradients of `minimum` and `maximum` on the CPU.
+//!
+//! One elementwise kernel reads `grad`, `a` and `b`, and writes both operands' terms. Those of a
+//! broadcast operand go to a buffer in the cache, a batch at a time, and are summed from there.
 
-use half::{bf16, f16};
+mod batches;
+mod kernels;
+mod sums;
+mod tree;
 
-use super::Ties;
+use std::array;
+
+use fearless_simd::Level;
+
 use super::plan::{GRADIENTS, Pass};
-use crate::cpu::Float;
-use crate::primitives::order::Extreme;
-use crate::tensor::{Axis, for_each_offset};
-use crate::{DType, Result};
+use crate::Result;
+use crate::cpu::{Float, with_float};
+use crate::primitives::lockstep::{self, Blocks, Operand, Role};
 
 /// # Safety
 ///
 /// The pass must walk readable inputs and writable gradients.
 pub(super) unsafe fn route(pass: &Pass) -> Result<()> {
     // SAFETY: the caller vouches for the elements, which have this type.
-    unsafe {
-        match pass.rule.dtype {
-            DType::F16 => walk::<f16>(pass),
-            DType::BF16 => walk::<bf16>(pass),
-            DType::F32 => walk::<f32>(pass),
-            _ => walk::<f64>(pass),
-        }
-    }
-    Ok(())
+    with_float!(pass.rule.dtype, T => unsafe { route_as::<T>(pass) })
 }
 
-unsafe fn walk<T: Float>(pass: &Pass) {
-    let count = |axes: &[Axis<5>]| axes.iter().map(|axis| axis.len).product::<usize>();
-    let terms = pass.sum.as_ref().map_or(&[][..], |sum| &sum.terms);
-    let summed = pass.sum.as_ref().map(|sum| sum.operand);
-    // SAFETY: the caller vouches for the element.
-    let store = |operand: usize, offsets: [isize; 5], value: T::Sum| unsafe {
-        if !pass.gradients[operand].is_null() {
-            let out = pass.gradients[operand].offset(offsets[GRADIENTS + operand]).cast::<T>();
-            *out = T::narrow(if pass.rule.accumulate { (*out).widen() + value } else { value });
-        }
-    };
-    let mut partial = Vec::new();
-    for_each_offset(&pass.kept, 0..count(&pass.kept), |first| {
-        let mut seen = 0usize;
-        for_each_offset(terms, 0..count(terms), |term| {
-            let offsets: [isize; 5] = std::array::from_fn(|n| first[n] + term[n]);
-            // SAFETY: the caller vouches for the elements.
-            let [grad, a, b] = [0, 1, 2]
-                .map(|n| unsafe { pass.inputs[n].offset(offsets[n]).cast::<T>().read().widen() });
-            let (a, b) = if pass.rule.extreme == Extreme::Smallest { (a, b) } else { (b, a) };
-            let shares = match pass.rule.ties {
-                _ if a < b => [grad, 0.0.into()],
-                Ties::Split if b.partial_cmp(&a).is_none_or(|order| order.is_eq()) => {
-                    [grad * 0.5.into(); 2]
-                }
-                _ => [0.0.into(), grad],
-            };
-            for (operand, mut share) in shares.into_iter().enumerate() {
-                if summed == Some(operand) {
-                    for _ in 0..seen.trailing_ones() {
-                        share = partial.pop().map_or(share, |left| left + share);
-                    }
-                    partial.push(share);
-                } else {
-                    store(operand, offsets, share);
-                }
-            }
-            seen += 1;
-        });
-        if let Some((operand, sum)) = summed.zip(partial.drain(..).rev().reduce(|r, l| l + r)) {
-            store(operand, first, sum);
-        }
+/// # Safety
+///
+/// As for [`route`], and the arrays must hold `T`.
+unsafe fn route_as<T: Float>(pass: &Pass) -> Result<()> {
+    let written = if pass.rule.accumulate { Role::Update } else { Role::Write };
+    let operands: [_; 5] = array::from_fn(|n| {
+        let (data, role) = match n.checked_sub(GRADIENTS).map(|operand| pass.gradients[operand]) {
+            None => (pass.inputs[n].cast_mut(), Role::Read),
+            Some(data) => (data, if data.is_null() { Role::Skip } else { written }),
+        };
+        Operand { data, size: size_of::<T>(), role }
     });
+    let mut roles = [operands[GRADIENTS].role, operands[GRADIENTS + 1].role];
+    if let Some(sum) = &pass.sum {
+        roles[sum.operand] = sums::TERMS;
+    }
+    // SAFETY: the caller vouches for the elements, and the kernels are told the operands' roles.
+    unsafe {
+        let terms =
+            |level: Level, blocks: &Blocks<5>| kernels::terms::<T>(level, blocks, pass.rule, roles);
+        let store = |level: Level, blocks: &Blocks<2>| kernels::store::<T>(level, blocks, written);
+        match &pass.sum {
+            None => lockstep::run(operands, &pass.kept, &terms),
+            Some(sum) => sums::run::<T::Sum>(operands, &pass.kept, sum, &terms, &store),
+        }
+    }
 }

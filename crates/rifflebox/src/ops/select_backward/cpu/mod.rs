@@ -1,50 +1,63 @@
-//! `select_backward` on the CPU, an element at a time.
+//! `select_backward` on the CPU.
+//!
+//! ```text
+//! for each tile of the result:
+//!     scatter its gradients into a buffer of zeros, which is in the cache
+//!     write the buffer out in whole cache lines
+//!     scatter zeros to the same places
+//! ```
+//!
+//! So the result is written once, at the speed of a fill. A tile may have only a band of the rows of
+//! its slices, and then reads all of their indices to find its own. Where that would be too many,
+//! the tiles are only zeros, and the gradients are scattered in place, as they are to accumulate.
 
-use std::mem::MaybeUninit;
+mod scatter;
+mod tiles;
 
-use half::{bf16, f16};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::Placement;
-use crate::cpu::Float;
+use crate::Result;
+use crate::cpu::with_workers;
+use crate::primitives::copy::cpu::Mode;
 use crate::primitives::indices::cpu::RowReader;
-use crate::tensor::for_each_offset;
-use crate::{DType, Result};
+use crate::tensor::volume;
+use scatter::Scatter;
+use tiles::Tiles;
+
+/// Where the steps in `grad`, the indices and the result are in an axis.
+const GRAD: usize = 0;
+const INDICES: usize = 1;
+const OUT: usize = 2;
 
 /// # Safety
 ///
 /// The placement must walk readable inputs and a writable result.
 pub(super) unsafe fn place(placement: &Placement<'_>, check: bool) -> Result<()> {
-    if check {
-        placement.indices.expect_in_range()?;
-    }
-    // SAFETY: the caller vouches for the elements, which have this type.
-    unsafe {
-        match placement.dtype {
-            DType::F16 => walk::<f16>(placement),
-            DType::BF16 => walk::<bf16>(placement),
-            DType::F32 => walk::<f32>(placement),
-            _ => walk::<f64>(placement),
-        }
-    }
-    Ok(())
-}
-
-unsafe fn walk<T: Float>(placement: &Placement<'_>) {
-    let Placement { grad, out, indices, accumulate, ref slices, within, .. } = *placement;
-    let (reader, count) = (RowReader::new(indices), slices.iter().map(|axis| axis.len).product());
-    // SAFETY: the caller vouches for the elements, and rows are below the size.
-    for_each_offset(slices, 0..count, |first| unsafe {
-        let at = |row: usize| out.offset(first[2] + row as isize * within.steps[2]).cast::<T>();
+    let &Placement { dtype, indices, accumulate, ref slices, within, .. } = placement;
+    let (bytes, entries) =
+        (volume(slices) * indices.size * dtype.size(), volume(slices) * within.len);
+    let nanos = entries.saturating_mul(2).saturating_add(if accumulate { 0 } else { bytes / 16 });
+    let scatter =
+        Scatter { placement, reader: RowReader::new(indices), has_bad: AtomicBool::new(false) };
+    let mode = Mode::for_output(bytes);
+    // SAFETY: the caller vouches for the elements, and each tile is in one piece.
+    with_workers(nanos, |workers| unsafe {
         if !accumulate {
-            (0..indices.size).for_each(|row| at(row).write_bytes(0, 1));
-        }
-        for place in 0..within.len as isize {
-            let [from, index] = [0, 1].map(|n| first[n] + place * within.steps[n]);
-            if let (&[row], false) = reader.read(index, 0, &mut [MaybeUninit::uninit()]) {
-                let grad = grad.offset(from).cast::<T>().read();
-                *at(row) =
-                    if accumulate { T::narrow((*at(row)).widen() + grad.widen()) } else { grad };
+            let tiles = Tiles::new(placement);
+            workers.try_for_each(workers.pieces(tiles.count()), |piece| {
+                tiles.write(&scatter, piece, mode)
+            })?;
+            if tiles.has_gradients {
+                return Ok(());
             }
         }
-    });
+        scatter.in_place(workers);
+        Ok(())
+    })?;
+    if check && scatter.has_bad.load(Ordering::Relaxed) {
+        indices.expect_in_range()
+    } else {
+        Ok(())
+    }
 }

@@ -58,7 +58,7 @@ pub(crate) struct Share {
 }
 
 impl Share {
-    const WHOLE: Self = Self { index: 0, count: 1 };
+    pub(crate) const WHOLE: Self = Self { index: 0, count: 1 };
 
     /// The shares of a job of `nanos`, each of about `task_nanos`.
     pub(crate) fn all(nanos: usize, task_nanos: usize) -> impl Iterator<Item = Self> + Send {

@@ -1,0 +1,128 @@
+//! Writing the result a tile at a time, from a buffer of zeros.
+
+use std::ops::Range;
+
+use super::OUT;
+use super::scatter::{Action, Scatter, Target};
+use crate::Result;
+use crate::cpu::{HostBuffer, Runs, Stores, Writer};
+use crate::ops::select_backward::Placement;
+use crate::primitives::copy::CopyPlan;
+use crate::primitives::copy::cpu::{Mode, Share, copy_share};
+use crate::primitives::lockstep::{Grid, Tile};
+use crate::tensor::{Axes, Axis, for_each_offset, volume};
+
+/// A buffer of this size stays in the first-level cache.
+const TILE_BYTES: usize = 16 << 10;
+/// One of this size stays in the second.
+const LARGEST_TILE_BYTES: usize = 256 << 10;
+/// What a tile has of each row, if rows are that long.
+const WINDOW_BYTES: usize = 2 << 10;
+/// A shorter run is not worth streaming by itself.
+const SHORT_RUN_BYTES: usize = 256;
+/// Reading an index takes about as long as filling this many bytes.
+const ENTRY_COST_BYTES: usize = 32;
+
+pub(super) struct Tiles {
+    /// The axes of the result in memory order. The steps of a fourth array count rows.
+    grid: Grid<4>,
+    row_axis: usize,
+    /// Whether the tiles hold their gradients, or only zeros.
+    pub(super) has_gradients: bool,
+}
+
+impl Tiles {
+    pub(super) fn new(placement: &Placement<'_>) -> Self {
+        let &Placement { dtype, indices, ref slices, within, .. } = placement;
+        let (size, row_step) = (dtype.size(), within.steps[OUT]);
+        let is_outer = |axis: &&Axis<3>| axis.steps[OUT].unsigned_abs() > row_step.unsigned_abs();
+        let row_axis = slices.iter().take_while(is_outer).count();
+        let counted = |&Axis { len, steps: [grad, indices, out] }| Axis {
+            len,
+            steps: [grad, indices, out, 0],
+        };
+        let mut grid = Grid::new(slices.iter().map(counted).collect());
+        grid.axes.insert(row_axis, Axis { len: indices.size, steps: [0, 0, row_step, 1] });
+        grid.lens.push(1);
+
+        // Each band reads all the indices of its slices, so it must be long beside them.
+        let band = indices.size.min(within.len.saturating_mul(16 * ENTRY_COST_BYTES / size));
+        let (inner, rank) = (row_axis + 1..grid.axes.len(), grid.axes.len());
+        let widest = LARGEST_TILE_BYTES / size / band;
+        let has_gradients = widest >= volume(&grid.axes[inner.clone()]).min(SHORT_RUN_BYTES / size);
+        if has_gradients {
+            grid.grow(inner.rev(), widest.min(WINDOW_BYTES / size));
+            grid.grow([row_axis], band);
+        }
+        grid.fill((0..rank).rev(), TILE_BYTES / size);
+        Self { grid, row_axis, has_gradients }
+    }
+
+    pub(super) fn count(&self) -> usize {
+        self.grid.count()
+    }
+
+    /// # Safety
+    ///
+    /// As for [`place`](super::place), and no other thread may have these tiles.
+    pub(super) unsafe fn write(
+        &self,
+        scatter: &Scatter<'_>,
+        tiles: Range<usize>,
+        mode: Mode,
+    ) -> Result<()> {
+        let &Placement { out, dtype, within, .. } = scatter.placement;
+        let (size, capacity) = (dtype.size(), self.grid.volume() * dtype.size());
+        let buffer = HostBuffer::new(capacity)?;
+        let (data, mut writer) = (buffer.data(), Writer::new(mode.level, mode.stores, 1));
+        // SAFETY: these are the buffer's bytes.
+        unsafe { data.write_bytes(0, capacity) };
+        for Tile { offsets: [grad, indices, corner, top], axes } in
+            tiles.map(|index| self.grid.tile(index))
+        {
+            let (mut slices, mut copied, mut bytes) = (Axes::new(), Axes::new(), size);
+            for &Axis { len, steps: [grad, indices, out, _] } in axes.iter().rev() {
+                slices.insert(0, Axis { len, steps: [grad, indices, bytes as isize] });
+                copied.push(Axis { len, steps: [bytes as isize, out] });
+                bytes *= len;
+            }
+            let band = slices.remove(self.row_axis);
+            let rows = top as usize..top as usize + band.len;
+            let (offsets, row_step) = ([grad, indices, 0], band.steps[OUT]);
+            let target = Target { offsets, slices: &slices, rows, data, row_step };
+            let plan = CopyPlan::new(data, out.wrapping_offset(corner), size, copied);
+            // SAFETY: the buffer holds the target, and the plan copies it to this tile.
+            unsafe {
+                if self.has_gradients {
+                    scatter.run(Action::Copy, &target);
+                }
+                plan.iter().for_each(|plan| send(plan, &mut writer, mode));
+                if self.has_gradients {
+                    match volume(&slices) * within.len * 4 * ENTRY_COST_BYTES < bytes {
+                        true => scatter.run(Action::Clear, &target),
+                        false => data.write_bytes(0, bytes),
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// # Safety
+///
+/// As for [`CopyPlan::execute`], until the writer is dropped.
+unsafe fn send(plan: &CopyPlan, writer: &mut Writer, mode: Mode) {
+    // SAFETY: the caller vouches for the plan.
+    unsafe {
+        if plan.run < SHORT_RUN_BYTES {
+            return copy_share(plan, Share::WHOLE, Mode { stores: Stores::Cached, ..mode });
+        }
+        for_each_offset(&plan.axes, 0..plan.runs(), |[source, target]| {
+            writer.write(
+                0,
+                Runs::one(plan.source.offset(source), plan.target.offset(target), plan.run),
+            );
+        });
+    }
+}

@@ -1,0 +1,96 @@
+//! The plan of a walk: the order of its axes, its tiles, and how each operand reaches the kernel.
+
+use std::array;
+
+use super::{Grid, Operand, Role};
+use crate::cpu::LINE;
+use crate::tensor::{Axes, Axis, PerAxis, in_memory_order};
+
+/// The tiles of all operands, and the next ones, stay in the second-level cache.
+const TILE_BYTES: usize = 64 << 10;
+/// Starting a stretch takes as long as staging this many bytes.
+const STRETCH_COST_BYTES: usize = 768;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Route {
+    Direct,
+    /// It has one value along a stretch.
+    Repeated,
+    Staged,
+}
+
+pub(crate) struct Tiling<const N: usize> {
+    pub(super) operands: [Operand; N],
+    pub(super) routes: [Route; N],
+    pub(super) grid: Grid<N>,
+    /// The first axis of a stretch.
+    pub(super) split: usize,
+    /// The elements in a block.
+    pub(super) block: usize,
+}
+
+impl<const N: usize> Tiling<N> {
+    /// No axis may be empty, and some operand must be written.
+    pub(crate) fn new(mut operands: [Operand; N], axes: &[Axis<N>]) -> Self {
+        let mut axes: Axes<N> = axes.iter().copied().filter(|axis| axis.len > 1).collect();
+        let leader = leader(&operands, &axes);
+        for axis in axes.iter_mut().filter(|axis| axis.steps[leader] < 0) {
+            for (operand, step) in operands.iter_mut().zip(&mut axis.steps) {
+                operand.data = operand.data.wrapping_offset((axis.len as isize - 1) * *step);
+                *step = -*step;
+            }
+        }
+        let size = operands.iter().fold(LINE, |size, operand| size.min(operand.size));
+        let mut grid = Grid::new(in_memory_order(axes, leader));
+        let arrays: PerAxis<usize> = (0..N).map(|n| (leader + n) % N).collect();
+        grid.suit(&arrays, TILE_BYTES >> size.trailing_zeros());
+
+        let routes = |split| array::from_fn(|n| route(&grid, split, n, operands[n]));
+        let cost = |&split: &usize| cost(&grid, split, routes(split), size);
+        let split = (0..grid.axes.len()).rev().min_by_key(cost).unwrap_or(0);
+        Self { operands, routes: routes(split), grid, split, block: LINE >> size.trailing_zeros() }
+    }
+
+    /// The number of tiles.
+    pub(crate) fn count(&self) -> usize {
+        self.grid.count()
+    }
+}
+
+/// The operand whose memory order the walk follows: that of the most operands, so that few are
+/// staged, and of an output if it can be. It repeats along no axis.
+pub(crate) fn leader<const N: usize>(operands: &[Operand; N], axes: &[Axis<N>]) -> usize {
+    let innermost: [_; N] = array::from_fn(|n| {
+        let is_whole = axes.iter().all(|axis| axis.steps[n] != 0);
+        (0..axes.len()).min_by_key(|&axis| axes[axis].steps[n].unsigned_abs()).filter(|_| is_whole)
+    });
+    let votes = |n: usize| innermost.iter().filter(|&&axis| axis == innermost[n]).count();
+    let is_output = |n: usize| matches!(operands[n].role, Role::Write | Role::Update);
+    (0..N).rev().max_by_key(|&n| (innermost[n].is_some(), votes(n), is_output(n))).unwrap_or(0)
+}
+
+fn route<const N: usize>(grid: &Grid<N>, split: usize, n: usize, operand: Operand) -> Route {
+    let (mut dense, mut is_dense, mut is_repeated) = (Some(operand.size as isize), true, true);
+    for axis in (split..grid.axes.len()).rev().filter(|&axis| grid.lens[axis] > 1) {
+        let Axis { len, steps } = grid.axes[axis];
+        is_dense &= Some(steps[n]) == dense;
+        is_repeated &= steps[n] == 0;
+        dense = steps[n].checked_mul(len as isize).filter(|_| !grid.is_cut(axis));
+    }
+    match operand.role {
+        Role::Skip => Route::Direct,
+        _ if is_dense => Route::Direct,
+        Role::Read if is_repeated => Route::Repeated,
+        _ => Route::Staged,
+    }
+}
+
+/// What a tile costs beyond its kernel, in bytes staged.
+fn cost<const N: usize>(grid: &Grid<N>, split: usize, routes: [Route; N], size: usize) -> usize {
+    let moving = (0..grid.axes.len()).rev().find(|&axis| grid.is_cut(axis));
+    // A buffer is kept for as long as the tiles have the same elements.
+    let changes = |n: usize| moving.is_none_or(|axis| grid.axes[axis].steps[n] != 0);
+    let staged = (0..N).filter(|&n| routes[n] == Route::Staged && changes(n)).count();
+    grid.lens[..split].iter().product::<usize>() * STRETCH_COST_BYTES
+        + staged * grid.volume() * size
+}

@@ -1,0 +1,198 @@
+//! One thread's walk over tiles.
+//!
+//! ```text
+//! for each tile:
+//!     fill the buffers of staged inputs, and list the lines of their next tile
+//!     for each chunk of each stretch:
+//!         ask for a share of the listed lines
+//!         run the kernel, which prefetches a later chunk of the direct operands
+//!         stream out the chunk of each large output
+//!     empty the buffers of staged outputs
+//! ```
+//!
+//! A job that fits in the cache has no prefetches, and its chunks are whole stretches.
+
+use std::array;
+use std::ops::Range;
+
+use super::blocks::Room;
+use super::stage::{Stage, list_lines};
+use super::tiling::Route;
+use super::{Blocks, Kernel, Operand, Role, Tile, Tiling};
+use crate::Result;
+use crate::cpu::{LINE, ReadAhead, Runs, Stores, Writer};
+use crate::primitives::copy::cpu::Mode;
+use crate::tensor::{for_each_offset, volume};
+
+/// Reading and streaming take turns, and overlap only if the turns are this short.
+const CHUNK_BLOCKS: usize = 16;
+/// Enough to cover the latency of memory.
+const AHEAD_BLOCKS: usize = 2 * CHUNK_BLOCKS;
+
+/// Dropping it completes the outputs.
+pub(crate) struct Walker<'k, const N: usize> {
+    kernel: Kernel<'k, N>,
+    mode: Mode,
+    stages: [Stage; N],
+    /// With a lane for each operand.
+    writer: Writer,
+    /// Of the staged operands' next tile.
+    ahead: ReadAhead,
+    /// The offsets of the stretches in a tile.
+    stretches: Vec<[isize; N]>,
+}
+
+impl<'k, const N: usize> Walker<'k, N> {
+    pub(crate) fn new(kernel: Kernel<'k, N>, mode: Mode) -> Self {
+        Self {
+            kernel,
+            mode,
+            stages: array::from_fn(|_| Stage::default()),
+            writer: Writer::new(mode.level, mode.stores, N),
+            ahead: ReadAhead::default(),
+            stretches: Vec::new(),
+        }
+    }
+
+    /// Walks these tiles, with the operands moved by `origin`. After the tiling's last tile, it
+    /// prefetches the first one as if they were moved by `next_origin`.
+    ///
+    /// # Safety
+    ///
+    /// As for [`run`](super::run), for these tiles and until the walker is dropped.
+    pub(crate) unsafe fn walk(
+        &mut self,
+        tiling: &Tiling<N>,
+        tiles: Range<usize>,
+        origin: [isize; N],
+        next_origin: [isize; N],
+    ) -> Result<()> {
+        let count = tiling.count();
+        let tile_at = |index: usize| {
+            let (mut tile, by) =
+                (tiling.grid.tile(index), if index < count { origin } else { next_origin });
+            tile.offsets = array::from_fn(|n| tile.offsets[n] + by[n]);
+            tile
+        };
+        let mut tile = tile_at(tiles.start);
+        for index in tiles {
+            let next = tile_at(index + 1);
+            // SAFETY: the caller vouches for the tile.
+            unsafe { self.walk_tile(tiling, tile, &next) }?;
+            tile = next;
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Self::walk`] of `tile`.
+    unsafe fn walk_tile(
+        &mut self,
+        tiling: &Tiling<N>,
+        mut tile: Tile<N>,
+        next: &Tile<N>,
+    ) -> Result<()> {
+        let &Tiling { operands, routes, split, .. } = tiling;
+        let placed = |n: usize, offsets: [isize; N]| Operand {
+            data: operands[n].data.wrapping_offset(offsets[n]),
+            ..operands[n]
+        };
+        let mut starts = array::from_fn(|n| placed(n, tile.offsets).data);
+        let to_next: [_; N] = array::from_fn(|n| next.offsets[n] - tile.offsets[n]);
+        for n in (0..N).filter(|&n| routes[n] == Route::Staged) {
+            let (stage, operand) = (&mut self.stages[n], placed(n, tile.offsets));
+            // SAFETY: the caller vouches for the tile.
+            starts[n] = unsafe { stage.enter(self.mode.level, operand, n, &mut tile.axes, split) }?;
+            if self.mode.stores == Stores::Streaming && to_next[n] != 0 {
+                list_lines(placed(n, next.offsets), n, &next.axes, &mut self.ahead);
+            }
+        }
+        let (outer, inner) = tile.axes.split_at(split);
+        self.stretches.clear();
+        for_each_offset(outer, 0..volume(outer), |offsets| self.stretches.push(offsets));
+        // SAFETY: the stretches are those of the tile or of its stages, and cover it.
+        unsafe {
+            self.walk_stretches(tiling, starts, volume(inner), to_next)?;
+            self.stages.iter_mut().for_each(|stage| stage.leave(self.mode.level));
+        }
+        self.ahead.finish();
+        Ok(())
+    }
+
+    /// # Safety
+    ///
+    /// From `starts`, each stretch must have `len` elements that allow the role of their operand,
+    /// or one if that is repeated.
+    unsafe fn walk_stretches(
+        &mut self,
+        tiling: &Tiling<N>,
+        starts: [*mut u8; N],
+        len: usize,
+        to_next: [isize; N],
+    ) -> Result<()> {
+        let Self { kernel, mode, stages, writer, ahead, stretches } = self;
+        let &Tiling { ref operands, routes, block, .. } = tiling;
+        let is_large = mode.stores == Stores::Streaming;
+        let is_direct = |n: usize| routes[n] == Route::Direct && operands[n].role != Role::Skip;
+        let is_dense = |n: usize| routes[n] == Route::Staged || is_direct(n);
+        let sizes: [_; N] = array::from_fn(|n| if is_dense(n) { operands[n].size } else { 0 });
+        let (chunk, lead) =
+            (if is_large { CHUNK_BLOCKS * block } else { len }, AHEAD_BLOCKS * block);
+        let mut streamed = [None; N];
+        for n in (0..N).filter(|&n| is_large && is_direct(n) && len >= lead) {
+            if operands[n].role == Role::Write {
+                streamed[n] = Some(stages[n].room(CHUNK_BLOCKS * 2 * LINE)?);
+            }
+        }
+        let fetched: [_; N] = array::from_fn(|n| is_large && is_direct(n) && streamed[n].is_none());
+        let lines = ahead.left().div_ceil(stretches.len() * len.div_ceil(chunk));
+        let skipped = if len < lead { lead.div_ceil(len).min(stretches.len()) } else { 1 };
+        let (steps, mut rooms) = (sizes.map(|size| size * block), [Room::ZEROS; N]);
+
+        for (index, offsets) in stretches.iter().enumerate() {
+            let mut places: [_; N] = array::from_fn(|n| starts[n].wrapping_offset(offsets[n]));
+            for n in (0..N).filter(|&n| routes[n] == Route::Repeated) {
+                // SAFETY: the caller vouches for the element.
+                rooms[n] = unsafe { Room::repeating(places[n], operands[n].size) };
+                places[n] = rooms[n].data();
+            }
+            let to_later: [_; N] = array::from_fn(|n| match stretches.get(index + skipped) {
+                Some(later) => later[n] - offsets[n],
+                None => stretches[index + skipped - stretches.len()][n] + to_next[n] - offsets[n],
+            });
+            let mut done = 0;
+            while done < len {
+                let part = chunk.min(len - done);
+                let ahead_of = |n: usize| match fetched[n] {
+                    false => 0,
+                    true if len < lead => to_later[n],
+                    true if done + lead < len => (lead * sizes[n]) as isize,
+                    true => to_later[n] - ((len - lead) * sizes[n]) as isize,
+                };
+                let blocks = Blocks {
+                    starts: array::from_fn(|n| streamed[n].unwrap_or(places[n])),
+                    steps,
+                    ahead: array::from_fn(ahead_of),
+                    count: part >> block.trailing_zeros(),
+                };
+                ahead.fetch(lines);
+                kernel(mode.level, &blocks);
+                // SAFETY: the rest and the run are in the stretch, or in a buffer for a chunk of it.
+                unsafe {
+                    if let rest @ 1.. = part & (block - 1) {
+                        blocks.run_rest(rest, operands, |rest| kernel(mode.level, rest));
+                    }
+                    for n in 0..N {
+                        if let Some(buffer) = streamed[n] {
+                            writer.write(n, Runs::one(buffer, places[n], part * sizes[n]));
+                        }
+                        places[n] = places[n].wrapping_add(part * sizes[n]);
+                    }
+                }
+                done += part;
+            }
+        }
+        Ok(())
+    }
+}
