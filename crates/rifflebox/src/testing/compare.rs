@@ -29,6 +29,21 @@ pub(crate) fn same_elements(
     Err(format!("{place} is {found:?}, expected {expected:?}; {others} more of {total} differ"))
 }
 
+/// The slope of `loss` along each element of `x`, between two steps away from it.
+pub(crate) fn slopes(
+    x: &[f64],
+    steps: [f64; 2],
+    loss: impl Fn(&[f64]) -> Result<f64>,
+) -> Result<Vec<f64>> {
+    let moved = |position: usize, step: f64| {
+        let mut x = x.to_vec();
+        x[position] += step;
+        loss(&x)
+    };
+    let slope = |at| Ok((moved(at, steps[1])? - moved(at, steps[0])?) / (steps[1] - steps[0]));
+    (0..x.len()).map(slope).collect()
+}
+
 /// Expects an error of `kind` at `position`, whose message starts with `message`.
 pub(crate) fn refused<T>(
     result: Result<T>,

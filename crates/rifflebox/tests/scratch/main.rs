@@ -1,8 +1,10 @@
 //! The CPU's scratch memory, measured at the allocator.
 
+mod allowance;
 mod nms;
 mod rearranging;
 mod refusal;
+mod selecting;
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::AtomicUsize;

@@ -1,79 +1,17 @@
 //! The operators that rearrange.
 
+use rand::SeedableRng;
 use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
-use rand::{Rng, SeedableRng};
 use rifflebox::{
-    Element, PermutationOptions, Result, TakeOptions, View, ViewMut, concat_into, f16,
-    invert_permutation_into, set_num_threads, split_into, take_backward_into, take_into,
-    transpose_into,
+    PermutationOptions, TakeOptions, concat_into, f16, invert_permutation_into, split_into,
+    take_backward_into, take_into, transpose_into,
 };
 
-use crate::{FIXED_BYTES, alone, peak_bytes_of};
-
-/// This many `f32` are four times the fixed allowance.
-const LEN: usize = 1 << 22;
-
-const THREADS: [usize; 2] = [1, 16];
-
-/// The bytes that a call may allocate beyond the fixed ones, for each number of threads.
-type Allowance = [usize; THREADS.len()];
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Layout {
-    Dense,
-    /// Every other element.
-    Stepped,
-    /// The axes lie in the opposite order.
-    ColumnMajor,
-}
-
-const LAYOUTS: [Layout; 3] = [Layout::Dense, Layout::Stepped, Layout::ColumnMajor];
-
-impl Layout {
-    /// `data` must have twice the elements of the shape.
-    fn view<'a, T: Element>(self, data: &'a [T], shape: &[usize]) -> View<'a> {
-        let stride = |axis| match self {
-            Self::Dense => len_of(&shape[axis + 1..]),
-            Self::Stepped => 2 * len_of(&shape[axis + 1..]),
-            Self::ColumnMajor => len_of(&shape[..axis]),
-        };
-        let strides: Vec<_> = (0..shape.len()).map(|axis| stride(axis) as isize).collect();
-        View::strided(data, shape, &strides, 0).unwrap()
-    }
-
-    /// Strided inputs do not count on one thread, so that a contiguous copy of them cannot pass.
-    fn allowance(self, inputs: &[&View<'_>]) -> Allowance {
-        let bytes = inputs.iter().copied().map(bytes_of).sum();
-        [if self == Self::Dense { bytes } else { 0 }, bytes]
-    }
-}
-
-fn len_of(shape: &[usize]) -> usize {
-    shape.iter().product()
-}
-
-fn bytes_of(view: &View<'_>) -> usize {
-    len_of(view.shape()) * view.dtype().size()
-}
-
-fn dense_mut<'a, T: Element>(data: &'a mut [T], shape: &[usize]) -> ViewMut<'a> {
-    ViewMut::new(&mut data[..len_of(shape)], shape).unwrap()
-}
-
-fn uniform_indices(count: usize, size: usize) -> Vec<i32> {
-    let mut rng = StdRng::seed_from_u64(1);
-    (0..count).map(|_| rng.random_range(0..size as i32)).collect()
-}
-
-#[track_caller]
-fn assert_within(allowance: Allowance, case: &str, mut call: impl FnMut() -> Result<()>) {
-    for (threads, allowance) in THREADS.into_iter().zip(allowance) {
-        set_num_threads(threads).unwrap();
-        let (bytes, allowed) = (peak_bytes_of(|| call().unwrap()), allowance + FIXED_BYTES);
-        assert!(bytes <= allowed, "{case}, {threads} threads: {bytes} bytes, above {allowed}");
-    }
-}
+use crate::allowance::{
+    LAYOUTS, LEN, Layout, THREADS, assert_within, bytes_of, dense_mut, uniform_indices,
+};
+use crate::alone;
 
 #[test]
 fn transpose_needs_at_most_its_input() {

@@ -79,7 +79,7 @@ fn refusals() {
         (&[2, 3], &[1, 1], -1, Value, "sizes sum to 2, but axis 1 has length 3"),
         (&[2, 3], &[1, 2], 0, Value, "sizes sum to 3, but axis 0 has length 2"),
         (&[2, 3], &[], 0, Value, "sizes sum to 0, but axis 0 has length 2"),
-        (&[2, 3], &[usize::MAX, 3], 0, Value, "sizes sum to 18446744073709551618, but axis 0"),
+        (&[2, 3], &[usize::MAX, 3], 0, Value, "sizes sum to 18446744073709551618, but axis 0 has length 2"),
         (&[2, 1 << 57], &[0, 2], 0, Memory, "cannot allocate"),
     ];
     for (shape, sizes, axis, kind, message) in table {

@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 
 use rayon::prelude::*;
 
-use crate::{Device, Element, Tensor, TensorSpec};
+use crate::{Device, Element, Tensor, TensorSpec, View};
 
 const CHUNK: usize = 1 << 16;
 
@@ -35,6 +35,18 @@ pub(crate) fn filled<T: Element>(
         return host;
     }
     Tensor::from_slice(host.as_slice::<T>().unwrap(), shape, device).unwrap()
+}
+
+/// The elements of `tensor`, which is contiguous, as a matrix, or as the transpose of that matrix.
+pub(crate) fn matrix(tensor: &Tensor, [rows, columns]: [usize; 2], transposed: bool) -> View<'_> {
+    assert!(rows * columns <= tensor.shape().iter().product());
+    let (shape, strides) = match transposed {
+        false => ([rows, columns], [columns as isize, 1]),
+        true => ([columns, rows], [1, columns as isize]),
+    };
+    let (data, dtype) = (tensor.view().data(), tensor.dtype());
+    // SAFETY: the tensor has that many elements, and is borrowed.
+    unsafe { View::from_raw_parts(data, dtype, &shape, &strides, tensor.device()) }.unwrap()
 }
 
 pub(crate) fn assert_follows<T: Element + PartialEq + Debug>(

@@ -5,9 +5,11 @@
 
 mod dense;
 pub(crate) mod huge;
+mod ladder;
 mod operands;
 mod place;
 mod refusals;
+mod slices;
 mod trials;
 mod values;
 

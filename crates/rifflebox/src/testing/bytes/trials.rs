@@ -25,6 +25,11 @@ pub(crate) trait Call: Debug + Sync {
     fn specs(&self, inputs: &[View<'_>]) -> Result<Vec<TensorSpec>>;
     fn allocating(&self, inputs: &[View<'_>]) -> Result<Vec<Tensor>>;
     fn filling(&self, inputs: &[View<'_>], out: Vec<ViewMut<'_>>) -> Result<()>;
+
+    /// The operand that a message compares an operand with, counting the outputs last.
+    fn model_of(&self, _operand: usize) -> usize {
+        0
+    }
 }
 
 pub(crate) struct Expected {

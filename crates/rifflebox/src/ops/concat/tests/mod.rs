@@ -61,7 +61,7 @@ fn refusals() {
         (&[(Opaque(3), &[1]), (Opaque(4), &[0])], 0, Type, "arrays[1] is 4-byte opaque, but arrays[0] is 3-byte opaque"),
         (&[good, (F32, &[2, 4])], 0, Value, "arrays[1] has shape [2, 4] and arrays[0] has [2, 3], but only axis 0 may differ"),
         (&[good, (F32, &[0, 0])], -1, Value, "arrays[1] has shape [0, 0] and arrays[0] has [2, 3], but only axis 1 may differ"),
-        (&[good, (F32, &[2])], 1, Value, "arrays[1] has shape [2] and arrays[0] has [2, 3]"),
+        (&[good, (F32, &[2])], 1, Value, "arrays[1] has shape [2] and arrays[0] has [2, 3], but only axis 1 may differ"),
         (&[(U8, &[1 << 62][..]); 4], 0, Value, "the lengths along axis 0 are too large to add"),
         (&[(U8, &[1 << 62][..]); 2], 0, Memory, "an array of uint8"),
         (&[(U8, &[1 << 59][..]); 2], 0, Memory, "cannot allocate"),

@@ -1,10 +1,13 @@
 //! `min`, `max`, `argmin` and `argmax` against their reference, on every backend.
 
+mod by_rule;
 mod case;
 
 use case::{Min, check};
 use rand::Rng;
 
+use crate::DType::*;
+use crate::ErrorKind::{Memory, Type, Value};
 use crate::ReduceOptions;
 use crate::testing::bytes::Layout::*;
 use crate::testing::bytes::{ORDERED, Trials, around_powers_of_two};
@@ -166,6 +169,63 @@ fn all_of_an_array_that_is_not_contiguous() {
         }
         for dtype in ORDERED {
             check(trials, (dtype, &[3, 37, 150]), None, layout);
+        }
+    }
+}
+
+#[test]
+fn sanitize_rows_columns_and_whole_arrays() {
+    let trials = &mut Trials::on_the_gpu_if_any();
+    let short = [1, 2, 3, 4, 7, 8, 16, 21, 32, 64, 70].map(|len| [300, len, 1]);
+    let long = [[40, 257, 1], [9, 1024, 1], [3, 4099, 1], [2, 40_000, 1], [1, 150_001, 1]];
+    let columns = [
+        [50, 9, 3],
+        [1, 9001, 2],
+        [2, 3000, 8],
+        [1, 700, 70],
+        [3, 21, 528],
+        [1, 5, 8191],
+        [1, 40, 2048],
+    ];
+    for shape in [&short[..], &long, &columns].concat() {
+        trials.in_turn(&[U8, F16, F32, I64], |trials, dtype, layout| {
+            check(trials, (dtype, &shape), Some(1), layout)
+        });
+    }
+    for (dtype, layout) in
+        [(I8, Padded), (BF16, Stepped), (U32, Reversed), (F64, ColumnMajor), (F32, Broadcast)]
+    {
+        for axis in [None, Some(0), Some(1), Some(2)] {
+            check(trials, (dtype, &[3, 33, 301]), axis, layout);
+        }
+    }
+}
+
+#[test]
+fn refusals() {
+    let trials = &mut Trials::on_every_backend();
+    #[rustfmt::skip]
+    let table: [(_, &[usize], _, _, _); 9] = [
+        (Opaque(8), &[2], None, Type, "x is 8-byte opaque, but must hold real numbers or bools"),
+        (F32, &[], Some(0), Value, "axis is 0, but x has rank 0"),
+        (F32, &[2, 3], Some(2), Value, "axis is 2, but x has rank 2"),
+        (F32, &[2, 3], Some(-3), Value, "axis is -3, but x has rank 2"),
+        (F32, &[2, 3], Some(isize::MIN), Value, "axis is -9223372036854775808, but x has rank 2"),
+        (F32, &[2, 0], Some(-1), Value, "x has shape [2, 0], and axis 1 is empty"),
+        (U8, &[0, 0], Some(1), Value, "x has shape [0, 0], and axis 1 is empty"),
+        (U8, &[2, 0, 3], None, Value, "x has shape [2, 0, 3], and axis 1 is empty"),
+        (F32, &[1 << 57, 2], Some(1), Memory, "cannot allocate"),
+    ];
+    for (dtype, shape, axis, kind, message) in table {
+        for call in Min::all(&ReduceOptions { axis, keepdims: false }) {
+            trials.refuses(&call, &[(dtype, shape)], kind, message, None);
+        }
+    }
+    let inputs = [("x", trials.noise(F32, &[2, 3, 4]))];
+    for call in Min::all(&ReduceOptions::new(1)) {
+        match call.has_values {
+            true => trials.refuses_wrong_pair(&call, &inputs),
+            false => trials.refuses_wrong_operands(&call, &inputs, "out"),
         }
     }
 }

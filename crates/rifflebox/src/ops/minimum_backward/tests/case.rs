@@ -64,6 +64,11 @@ impl Call for Backward {
         let out = [0, 1].map(|operand| self.wanted.contains(&operand).then(|| out.next().unwrap()));
         into(&inputs[0], &inputs[1], &inputs[2], &self.options, out.into())
     }
+
+    /// `b` is compared with `a`.
+    fn model_of(&self, operand: usize) -> usize {
+        usize::from(operand == 2)
+    }
 }
 
 #[derive(Clone, Copy)]

@@ -1,11 +1,15 @@
 //! The gradients of `minimum` and `maximum` against their reference, bit for bit, on every backend.
 
+mod by_rule;
 mod case;
 
 use case::{BOTH, Backward, Case, check_each};
 use rand::Rng;
 
-use crate::ops::minimum::tests::case::any_shapes;
+use crate::DType::{self, *};
+use crate::ErrorKind::{Memory, Type, Value};
+use crate::PairwiseOptions;
+use crate::ops::minimum::tests::case::{EXTREMES, any_shapes};
 use crate::primitives::order::Extreme;
 use crate::testing::FLOATS;
 use crate::testing::bytes::Layout::*;
@@ -156,5 +160,64 @@ fn zeros_subnormals_infinities_and_nans() {
             let inputs = vec![array(&shape, -0.0), array(&shape, 1.0), array(&small, 2.0)];
             trials.check(&call, inputs, &[Dense], &[Dense]);
         }
+    }
+}
+
+#[test]
+fn sanitize_elements_and_sums() {
+    let trials = &mut Trials::on_the_gpu_if_any();
+    let table: [[&[usize]; 2]; 12] = [
+        [&[9003], &[9003]],
+        [&[20_001], &[]],
+        [&[700, 3], &[700, 1]],
+        [&[70, 64], &[70, 1]],
+        [&[9, 1001], &[9, 1]],
+        [&[3, 4104], &[3, 1]],
+        [&[5, 1032], &[1032]],
+        [&[300, 70], &[70]],
+        [&[4100, 8], &[8]],
+        [&[5001, 3], &[3]],
+        [&[3, 5, 1000], &[5, 1]],
+        [&[70, 1], &[130]],
+    ];
+    for shapes in table {
+        trials.in_turn(&[F16, F32, F64], |trials, dtype, layout| {
+            Case::new(trials, dtype, shapes, layout).run(trials)
+        });
+        let layout = trials.pick(&[Padded, Stepped, Reversed, ColumnMajor]);
+        Case::new(trials, BF16, shapes, layout).run(trials);
+    }
+}
+
+#[test]
+fn refusals() {
+    type Input<'a> = (DType, &'a [usize]);
+    let trials = &mut Trials::on_every_backend();
+    let pair: Input<'_> = (F32, &[2]);
+    #[rustfmt::skip]
+    let table: [([Input<'_>; 3], _, _); 9] = [
+        ([(I32, &[2]); 3], Type, "grad is int32, but must hold floats"),
+        ([(Opaque(8), &[2]); 3], Type, "grad is 8-byte opaque, but must hold floats"),
+        ([pair, (F64, &[2]), pair], Type, "a is float64, but grad is float32"),
+        ([pair, pair, (F16, &[])], Type, "b is float16, but a is float32"),
+        ([pair, pair, (F32, &[3])], Value, "a has shape [2] and b has shape [3], which do not broadcast"),
+        ([pair, pair, (F32, &[3, 1])], Value, "grad has shape [2], but a and b broadcast to [3, 2]"),
+        ([(F32, &[1, 2]), pair, pair], Value, "grad has shape [1, 2], but a and b broadcast to [2]"),
+        ([(F32, &[]), pair, pair], Value, "grad has shape [], but a and b broadcast to [2]"),
+        ([(F32, &[1 << 57]), (F32, &[]), (F32, &[1 << 57])], Memory, "cannot allocate"),
+    ];
+    for extreme in EXTREMES {
+        let call = |wanted| Backward { extreme, options: PairwiseOptions::default(), wanted };
+        for (inputs, kind, message) in table {
+            trials.refuses(&call(BOTH), &inputs, kind, message, None);
+        }
+        let adding =
+            Backward { options: PairwiseOptions::default().accumulate(true), ..call(BOTH) };
+        trials.refuses_to_accumulate(&adding, &[pair; 3]);
+        let inputs = [("grad", &[2, 3][..]), ("a", &[2, 3]), ("b", &[3])]
+            .map(|(name, shape)| (name, trials.gradients(F32, shape, false)));
+        trials.refuses_wrong_pair(&call(BOTH), &inputs);
+        trials.refuses_wrong_operands(&call(&[0]), &inputs, "out[0]");
+        trials.refuses_wrong_operands(&call(&[1]), &inputs, "out[1]");
     }
 }

@@ -1,12 +1,16 @@
 //! `select_backward` against its reference, on every backend.
 
+mod by_rule;
 mod case;
 
-use case::{Case, check_each};
+use case::{Case, SelectBackward, check_each};
 use rand::Rng;
 
+use crate::DType::{self, *};
+use crate::ErrorKind::{Memory, Type, Value};
+use crate::SelectBackwardOptions;
 use crate::testing::bytes::Layout::*;
-use crate::testing::bytes::{Trials, around_powers_of_two};
+use crate::testing::bytes::{Bytes, Trials, around_powers_of_two};
 use crate::testing::{FLOATS, INTEGERS};
 
 #[test]
@@ -102,4 +106,58 @@ fn bad_indices_are_named_or_place_nothing() {
             }
         }
     }
+}
+
+#[test]
+fn sanitize_each_axis_and_bad_indices() {
+    let trials = &mut Trials::on_the_gpu_if_any();
+    #[rustfmt::skip]
+    let table = [
+        ([700, 1, 1], 1), ([700, 3, 1], 1), ([300, 8, 1], 1), ([30, 301, 1], 1), ([1, 20_000, 1], 1),
+        ([90, 7, 3], 1), ([3, 21, 528], 1), ([1, 9, 1001], 1), ([1, 900, 8], 1), ([70, 64, 1], 8),
+        ([2, 9001, 1], 300), ([3, 20, 70], 4), ([3, 20, 70], 0), ([3, 0, 70], 1),
+    ];
+    for (shape, k) in table {
+        trials.in_turn(&[F16, F32, F64], |trials, dtype, layout| {
+            Case::new(trials, (dtype, &shape, 1), k, layout).run(trials)
+        });
+        let case = Case {
+            faults: 5,
+            index_type: trials.pick(&INTEGERS),
+            ..Case::new(trials, (BF16, &shape, 1), k, Dense)
+        };
+        Case { check: true, ..case }.run(trials);
+        Case { check: false, accumulate: true, ..case }.run(trials);
+        Case { check: false, layouts: [Reversed, Stepped, ColumnMajor], ..case }.run(trials);
+    }
+}
+
+#[test]
+fn refusals() {
+    type Input<'a> = (DType, &'a [usize]);
+    let trials = &mut Trials::on_every_backend();
+    let (along, lacking) =
+        (SelectBackwardOptions::new, |axis| SelectBackwardOptions::new(axis).keepdims(false));
+    #[rustfmt::skip]
+    let table: [(Input<'_>, Input<'_>, _, _, _, _); 12] = [
+        ((I32, &[2]), (I64, &[2]), 5, along(0), Type, "grad is int32, but must hold floats"),
+        ((F32, &[2]), (F32, &[2]), 5, along(0), Type, "indices is float32, but must hold integers"),
+        ((F32, &[2]), (Bool, &[2]), 5, along(0), Type, "indices is bool, but must hold integers"),
+        ((F32, &[2, 1]), (I64, &[2]), 5, along(0), Value, "indices has shape [2], but grad has shape [2, 1]"),
+        ((F32, &[2, 3]), (I64, &[2, 1]), 5, along(1), Value, "indices has shape [2, 1], but grad has shape [2, 3]"),
+        ((F32, &[]), (I64, &[]), 5, along(0), Value, "axis is 0, but the result has rank 0"),
+        ((F32, &[2, 3]), (I64, &[2, 3]), 5, along(2), Value, "axis is 2, but the result has rank 2"),
+        ((F32, &[2, 3]), (I64, &[2, 3]), 5, lacking(3), Value, "axis is 3, but the result has rank 3"),
+        ((F32, &[2, 3]), (I64, &[2, 3]), 5, lacking(-4), Value, "axis is -4, but the result has rank 3"),
+        ((F32, &[1; 32]), (I64, &[1; 32]), 5, lacking(0), Value, "the rank of the result is 33, above the limit of 32"),
+        ((F32, &[2]), (I64, &[2]), 1 << 57, along(0), Memory, "cannot allocate"),
+        ((F32, &[2]), (I64, &[2]), usize::MAX, lacking(0), Memory, "an array of float32"),
+    ];
+    for (grad, indices, size, options, kind, message) in table {
+        trials.refuses(&SelectBackward { size, options }, &[grad, indices], kind, message, None);
+    }
+    let adding = SelectBackward { size: 5, options: along(0).accumulate(true) };
+    trials.refuses_to_accumulate(&adding, &[(F32, &[1]), (I64, &[1])]);
+    let inputs = [("grad", Bytes::zeros(F32, &[4, 1])), ("indices", Bytes::zeros(I64, &[4, 1]))];
+    trials.refuses_wrong_operands(&SelectBackward { size: 3, options: along(1) }, &inputs, "out");
 }

@@ -46,6 +46,32 @@ pub(super) fn check(
     trials.check(&Topk(k, options), vec![x], &[layout], &outputs);
 }
 
+/// Checks rows that have about `k / 2` values on each side of the cut, which falls among about
+/// `tied` equal ones. The rest are worse.
+pub(super) fn check_ties(
+    trials: &mut Trials,
+    dtype: DType,
+    [rows, len, k]: [usize; 3],
+    tied: usize,
+    layout: Layout,
+) {
+    let largest = trials.rng.random();
+    let rank = |_| match trials.rng.random_range(0..len) {
+        draw if draw < k / 2 => trials.rng.random_range(61..100),
+        draw if draw < k / 2 + tied => 60,
+        _ => trials.rng.random_range(0..60),
+    };
+    // Small numbers, as bits, rise in every type.
+    let bits = (0..).map(rank).map(|rank| if largest { rank } else { 100 - rank });
+    let x = Bytes::from_integers(dtype, &[rows, len], bits);
+    trials.check(
+        &Topk(k, TopkOptions::new(1).largest(largest)),
+        vec![x],
+        &[layout],
+        &[Layout::Dense],
+    );
+}
+
 /// Checks each number of rows, length and `k` for each kind of element.
 pub(super) fn check_rows(trials: &mut Trials, table: &[[usize; 3]]) {
     for &[rows, len, k] in table {

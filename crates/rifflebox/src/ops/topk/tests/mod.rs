@@ -1,10 +1,13 @@
 //! `topk` against its reference, on every backend.
 
+mod by_rule;
 mod case;
 
-use case::{Topk, check, check_rows};
+use case::{Topk, check, check_rows, check_ties};
 use rand::Rng;
 
+use crate::DType::*;
+use crate::ErrorKind::{Memory, Type, Value};
 use crate::TopkOptions;
 use crate::testing::bytes::Layout::*;
 use crate::testing::bytes::{ORDERED, Trials, around_powers_of_two};
@@ -146,4 +149,58 @@ fn strided_axes() {
         let dtype = trials.pick(&ORDERED);
         check(trials, (dtype, &shape[1..], 0), k, Broadcast);
     }
+}
+
+/// Rows, lengths and `k` that together take every route of each device.
+#[rustfmt::skip]
+const ROUTES: [[usize; 3]; 14] = [
+    [70, 5, 2], [40, 64, 8], [9, 300, 33], [5, 2047, 64], [3, 700, 200], [2, 2048, 2048],
+    [2, 4096, 3000], [3, 9001, 50], [1, 70_000, 1024], [2, 20_001, 2048], [1, 30_000, 2049],
+    [3, 9000, 2500], [1, 9001, 8000], [3, 5000, 5000],
+];
+
+#[test]
+fn a_cut_among_many_equal_values() {
+    let trials = &mut Trials::on_every_backend();
+    for sizes @ [_, len, k] in ROUTES.into_iter().chain([[2, 300_000, 300], [1, 300_000, 5000]]) {
+        for tied in [k + 3, len / 8 + k, len] {
+            trials
+                .each_kind(|trials, dtype, layout| check_ties(trials, dtype, sizes, tied, layout));
+        }
+    }
+}
+
+#[test]
+fn sanitize_short_long_and_strided_rows() {
+    let trials = &mut Trials::on_the_gpu_if_any();
+    for sizes @ [rows, len, k] in ROUTES {
+        for (dtype, layout) in [(U8, Shifted), (F16, Dense), (F32, Shifted), (I64, Dense)] {
+            check(trials, (dtype, &[rows, len], 1), k, layout);
+        }
+        check_ties(trials, F32, sizes, len / 2, Dense);
+        check(trials, (BF16, &[len, rows.max(2)], 0), k, Reversed);
+    }
+}
+
+#[test]
+fn refusals() {
+    let trials = &mut Trials::on_every_backend();
+    #[rustfmt::skip]
+    let table: [(_, &[usize], _, _, _, _); 10] = [
+        (Opaque(8), &[2], 1, 0, Type, "x is 8-byte opaque, but must hold real numbers or bools"),
+        (F32, &[], 0, -1, Value, "axis is -1, but x has rank 0"),
+        (F32, &[2, 3], 1, 2, Value, "axis is 2, but x has rank 2"),
+        (F32, &[2, 3], 1, -3, Value, "axis is -3, but x has rank 2"),
+        (F32, &[2, 3], 4, -1, Value, "k is 4, but axis 1 has length 3"),
+        (F32, &[0, 3], 1, 0, Value, "k is 1, but axis 0 has length 0"),
+        (F32, &[0, 3], usize::MAX, 1, Value, "k is 18446744073709551615, but axis 1 has length 3"),
+        (U8, &[1 << 32], 1, 0, Value, "the length of the axis is 4294967296, above the limit of 4294967295"),
+        (U8, &[1 << 31], 1 << 31, 0, Value, "k is 2147483648, above the limit of 2147483647"),
+        (F32, &[1 << 55, 4], 2, 1, Memory, "cannot allocate"),
+    ];
+    for (dtype, shape, k, axis, kind, message) in table {
+        trials.refuses(&Topk(k, TopkOptions::new(axis)), &[(dtype, shape)], kind, message, None);
+    }
+    let inputs = [("x", trials.noise(F32, &[4, 3]))];
+    trials.refuses_wrong_pair(&Topk(2, TopkOptions::default()), &inputs);
 }
