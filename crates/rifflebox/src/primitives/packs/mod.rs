@@ -13,7 +13,7 @@ use crate::tensor::{Axes, Axis};
 pub(crate) const HEADERS: &[Source] = &[PRELUDE, WALK, ELEMENT, source!("packs.cuh")];
 
 pub(crate) const THREADS: usize = 256;
-pub(crate) const VECTORS_PER_THREAD: usize = 2;
+pub(crate) const VECTORS_PER_THREAD: usize = 1;
 pub(crate) const ELEMENTS_PER_THREAD: usize = 4;
 
 /// Below this many elements, vectors don't repay a second launch for what they leave over.
@@ -21,7 +21,7 @@ const LEAST_FOR_LEFTOVERS: usize = 1 << 20;
 
 /// Where an input is transposed, this many bytes of an output's row go before the next row. A
 /// warp then uses whole sectors of both.
-const STRIP_BYTES: usize = 64;
+const STRIP_BYTES: usize = 128;
 
 /// `Operand` of the kernels.
 #[derive(Clone, Copy)]

@@ -2,7 +2,6 @@
 // neighbouring elements, and a team of them compares notes at the end.
 #pragma once
 #include "job.cuh"
-#include "staging.cuh"
 
 template <u32 N>
 DEVICE Rank best_in(Pack<N> keys, u32 first) {
@@ -67,27 +66,19 @@ DEVICE void search_along(const Job& job) {
     if (member == 0 && !is_idle) job.hand_in(number, slice, part, best);
 }
 
-struct StagedJob {
-    Job search;
-    Bounds bounds;
-    u64 row_len;  // A row is the slices along their innermost axis.
-    i64 row_steps[3];
-};
-
 // Short slices that follow each other closely are staged by whole tiles, however they are aligned.
-DEVICE void search_staged(const StagedJob& staged_job) {
-    const Job& job = staged_job.search;
+DEVICE void search_staged(const Job& job) {
     const u32 row = job.tiles.divide(blockIdx.x);
     const u64 in_row = (blockIdx.x - row * job.tiles.value) * job.tile;
-    const u32 count = min(u64(job.tile), staged_job.row_len - in_row);
-    const Slice first = job.slices.find(row * staged_job.row_len + in_row);
-    const u32 len = job.len, step = job.step, pitch = staged_job.row_steps[0];
+    const u32 count = min(u64(job.tile), job.row_len - in_row);
+    const Slice first = job.slices.find(row * job.row_len + in_row);
+    const u32 len = job.len, step = job.step, pitch = job.row_steps.x;
 
     const u8* start = job.slices.x + first.x;
     const u32 bytes = skew(start) + (count - 1) * pitch + (len - 1) * step + SIZE;
 #pragma unroll 1
     for (u32 offset = threadIdx.x * VECTOR; offset < bytes; offset += THREADS * VECTOR) {
-        stage_vector<Fetch::Sectors>(start - skew(start) + offset, offset, staged_job.bounds);
+        stage_vector<Fetch::Sectors>(start - skew(start) + offset, offset, job.bounds);
     }
     finish_staging();
 
@@ -106,8 +97,8 @@ DEVICE void search_staged(const StagedJob& staged_job) {
         const Rank own = Rank::of(leader.key(), member + leader.turn() * job.team);
         const u32 index = best_of_lanes(own, job.team).position();
         if (member != 0 || number >= count) continue;
-        job.slices.write(first.values + number * staged_job.row_steps[1],
-                         first.indices + number * staged_job.row_steps[2],
+        job.slices.write(first.values + number * job.row_steps.values,
+                         first.indices + number * job.row_steps.indices,
                          staged<Bits>(origin + index * step), index);
     }
 }

@@ -1,6 +1,7 @@
 // What the kernels of min and max are told, and how they keep and hand in their best.
 #pragma once
 #include "slices.cuh"
+#include "staging.cuh"
 
 // The best of one part of a slice.
 struct alignas(16) Partial {
@@ -18,10 +19,18 @@ struct Job {
     Divisor parts;
     Partial* partials;  // [part][slice], or null if there is one part.
 
-    u32 team;        // The threads that share a part of a slice.
-    u32 tile;        // The slices, or packs of them, that a block takes.
-    Divisor tiles;   // For a part or, if they are staged, for a row of slices.
-    Walk<2> within;  // In `x` and in the index, for a slice of several axes.
+    u32 team;       // The threads that share a part of a slice.
+    u32 tile;       // The slices, or packs of them, that a block takes.
+    Divisor tiles;  // For a part or, if they are staged, for a row of slices.
+
+    // A row is the slices along their innermost axis. Its last pack may overlap the one before.
+    Bounds bounds;
+    u64 row_len;
+    Slice row_steps;
+    Divisor packs_per_row;
+    u64 packs;
+
+    Walk<2> within;  // In `x` and in the index, for a slice that is scattered.
 
     DEVICE void hand_in(u64 number, Slice slice, u64 part, Bits value, u64 index) const {
         if (partials)

@@ -18,7 +18,7 @@ struct Candidate {
     }
 };
 
-// One slice of several axes, in the order of memory. A block takes a part.
+// One slice whose indices are not those of a line, in the order of memory. A block takes a part.
 KERNEL(THREADS, 4) scattered(PARAMETER Job job) {
     wait_for_earlier_work();
     constexpr u32 LOADS = 8;
@@ -59,7 +59,7 @@ KERNEL(MAX_TEAM, 1) compare_parts(PARAMETER Job job) {
     job.slices.write(slice.values, slice.indices, best.value, best.rank.position());
 }
 
-KERNEL(MAX_TEAM, ALONG_BLOCKS) along_dense(PARAMETER Job job) {
+KERNEL(MAX_TEAM, 1) along_dense(PARAMETER Job job) {
     wait_for_earlier_work();
     search_along<true>(job);
 }
@@ -69,17 +69,23 @@ KERNEL(MAX_TEAM, 1) along_strided(PARAMETER Job job) {
     search_along<false>(job);
 }
 
-KERNEL(THREADS, 4) along_staged(PARAMETER StagedJob job) {
+KERNEL(THREADS, 4) along_staged(PARAMETER Job job) {
     wait_for_earlier_work();
     search_staged(job);
 }
 
-#define ACROSS_KERNEL(name, elements)                                 \
-    KERNEL(THREADS, ACROSS_BLOCKS) across_##name(PARAMETER Job job) { \
-        wait_for_earlier_work();                                      \
-        search_across<elements>(job);                                 \
-    }
+KERNEL(THREADS, RESIDENT_BLOCKS) across_vectors(PARAMETER Job job) {
+    wait_for_earlier_work();
+    search_across<PER_VECTOR, false>(job);
+}
 
-ACROSS_KERNEL(vectors, PER_VECTOR)
-ACROSS_KERNEL(words, PER_WORD)
-ACROSS_KERNEL(elements, 1)
+// Wider elements are read fast enough one by one.
+KERNEL(THREADS, RESIDENT_BLOCKS) across_ragged(PARAMETER Job job) {
+    wait_for_earlier_work();
+    if constexpr (SIZE < 4) search_across<PER_VECTOR, true>(job);
+}
+
+KERNEL(THREADS, RESIDENT_BLOCKS) across_elements(PARAMETER Job job) {
+    wait_for_earlier_work();
+    search_across<1, false>(job);
+}

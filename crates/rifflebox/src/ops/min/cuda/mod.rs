@@ -5,17 +5,16 @@ mod route;
 use super::plan::Search;
 use crate::Result;
 use crate::cuda::{
-    DeviceBuffer, DevicePointer, Divisor, Stream, TypedProgram, Walk, source, typed_program,
+    DeviceBuffer, DevicePointer, Divisor, Stream, TypedProgram, VECTOR, Walk, source, typed_program,
 };
 use crate::primitives::copy::cuda::staging::{self, Bounds};
 use crate::primitives::order::cuda::{HEADERS, Nans, SlicesArgument};
-use route::{MAX_TEAM, MAX_TURNS, Route, THREADS, line};
+use crate::tensor::Axis;
+use route::{MAX_TEAM, MAX_TURNS, RESIDENT_BLOCKS, Route, THREADS, line};
 
 /// The vectors that a thread loads before it looks at any.
 const ALONG_LOADS: usize = 4;
 const ACROSS_LOADS: usize = 8;
-const ALONG_BLOCKS: usize = 1;
-const ACROSS_BLOCKS: usize = 4;
 
 /// The size of `Partial` in the kernels.
 const PARTIAL_BYTES: usize = 16;
@@ -33,8 +32,8 @@ static PROGRAM: TypedProgram = typed_program! {
         ("MAX_TURNS", MAX_TURNS as u32),
         ("ALONG_LOADS", ALONG_LOADS as u32),
         ("ACROSS_LOADS", ACROSS_LOADS as u32),
-        ("ALONG_BLOCKS", ALONG_BLOCKS as u32),
-        ("ACROSS_BLOCKS", ACROSS_BLOCKS as u32),
+
+("RESIDENT_BLOCKS", RESIDENT_BLOCKS as u32),
     ],
 };
 
@@ -50,16 +49,12 @@ struct Job {
     team: u32,
     tile: u32,
     tiles: Divisor,
-    within: Walk<2>,
-}
-
-/// `StagedJob` of the kernels.
-#[repr(C)]
-struct StagedJob {
-    search: Job,
     bounds: Bounds,
     row_len: u64,
     row_steps: [i64; 3],
+    packs_per_row: Divisor,
+    packs: u64,
+    within: Walk<2>,
 }
 
 /// # Safety
@@ -72,6 +67,10 @@ pub(super) unsafe fn search(search: &Search, stream: &Stream) -> Result<()> {
     let parts = len.div_ceil(route.part_len);
     let partial_bytes = (parts * slices.count()).saturating_mul(PARTIAL_BYTES);
     let partials = (parts > 1).then(|| DeviceBuffer::new(stream, partial_bytes)).transpose()?;
+    let (size, row) = (slices.dtype.size(), slices.axes.last().copied());
+    let row = row.unwrap_or(Axis { len: 1, steps: [0; 3] });
+    let packs_per_row = row.len.div_ceil(VECTOR / size);
+    let in_x = slices.axes.iter().map(|axis| (axis.len, axis.steps[0]));
     let mut job = Job {
         slices: slices.argument(Nans::First),
         len: len as u64,
@@ -85,27 +84,18 @@ pub(super) unsafe fn search(search: &Search, stream: &Stream) -> Result<()> {
         team: route.team as u32,
         tile: route.tile as u32,
         tiles: Divisor::new(route.tiles),
+        bounds: Bounds::new(slices.x, size, in_x.chain([(len, step)])),
+        row_len: row.len as u64,
+        row_steps: row.steps.map(|step| step as i64),
+        packs_per_row: Divisor::new(packs_per_row),
+        packs: (slices.count() / row.len * packs_per_row) as u64,
         within: Walk::new(search.within.iter().copied()),
     };
 
     let program = PROGRAM.of(slices.dtype);
-    let Route { kernel, blocks, threads, shared_bytes, .. } = route;
-    if let Some(row) = slices.axes.last().filter(|_| shared_bytes > 0) {
-        let axes = slices.axes.iter().map(|axis| (axis.len, axis.steps[0]));
-        let job = StagedJob {
-            search: job,
-            bounds: Bounds::new(slices.x, slices.dtype.size(), axes.chain([(len, step)])),
-            row_len: row.len as u64,
-            row_steps: row.steps.map(|step| step as i64),
-        };
-        // SAFETY: the job walks the slices, for which the caller vouches, in tiles that fit.
-        return unsafe {
-            queue.launch_early(program, kernel, blocks, threads as u32, shared_bytes, &job)
-        };
-    }
     // SAFETY: the job walks the slices, and the partials have room for each part of each.
-    let launch = |route: &Route, job: &Job| unsafe {
-        queue.launch_early(program, route.kernel, route.blocks, route.threads as u32, 0, job)
+    let launch = |&Route { kernel, blocks, threads, shared_bytes, .. }: &Route, job: &Job| unsafe {
+        queue.launch_early(program, kernel, blocks, threads as u32, shared_bytes, job)
     };
     launch(&route, &job)?;
     if parts > 1 {

@@ -13,8 +13,10 @@ pub(super) const MAX_TEAM: usize = 1024;
 pub(super) const MAX_TURNS: usize = 1 << 16;
 const MAX_PART_LEN: usize = 1 << 30;
 
-/// Slices are cut into parts until there are this many blocks for each multiprocessor.
-const WANTED_BLOCKS: usize = 8;
+/// The blocks that a multiprocessor runs at once.
+pub(super) const RESIDENT_BLOCKS: usize = 4;
+/// Where parts can't make one full wave of blocks, they make this many, so that the last is short.
+const WAVES: usize = 4;
 /// The loads that a thread should have, for its share of the work to outweigh the rest.
 const LEAST_ALONG_TURNS: usize = 4;
 const LEAST_ACROSS_TURNS: usize = 16;
@@ -22,11 +24,17 @@ const LEAST_PART_TURNS: usize = 16;
 /// One block makes this many loads in less time than the host takes for a second launch.
 const LONE_BLOCK_LOADS: usize = 40 << 10;
 /// Packs side by side in a block, so that it reads long pieces of each row.
-const LEAST_TILE: usize = 32;
+const LEAST_TILE: usize = 16;
+/// Two threads read a whole sector.
+const LEAST_TEAM: usize = 2;
 
-const STAGED_BYTES: usize = 16 << 10;
-const LONGEST_STAGED_SLICE: usize = 2 << 10;
+/// A tile has a slice for each thread, within these limits.
+const LEAST_STAGED_BYTES: usize = 8 << 10;
+const MOST_STAGED_BYTES: usize = 32 << 10;
 const MOST_STAGED_BATCHES: usize = 8;
+const LONGEST_STAGED_SLICE: usize = 2 << 10;
+/// Aligned slices are staged only if they are shorter than this.
+const LEAST_UNSTAGED_SLICE: usize = 64;
 
 /// A launch. The fields are those of `Job` in the kernels.
 pub(super) struct Route {
@@ -45,7 +53,7 @@ impl Route {
     pub(super) fn of(search: &Search, multiprocessors: usize) -> Self {
         let (slices, (len, step)) = (&search.slices, line(search));
         let shape = Shape { search, len, step, size: slices.dtype.size(), multiprocessors };
-        if search.within.len() > 1 {
+        if search.within.iter().any(|axis| axis.steps[1] != 1) {
             let part_len = shape.part_len(1, THREADS * LEAST_PART_TURNS, MAX_PART_LEN);
             Self::by_teams(c"scattered", len.div_ceil(part_len), THREADS, part_len)
         } else if len == 1 || slices.interleave(step) {
@@ -85,7 +93,9 @@ struct Shape<'a> {
 impl Shape<'_> {
     /// For a launch that has `blocks` for each part. It is a multiple of `least`.
     fn part_len(&self, blocks: usize, least: usize, most: usize) -> usize {
-        let parts = (WANTED_BLOCKS * self.multiprocessors / blocks).max(1);
+        let wave = RESIDENT_BLOCKS * self.multiprocessors;
+        let fills_wave = wave % blocks <= wave / 8;
+        let parts = (if fills_wave { wave } else { WAVES * wave } / blocks).max(1);
         self.len.div_ceil(parts).next_multiple_of(least).min(most / least * least)
     }
 
@@ -99,10 +109,13 @@ impl Shape<'_> {
             false => (c"along_strided", 1),
         };
         let (slices, loads) = (self.search.slices.count(), self.len.div_ceil(per_load));
-        let team = loads.div_ceil(LEAST_ALONG_TURNS).next_power_of_two().max(2);
         if loads <= LONE_BLOCK_LOADS {
-            let most = if slices <= self.multiprocessors { MAX_TEAM } else { THREADS };
-            return Route::by_teams(kernel, slices, team.min(most), self.len);
+            let team = |turns: usize| 1 << (loads / turns).max(LEAST_TEAM).ilog2();
+            let team = match slices <= self.multiprocessors {
+                true => team(LEAST_ALONG_TURNS).min(MAX_TEAM),
+                false => team(LEAST_ALONG_TURNS).min(WARP).max(team(LEAST_PART_TURNS).min(THREADS)),
+            };
+            return Route::by_teams(kernel, slices, team, self.len);
         }
         let part_len = self.part_len(slices, THREADS * LEAST_PART_TURNS * per_load, MAX_PART_LEN);
         Route::by_teams(kernel, slices * self.len.div_ceil(part_len), THREADS, part_len)
@@ -115,14 +128,14 @@ impl Shape<'_> {
         let (pitch, step) = (usize::try_from(pitch).ok()?, usize::try_from(self.step).ok()?);
         let span = (len - 1) * step + size;
         let has_vectors = self.is_dense()
-            && span > VECTOR
+            && span >= LEAST_UNSTAGED_SLICE
             && common_alignment([self.search.slices.alignment(), span]) == VECTOR;
         let is_close = step <= FREE_GAP && (1..=span + FREE_GAP).contains(&pitch);
         let is_short = span <= LONGEST_STAGED_SLICE;
-        if has_vectors || !is_close || !is_short || row_len * pitch < STAGED_BYTES / 4 {
+        if has_vectors || !is_close || !is_short || row_len * pitch < LEAST_STAGED_BYTES / 2 {
             return None;
         }
-        let fitting = STAGED_BYTES / pitch;
+        let fitting = (THREADS * pitch).clamp(LEAST_STAGED_BYTES, MOST_STAGED_BYTES) / pitch;
         let team = THREADS.div_ceil(fitting).next_power_of_two().min(WARP).min(1 << len.ilog2());
         let at_once = (THREADS / team).min(fitting);
         let tile = (fitting / at_once * at_once).min(MOST_STAGED_BATCHES * at_once);
@@ -141,21 +154,19 @@ impl Shape<'_> {
 
     fn across(&self) -> Route {
         let (slices, size) = (&self.search.slices, self.size);
-        let alignment = match slices.axes.split_last() {
-            Some((last, outer)) if last.steps[0] == size as isize => {
+        let (kernel, packs) = match slices.axes.split_last() {
+            Some((row, outer)) if row.steps[0] == size as isize && row.len * size >= VECTOR => {
                 let steps = outer.iter().map(|axis| axis.steps[0]).chain([self.step]);
-                common_alignment(
-                    steps.map(isize::cast_unsigned).chain([slices.x.addr(), last.len * size]),
-                )
+                let others = [slices.x.addr(), row.len * size];
+                let packs = slices.count() / row.len * row.len.div_ceil(VECTOR / size);
+                match common_alignment(steps.map(isize::cast_unsigned).chain(others)) {
+                    VECTOR => (c"across_vectors", packs),
+                    _ if size < size_of::<u32>() => (c"across_ragged", packs),
+                    _ => (c"across_elements", slices.count()),
+                }
             }
-            _ => size,
+            _ => (c"across_elements", slices.count()),
         };
-        let (kernel, bytes) = match alignment {
-            VECTOR => (c"across_vectors", VECTOR),
-            4.. if size < 4 => (c"across_words", 4),
-            _ => (c"across_elements", size),
-        };
-        let packs = slices.count() / (bytes / size);
         let members = 1 << (self.len / LEAST_ACROSS_TURNS).max(1).ilog2();
         let widest = (THREADS / members).max(LEAST_TILE);
         let tile = if packs < 2 * widest { packs.min(THREADS) } else { widest };

@@ -1,5 +1,6 @@
-// select_backward: one launch writes every element, as a zero or as its slice's first gradient.
-// If there are more gradients, or they are to be added, a launch scatters them.
+// select_backward: each element is written once, as a zero or as a gradient, if a block can find
+// the gradients that land in its part without reading many others. Otherwise a slice's first
+// gradient is written with the zeros, and a second launch scatters the rest.
 #include "element.cuh"
 #include "lookup.cuh"
 #include "walk.cuh"
@@ -15,7 +16,10 @@ struct Job {
     i64 pack_steps[2];  // From one slice of a pack to the next, in `grad` and the indices.
     u32 rows_per_thread;
     bool accumulates;
-    Divisor size;
+    u64 out_bytes;
+    Divisor slab_bytes;
+    u32 slab_items;
+
     u64 count;  // Of the walk's items.
     Walk<4> walk;
 
@@ -61,52 +65,53 @@ KERNEL(THREADS, 4) across_elements(PARAMETER Job job) {
     fill_across<1>(job);
 }
 
-// The output is dense slices back to back, each at least a vector long. So a vector of it has the
-// end of one slice and the start of the next at most.
-KERNEL(THREADS, 4) along(PARAMETER Job job) {
+// The output is dense, and a block builds a piece of it in shared memory. It reads the gradients of
+// each slab that the piece touches: the slices that lie side by side, and so share their rows.
+KERNEL(THREADS, 6) pieces(PARAMETER Job job) {
+    constexpr u32 VECTORS = PIECE_BYTES / sizeof(uint4) / THREADS, LOADS = 2;
+    __shared__ uint4 piece[VECTORS * THREADS];
+    Bits* const elements = reinterpret_cast<Bits*>(piece);
+#pragma unroll
+    for (u32 i = 0; i < VECTORS; ++i) piece[i * THREADS + threadIdx.x] = {};
+    __syncthreads();
     wait_for_earlier_work();
-    constexpr u32 COUNT = VECTORS_PER_THREAD;
-    const u64 size = job.lookup.size, len = job.count * size;
-    u64 starts[COUNT], first_rows[COUNT];
-    i64 offsets[2 * COUNT][4];
-    with_number_type(len, [&](auto zero) {
+
+    const u64 start = u64(blockIdx.x) * PIECE_BYTES;
+    const u32 bytes = min(job.out_bytes - start, u64(PIECE_BYTES));
+    with_number_type(max(job.count, job.out_bytes), [&](auto zero) {
         using Number = decltype(zero);
-        const Number first = Number(blockIdx.x) * (THREADS * COUNT) + threadIdx.x,
-                     last = job.count - 1;
-        Number slices[2 * COUNT];
-#pragma unroll
-        for (u32 i = 0; i < COUNT; ++i) {
-            const Number start = (first + i * THREADS) * PER_VECTOR, slice = job.size.divide(start);
-            starts[i] = start;
-            first_rows[i] = start - slice * Number(size);
-            slices[2 * i] = min(slice, last);
-            slices[2 * i + 1] = min(slice + 1, last);
-        }
-        job.walk.offsets(slices, offsets);
-    });
-    u64 rows[2 * COUNT];
-    job.lookup.load_rows(rows, [&](u32 i) { return offsets[i][INDICES]; });
-    Bits grad[2 * COUNT];
-    u32 hits[2 * COUNT];
-#pragma unroll
-    for (u32 i = 0; i < 2 * COUNT; ++i) {
-        grad[i] = job.gradient(offsets[i][GRAD]);
-        const u64 hit = rows[i] + i % 2 * size - first_rows[i / 2];
-        hits[i] = job.lookup.accepts(rows[i]) ? min(hit, u64(PER_VECTOR)) : PER_VECTOR;
-    }
-#pragma unroll
-    for (u32 i = 0; i < COUNT; ++i) {
-        const auto element = [&](u32 j) -> Bits {
-            return j == hits[2 * i] ? grad[2 * i] : j == hits[2 * i + 1] ? grad[2 * i + 1] : 0;
-        };
-        u8* const target = job.out + starts[i] * SIZE;
-        if (starts[i] + PER_VECTOR <= len) {
-            Pack<PER_VECTOR>::of(element).store(target);
-            continue;
-        }
+        const Number begin = job.slab_bytes.divide(Number(start)) * job.slab_items;
+        const Number end = (job.slab_bytes.divide(Number(start + bytes - 1)) + 1) * job.slab_items;
 #pragma unroll 1
-        for (u32 j = 0; starts[i] + j < len; ++j) Pack<1>{element(j)}.store(target + j * SIZE);
+        for (Number next = begin + threadIdx.x; next < end; next += LOADS * THREADS) {
+            Number items[LOADS];
+#pragma unroll
+            for (u32 i = 0; i < LOADS; ++i) items[i] = min(next + i * THREADS, end - 1);
+            i64 offsets[LOADS][4];
+            job.walk.offsets(items, offsets);
+            Bits grad[LOADS];
+#pragma unroll
+            for (u32 i = 0; i < LOADS; ++i) grad[i] = job.gradient(offsets[i][GRAD]);
+            u64 rows[LOADS];
+            job.lookup.load_rows(rows, [&](u32 i) { return offsets[i][INDICES]; });
+#pragma unroll
+            for (u32 i = 0; i < LOADS; ++i) {
+                if (next + i * THREADS >= end || !job.lookup.accepts(rows[i])) continue;
+                const u64 place = offsets[i][OUT] + rows[i] * job.row_step - start;
+                if (place < bytes) elements[place / SIZE] = grad[i];
+            }
+        }
+    });
+    __syncthreads();
+
+    const u32 vectors = bytes / sizeof(uint4), last = vectors * PER_VECTOR + threadIdx.x;
+#pragma unroll
+    for (u32 i = 0; i < VECTORS; ++i) {
+        const u32 vector = i * THREADS + threadIdx.x;
+        if (vector < vectors)
+            __stwb(reinterpret_cast<uint4*>(job.out + start) + vector, piece[vector]);
     }
+    if (last < bytes / SIZE) reinterpret_cast<Bits*>(job.out + start)[last] = elements[last];
 }
 
 KERNEL(THREADS, 4) scatter(PARAMETER Job job) {

@@ -1,24 +1,21 @@
 //! The launches of `select_backward` on a GPU.
 
-use std::ffi::CStr;
-
 use super::Placement;
 use crate::Result;
 use crate::cuda::{
-    DevicePointer, Divisor, ELEMENT, PRELUDE, Queue, Stream, TypedProgram, VECTOR, WALK, Walk,
-    source, typed_program,
+    DevicePointer, Divisor, ELEMENT, PRELUDE, Stream, TypedProgram, VECTOR, WALK, Walk, source,
+    typed_program,
 };
-use crate::primitives::copy::cuda::staging::{LINE, common_alignment};
+use crate::primitives::copy::cuda::staging::common_alignment;
 use crate::primitives::indices::cuda::{LOOKUP, Lookup, watch_indices};
-use crate::tensor::{Axes, Axis, in_memory_order};
+use crate::tensor::{Axes, Axis, in_memory_order, merged};
 
 const THREADS: usize = 256;
-const VECTORS_PER_THREAD: usize = 2;
-
-/// The rows that a thread writes for one read of its indices. Where rows are narrow, neighbouring
-/// threads share sectors, which should be filled soon.
-const WIDE_ROWS_PER_THREAD: usize = 32;
-const NARROW_ROWS_PER_THREAD: usize = 8;
+const PIECE_BYTES: usize = 16 << 10;
+/// A piece reads the gradients of whole slabs. Those that are longer than it may have this many.
+const MOST_ITEMS_OF_LONG_SLAB: usize = 512;
+/// The rows that a thread writes for one read of its indices.
+const ROWS_PER_THREAD: usize = 8;
 
 const INDICES: usize = 1;
 const OUT: usize = 2;
@@ -26,7 +23,7 @@ const OUT: usize = 2;
 static PROGRAM: TypedProgram = typed_program! {
     main: source!("kernels.cu"),
     headers: &[&[PRELUDE, WALK, ELEMENT, LOOKUP]],
-    constants: [("THREADS", THREADS as u32), ("VECTORS_PER_THREAD", VECTORS_PER_THREAD as u32)],
+    constants: [("THREADS", THREADS as u32), ("PIECE_BYTES", PIECE_BYTES as u32)],
 };
 
 /// `Job` of the kernels.
@@ -39,125 +36,136 @@ struct Job {
     pack_steps: [i64; 2],
     rows_per_thread: u32,
     accumulates: bool,
-    size: Divisor,
+    out_bytes: u64,
+    slab_bytes: Divisor,
+    slab_items: u32,
     count: u64,
     walk: Walk<4>,
-}
-
-/// A kernel, and the items that it walks.
-struct Launch {
-    kernel: &'static CStr,
-    axes: Axes<4>,
-    blocks: usize,
-    pack_steps: [isize; 2],
-    rows_per_thread: usize,
-}
-
-impl Launch {
-    /// With a thread for each item.
-    fn new(kernel: &'static CStr, axes: Axes<4>) -> Self {
-        let blocks = count(&axes).div_ceil(THREADS);
-        Self { kernel, axes, blocks, pack_steps: [0; 2], rows_per_thread: 1 }
-    }
-}
-
-fn count(axes: &[Axis<4>]) -> usize {
-    axes.iter().map(|axis| axis.len).product()
 }
 
 /// # Safety
 ///
 /// On the stream's GPU, `grad` and the indices must be readable, and `out` writable.
 pub(super) unsafe fn place(placement: &Placement<'_>, check: bool, stream: &Stream) -> Result<()> {
-    let queue = stream.queue()?;
+    let (queue, program) = (stream.queue()?, PROGRAM.of(placement.dtype));
     watch_indices(&placement.indices, check, &queue, |alarm| {
-        // SAFETY: both launches walk the placement, and the caller vouches for the memory.
-        unsafe {
-            if !placement.accumulate {
-                enqueue(placement, &filling(placement), alarm, &queue)?;
-            }
-            if placement.accumulate || placement.within.len > 1 {
-                enqueue(placement, &scattering(placement), alarm, &queue)?;
-            }
+        let call = Call::new(placement, alarm);
+        // SAFETY: each job walks the placement, and the kernels test every index.
+        let launch = |kernel, blocks, job: Job| unsafe {
+            queue.launch_early(program, kernel, blocks, THREADS as u32, 0, &job)
+        };
+        let by_items =
+            |kernel, job: Job| launch(kernel, (job.count as usize).div_ceil(THREADS), job);
+        if placement.accumulate {
+            return by_items(c"scatter", call.scattering());
         }
-        Ok(())
+        if let Some(job) = call.in_pieces() {
+            return launch(c"pieces", (job.out_bytes as usize).div_ceil(PIECE_BYTES), job);
+        }
+        match call.across_by_vectors() {
+            Some(job) => by_items(c"across_vectors", job),
+            None => by_items(c"across_elements", call.across(call.slices.clone())),
+        }?;
+        if placement.within.len > 1 { by_items(c"scatter", call.scattering()) } else { Ok(()) }
     })
 }
 
-/// An axis of the placement as the kernels walk it.
-fn walked(placement: &Placement<'_>, axis: Axis<3>) -> Axis<4> {
-    let Axis { len, steps: [grad, indices, out] } = placement.indices.in_elements(axis, INDICES);
-    Axis { len, steps: [grad, indices, out, 0] }
+/// A placement in the terms of the kernels' walks.
+struct Call<'a> {
+    placement: &'a Placement<'a>,
+    alarm: DevicePointer,
+    slices: Axes<4>,
+    /// From one gradient of a slice to the next, which takes no step in `out`.
+    gradients: Axis<4>,
+    rows: Axis<4>,
+    /// How many axes of the slices take longer steps in `out` than the rows.
+    outer_axes: usize,
 }
 
-fn scattering(placement: &Placement<'_>) -> Launch {
-    let mut within = placement.within;
-    within.steps[OUT] = 0;
-    let axes = placement.slices.iter().chain([&within]).map(|&axis| walked(placement, axis));
-    Launch::new(c"scatter", in_memory_order(axes, INDICES))
+fn count(axes: &[Axis<4>]) -> usize {
+    axes.iter().map(|axis| axis.len).product()
 }
 
-fn filling(placement: &Placement<'_>) -> Launch {
-    let (size, rows) = (placement.dtype.size(), placement.indices.size);
-    let (row_step, out) = (placement.within.steps[OUT], placement.out.addr());
-    let mut axes: Axes<4> = placement.slices.iter().map(|&axis| walked(placement, axis)).collect();
-
-    let dense_bytes = axes.iter().rev().try_fold(rows * size, |bytes, axis| {
-        (axis.steps[OUT] == bytes as isize).then(|| bytes * axis.len)
-    });
-    if let Some(bytes) = dense_bytes
-        && row_step == size as isize
-        && rows * size >= VECTOR
-        && out.is_multiple_of(VECTOR)
-    {
-        let blocks = bytes.div_ceil(THREADS * VECTORS_PER_THREAD * VECTOR);
-        return Launch { blocks, ..Launch::new(c"along", axes) };
+impl<'a> Call<'a> {
+    fn new(placement: &'a Placement<'a>, alarm: DevicePointer) -> Self {
+        let walked = |&axis| {
+            let Axis { len, steps: [grad, indices, out] } =
+                placement.indices.in_elements(axis, INDICES);
+            Axis { len, steps: [grad, indices, out, 0] }
+        };
+        let slices: Axes<4> = placement.slices.iter().map(walked).collect();
+        let mut gradients = walked(&placement.within);
+        let row_step = std::mem::take(&mut gradients.steps[OUT]);
+        let rows = Axis { len: placement.indices.size, steps: [0, 0, row_step, 1] };
+        let outer_axes =
+            slices.partition_point(|axis| axis.steps[OUT].unsigned_abs() > row_step.unsigned_abs());
+        Self { placement, alarm, slices, gradients, rows, outer_axes }
     }
 
-    let place =
-        axes.partition_point(|axis| axis.steps[OUT].unsigned_abs() > row_step.unsigned_abs());
-    let is_wide = count(&axes[place..]) * size >= LINE;
-    let most_rows = if is_wide { WIDE_ROWS_PER_THREAD } else { NARROW_ROWS_PER_THREAD };
-    let rows_per_thread = rows.div_ceil(rows.div_ceil(most_rows));
-    let (mut kernel, mut pack_steps) = (c"across_elements", [0; 2]);
-    if let Some((last, outer)) = axes.split_last_mut()
-        && last.steps[OUT] == size as isize
-    {
-        let steps = outer.iter().map(|axis| axis.steps[OUT]).chain([row_step]);
-        if common_alignment(steps.map(isize::cast_unsigned).chain([out, last.len * size])) == VECTOR
-        {
-            (kernel, pack_steps) = (c"across_vectors", [last.steps[0], last.steps[INDICES]]);
-            *last = last.by(VECTOR / size);
+    fn job(&self, axes: &[Axis<4>]) -> Job {
+        Job {
+            grad: DevicePointer::new(self.placement.grad),
+            out: DevicePointer::new(self.placement.out),
+            lookup: Lookup::new(&self.placement.indices, self.alarm),
+            row_step: self.rows.steps[OUT] as i64,
+            pack_steps: [0; 2],
+            rows_per_thread: 0,
+            accumulates: self.placement.accumulate,
+            out_bytes: 0,
+            slab_bytes: Divisor::default(),
+            slab_items: 0,
+            count: count(axes) as u64,
+            walk: Walk::new(axes.iter().copied()),
         }
     }
-    axes.insert(place, Axis { len: rows, steps: [0, 0, row_step, 1] }.by(rows_per_thread));
-    Launch { pack_steps, rows_per_thread, ..Launch::new(kernel, axes) }
-}
 
-/// # Safety
-///
-/// As for [`place`], and `launch` must have been made for `placement`.
-unsafe fn enqueue(
-    placement: &Placement<'_>,
-    launch: &Launch,
-    alarm: DevicePointer,
-    queue: &Queue,
-) -> Result<()> {
-    let job = Job {
-        grad: DevicePointer::new(placement.grad),
-        out: DevicePointer::new(placement.out),
-        lookup: Lookup::new(&placement.indices, alarm),
-        row_step: placement.within.steps[OUT] as i64,
-        pack_steps: launch.pack_steps.map(|step| step as i64),
-        rows_per_thread: launch.rows_per_thread as u32,
-        accumulates: placement.accumulate,
-        size: Divisor::new(placement.indices.size),
-        count: count(&launch.axes) as u64,
-        walk: Walk::new(launch.axes.iter().copied()),
-    };
-    let program = PROGRAM.of(placement.dtype);
-    // SAFETY: the caller vouches for the memory, and the kernels test every index.
-    unsafe { queue.launch_early(program, launch.kernel, launch.blocks, THREADS as u32, 0, &job) }
+    /// The axes of `slices`, with `axis` in the place of the rows.
+    fn around(&self, mut slices: Axes<4>, axis: Axis<4>) -> Axes<4> {
+        slices.insert(self.outer_axes, axis);
+        slices
+    }
+
+    fn scattering(&self) -> Job {
+        self.job(&in_memory_order(self.around(self.slices.clone(), self.gradients), INDICES))
+    }
+
+    fn in_pieces(&self) -> Option<Job> {
+        let size = self.placement.dtype.size();
+        let of_out = self.around(self.slices.clone(), self.rows);
+        let out_bytes = of_out.iter().rev().try_fold(size, |bytes, axis| {
+            (axis.len == 1 || axis.steps[OUT] == bytes as isize).then(|| bytes * axis.len)
+        })?;
+        let side_by_side = count(&self.slices[self.outer_axes..]);
+        let slab_items = side_by_side * self.gradients.len;
+        let slab_bytes = side_by_side * self.rows.len * size;
+        let most_items =
+            if slab_bytes > PIECE_BYTES { MOST_ITEMS_OF_LONG_SLAB } else { PIECE_BYTES };
+        let suits = slab_items <= most_items && self.placement.out.addr().is_multiple_of(VECTOR);
+        suits.then(|| Job {
+            out_bytes: out_bytes as u64,
+            slab_bytes: Divisor::new(slab_bytes),
+            slab_items: slab_items as u32,
+            ..self.job(&merged(self.around(self.slices.clone(), self.gradients)))
+        })
+    }
+
+    fn across(&self, packs: Axes<4>) -> Job {
+        let job = self.job(&self.around(packs, self.rows.by(ROWS_PER_THREAD)));
+        Job { rows_per_thread: ROWS_PER_THREAD as u32, ..job }
+    }
+
+    fn across_by_vectors(&self) -> Option<Job> {
+        let (size, mut packs) = (self.placement.dtype.size(), self.slices.clone());
+        let (last, outer) = packs.split_last_mut()?;
+        let steps = outer.iter().chain([&self.rows]).map(|axis| axis.steps[OUT].cast_unsigned());
+        let alignment = common_alignment(steps.chain([self.placement.out.addr(), last.len * size]));
+        if last.steps[OUT] != size as isize || alignment < VECTOR {
+            return None;
+        }
+        let pack_steps = [last.steps[0] as i64, last.steps[INDICES] as i64];
+        *last = last.by(VECTOR / size);
+        Some(Job { pack_steps, ..self.across(packs) })
+    }
 }
 
 #[cfg(test)]

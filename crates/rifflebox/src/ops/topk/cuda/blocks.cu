@@ -1,5 +1,6 @@
 // topk where the results fit in shared memory: a block selects the best groups of a slice, then
 // the best elements of those, and sorts them.
+#include "bitonic.cuh"
 #include "cut.cuh"
 #include "groups.cuh"
 
@@ -72,34 +73,6 @@ DEVICE u32 select(const List& list, u32 count, u32 len, u32 k, u32 capacity, Cut
     }
 }
 
-// A bitonic sort, best first. There is room to pad `count` to a power of two.
-DEVICE void sort(Rank* ranks, u32 count) {
-    const u32 padded = 1u << (32 - __clz(count - 1));
-    for (u32 slot = count + threadIdx.x; slot < padded; slot += blockDim.x) ranks[slot] = {};
-    __syncthreads();
-#pragma unroll 1
-    for (u32 run = 2; run <= padded; run *= 2) {
-#pragma unroll 1
-        for (u32 distance = run / 2; distance > 0; distance /= 2) {
-#pragma unroll 1
-            for (u32 pair = threadIdx.x; pair < padded / 2; pair += blockDim.x) {
-                const u32 low = 2 * pair - (pair & (distance - 1)), high = low + distance;
-                const Rank first = ranks[low], second = ranks[high];
-                if (second > first == ((low & run) != 0)) continue;
-                ranks[low] = second;
-                ranks[high] = first;
-            }
-            // Close pairs stay within the stretch that a warp has.
-            const u32 next_distance = distance > 1 ? distance / 2 : run;
-            if (max(distance, next_distance) > WARP)
-                __syncthreads();
-            else
-                __syncwarp();
-        }
-    }
-    __syncthreads();
-}
-
 KERNEL(MAX_THREADS, 1) select_and_sort(PARAMETER BlockJob plan) {
     wait_for_earlier_work();
     const Job& job = plan.job;
@@ -120,9 +93,9 @@ KERNEL(MAX_THREADS, 1) select_and_sort(PARAMETER BlockJob plan) {
         cut = {{0, cut.floor.key}};
     }
 
-    Rank* const ranks = reinterpret_cast<Rank*>(shared);
+    const SharedRanks ranks = {reinterpret_cast<Rank*>(shared)};
     const auto keep = [&](u32 slot, Rank rank) { ranks[slot] = rank; };
-    sort(ranks, select(members, count, job.len, job.k, plan.capacity, cut, keep));
+    ranks.sort(select(members, count, job.len, job.k, plan.capacity, cut, keep));
     for (u32 place = threadIdx.x; place < job.k; place += blockDim.x) {
         job.write(slice, place, ranks[place].key, ranks[place].position());
     }

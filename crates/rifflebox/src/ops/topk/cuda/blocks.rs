@@ -13,21 +13,23 @@ const GROUP_THREADS: usize = 256;
 const GROUP_LOADS: usize = 4;
 const MAX_GROUP_LEN: usize = 2048;
 
-const LEAST_THREADS: usize = 128;
+const LEAST_THREADS: usize = 64;
 /// Where there are enough slices to fill the GPU with such blocks.
 const USUAL_THREADS: usize = 256;
 const MAX_THREADS: usize = 1024;
 const ITEMS_PER_THREAD: usize = 8;
+const SORT_LEVELS: u32 = 3;
 
 /// The shared memory for ranks.
 const MAX_RANK_BYTES: usize = 32 << 10;
 
 pub(super) static PROGRAM: TypedProgram = typed_program! {
     main: source!("blocks.cu"),
-    headers: &[HEADERS, &[JOB, CUT, source!("groups.cuh")]],
+    headers: &[HEADERS, &[JOB, CUT, source!("groups.cuh"), source!("bitonic.cuh")]],
     constants: [
         ("DIGIT_BITS", DIGIT_BITS),
-        ("GROUP_THREADS", GROUP_THREADS as u32),
+        ("SORT_LEVELS", SORT_LEVELS),
+("GROUP_THREADS", GROUP_THREADS as u32),
         ("GROUP_LOADS", GROUP_LOADS as u32),
         ("MAX_THREADS", MAX_THREADS as u32),
     ],
@@ -110,7 +112,8 @@ pub(super) unsafe fn rank(ranking: &Ranking, stream: &Stream, queue: &Queue) -> 
     // Some room to spare saves passes over the lists.
     let capacity =
         len.min(k + k / 2 + WARP).next_power_of_two().min(MAX_RANK_BYTES / rank_bytes(ranking));
-    let groups_offset = (capacity * rank_bytes(ranking)).max(HISTOGRAM_BYTES);
+    let histogram_bytes = if len > capacity { HISTOGRAM_BYTES } else { 0 };
+    let groups_offset = (capacity * rank_bytes(ranking)).max(histogram_bytes);
     let mut job = BlockJob {
         job: Job::new(ranking),
         groups: Groups::default(),
@@ -131,7 +134,7 @@ pub(super) unsafe fn rank(ranking: &Ranking, stream: &Stream, queue: &Queue) -> 
     };
 
     let (mut longest_list, mut _maxima) = (len, None);
-    if let Some(group_len) = group_len(ranking) {
+    if let Some(group_len) = group_len(ranking).filter(|_| len > capacity) {
         let (groups, threads) = Groups::new(ranking, group_len);
         let bytes =
             (slices.count() * groups.count as usize).saturating_mul(key_bytes(slices.dtype));
@@ -142,7 +145,7 @@ pub(super) unsafe fn rank(ranking: &Ranking, stream: &Stream, queue: &Queue) -> 
         launch(kernel, threads.div_ceil(GROUP_THREADS), GROUP_THREADS, 0, &job)?;
     }
     let is_crowded = slices.count() > queue.multiprocessors() as usize;
-    let threads = (longest_list / ITEMS_PER_THREAD).max(capacity / 2).next_power_of_two();
+    let threads = (longest_list / ITEMS_PER_THREAD).next_power_of_two();
     let threads =
         threads.clamp(LEAST_THREADS, if is_crowded { USUAL_THREADS } else { MAX_THREADS });
     let shared_bytes = groups_offset + job.group_capacity as usize * size_of::<u32>();
