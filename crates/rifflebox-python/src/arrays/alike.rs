@@ -28,11 +28,14 @@ impl<'py> Operand<'py> {
             Some(Self { array, .. }) => (array.memory.dtype, array.library),
             None => (promoted(&operands)?, Library::Numpy),
         };
-        for (Self { name, array, origin, .. }, number) in operands.iter_mut().zip(numbers) {
-            if let Some(number) = number {
-                *array = scalars::read(*name, &number, dtype)?;
+        for (place, Self { name, array, origin, .. }) in operands.iter_mut().enumerate() {
+            if let Some(number) = &numbers[place] {
+                *array = scalars::read(*name, number, dtype)?;
             } else if *origin == Origin::List && array.memory.dtype != dtype {
-                *array = lists::cast(*name, array, dtype, library)?;
+                let may_be_rounded = (array.memory.dtype, dtype) == (DType::F64, DType::U64);
+                let exact = may_be_rounded.then(|| lists::read_unsigned(*name, arguments[place].1));
+                let cast = || lists::cast(*name, array, dtype, library);
+                *array = exact.transpose()?.flatten().map_or_else(cast, Ok)?;
             }
         }
         Ok(operands)

@@ -51,7 +51,26 @@ pub(super) fn read<'py>(
         // NumPy takes `[]` for floats.
         return numpy::allocate(py, DType::I64, &array.memory.shape);
     }
+    if array.memory.dtype == DType::U64 {
+        // NumPy picks the one of its two such types that PyTorch refuses.
+        return read_numpy(name, contents, &astype(&array.object, DType::U64)?);
+    }
     Ok(array)
+}
+
+/// `list` as `u64`, if it holds those alone. NumPy reads small and large ones together as floats.
+#[cold]
+pub(super) fn read_unsigned<'py>(
+    name: Name,
+    list: &Bound<'py, PyAny>,
+) -> Result<Option<Array<'py>>> {
+    let objects = list.py().import("numpy")?.call_method1("asarray", (list, "object"))?;
+    for item in objects.getattr("flat")?.try_iter()? {
+        if item?.extract::<u64>().is_err() {
+            return Ok(None);
+        }
+    }
+    read_numpy(name, Contents::Numbers, &astype(&objects, DType::U64)?).map(Some)
 }
 
 /// Converts a list to the `dtype` of an array of `library`. Floats are rounded to a float type;
@@ -91,10 +110,12 @@ fn misfit(list: &Array<'_>, dtype: DType) -> Result<Option<String>> {
         DType::I64 => among(&list.object, |value: i64| holds(value.into())),
         DType::U64 => among(&list.object, |value: u64| holds(value.into())),
         // NaN and infinity fit a float, for the operator to deal with.
-        _ => among(&astype(&list.object, DType::F64)?, |value: f64| {
-            scalars::from_float(value, dtype).is_some()
-                || value.fract() == 0.0 && holds(value as i128)
-        }),
+        _ => {
+            among(&astype(&list.object, DType::F64)?, |value: f64| match scalars::is_float(dtype) {
+                true => scalars::from_float(value, dtype).is_some(),
+                false => value.fract() == 0.0 && holds(value as i128),
+            })
+        }
     }
 }
 

@@ -35,8 +35,8 @@ pub(super) fn read<'py>(
     number: &Bound<'py, PyAny>,
     dtype: DType,
 ) -> Result<Array<'py>> {
-    let is_float = number.is_instance_of::<PyFloat>();
-    let whole = if is_float { None } else { number.extract().ok() };
+    let is_a_float = number.is_instance_of::<PyFloat>();
+    let whole = if is_a_float { None } else { number.extract().ok() };
     let bytes = match whole {
         Some(whole) => from_integer(whole, dtype),
         None => number.extract().ok().and_then(|value| from_float(value, dtype)),
@@ -45,7 +45,7 @@ pub(super) fn read<'py>(
         // Python refuses to print an integer of thousands of digits.
         let value =
             number.str().map_or_else(|_| "too long to print".into(), |text| text.to_string());
-        return Err(match is_float && from_float(0.0, dtype).is_none() {
+        return Err(match is_a_float && !is_float(dtype) {
             true => Error::wrong_type(format!(
                 "{name} is the float {value}, but the other operand is {dtype}"
             )),
@@ -65,6 +65,10 @@ pub(super) fn move_to<'py>(target: &Target<'py>, scalar: &mut Array<'py>) -> Res
     *scalar = target.constant(scalar.object.extract()?)?;
     scalar.memory.dtype = dtype;
     Ok(())
+}
+
+pub(super) fn is_float(dtype: DType) -> bool {
+    matches!(dtype, DType::F16 | DType::BF16 | DType::F32 | DType::F64)
 }
 
 /// `None` if `value` is outside the range of `dtype`.
@@ -88,7 +92,7 @@ pub(super) fn from_integer(value: i128, dtype: DType) -> Option<Bytes> {
     }
 }
 
-/// The nearest value of `dtype`. `None` if that is no float, or if a finite value would not stay so.
+/// The nearest value of `dtype`. `None` if that is no float, or a finite value would overflow.
 pub(super) fn from_float(value: f64, dtype: DType) -> Option<Bytes> {
     macro_rules! unless_overflowed {
         ($rounded:expr) => {
