@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import torch
 
-pytest.register_assert_rewrite("backends", "gpu", "samples")
+pytest.register_assert_rewrite("backends", "gpu", "ordered", "samples")
 
 import backends  # noqa: E402
 import rifflebox  # noqa: E402
