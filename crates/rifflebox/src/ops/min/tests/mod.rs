@@ -93,6 +93,17 @@ fn a_few_rows_around_each_power_of_two() {
         let shape = [trials.rng.random_range(2..if len < 100_000 { 12 } else { 4 }), len];
         trials.each_kind(|trials, dtype, layout| check(trials, (dtype, &shape), Some(1), layout));
     }
+}
+
+#[test]
+fn rows_with_gaps_or_in_reverse() {
+    let trials = &mut Trials::on_every_backend();
+    for layout in [Padded, Pitched, Stepped, Reversed] {
+        for shape in [&[3000, 3][..], &[3, 700, 21], &[300, 250], &[3, 70_001]] {
+            let last = Some(shape.len() - 1);
+            trials.each_kind(|trials, dtype, _| check(trials, (dtype, shape), last, layout));
+        }
+    }
     for dtype in ORDERED {
         for layout in [Dense, Padded, Pitched, Stepped, Reversed, Broadcast] {
             let len = trials.rng.random_range(100..10_000);
@@ -176,7 +187,7 @@ fn all_of_an_array_that_is_not_contiguous() {
 #[test]
 fn sanitize_rows_columns_and_whole_arrays() {
     let trials = &mut Trials::on_the_gpu_if_any();
-    let short = [1, 2, 3, 4, 7, 8, 16, 21, 32, 64, 70].map(|len| [300, len, 1]);
+    let short = [1, 2, 3, 4, 7, 8, 16, 21, 32, 64, 70].map(|len| [40 + 6000 / len, len, 1]);
     let long = [[40, 257, 1], [9, 1024, 1], [3, 4099, 1], [2, 40_000, 1], [1, 150_001, 1]];
     let columns = [
         [50, 9, 3],
@@ -198,6 +209,10 @@ fn sanitize_rows_columns_and_whole_arrays() {
         for axis in [None, Some(0), Some(1), Some(2)] {
             check(trials, (dtype, &[3, 33, 301]), axis, layout);
         }
+    }
+    check(trials, (U8, &[700_001]), None, Shifted);
+    for shape in [[900, 5], [2, 50_000]] {
+        check(trials, (F16, &shape), Some(1), Stepped);
     }
 }
 

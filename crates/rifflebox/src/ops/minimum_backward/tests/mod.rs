@@ -166,7 +166,7 @@ fn zeros_subnormals_infinities_and_nans() {
 #[test]
 fn sanitize_elements_and_sums() {
     let trials = &mut Trials::on_the_gpu_if_any();
-    let table: [[&[usize]; 2]; 12] = [
+    let table: [[&[usize]; 2]; 13] = [
         [&[9003], &[9003]],
         [&[20_001], &[]],
         [&[700, 3], &[700, 1]],
@@ -175,6 +175,7 @@ fn sanitize_elements_and_sums() {
         [&[3, 4104], &[3, 1]],
         [&[5, 1032], &[1032]],
         [&[300, 70], &[70]],
+        [&[1100, 64], &[64]],
         [&[4100, 8], &[8]],
         [&[5001, 3], &[3]],
         [&[3, 5, 1000], &[5, 1]],

@@ -8,7 +8,7 @@ const LEVEL: u8 = 7;
 
 /// Ranks one level vector as rows of each width and `k`. A few elements in its second half stand
 /// out, none of them among the first `k` of a row.
-fn check_by_rule(len: usize, table: [(usize, usize); 4]) {
+fn check_by_rule(len: usize, table: [(usize, usize); 5]) {
     let best_first = [(len - 9, 255), (len - 1, 255), (len / 2 + 100, 200), (len - 70, 9)];
     let element = |position, _| match position < len / 2 {
         true => LEVEL,
@@ -33,13 +33,13 @@ fn check_by_rule(len: usize, table: [(usize, usize); 4]) {
 #[test]
 fn rows_by_rule() {
     let len = (1 << 20) - 1;
-    check_by_rule(len, [(len, 6), (len, 3000), (1025, 50), (165, 2)]);
+    check_by_rule(len, [(len, 6), (len, 3000), (25_575, 2100), (1025, 50), (165, 2)]);
 }
 
-/// The first row is as long as any may be.
+/// The first row is as long as any may be, and the third case has too many results to sort at once.
 #[test]
 #[ignore = "needs 6 GB"]
 fn huge_rows_and_indices() {
     let len = u32::MAX as usize;
-    check_by_rule(len, [(len, 6), (len, 3000), (65_537, 50), (255, 2)]);
+    check_by_rule(len, [(len, 6), (len, 3000), (17 * 65_537, 5000), (65_537, 50), (255, 2)]);
 }

@@ -153,10 +153,10 @@ fn strided_axes() {
 
 /// Rows, lengths and `k` that together take every route of each device.
 #[rustfmt::skip]
-const ROUTES: [[usize; 3]; 14] = [
+const ROUTES: [[usize; 3]; 15] = [
     [70, 5, 2], [40, 64, 8], [9, 300, 33], [5, 2047, 64], [3, 700, 200], [2, 2048, 2048],
     [2, 4096, 3000], [3, 9001, 50], [1, 70_000, 1024], [2, 20_001, 2048], [1, 30_000, 2049],
-    [3, 9000, 2500], [1, 9001, 8000], [3, 5000, 5000],
+    [3, 9000, 2500], [1, 9001, 8000], [3, 5000, 5000], [140, 150, 70],
 ];
 
 #[test]
@@ -179,6 +179,7 @@ fn sanitize_short_long_and_strided_rows() {
         }
         check_ties(trials, F32, sizes, len / 2, Dense);
         check(trials, (BF16, &[len, rows.max(2)], 0), k, Reversed);
+        check(trials, (F64, &[rows, len], 1), k, Stepped);
     }
 }
 
