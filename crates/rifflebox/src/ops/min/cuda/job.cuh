@@ -5,8 +5,7 @@
 
 // The best of one part of a slice.
 struct alignas(16) Partial {
-    u64 index;
-    Bits value;
+    u64 index, value;
 };
 
 struct Job {

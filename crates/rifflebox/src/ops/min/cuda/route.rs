@@ -25,8 +25,6 @@ const LEAST_PART_TURNS: usize = 16;
 const LONE_BLOCK_LOADS: usize = 40 << 10;
 /// Packs side by side in a block, so that it reads long pieces of each row.
 const LEAST_TILE: usize = 16;
-/// Two threads read a whole sector.
-const LEAST_TEAM: usize = 2;
 
 /// A tile has a slice for each thread, within these limits.
 const LEAST_STAGED_BYTES: usize = 8 << 10;
@@ -110,7 +108,7 @@ impl Shape<'_> {
         };
         let (slices, loads) = (self.search.slices.count(), self.len.div_ceil(per_load));
         if loads <= LONE_BLOCK_LOADS {
-            let team = |turns: usize| 1 << (loads / turns).max(LEAST_TEAM).ilog2();
+            let team = |turns: usize| 1 << (loads / turns).max(1).ilog2();
             let team = match slices <= self.multiprocessors {
                 true => team(LEAST_ALONG_TURNS).min(MAX_TEAM),
                 false => team(LEAST_ALONG_TURNS).min(WARP).max(team(LEAST_PART_TURNS).min(THREADS)),

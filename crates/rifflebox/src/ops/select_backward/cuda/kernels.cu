@@ -1,6 +1,5 @@
-// select_backward: each element is written once, as a zero or as a gradient, if a block can find
-// the gradients that land in its part without reading many others. Otherwise a slice's first
-// gradient is written with the zeros, and a second launch scatters the rest.
+// select_backward: each element is written once, as a zero or as a gradient. Only where slices are
+// long and have many gradients, or those are to be added, does a launch scatter them.
 #include "element.cuh"
 #include "lookup.cuh"
 #include "walk.cuh"

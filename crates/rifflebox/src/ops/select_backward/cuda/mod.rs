@@ -12,9 +12,11 @@ use crate::tensor::{Axes, Axis, in_memory_order, merged};
 
 const THREADS: usize = 256;
 const PIECE_BYTES: usize = 16 << 10;
-/// A piece reads the gradients of whole slabs. Those that are longer than it may have this many.
-const MOST_ITEMS_OF_LONG_SLAB: usize = 512;
-/// The rows that a thread writes for one read of its indices.
+/// Each piece reads all gradients of its slabs. That is cheap if they are this few.
+const FEW_GRADIENTS: usize = 512;
+/// It also beats scattering them, if a slab has at most this many pieces.
+const MOST_PIECES_OF_SLAB: usize = 8;
+/// The rows that a thread writes for one read of its indices, unless rows are dense.
 const ROWS_PER_THREAD: usize = 8;
 
 const INDICES: usize = 1;
@@ -56,17 +58,21 @@ pub(super) unsafe fn place(placement: &Placement<'_>, check: bool, stream: &Stre
         };
         let by_items =
             |kernel, job: Job| launch(kernel, (job.count as usize).div_ceil(THREADS), job);
+        let by_pieces =
+            |job: Job| launch(c"pieces", (job.out_bytes as usize).div_ceil(PIECE_BYTES), job);
         if placement.accumulate {
             return by_items(c"scatter", call.scattering());
         }
-        if let Some(job) = call.in_pieces() {
-            return launch(c"pieces", (job.out_bytes as usize).div_ceil(PIECE_BYTES), job);
-        }
-        match call.across_by_vectors() {
-            Some(job) => by_items(c"across_vectors", job),
-            None => by_items(c"across_elements", call.across(call.slices.clone())),
+        let has_several = placement.within.len > 1;
+        match call.in_pieces() {
+            Some(job) if call.suits_pieces() => return by_pieces(job),
+            Some(job) if has_several => by_pieces(Job { slab_items: 0, ..job }),
+            _ => match call.across_by_vectors() {
+                Some(job) => by_items(c"across_vectors", job),
+                None => by_items(c"across_elements", call.across(call.slices.clone())),
+            },
         }?;
-        if placement.within.len > 1 { by_items(c"scatter", call.scattering()) } else { Ok(()) }
+        if has_several { by_items(c"scatter", call.scattering()) } else { Ok(()) }
     })
 }
 
@@ -129,19 +135,27 @@ impl<'a> Call<'a> {
         self.job(&in_memory_order(self.around(self.slices.clone(), self.gradients), INDICES))
     }
 
+    /// The gradients and the bytes of a slab: the slices that lie side by side in `out`.
+    fn slab(&self) -> (usize, usize) {
+        let slices = count(&self.slices[self.outer_axes..]);
+        (slices * self.gradients.len, slices * self.rows.len * self.placement.dtype.size())
+    }
+
+    fn suits_pieces(&self) -> bool {
+        let (items, bytes) = self.slab();
+        let most_pieces = if self.gradients.len > 1 { MOST_PIECES_OF_SLAB } else { 1 };
+        items <= FEW_GRADIENTS || items.max(bytes) <= most_pieces * PIECE_BYTES
+    }
+
+    /// If `out` is dense and aligned.
     fn in_pieces(&self) -> Option<Job> {
-        let size = self.placement.dtype.size();
         let of_out = self.around(self.slices.clone(), self.rows);
-        let out_bytes = of_out.iter().rev().try_fold(size, |bytes, axis| {
-            (axis.len == 1 || axis.steps[OUT] == bytes as isize).then(|| bytes * axis.len)
-        })?;
-        let side_by_side = count(&self.slices[self.outer_axes..]);
-        let slab_items = side_by_side * self.gradients.len;
-        let slab_bytes = side_by_side * self.rows.len * size;
-        let most_items =
-            if slab_bytes > PIECE_BYTES { MOST_ITEMS_OF_LONG_SLAB } else { PIECE_BYTES };
-        let suits = slab_items <= most_items && self.placement.out.addr().is_multiple_of(VECTOR);
-        suits.then(|| Job {
+        let out_bytes =
+            of_out.iter().rev().try_fold(self.placement.dtype.size(), |bytes, axis| {
+                (axis.len == 1 || axis.steps[OUT] == bytes as isize).then(|| bytes * axis.len)
+            })?;
+        let (slab_items, slab_bytes) = self.slab();
+        self.placement.out.addr().is_multiple_of(VECTOR).then(|| Job {
             out_bytes: out_bytes as u64,
             slab_bytes: Divisor::new(slab_bytes),
             slab_items: slab_items as u32,
@@ -150,8 +164,13 @@ impl<'a> Call<'a> {
     }
 
     fn across(&self, packs: Axes<4>) -> Job {
-        let job = self.job(&self.around(packs, self.rows.by(ROWS_PER_THREAD)));
-        Job { rows_per_thread: ROWS_PER_THREAD as u32, ..job }
+        let size = self.placement.dtype.size();
+        let rows = if self.rows.steps[OUT].unsigned_abs() == size {
+            VECTOR / size
+        } else {
+            ROWS_PER_THREAD
+        };
+        Job { rows_per_thread: rows as u32, ..self.job(&self.around(packs, self.rows.by(rows))) }
     }
 
     fn across_by_vectors(&self) -> Option<Job> {

@@ -1,7 +1,7 @@
 // A block's bitonic sort of ranks in shared memory, best first.
 //
 // Runs of 2, 4, 8 and so on are merged, every other one in reverse. A merge compares ranks that are
-// half a run apart, then a quarter, and so on. A thread takes several such levels in registers.
+// half a run apart, then a quarter, and so on. A thread takes three such levels in registers.
 #pragma once
 #include "keys.cuh"
 
@@ -20,8 +20,7 @@ struct SharedRanks {
         for (u32 run_bits = 1; run_bits <= bits; ++run_bits) {
             u32 left = run_bits;
 #pragma unroll 1
-            for (; left >= SORT_LEVELS; left -= SORT_LEVELS)
-                merge<SORT_LEVELS>(bits, run_bits, left);
+            for (; left >= 3; left -= 3) merge<3>(bits, run_bits, left);
             if (left == 2) merge<2>(bits, run_bits, left);
             if (left == 1) merge<1>(bits, run_bits, left);
         }

@@ -18,7 +18,6 @@ const LEAST_THREADS: usize = 64;
 const USUAL_THREADS: usize = 256;
 const MAX_THREADS: usize = 1024;
 const ITEMS_PER_THREAD: usize = 8;
-const SORT_LEVELS: u32 = 3;
 
 /// The shared memory for ranks.
 const MAX_RANK_BYTES: usize = 32 << 10;
@@ -28,7 +27,7 @@ pub(super) static PROGRAM: TypedProgram = typed_program! {
     headers: &[HEADERS, &[JOB, CUT, source!("groups.cuh"), source!("bitonic.cuh")]],
     constants: [
         ("DIGIT_BITS", DIGIT_BITS),
-        ("SORT_LEVELS", SORT_LEVELS),
+
 ("GROUP_THREADS", GROUP_THREADS as u32),
         ("GROUP_LOADS", GROUP_LOADS as u32),
         ("MAX_THREADS", MAX_THREADS as u32),

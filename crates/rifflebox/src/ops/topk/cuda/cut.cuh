@@ -44,6 +44,12 @@ struct Elements {
     DEVICE Key key(Key bits) const { return job.slices.order.key(bits); }
 };
 
+// It is aligned so that the compiler's wide read of it covers nothing else.
+struct alignas(16) Digit {
+    u32 value, count;
+    u32 count_above;
+};
+
 // All zeros at the start. Every method but `fits` is for the whole block.
 struct Cut {
     Rank floor, settled;  // The latter is a mask.
@@ -73,16 +79,16 @@ struct Cut {
     }
 
     DEVICE void settle_digit(const u32* histogram, u32 len, u32 k) {
-        const uint3 found = find_digit(histogram, k - above);
-        above += found.y;
-        candidates = above + found.z;
+        const Digit found = find_digit(histogram, k - above);
+        above += found.count_above;
+        candidates = above + found.count;
         const u32 shift = next_shift(len);
         if (is_in_key()) {
-            floor.key |= Key(found.x) << shift;
+            floor.key |= Key(found.value) << shift;
             settled.key |= Key(BINS - 1) << shift;
             settled_bits = KEY_BITS - shift;
         } else {
-            floor.complement |= found.x << shift | u32(~0ull << position_bits(len));
+            floor.complement |= found.value << shift | u32(~0ull << position_bits(len));
             settled.complement |= (BINS - 1) << shift;
             settled_bits = KEY_BITS + position_bits(len) - shift;
         }
@@ -119,10 +125,10 @@ struct Cut {
         return open - min(open, DIGIT_BITS);
     }
 
-    // The digit of the `wanted`-th best, and the counts above it and of it.
-    static DEVICE uint3 find_digit(const u32* histogram, u32 wanted) {
+    // The digit of the `wanted`-th best.
+    static DEVICE Digit find_digit(const u32* histogram, u32 wanted) {
         __shared__ u32 of_warps[WARP];
-        __shared__ uint3 found;
+        __shared__ Digit found;
         const u32 share = BINS / blockDim.x, top = BINS - 1 - threadIdx.x * share;
         u32 own = 0;
         // Lanes start at different places in their shares, for the banks.
@@ -136,7 +142,7 @@ struct Cut {
         if (before < wanted && wanted - before <= own) {
             u32 digit = top;
             for (; before + histogram[digit] < wanted; --digit) before += histogram[digit];
-            found = {digit, before, histogram[digit]};
+            found = {digit, histogram[digit], before};
         }
         __syncthreads();
         return found;
