@@ -70,3 +70,7 @@ struct Readme;
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/rearranging.md")]
 struct RearrangingManual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/selecting.md")]
+struct SelectingManual;

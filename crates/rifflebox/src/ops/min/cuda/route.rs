@@ -21,6 +21,8 @@ const WAVES: usize = 4;
 const LEAST_ALONG_TURNS: usize = 4;
 const LEAST_ACROSS_TURNS: usize = 16;
 const LEAST_PART_TURNS: usize = 16;
+/// A part of a slice is long beside the result that it leaves in scratch memory.
+const LEAST_PART_BYTES: usize = 512;
 /// One block makes this many loads in less time than the host takes for a second launch.
 const LONE_BLOCK_LOADS: usize = 40 << 10;
 /// Packs side by side in a block, so that it reads long pieces of each row.
@@ -169,7 +171,8 @@ impl Shape<'_> {
         let widest = (THREADS / members).max(LEAST_TILE);
         let tile = if packs < 2 * widest { packs.min(THREADS) } else { widest };
         let (team, tiles) = (THREADS / tile, packs.div_ceil(tile));
-        let part_len = self.part_len(tiles, team * LEAST_PART_TURNS, team * MAX_TURNS);
+        let least = (team * LEAST_PART_TURNS).max(LEAST_PART_BYTES / size);
+        let part_len = self.part_len(tiles, least, team * MAX_TURNS);
         let blocks = tiles * self.len.div_ceil(part_len);
         Route { kernel, threads: THREADS, blocks, shared_bytes: 0, part_len, team, tile, tiles }
     }
