@@ -108,7 +108,7 @@ def test_what_must_wait_refuses_capture_and_leaves_it_intact(cuda):
 def test_scratch_is_small_and_given_back(cuda, name):
     x, y, indices = map(cuda.array, operands(1, rows=64))
     x, y = x[:, 1:], y[:, 1:]
-    # Less than a contiguous copy of `x`, but for a large k.
+    # Only topk has room for as much as a contiguous copy of `x`.
     limit = 4_000_000 + {"topk": 4, "topk of all": 36}.get(name, 0) * x.numel()
     assert scratch_bytes(lambda: CALLS[name](x, y, indices)) <= limit
 
