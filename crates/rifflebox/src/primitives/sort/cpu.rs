@@ -48,9 +48,10 @@ fn sort_with_spare<K: Key>(items: &mut [Keyed<K>], spare: &mut [Keyed<K>], worke
 
     // Eight bits keep the streams of writes few enough for the cache and the TLB.
     let highest = Digit { shift: varying.ilog2() - 7, bits: 8 };
-    let ends = highest.scatter(items, spare);
+    let mut ends = [0; 1 << 8];
+    highest.scatter(items, spare, &mut ends);
     let (mut sorted, mut unsorted, mut start) = (items, spare, 0);
-    let buckets = ends[..1 << highest.bits].iter().map(move |&end| {
+    let buckets = ends.iter().map(move |&end| {
         let len = (end - std::mem::replace(&mut start, end)) as usize;
         sorted.split_off_mut(..len).zip(unsorted.split_off_mut(..len)).expect("buckets fit")
     });
@@ -65,12 +66,15 @@ fn sort_from_lowest_digit<K: Key>(
     spare: &mut [Keyed<K>],
     mut varying: u64,
 ) {
-    // More counters than items would cost more to sum than the pass that they save.
-    let bits = items.len().ilog2().min(MAX_DIGIT_BITS);
+    // Many more counters than items would cost more to sum than the pass that they save.
+    let most = (items.len().ilog2() + 2).min(MAX_DIGIT_BITS);
+    let span = (u64::BITS - varying.leading_zeros()).saturating_sub(varying.trailing_zeros());
+    let bits = span.div_ceil(span.div_ceil(most).max(1));
+    let mut counters = [0; 1 << MAX_DIGIT_BITS];
     let (mut from, mut to, mut is_in_spare) = (items, spare, false);
     while varying != 0 {
         let digit = Digit { shift: varying.trailing_zeros(), bits };
-        digit.scatter(from, to);
+        digit.scatter(from, to, &mut counters[..1 << bits]);
         varying &= !(((1 << bits) - 1) << digit.shift);
         (from, to, is_in_spare) = (to, from, !is_in_spare);
     }
@@ -86,17 +90,19 @@ struct Digit {
 }
 
 impl Digit {
-    /// Copies the items in the order of this digit, and returns where each value's run ends.
+    /// Copies the items in the order of this digit, and leaves in `next`, which has a counter for
+    /// each of its values, where that value's run ends.
     #[inline(always)]
-    fn scatter<K: Key>(self, from: &[Keyed<K>], to: &mut [Keyed<K>]) -> [u32; 1 << MAX_DIGIT_BITS] {
-        let mut next = [0u32; 1 << MAX_DIGIT_BITS];
-        let mask = ((1 << self.bits) - 1) % next.len();
+    fn scatter<K: Key>(self, from: &[Keyed<K>], to: &mut [Keyed<K>], next: &mut [u32]) {
+        let mask = (1 << self.bits) - 1;
+        let next = &mut next[..=mask];
+        next.fill(0);
         let value = |item: &Keyed<K>| (item.key.into() >> self.shift) as usize & mask;
         for item in from {
             next[value(item)] += 1;
         }
         let mut start = 0;
-        for slot in &mut next[..=mask] {
+        for slot in &mut *next {
             start += std::mem::replace(slot, start);
         }
         for item in from {
@@ -104,6 +110,5 @@ impl Digit {
             to[*slot as usize] = *item;
             *slot += 1;
         }
-        next
     }
 }

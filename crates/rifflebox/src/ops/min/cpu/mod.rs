@@ -1,32 +1,186 @@
-//! The search on the CPU.
+//! The search on the CPU: how threads share it.
+//!
+//! Threads take whole tiles of slices. Where tiles are too few, each is searched in parts whose
+//! winners are merged. A slice with several axes is searched along one of them, and the winners of
+//! all those searches are merged.
 
+mod detour;
+mod job;
+mod lengthwise;
+mod side_by_side;
+mod winners;
+
+use std::cmp::Reverse;
+use std::sync::{Mutex, PoisonError};
+
+use self::job::{Job, Searcher};
+use self::winners::{Results, Winner, Winners};
 use super::plan::Search;
 use crate::Result;
-use crate::primitives::order::cpu::{Key, Order, with_key};
-use crate::tensor::for_each_offset;
+use crate::cpu::{Stores, Workers, with_workers};
+use crate::primitives::order::Slices;
+use crate::primitives::order::cpu::{INDICES, Key, Layout, Order, Parts, with_key};
+use crate::tensor::{Axes, Axis};
+
+/// A part of a slice with fewer elements is not worth a merge.
+const LEAST_PART: usize = 256;
+
+/// An innermost axis of this length is worth searching along, though another is longer.
+const LONG_AXIS: usize = 1024;
 
 /// # Safety
 ///
 /// The plan's elements must be readable in `x`, and writable and apart in the results.
 pub(super) unsafe fn search(plan: &Search) -> Result<()> {
+    // SAFETY: the caller vouches for the plan.
+    unsafe {
+        detour::band(plan).map_or_else(|| search_directly(plan), |band| detour::search(plan, band))
+    }
+}
+
+/// # Safety
+///
+/// As for [`search`].
+unsafe fn search_directly(plan: &Search) -> Result<()> {
     // SAFETY: the caller vouches for the plan, and the key is as wide as an element.
-    unsafe { with_key!(plan.slices.dtype, one_by_one(plan)) };
+    unsafe { with_key!(plan.slices.dtype, search_by(plan)) }
+}
+
+/// # Safety
+///
+/// As for [`search`], with elements as wide as `K`.
+unsafe fn search_by<K: Key>(Search { slices, within }: &Search) -> Result<()> {
+    let (along, others) = split_off_searched(within);
+    let is_flat = slices.axes.is_empty();
+    let axes = if is_flat { &others } else { &slices.axes };
+    let (size, count) = (size_of::<K>(), axes.iter().map(|axis| axis.len).product::<usize>());
+    let layout = Layout { x: slices.x, axes, len: along.len, step: along.steps[0], size };
+    let job = Job::<K>::new(&layout, Order::new(slices.dtype, slices.extreme, slices.extreme));
+    let stores = Stores::for_output(count.saturating_mul(size + size_of::<i64>()));
+    let results = || Results::new(slices, &job.tiling, job.level, stores);
+
+    let nanos = (count * along.len / 16).saturating_mul(size).saturating_add(count);
+    with_workers(nanos, |workers| {
+        let parts = job.tiling.parts(workers, along.len, LEAST_PART);
+        // SAFETY: the job covers the plan's elements.
+        unsafe {
+            if is_flat {
+                search_flat(&job, slices, along.steps[1], parts, workers)
+            } else if parts.count() > 1 {
+                search_in_parts(&job, results, parts, workers)
+            } else {
+                search_whole(&job, results, workers)
+            }
+        }
+    })
+}
+
+/// The axis of a slice to search along, and the others with their steps in the reported index.
+fn split_off_searched(within: &[Axis<2>]) -> (Axis<2>, Axes<3>) {
+    let mut others = Axes::from_slice(within);
+    let along = match within.last() {
+        Some(last) if last.len >= LONG_AXIS => Some(within.len() - 1),
+        _ => (0..within.len()).max_by_key(|&position| within[position].len),
+    };
+    let along = along.map_or(Axis { len: 1, steps: [0; 2] }, |position| others.remove(position));
+    let others =
+        others.iter().map(|&Axis { len, steps }| Axis { len, steps: [steps[0], 0, steps[1]] });
+    (along, others.collect())
+}
+
+/// # Safety
+///
+/// The job's elements must be readable, and its results writable.
+unsafe fn search_whole<'a, K: Key>(
+    job: &Job<K>,
+    results: impl Fn() -> Results<'a> + Sync,
+    workers: Workers<'_>,
+) -> Result<()> {
+    workers.try_for_each(workers.pieces(job.tiling.count()), |numbers| {
+        let (mut searcher, mut results) = (Searcher::new(job)?, results());
+        for tile in job.tiling.tiles(numbers) {
+            // SAFETY: the caller vouches for the memory, and no other task has this tile.
+            unsafe {
+                searcher.search(&tile, 0..job.len)?;
+                results.store(&tile, &searcher.winners);
+            }
+        }
+        Ok(())
+    })
+}
+
+/// # Safety
+///
+/// As for [`search_whole`].
+unsafe fn search_in_parts<'a, K: Key>(
+    job: &Job<K>,
+    results: impl Fn() -> Results<'a>,
+    parts: Parts,
+    workers: Workers<'_>,
+) -> Result<()> {
+    let tiles = job.tiling.count();
+    let merged: Vec<Mutex<Option<Winners<K>>>> = (0..tiles).map(|_| Mutex::new(None)).collect();
+    workers.try_for_each(0..tiles * parts.count(), |task| {
+        let mut searcher = Searcher::new(job)?;
+        // SAFETY: the caller vouches for the elements.
+        unsafe { searcher.search(&job.tiling.tile(task % tiles), parts.get(task / tiles)) }?;
+        match &mut *merged[task % tiles].lock().unwrap_or_else(PoisonError::into_inner) {
+            Some(winners) => winners.merge(&searcher.winners),
+            none => *none = Some(searcher.winners),
+        }
+        Ok(())
+    })?;
+    let mut results = results();
+    let merged = merged.into_iter().filter_map(|winners| winners.into_inner().ok()?);
+    for (tile, winners) in job.tiling.tiles(0..tiles).zip(merged) {
+        // SAFETY: the caller vouches for the results.
+        unsafe { results.store(&tile, &winners) };
+    }
     Ok(())
 }
 
-unsafe fn one_by_one<K: Key>(Search { slices, within }: &Search) {
-    let order = Order::<K>::new(slices.dtype, slices.extreme, slices.extreme);
-    let len = within.iter().map(|axis| axis.len).product();
-    // SAFETY: the offsets are those of the plan's elements.
-    for_each_offset(&slices.axes, 0..slices.count(), |[x, value, index]| unsafe {
-        let mut best = (K::MIN, isize::MIN, K::MIN);
-        for_each_offset(within, 0..len, |[offset, position]| {
-            let bits = slices.x.offset(x + offset).cast::<K>().read();
-            best = best.max((order.key(bits), -position, bits));
-        });
-        slices.indices.offset(index).cast::<i64>().write(-best.1 as i64);
-        if !slices.values.is_null() {
-            slices.values.offset(value).cast::<K>().write(best.2);
+/// Finds one winner for the whole job. A step along its slices adds `index_step` to the index.
+///
+/// # Safety
+///
+/// The job's elements must be readable, and one result writable at the start of `slices`.
+unsafe fn search_flat<K: Key>(
+    job: &Job<K>,
+    slices: &Slices,
+    index_step: isize,
+    parts: Parts,
+    workers: Workers<'_>,
+) -> Result<()> {
+    let (tiling, none) = (&job.tiling, (K::MIN, Reverse(i64::MAX), K::MIN));
+    let overall: Mutex<Winner<K>> = Mutex::new(none);
+    let tasks = workers.pieces(tiling.count());
+    let tasks =
+        tasks.flat_map(|numbers| (0..parts.count()).map(move |part| (numbers.clone(), part)));
+    workers.try_for_each(tasks, |(numbers, part)| {
+        let (mut searcher, mut best) = (Searcher::new(job)?, none);
+        for tile in tiling.tiles(numbers) {
+            // SAFETY: the caller vouches for the elements.
+            unsafe { searcher.search(&tile, parts.get(part)) }?;
+            for slice in 0..tile.width {
+                let (key, Reverse(position), bits) = searcher.winners.get(slice);
+                if key >= best.0 {
+                    let start = tile.offsets[INDICES] + tiling.offsets_in_tile(slice)[INDICES];
+                    let index = start as i64 + position * index_step as i64;
+                    best = best.max((key, Reverse(index), bits));
+                }
+            }
         }
-    });
+        let mut overall = overall.lock().unwrap_or_else(PoisonError::into_inner);
+        *overall = best.max(*overall);
+        Ok(())
+    })?;
+    let (_, Reverse(index), bits) = overall.into_inner().unwrap_or_else(PoisonError::into_inner);
+    // SAFETY: the caller vouches for the results.
+    unsafe {
+        slices.indices.cast::<i64>().write(index);
+        if !slices.values.is_null() {
+            slices.values.cast::<K>().write(bits);
+        }
+    }
+    Ok(())
 }

@@ -170,6 +170,15 @@ fn wide_or_long_columns() {
     }
 }
 
+/// The CPU passes these results through scratch, in one band or in several.
+#[test]
+fn many_short_slices_in_another_order_than_their_results() {
+    let trials = &mut Trials::on_every_backend();
+    for (dtype, shape) in [(U8, [400, 2, 330]), (F16, [130, 3, 1001]), (F64, [301, 2, 307])] {
+        check(trials, (dtype, &shape), Some(1), ColumnMajor);
+    }
+}
+
 /// The first of equal values is the first in row-major order, not in memory.
 #[test]
 fn all_of_an_array_that_is_not_contiguous() {

@@ -1,34 +1,88 @@
-//! The ranking on the CPU.
+//! The ranking on the CPU: the choice between its two ways.
+
+mod filter;
+mod lengthwise;
+mod shortlist;
+mod side_by_side;
 
 use super::Ranking;
 use crate::Result;
-use crate::cpu::vec_with_capacity;
+use crate::cpu::{self, with_workers};
 use crate::primitives::order::Extreme;
-use crate::primitives::order::cpu::{Key, Order, with_key};
-use crate::tensor::for_each_offset;
+use crate::primitives::order::cpu::{INDICES, Key, Layout, Order, VALUES, X, lanes, with_key};
+
+/// Side by side, an element costs `k` steps that the lanes share. A shortlist costs about this
+/// many for a slice, and this many more for each of the `k`.
+const LIST_STEPS: (usize, usize) = (128, 16);
 
 /// # Safety
 ///
 /// The plan's elements must be readable in `x`, and writable and apart in the results.
 pub(super) unsafe fn rank(plan: &Ranking) -> Result<()> {
     // SAFETY: the caller vouches for the plan, and the key is as wide as an element.
-    unsafe { with_key!(plan.slices.dtype, one_by_one(plan)) }
+    unsafe { with_key!(plan.slices.dtype, rank_by(plan)) }
 }
 
-unsafe fn one_by_one<K: Key>(&Ranking { ref slices, len, k, steps }: &Ranking) -> Result<()> {
+/// What both ways need of a call.
+struct Job<'a, K> {
+    plan: &'a Ranking,
+    level: fearless_simd::Level,
+    order: Order<K>,
+}
+
+/// # Safety
+///
+/// As for [`rank`], with elements as wide as `K`.
+unsafe fn rank_by<K: Key>(plan: &Ranking) -> Result<()> {
+    let &Ranking { ref slices, k, steps, .. } = plan;
+    // Of a repeated element, the first `k` win.
+    let len = if steps[X] == 0 { k } else { plan.len };
+    let size = size_of::<K>();
+    let layout = Layout { x: slices.x, axes: &slices.axes, len, step: steps[X], size };
     let order = Order::<K>::new(slices.dtype, slices.extreme, Extreme::Largest);
-    let mut items = vec_with_capacity(len)?;
-    // SAFETY: the offsets are those of the plan's elements.
-    for_each_offset(&slices.axes, 0..slices.count(), |[x, value, index]| unsafe {
-        let bits = |at: u32| slices.x.offset(x + at as isize * steps[0]).cast::<K>().read();
-        items.clear();
-        items.extend((0..len as u32).map(|at| (order.key(bits(at)).rank(), at)));
-        items.select_nth_unstable(k - 1);
-        items[..k].sort_unstable();
-        for (place, &(_, at)) in (0..).zip(&items[..k]) {
-            slices.values.offset(value + place * steps[1]).cast::<K>().write(bits(at));
-            slices.indices.offset(index + place * steps[2]).cast::<i64>().write(at.into());
+    let job = Job { plan, level: cpu::level(), order };
+
+    let (count, lanes) = (slices.count(), lanes::<K>(job.level));
+    let is_short = len <= side_by_side::MOST_ROWS
+        && k * (len - k / 2) <= lanes.min(4 * count) * (LIST_STEPS.0 + LIST_STEPS.1 * k);
+    // SAFETY: the layout is that of the plan.
+    with_workers(count.saturating_mul(len * size / 8 + 16 * k), |workers| unsafe {
+        match is_short {
+            true => side_by_side::rank(&job, &layout, workers),
+            false => lengthwise::rank(&job, &layout, workers),
         }
-    });
-    Ok(())
+    })
+}
+
+/// Where the results of one slice go.
+#[derive(Clone, Copy)]
+struct Podium {
+    values: *mut u8,
+    indices: *mut u8,
+    steps: [isize; 3],
+}
+
+impl Podium {
+    /// With the offsets of a tile, and those of the slice in it.
+    #[inline(always)]
+    fn new(plan: &Ranking, tile: [isize; 3], slice: [isize; 3]) -> Self {
+        Self {
+            values: plan.slices.values.wrapping_offset(tile[VALUES] + slice[VALUES]),
+            indices: plan.slices.indices.wrapping_offset(tile[INDICES] + slice[INDICES]),
+            steps: plan.steps,
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The place must be below `k`, and the slice's results writable by this thread alone.
+    #[inline(always)]
+    unsafe fn put<K>(self, place: usize, bits: K, position: u32) {
+        let offset = |array: usize| place as isize * self.steps[array];
+        // SAFETY: the caller vouches for the place.
+        unsafe {
+            self.values.offset(offset(VALUES)).cast::<K>().write(bits);
+            self.indices.offset(offset(INDICES)).cast::<i64>().write(position.into());
+        }
+    }
 }

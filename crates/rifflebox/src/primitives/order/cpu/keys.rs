@@ -11,7 +11,9 @@
 //! ```
 
 use fearless_simd::SimdIntElement;
+use fearless_simd::prelude::*;
 
+use super::vectors::Vector;
 use crate::DType;
 use crate::primitives::order::Extreme;
 use crate::primitives::sort;
@@ -29,6 +31,11 @@ pub(crate) trait Key: SimdIntElement + Into<i64> + Send + Sync + 'static {
 
     /// How many keys are better.
     fn rank(self) -> Self::Rank;
+
+    #[inline(always)]
+    fn from_rank(rank: Self::Rank) -> Self {
+        Self::wrapping(rank.into().cast_signed()) ^ Self::MAX
+    }
 }
 
 macro_rules! keys {
@@ -108,6 +115,42 @@ impl<K: Key> Order<K> {
         K::wrapping(signed.into().wrapping_add(self.shift.into())).max(self.floor).min(self.ceiling)
     }
 
+    /// The bits of the element with this key, unless there are several: a zero or a NaN.
+    #[inline(always)]
+    pub(crate) fn bits(self, key: K) -> Option<K> {
+        if !self.has_floats() {
+            return Some(key ^ self.flip);
+        }
+        let signed = K::wrapping(key.into().wrapping_sub(self.shift.into()));
+        let is_shared = signed == K::default() || key == self.floor || key == self.ceiling;
+        let flipped = if signed < K::default() { K::MIN - signed } else { signed };
+        (!is_shared).then_some(flipped ^ self.flip)
+    }
+
+    #[inline(always)]
+    pub(crate) fn keys<S: Simd>(self, bits: Vector<K, S>) -> Vector<K, S> {
+        self.settle(self.rough(bits))
+    }
+
+    /// [`Self::keys`] in one step less, for an order in which NaN is the best.
+    #[inline(always)]
+    pub(crate) fn keys_with_nan_best<S: Simd>(self, bits: Vector<K, S>) -> Vector<K, S> {
+        if self.has_floats() { self.rough(bits).min(self.ceiling) } else { self.rough(bits) }
+    }
+
+    /// Keys but for NaNs, which differ. A maximum of these need only be settled once.
+    #[inline(always)]
+    pub(crate) fn rough<S: Simd>(self, bits: Vector<K, S>) -> Vector<K, S> {
+        let flipped = bits ^ self.flip;
+        if self.has_floats() { (flipped.abs() ^ (flipped & K::MIN)) + self.shift } else { flipped }
+    }
+
+    #[inline(always)]
+    pub(crate) fn settle<S: Simd>(self, rough: Vector<K, S>) -> Vector<K, S> {
+        if self.has_floats() { rough.max(self.floor).min(self.ceiling) } else { rough }
+    }
+
+    /// The compiler lifts this test out of loops, so floats and integers share their kernels.
     #[inline(always)]
     fn has_floats(self) -> bool {
         size_of::<K>() > 1 && self.is_float
