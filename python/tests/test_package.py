@@ -102,7 +102,9 @@ def test_docstring_examples(name):
     assert failed == 0
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/python.md", "docs/rearranging.md"])
+@pytest.mark.parametrize(
+    "name", ["README.md", "docs/python.md", "docs/rearranging.md", "docs/selecting.md"]
+)
 def test_manual_examples(name):
     page = Path(__file__).resolve().parents[2] / name
     failed, attempted = doctest.testfile(str(page), module_relative=False)
