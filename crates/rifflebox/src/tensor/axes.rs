@@ -65,6 +65,19 @@ pub(crate) fn in_memory_order<const N: usize>(
     merged(axes)
 }
 
+/// The size of the array number `array`, if the axes walk its elements of `size` bytes in order and
+/// with no gaps.
+#[cfg(feature = "cuda")]
+pub(crate) fn dense_bytes<const N: usize>(
+    axes: &[Axis<N>],
+    array: usize,
+    size: usize,
+) -> Option<usize> {
+    axes.iter().rev().try_fold(size, |bytes, axis| {
+        (axis.len == 1 || axis.steps[array] == bytes as isize).then(|| bytes * axis.len)
+    })
+}
+
 /// Removes the last axis if its steps are `dense`, and returns how many elements it held.
 pub(crate) fn take_run<const N: usize>(axes: &mut Axes<N>, dense: [isize; N]) -> usize {
     match axes.last() {

@@ -8,6 +8,8 @@ mod owned;
 mod tests;
 mod view;
 
+#[cfg(feature = "cuda")]
+pub(crate) use axes::dense_bytes;
 pub(crate) use axes::{
     Axes, Axis, for_each_offset, in_memory_order, merged, resolve_axis, take_run, volume,
 };

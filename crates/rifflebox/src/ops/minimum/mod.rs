@@ -37,7 +37,7 @@ pub fn minimum_into(a: &View<'_>, b: &View<'_>, out: &mut ViewMut<'_>) -> Result
 
 /// Replaces `a` by its [`minimum`] with `b`, which must broadcast to the shape of `a`.
 pub fn minimum_in_place(a: &mut ViewMut<'_>, b: &View<'_>) -> Result<()> {
-    minimum_into(&a.layout().clone(), b, a)
+    in_operator("minimum", || in_place(a, b, Extreme::Smallest))
 }
 
 /// The type and shape of the result of [`minimum`].
@@ -66,7 +66,7 @@ pub fn maximum_into(a: &View<'_>, b: &View<'_>, out: &mut ViewMut<'_>) -> Result
 
 /// Replaces `a` by its [`maximum`] with `b`, which must broadcast to the shape of `a`.
 pub fn maximum_in_place(a: &mut ViewMut<'_>, b: &View<'_>) -> Result<()> {
-    maximum_into(&a.layout().clone(), b, a)
+    in_operator("maximum", || in_place(a, b, Extreme::Largest))
 }
 
 /// The type and shape of the result of [`maximum`].
@@ -105,6 +105,12 @@ fn filling(a: &View<'_>, b: &View<'_>, extreme: Extreme, out: &mut ViewMut<'_>) 
     let others = [("a", a), ("b", b)].into_iter().filter(|(_, input)| !out.is_exactly(input));
     out.expect_output(&spec(a, b)?, others)?;
     solve(a, b, extreme, out)
+}
+
+fn in_place(a: &mut ViewMut<'_>, b: &View<'_>, extreme: Extreme) -> Result<()> {
+    let old = a.layout().clone();
+    a.expect_output_named("a", &spec(&old, b)?, (!a.is_exactly(b)).then_some(("b", b)))?;
+    solve(&old, b, extreme, a)
 }
 
 /// `out` must match `spec`, on the device of the inputs, and be each of them or apart from it.

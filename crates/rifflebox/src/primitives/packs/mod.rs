@@ -13,14 +13,15 @@ use crate::tensor::{Axes, Axis};
 pub(crate) const HEADERS: &[Source] = &[PRELUDE, WALK, ELEMENT, source!("packs.cuh")];
 
 pub(crate) const THREADS: usize = 256;
+/// On an H100, two are up to 1% slower, and eight elements nearly twice as slow as four.
 pub(crate) const VECTORS_PER_THREAD: usize = 1;
 pub(crate) const ELEMENTS_PER_THREAD: usize = 4;
 
 /// Below this many elements, vectors don't repay a second launch for what they leave over.
 const LEAST_FOR_LEFTOVERS: usize = 1 << 20;
 
-/// Where an input is transposed, this many bytes of an output's row go before the next row. A
-/// warp then uses whole sectors of both.
+/// Where an input is transposed, this many bytes of an output's row go before the next row, so that
+/// a block uses whole sectors of both. On an H100, half as many are 12% slower.
 const STRIP_BYTES: usize = 128;
 
 /// `Operand` of the kernels.

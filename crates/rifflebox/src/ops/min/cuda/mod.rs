@@ -12,7 +12,8 @@ use crate::primitives::order::cuda::{HEADERS, Nans, SlicesArgument};
 use crate::tensor::Axis;
 use route::{MAX_TEAM, MAX_TURNS, RESIDENT_BLOCKS, Route, THREADS, line};
 
-/// The vectors that a thread loads before it looks at any.
+/// The vectors that a thread loads before it looks at any. On an H100, twice as many gain
+/// nothing along slices, and half as many lose 4% across 21 rows.
 const ALONG_LOADS: usize = 4;
 const ACROSS_LOADS: usize = 8;
 
@@ -84,7 +85,11 @@ pub(super) unsafe fn search(search: &Search, stream: &Stream) -> Result<()> {
         team: route.team as u32,
         tile: route.tile as u32,
         tiles: Divisor::new(route.tiles),
-        bounds: Bounds::new(slices.x, size, in_x.chain([(len, step)])),
+        bounds: Bounds::new(
+            slices.x,
+            size,
+            in_x.chain(search.within.iter().map(|axis| (axis.len, axis.steps[0]))),
+        ),
         row_len: row.len as u64,
         row_steps: row.steps.map(|step| step as i64),
         packs_per_row: Divisor::new(packs_per_row),

@@ -2,6 +2,7 @@
 // the output may be an operand.
 #include "keys.cuh"
 #include "packs.cuh"
+#include "ragged.cuh"
 
 struct Job {
     Packs<3> packs;  // a, b and out
@@ -41,4 +42,14 @@ KERNEL(THREADS, 4) vectors(PARAMETER Job job) {
 
 KERNEL(THREADS, 4) elements(PARAMETER Job job) {
     choose<1, ELEMENTS_PER_THREAD>(job);
+}
+
+struct RaggedJob {
+    RaggedPacks packs;
+    Order order;
+};
+
+KERNEL(THREADS, 4) ragged(PARAMETER RaggedJob job) {
+    wait_for_earlier_work();
+    job.packs.combine([&](Bits a, Bits b) { return chosen(job.order, a, b); });
 }

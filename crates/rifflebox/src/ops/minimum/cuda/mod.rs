@@ -2,13 +2,16 @@
 
 use super::Pairs;
 use crate::Result;
-use crate::cuda::{Stream, TypedProgram, source, typed_program};
+use crate::cuda::{
+    DevicePointer, Divisor, Stream, TypedProgram, VECTOR, Walk, source, typed_program,
+};
 use crate::primitives::order::cuda::{KEYS, Nans, Order};
 use crate::primitives::packs::{Arrays, ELEMENTS_PER_THREAD, HEADERS, THREADS, VECTORS_PER_THREAD};
+use crate::tensor::{Axis, dense_bytes};
 
 static PROGRAM: TypedProgram = typed_program! {
     main: source!("kernels.cu"),
-    headers: &[HEADERS, &[KEYS]],
+    headers: &[HEADERS, &[KEYS, source!("ragged.cuh")]],
     constants: [
         ("THREADS", THREADS as u32),
         ("VECTORS_PER_THREAD", VECTORS_PER_THREAD as u32),
@@ -16,15 +19,63 @@ static PROGRAM: TypedProgram = typed_program! {
     ],
 };
 
+/// `RaggedJob` of the kernels.
+#[repr(C)]
+struct RaggedJob {
+    operands: [DevicePointer; 2],
+    out: DevicePointer,
+    steps: [i64; 2],
+    jumps: [i64; 2],
+    are_like_out: [bool; 2],
+    len: u64,
+    row_len: Divisor,
+    walk: Walk<2>,
+    order: Order,
+}
+
+impl RaggedJob {
+    /// If the kernel suits, and `packs.cuh` would go by elements.
+    fn new(&Pairs { a, b, out, dtype, ref axes, .. }: &Pairs, order: Order) -> Option<Self> {
+        let (size, &[.., above, row]) = (dtype.size(), axes.as_slice()) else { return None };
+        let (bytes, row_bytes) = (dense_bytes(axes, 2, size)?, row.len * size);
+        let suits = out.addr().is_multiple_of(VECTOR)
+            && !row_bytes.is_multiple_of(VECTOR)
+            && (axes.len() == 2 || row_bytes > VECTOR)
+            && row.steps.iter().all(|step| step.unsigned_abs() <= VECTOR);
+        let is_like_out = |n: usize| {
+            [a, b][n].addr().is_multiple_of(VECTOR) && dense_bytes(axes, n, size).is_some()
+        };
+        let in_operands =
+            |axis: &Axis<3>| Axis { len: axis.len, steps: [axis.steps[0], axis.steps[1]] };
+        suits.then(|| Self {
+            operands: [a, b].map(DevicePointer::new),
+            out: DevicePointer::new(out),
+            steps: [0, 1].map(|n| row.steps[n] as i64),
+            jumps: [0, 1].map(|n| (above.steps[n] - row.len as isize * row.steps[n]) as i64),
+            are_like_out: [0, 1].map(is_like_out),
+            len: (bytes / size) as u64,
+            row_len: Divisor::new(row.len),
+            walk: Walk::new(axes.iter().map(in_operands)),
+            order,
+        })
+    }
+}
+
 /// # Safety
 ///
 /// On the stream's GPU, the operands must be readable, and `out` writable.
 pub(super) unsafe fn choose(pairs: &Pairs, stream: &Stream) -> Result<()> {
     let &Pairs { a, b, out, dtype, extreme, ref axes } = pairs;
-    let arrays = Arrays { data: [a, b, out], inputs: 2, size: dtype.size() };
+    let (queue, program) = (stream.queue()?, PROGRAM.of(dtype));
     let order = Order::new(dtype, extreme, Nans::First);
+    if let Some(job) = RaggedJob::new(pairs, order) {
+        let blocks = (job.len as usize * dtype.size()).div_ceil(THREADS * VECTOR);
+        // SAFETY: the job walks the pairs, for which the caller vouches.
+        return unsafe { queue.launch_early(program, c"ragged", blocks, THREADS as u32, 0, &job) };
+    }
+    let arrays = Arrays { data: [a, b, out], inputs: 2, size: dtype.size() };
     // SAFETY: the kernels take an order, and the caller vouches for the memory.
-    unsafe { arrays.visit(axes, PROGRAM.of(dtype), order, &stream.queue()?) }
+    unsafe { arrays.visit(axes, program, order, &queue) }
 }
 
 #[cfg(test)]

@@ -173,11 +173,11 @@ fn an_output_that_is_only_nearly_an_operand_is_refused() {
             refused(
                 maximum_in_place(&mut out, &nearly),
                 Value,
-                "maximum: out shares memory with b",
+                "maximum: a shares memory with b",
                 None,
             )?;
         }
-        let message = "maximum: out has shape [2, 2], but must have [2, 2, 2]";
+        let message = "maximum: a has shape [2, 2], but must have [2, 2, 2]";
         refused(maximum_in_place(&mut out, &zeros.view()), Value, message, None)?;
         if x.to_vec::<i32>()? == numbers { Ok(()) } else { Err("out changed".into()) }
     });

@@ -98,7 +98,8 @@ unsafe fn sum(
 
     let distance = |axes: &Axes<5>| {
         let in_whole_arrays = |axis: &Axis<5>| [GRAD, 2, 4].map(|n| axis.steps[n].unsigned_abs());
-        axes.last().and_then(|axis| in_whole_arrays(axis).into_iter().max()).unwrap_or(usize::MAX)
+        let longest = axes.last().and_then(|axis| in_whole_arrays(axis).into_iter().max());
+        longest.filter(|&step| step > 0).unwrap_or(usize::MAX)
     };
     let terms_are_inner = distance(&by_term) <= distance(&kept);
     let (near, far) = if terms_are_inner { (&by_term, &kept) } else { (&kept, &by_term) };

@@ -1,9 +1,9 @@
 // The gradient of a broadcast operand, which the host has made the first one.
 //
-// A block takes a tile of sums and terms whose sides are powers of two. It reads the tile in the
-// order of memory, writes the other operand's gradient on the way, and leaves the terms in shared
-// memory. Then it adds neighbours, three levels of the tree at a time. If a tile holds only a part
-// of each sum, the parts' sums are the terms of another launch.
+// A block takes a tile of sums and terms whose sides are powers of two. It reads the tile along the
+// side that is denser in memory, writes the other operand's gradient on the way, and leaves the
+// terms in shared memory. Then it adds neighbours, three levels of the tree at a time. If a tile
+// holds only a part of each sum, the parts' sums are the terms of another launch.
 #pragma once
 #include "rule.cuh"
 

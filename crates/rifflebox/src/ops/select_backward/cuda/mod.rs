@@ -8,16 +8,21 @@ use crate::cuda::{
 };
 use crate::primitives::copy::cuda::staging::common_alignment;
 use crate::primitives::indices::cuda::{LOOKUP, Lookup, watch_indices};
-use crate::tensor::{Axes, Axis, in_memory_order, merged};
+use crate::tensor::{Axes, Axis, dense_bytes, in_memory_order, merged};
 
 const THREADS: usize = 256;
+/// On an H100, half or twice this is up to a tenth slower.
 const PIECE_BYTES: usize = 16 << 10;
-/// Each piece reads all gradients of its slabs. That is cheap if they are this few.
+/// Each piece reads all gradients of its slabs. That is cheap if they are this few: on an
+/// H100, 255 cost nothing, and 1,024 a tenth.
 const FEW_GRADIENTS: usize = 512;
 /// It also beats scattering them, if a slab has at most this many pieces.
 const MOST_PIECES_OF_SLAB: usize = 8;
-/// The rows that a thread writes for one read of its indices, unless rows are dense.
-const ROWS_PER_THREAD: usize = 8;
+/// The rows that a thread writes for one read of its indices, if it writes single elements. With
+/// vectors it writes as many as they have elements, but this many for `f64`. On an H100, twice that
+/// is 1% slower, and half up to 30%.
+const ROWS_OF_ELEMENTS: usize = 8;
+const LEAST_ROWS_OF_VECTORS: usize = 4;
 
 const INDICES: usize = 1;
 const OUT: usize = 2;
@@ -69,7 +74,7 @@ pub(super) unsafe fn place(placement: &Placement<'_>, check: bool, stream: &Stre
             Some(job) if has_several => by_pieces(Job { slab_items: 0, ..job }),
             _ => match call.across_by_vectors() {
                 Some(job) => by_items(c"across_vectors", job),
-                None => by_items(c"across_elements", call.across(call.slices.clone())),
+                None => by_items(c"across_elements", call.across_by_elements()),
             },
         }?;
         if has_several { by_items(c"scatter", call.scattering()) } else { Ok(()) }
@@ -150,10 +155,7 @@ impl<'a> Call<'a> {
     /// If `out` is dense and aligned.
     fn in_pieces(&self) -> Option<Job> {
         let of_out = self.around(self.slices.clone(), self.rows);
-        let out_bytes =
-            of_out.iter().rev().try_fold(self.placement.dtype.size(), |bytes, axis| {
-                (axis.len == 1 || axis.steps[OUT] == bytes as isize).then(|| bytes * axis.len)
-            })?;
+        let out_bytes = dense_bytes(&of_out, OUT, self.placement.dtype.size())?;
         let (slab_items, slab_bytes) = self.slab();
         self.placement.out.addr().is_multiple_of(VECTOR).then(|| Job {
             out_bytes: out_bytes as u64,
@@ -163,14 +165,17 @@ impl<'a> Call<'a> {
         })
     }
 
-    fn across(&self, packs: Axes<4>) -> Job {
-        let size = self.placement.dtype.size();
-        let rows = if self.rows.steps[OUT].unsigned_abs() == size {
-            VECTOR / size
-        } else {
-            ROWS_PER_THREAD
-        };
+    fn across(&self, packs: Axes<4>, rows: usize) -> Job {
         Job { rows_per_thread: rows as u32, ..self.job(&self.around(packs, self.rows.by(rows))) }
+    }
+
+    fn across_by_elements(&self) -> Job {
+        let size = self.placement.dtype.size();
+        let are_rows_dense = self.rows.steps[OUT].unsigned_abs() == size;
+        self.across(
+            self.slices.clone(),
+            if are_rows_dense { VECTOR / size } else { ROWS_OF_ELEMENTS },
+        )
     }
 
     fn across_by_vectors(&self) -> Option<Job> {
@@ -183,7 +188,7 @@ impl<'a> Call<'a> {
         }
         let pack_steps = [last.steps[0] as i64, last.steps[INDICES] as i64];
         *last = last.by(VECTOR / size);
-        Some(Job { pack_steps, ..self.across(packs) })
+        Some(Job { pack_steps, ..self.across(packs, (VECTOR / size).max(LEAST_ROWS_OF_VECTORS)) })
     }
 }
 

@@ -67,7 +67,7 @@ pub(super) fn suits(ranking: &Ranking) -> bool {
 
 /// The length at which the groups of a slice are about as many as the elements of `k` of them, if
 /// groups pay at all.
-fn group_len(&Ranking { ref slices, len, k, .. }: &Ranking) -> Option<usize> {
+pub(super) fn group_len(&Ranking { ref slices, len, k, .. }: &Ranking) -> Option<usize> {
     let least = GROUP_LOADS * VECTOR / slices.dtype.size();
     let group_len = (1 << (len / k).isqrt().ilog2()).clamp(least, MAX_GROUP_LEN);
     (2 * k * group_len <= len).then_some(group_len)

@@ -1,5 +1,6 @@
 //! The launch of `tournament.cu`.
 
+use super::blocks::group_len;
 use super::{JOB, Job};
 use crate::Result;
 use crate::cuda::{Queue, SmallDivisor, TypedProgram, VECTOR, WARP, source, typed_program};
@@ -8,11 +9,12 @@ use crate::primitives::order::cuda::{HEADERS, key_bytes};
 
 const THREADS: usize = 64;
 const HEAT: usize = 8;
-/// The keys of one lane.
+/// The keys of one lane. On an H100, half as many are 30% slower.
 const SEGMENT: usize = 64;
 /// The elements of one load, where slices are dense and aligned.
 const PACK: usize = 4;
 const STAGE_LOADS: usize = 8;
+/// On an H100, a block for each slice of 1,000 is as fast at this `k`.
 const MAX_K: usize = 64;
 
 /// The size of `Slice` in the kernels.
@@ -43,7 +45,10 @@ struct TournamentJob {
 }
 
 pub(super) fn suits(ranking: &Ranking) -> bool {
-    ranking.len <= WARP * SEGMENT && ranking.k <= MAX_K
+    let &Ranking { ref slices, len, k, steps: [step, ..] } = ranking;
+    // A warp with a single slice would use one element of each sector.
+    let needs_neighbours = slices.interleave(step) && group_len(ranking).is_some();
+    k <= MAX_K && len <= WARP * SEGMENT / if needs_neighbours { 2 } else { 1 }
 }
 
 /// # Safety

@@ -1,9 +1,10 @@
 // Values as keys: unsigned integers of which the better is the larger, and equal values tie.
 //
-// A float is multiplied by 1 or -1 and added to zero, which turns -0 into +0 and every NaN into the
-// largest positive one. Then the bits of a negative float are inverted, and a positive one gets
-// the top bit. Last, a mask inverts the sign of signed integers, and the whole key if that is
-// needed to put the smallest first. All of it is done to a whole word of elements at once.
+// A float is multiplied by 1 or -1 and added to zero. That turns -0 into +0 and, but for a double,
+// every NaN into the GPU's canonical one, which is the largest positive. Then the bits of a
+// negative float are inverted, and a positive one gets the top bit. Last, a mask inverts the sign
+// of signed integers, and the whole key if that is needed to put the smallest first. All of it is
+// done to a whole word of elements at once.
 #pragma once
 #include "element.cuh"
 
