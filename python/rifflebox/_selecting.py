@@ -1,7 +1,7 @@
 """The operators that select values along an axis, and their backward pass.
 
 They take bools, integers, float16, bfloat16, float32 and float64. Autograd does not know the
-backward pass, so all of them refuse a tensor that needs a gradient.
+backward pass, so all but `argmin` and `argmax` refuse a tensor that needs a gradient.
 """
 
 from __future__ import annotations
@@ -213,9 +213,10 @@ def select_backward(
     Args:
         grad: float16, bfloat16, float32 or float64, with the shape of `indices`.
         indices: Integers of any dtype, from ``-size`` to ``size - 1``. If one is repeated within a
-            slice, which of its gradients lands there is unspecified.
+            slice, which of its gradients lands there is unspecified: `take_backward` sums them.
         size: The length of `axis` in the input of the forward pass, and so in this result.
-        axis: An axis of the result. A negative one counts from the end.
+        axis: An axis of the result. A negative one counts from the end. After ``axis=None``, pass
+            0 with the number of elements and ``keepdims=False``, and reshape the result.
         keepdims: Whether `grad` and `indices` have that axis. Pass what `min` or `max` was given.
         out: An array to write the result into and return, as an item of the `out` of `min`. After
             an `IndexError`, its contents are unspecified.

@@ -80,3 +80,13 @@ def test_a_list_that_does_not_fit_is_refused(backend, dtype, value):
 def test_malformed_lists(boxes, error, message):
     with pytest.raises(error, match=f"^nms: {message}"):
         rifflebox.nms(boxes, None)
+
+
+def test_a_list_is_rounded_once(backend):
+    result = rifflebox.maximum(backend.array([0], "bfloat16"), [1 + 2**-8 + 2**-40])
+    assert float(result[0]) == 1 + 2**-7
+
+
+def test_an_integer_that_numpy_would_round_is_refused(backend):
+    with pytest.raises(ValueError, match=r"^maximum: b is a list.* int64.* cannot hold"):
+        rifflebox.maximum(backend.array([0, 0], "int64"), [2**53 + 1, 1.0])

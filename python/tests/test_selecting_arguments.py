@@ -170,11 +170,14 @@ def test_two_results_may_not_share_memory(backend):
 
 
 @every_operator
-def test_tensors_that_need_a_gradient_are_refused(tensors, name):
+def test_a_gradient_is_never_lost(tensors, name):
     x = tensors.array([1, 2, 3, 4], "float32").requires_grad_()
-    with pytest.raises(ValueError, match=f"^{name}: .* requires a gradient, but"):
-        run(name, x, None)
     with torch.no_grad():
+        expected = run(name, x, None)
+    if name.startswith("arg"):
+        assert torch.equal(run(name, x, None), expected)
+        return
+    with pytest.raises(ValueError, match=f"^{name}: .* requires a gradient, but"):
         run(name, x, None)
 
 

@@ -4,6 +4,7 @@ use pyo3::prelude::*;
 use rifflebox::{TensorSpec, View, ViewMut};
 
 use super::footprint::{self, Sharing};
+use super::torch::may_have_gradient;
 use super::{Contents, Home, Operand, Output, Place};
 use crate::error::Result;
 use crate::options::collect;
@@ -118,7 +119,10 @@ impl<'py> Home<'py> {
         #[expect(clippy::map_identity)]
         let inputs = inputs.map(|input| input);
         let given = outputs.clone().filter(|output| output.is_given).map(|output| &output.operand);
-        Operand::expect_no_gradients(inputs.clone().chain(given.clone()))?;
+        // Indices alone lose no gradient.
+        if outputs.clone().any(|output| may_have_gradient(output.operand.array.memory.dtype)) {
+            Operand::expect_no_gradients(inputs.clone().chain(given.clone()))?;
+        }
         if given.clone().next().is_some() {
             given.clone().try_for_each(|output| self.expect_here(output).map(drop))?;
             footprint::expect_apart(given, inputs.clone(), sharing)?;

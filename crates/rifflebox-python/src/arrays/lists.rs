@@ -5,7 +5,7 @@
 
 use std::fmt::Display;
 
-use ::numpy::{Element, PyReadonlyArrayDyn};
+use ::numpy::{Element, IntoPyArray, PyReadonlyArrayDyn};
 use pyo3::exceptions::{PyException, PyMemoryError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
@@ -86,13 +86,20 @@ pub(super) fn cast<'py>(
             "{name} is a list, so it takes the other operand's {dtype}, which cannot hold {misfit}"
         )));
     }
+    let numbers = if dtype == DType::BF16 { safe_to_round(list)? } else { list.object.clone() };
     match (dtype, library) {
         (DType::BF16, Library::Torch(access)) => {
-            let tensor = access.torch.as_cpu_tensor(&astype(&list.object, DType::F32)?)?;
+            let tensor = access.torch.as_cpu_tensor(&numbers)?;
             access.torch.read(name, Contents::Numbers, tensor.call_method0("bfloat16")?)
         }
-        _ => read_numpy(name, Contents::Numbers, &astype(&list.object, dtype)?),
+        _ => read_numpy(name, Contents::Numbers, &astype(&numbers, dtype)?),
     }
+}
+
+/// The list as `f32`, by way of which the libraries make `bf16`.
+fn safe_to_round<'py>(list: &Array<'py>) -> Result<Bound<'py, PyAny>> {
+    let values: PyReadonlyArrayDyn<'_, f64> = astype(&list.object, DType::F64)?.extract()?;
+    Ok(values.as_array().mapv(scalars::rounded_to_odd).into_pyarray(list.object.py()).into_any())
 }
 
 /// The first value of `list` that `dtype` cannot hold.
@@ -113,7 +120,10 @@ fn misfit(list: &Array<'_>, dtype: DType) -> Result<Option<String>> {
         _ => {
             among(&astype(&list.object, DType::F64)?, |value: f64| match scalars::is_float(dtype) {
                 true => scalars::from_float(value, dtype).is_some(),
-                false => value.fract() == 0.0 && holds(value as i128),
+                // A larger one may be an integer that NumPy has rounded, beside a float.
+                false => {
+                    value.fract() == 0.0 && value.abs() < 2f64.powi(53) && holds(value as i128)
+                }
             })
         }
     }

@@ -110,7 +110,7 @@ pub(super) fn from_float(value: f64, dtype: DType) -> Option<Bytes> {
 
 /// An inexact `value` becomes the neighbour whose last bit is set. Unlike the nearest `f32`, that
 /// is never halfway between two narrower floats, so a second rounding does no harm.
-fn rounded_to_odd(value: f64) -> f32 {
+pub(super) fn rounded_to_odd(value: f64) -> f32 {
     let nearest = value as f32;
     if f64::from(nearest) == value || !nearest.is_finite() {
         return nearest;
