@@ -7,6 +7,7 @@
 use std::arch::x86_64::{
     __m128i, __m256, _MM_FROUND_TO_NEAREST_INT, _mm256_cvtph_ps, _mm256_cvtps_ph,
 };
+use std::hint::select_unpredictable;
 #[cfg(target_arch = "x86_64")]
 use std::mem::transmute;
 
@@ -95,7 +96,9 @@ impl Float for bf16 {
     #[inline(always)]
     fn narrow(sum: f32) -> Self {
         let bits = sum.to_bits();
-        Self::from_bits(if sum.is_nan() { bits >> 16 | 0x40 } else { rounded(bits, 16) } as u16)
+        Self::from_bits(
+            select_unpredictable(sum.is_nan(), bits >> 16 | 0x40, rounded(bits, 16)) as u16
+        )
     }
 }
 
@@ -114,9 +117,9 @@ impl Float for f16 {
         let bits = u32::from(self.to_bits());
         let magnitude = bits & 0x7fff;
         let subnormal = f32::from_bits(SUBNORMAL_SCALE.to_bits() | magnitude) - SUBNORMAL_SCALE;
-        let rebias = if magnitude >= 0x7c00 { 2 * REBIAS } else { REBIAS };
+        let rebias = select_unpredictable(magnitude >= 0x7c00, 2 * REBIAS, REBIAS);
         let normal = (magnitude << EXTRA_BITS) + rebias;
-        let wide = if magnitude < 0x400 { subnormal.to_bits() } else { normal };
+        let wide = select_unpredictable(magnitude < 0x400, subnormal.to_bits(), normal);
         f32::from_bits((bits & 0x8000) << 16 | wide)
     }
 
@@ -126,8 +129,8 @@ impl Float for f16 {
         let subnormal = (magnitude + SUBNORMAL_SCALE).to_bits();
         let normal = rounded(magnitude.to_bits().wrapping_sub(REBIAS), EXTRA_BITS).min(0x7c00);
         let is_subnormal = magnitude < const { Self::MIN_POSITIVE.to_f32_const() };
-        let narrow = if is_subnormal { subnormal } else { normal };
-        let quiet = if sum.is_nan() { 0x200 } else { 0 };
+        let narrow = select_unpredictable(is_subnormal, subnormal, normal);
+        let quiet = select_unpredictable(sum.is_nan(), 0x200, 0);
         Self::from_bits((sum.to_bits() >> 16 & 0x8000 | narrow | quiet) as u16)
     }
 

@@ -60,6 +60,12 @@ impl Writer {
         Self { level, stores, keeps_cache, lanes, ahead: ReadAhead::default() }
     }
 
+    /// Whether it goes around the cache. If not, a kernel does better to prefetch and write the
+    /// target itself.
+    pub(crate) fn streams(&self) -> bool {
+        self.stores == Stores::Streaming && !self.keeps_cache
+    }
+
     /// Copies the runs, the first in `first_lane` and each other one in the next lane.
     ///
     /// # Safety

@@ -4,7 +4,7 @@ use std::array;
 
 use fearless_simd::Level;
 
-use super::{Operand, Role};
+use super::Operand;
 use crate::cpu::{LINE, prefetch_line};
 
 /// It may follow the pointers of the blocks as the roles of their operands allow.
@@ -66,6 +66,32 @@ impl<const N: usize> Blocks<N> {
         }
     }
 
+    /// Sets each element of the operand `out` to what `value` makes of its place in every operand.
+    ///
+    /// # Safety
+    ///
+    /// Every operand must hold `T`, and `out` must be writable.
+    #[inline(always)]
+    pub(crate) unsafe fn map_into<T>(&self, out: usize, value: impl Fn([*const T; N]) -> T) {
+        self.for_each(
+            #[inline(always)]
+            |starts| {
+                // A block is read whole before it is written, so that the compiler may vectorise
+                // it although the output could be an input.
+                let mut room = Room::ZEROS;
+                let values = room.data().cast::<T>();
+                // SAFETY: a block is a line of `T`, which the room holds.
+                unsafe {
+                    for lane in 0..LINE / size_of::<T>() {
+                        let places = starts.map(|start| start.cast::<T>().add(lane).cast_const());
+                        values.add(lane).write(value(places));
+                    }
+                    starts[out].copy_from_nonoverlapping(values.cast(), LINE);
+                }
+            },
+        );
+    }
+
     /// Runs `kernel` on `len` elements after the last block, padded to a block of their own.
     ///
     /// # Safety
@@ -84,13 +110,13 @@ impl<const N: usize> Blocks<N> {
         // SAFETY: the caller vouches for the elements, and a room holds a block.
         unsafe {
             for (n, operand) in operands.iter().enumerate() {
-                if matches!(operand.role, Role::Read | Role::Update) {
+                if operand.role.reads() {
                     starts[n].copy_from_nonoverlapping(rest[n], len * operand.size);
                 }
             }
             kernel(&Self { starts, steps: self.steps, ahead: [0; N], count: 1 });
             for (n, operand) in operands.iter().enumerate() {
-                if !matches!(operand.role, Role::Read | Role::Skip) {
+                if operand.role.writes() {
                     rest[n].copy_from_nonoverlapping(starts[n], len * operand.size);
                 }
             }

@@ -13,7 +13,9 @@ mod walker;
 
 pub(crate) use blocks::{Blocks, Kernel};
 pub(crate) use grid::{Grid, Tile};
-pub(crate) use tiling::{Tiling, leader};
+pub(crate) use stage::list_lines;
+use tiling::Tiling;
+pub(crate) use tiling::leader;
 pub(crate) use walker::Walker;
 
 use crate::Result;
@@ -25,6 +27,8 @@ use crate::tensor::{Axis, volume};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
     Read,
+    /// As `Read`, of a buffer that may change between walks.
+    Reread,
     /// Writes it without reading it.
     Write,
     /// As `Write`, to lines that are in the cache anyway.
@@ -35,7 +39,17 @@ pub(crate) enum Role {
     Skip,
 }
 
-#[derive(Clone, Copy)]
+impl Role {
+    fn reads(self) -> bool {
+        matches!(self, Self::Read | Self::Reread | Self::Update)
+    }
+
+    fn writes(self) -> bool {
+        matches!(self, Self::Write | Self::Rewrite | Self::Update)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Operand {
     pub(crate) data: *mut u8,
     /// Of an element: 1, 2, 4 or 8 bytes, and at most twice that of any other operand's.
@@ -67,7 +81,7 @@ pub(crate) unsafe fn run<const N: usize>(
     with_workers(nanos(len, size, N), |workers| {
         // SAFETY: the caller vouches for the operands, and each tile is in one piece.
         workers.try_for_each(workers.pieces(tiling.count()), |tiles| unsafe {
-            Walker::new(kernel, mode).walk(&tiling, tiles, [0; N], [0; N])
+            Walker::new(kernel, mode).walk_tiles(&tiling, tiles, [0; N], [0; N])
         })
     })
 }

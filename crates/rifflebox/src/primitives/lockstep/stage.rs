@@ -56,7 +56,7 @@ impl Stage {
             }
         }
         let buffer = self.room(bytes)?;
-        if matches!(role, Role::Read | Role::Update) {
+        if role.reads() {
             let plan = CopyPlan::new(data, buffer, size, copied.iter().copied());
             if plan != self.held {
                 // SAFETY: the caller vouches for the tile, and the buffer holds it.
@@ -64,7 +64,7 @@ impl Stage {
             }
             self.held = plan.filter(|_| role == Role::Read);
         }
-        if role != Role::Read {
+        if role.writes() {
             copied.iter_mut().for_each(|axis| axis.steps.reverse());
             self.pending = CopyPlan::new(buffer, data, size, copied);
         }
@@ -92,9 +92,10 @@ unsafe fn copy(level: Level, plan: &CopyPlan) {
     unsafe { copy_share(plan, Share::WHOLE, Mode { level, stores: Stores::Cached }) }
 }
 
-/// Lists the cache lines of the tile of operand `n` that starts at its `data`.
-pub(super) fn list_lines<const N: usize>(
-    Operand { mut data, size, .. }: Operand,
+/// Lists the cache lines of the array `n`, whose first element has `size` bytes at `data`.
+pub(crate) fn list_lines<const N: usize>(
+    mut data: *const u8,
+    size: usize,
     n: usize,
     axes: &[Axis<N>],
     ahead: &mut ReadAhead,

@@ -19,7 +19,7 @@ pub(super) enum Route {
     Staged,
 }
 
-pub(crate) struct Tiling<const N: usize> {
+pub(super) struct Tiling<const N: usize> {
     pub(super) operands: [Operand; N],
     pub(super) routes: [Route; N],
     pub(super) grid: Grid<N>,
@@ -31,7 +31,7 @@ pub(crate) struct Tiling<const N: usize> {
 
 impl<const N: usize> Tiling<N> {
     /// No axis may be empty, and some operand must be written.
-    pub(crate) fn new(mut operands: [Operand; N], axes: &[Axis<N>]) -> Self {
+    pub(super) fn new(mut operands: [Operand; N], axes: &[Axis<N>]) -> Self {
         let mut axes: Axes<N> = axes.iter().copied().filter(|axis| axis.len > 1).collect();
         let leader = leader(&operands, &axes);
         for axis in axes.iter_mut().filter(|axis| axis.steps[leader] < 0) {
@@ -52,7 +52,7 @@ impl<const N: usize> Tiling<N> {
     }
 
     /// The number of tiles.
-    pub(crate) fn count(&self) -> usize {
+    pub(super) fn count(&self) -> usize {
         self.grid.count()
     }
 }
@@ -80,7 +80,7 @@ fn route<const N: usize>(grid: &Grid<N>, split: usize, n: usize, operand: Operan
     match operand.role {
         Role::Skip => Route::Direct,
         _ if is_dense => Route::Direct,
-        Role::Read if is_repeated => Route::Repeated,
+        role if is_repeated && !role.writes() => Route::Repeated,
         _ => Route::Staged,
     }
 }

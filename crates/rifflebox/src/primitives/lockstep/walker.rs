@@ -22,7 +22,7 @@ use super::{Blocks, Kernel, Operand, Role, Tile, Tiling};
 use crate::Result;
 use crate::cpu::{LINE, ReadAhead, Runs, Stores, Writer};
 use crate::primitives::copy::cpu::Mode;
-use crate::tensor::{for_each_offset, volume};
+use crate::tensor::{Axes, Axis, for_each_offset, volume};
 
 /// Reading and streaming take turns, and overlap only if the turns are this short.
 const CHUNK_BLOCKS: usize = 16;
@@ -40,27 +40,52 @@ pub(crate) struct Walker<'k, const N: usize> {
     ahead: ReadAhead,
     /// The offsets of the stretches in a tile.
     stretches: Vec<[isize; N]>,
+    /// Whether large outputs go through the writer.
+    streams: bool,
+    /// What the last [`Self::walk`] was given, and its plan.
+    known: Option<([Operand; N], Axes<N>, Tiling<N>)>,
 }
 
 impl<'k, const N: usize> Walker<'k, N> {
     pub(crate) fn new(kernel: Kernel<'k, N>, mode: Mode) -> Self {
+        let writer = Writer::new(mode.level, mode.stores, N);
         Self {
             kernel,
             mode,
             stages: array::from_fn(|_| Stage::default()),
-            writer: Writer::new(mode.level, mode.stores, N),
+            streams: writer.streams(),
+            writer,
+            known: None,
             ahead: ReadAhead::default(),
             stretches: Vec::new(),
         }
     }
 
-    /// Walks these tiles, with the operands moved by `origin`. After the tiling's last tile, it
-    /// prefetches the first one as if they were moved by `next_origin`.
+    /// Walks one of a series of small jobs, whose operands differ only in being moved by `origin`.
+    /// It ends by prefetching the job at `next_origin`.
     ///
     /// # Safety
     ///
-    /// As for [`run`](super::run), for these tiles and until the walker is dropped.
+    /// As for [`run`](super::run), until the walker is dropped.
     pub(crate) unsafe fn walk(
+        &mut self,
+        operands: [Operand; N],
+        axes: &[Axis<N>],
+        origin: [isize; N],
+        next_origin: [isize; N],
+    ) -> Result<()> {
+        let known = self.known.take().filter(|known| known.0 == operands && *known.1 == *axes);
+        let known = known.unwrap_or_else(|| (operands, axes.into(), Tiling::new(operands, axes)));
+        // SAFETY: the caller vouches for the job.
+        unsafe { self.walk_tiles(&known.2, 0..known.2.count(), origin, next_origin) }?;
+        self.known = Some(known);
+        Ok(())
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Self::walk`], of these tiles.
+    pub(super) unsafe fn walk_tiles(
         &mut self,
         tiling: &Tiling<N>,
         tiles: Range<usize>,
@@ -105,7 +130,13 @@ impl<'k, const N: usize> Walker<'k, N> {
             // SAFETY: the caller vouches for the tile.
             starts[n] = unsafe { stage.enter(self.mode.level, operand, n, &mut tile.axes, split) }?;
             if self.mode.stores == Stores::Streaming && to_next[n] != 0 {
-                list_lines(placed(n, next.offsets), n, &next.axes, &mut self.ahead);
+                list_lines(
+                    placed(n, next.offsets).data,
+                    operand.size,
+                    n,
+                    &next.axes,
+                    &mut self.ahead,
+                );
             }
         }
         let (outer, inner) = tile.axes.split_at(split);
@@ -131,7 +162,7 @@ impl<'k, const N: usize> Walker<'k, N> {
         len: usize,
         to_next: [isize; N],
     ) -> Result<()> {
-        let Self { kernel, mode, stages, writer, ahead, stretches } = self;
+        let Self { kernel, mode, stages, writer, ahead, stretches, streams, .. } = self;
         let &Tiling { ref operands, routes, block, .. } = tiling;
         let is_large = mode.stores == Stores::Streaming;
         let is_direct = |n: usize| routes[n] == Route::Direct && operands[n].role != Role::Skip;
@@ -140,7 +171,7 @@ impl<'k, const N: usize> Walker<'k, N> {
         let (chunk, lead) =
             (if is_large { CHUNK_BLOCKS * block } else { len }, AHEAD_BLOCKS * block);
         let mut streamed = [None; N];
-        for n in (0..N).filter(|&n| is_large && is_direct(n) && len >= lead) {
+        for n in (0..N).filter(|&n| *streams && is_direct(n) && len >= lead) {
             if operands[n].role == Role::Write {
                 streamed[n] = Some(stages[n].room(CHUNK_BLOCKS * 2 * LINE)?);
             }

@@ -7,13 +7,14 @@
 //! The bits of floats are in the order of their values, with -0 below +0, except that two negative
 //! ones are the wrong way round. A magnitude above that of infinity is a NaN, which always wins.
 
-use std::ops::{BitAnd, BitXor, Not};
+use std::hint::select_unpredictable;
+use std::ops::{BitAnd, BitOr, BitXor, Not, Sub};
 
 use fearless_simd::{Level, dispatch};
 use half::{bf16, f16};
 
 use super::Pairs;
-use crate::cpu::LINE;
+
 use crate::primitives::lockstep::{self, Blocks, Operand, Role};
 use crate::primitives::order::Extreme;
 use crate::{DType, Result};
@@ -49,7 +50,15 @@ pub(super) unsafe fn choose(pairs: &Pairs) -> Result<()> {
     unsafe { lockstep::run(operands, axes, &kernel) }
 }
 
-trait Bits: Copy + Ord + BitAnd<Output = Self> + BitXor<Output = Self> + Not<Output = Self> {
+trait Bits:
+    Copy
+    + Ord
+    + BitAnd<Output = Self>
+    + BitOr<Output = Self>
+    + Sub<Output = Self>
+    + BitXor<Output = Self>
+    + Not<Output = Self>
+{
     const ZERO: Self;
     /// All but the sign.
     const MAGNITUDE: Self;
@@ -71,7 +80,7 @@ bits!(i8, i16, i32, i64);
 unsafe fn integers<B: Bits>(level: Level, blocks: &Blocks<3>, bias: B, wants_largest: bool) {
     let flip = if wants_largest { !bias } else { bias };
     // SAFETY: the caller vouches for the blocks.
-    dispatch!(level, _ => unsafe { combine(blocks, |a: B, b| (a ^ flip).min(b ^ flip) ^ flip) });
+    dispatch!(level, _ => unsafe { combine(blocks, move |a: B, b| (a ^ flip).min(b ^ flip) ^ flip) });
 }
 
 /// # Safety
@@ -82,11 +91,11 @@ unsafe fn floats<B: Bits>(level: Level, blocks: &Blocks<3>, infinity: B, wants_l
     let mask = |is_set: bool| if is_set { !B::ZERO } else { B::ZERO };
     // SAFETY: the caller vouches for the blocks.
     dispatch!(level, _ => unsafe {
-        combine(blocks, |a: B, b| {
-            let b_wins = (mask(b < a) ^ (a & b) ^ flip) < B::ZERO;
-            let (a_size, b_size) = (a & B::MAGNITUDE, b & B::MAGNITUDE);
-            let takes_b = if a_size.max(b_size) > infinity { b_size > infinity } else { b_wins };
-            if takes_b { b } else { a }
+        combine(blocks, move |a: B, b| {
+            // Each of these says yes with its sign.
+            let b_wins = mask(b < a) ^ (a & b) ^ flip;
+            let (a_is_nan, b_is_nan) = (infinity - (a & B::MAGNITUDE), infinity - (b & B::MAGNITUDE));
+            select_unpredictable(b_wins & !a_is_nan | b_is_nan < B::ZERO, b, a)
         })
     });
 }
@@ -96,20 +105,6 @@ unsafe fn floats<B: Bits>(level: Level, blocks: &Blocks<3>, infinity: B, wants_l
 /// The blocks must hold `B`, and be readable in the first two operands and writable in the third.
 #[inline(always)]
 unsafe fn combine<B: Bits>(blocks: &Blocks<3>, pick: impl Fn(B, B) -> B) {
-    blocks.for_each(
-        #[inline(always)]
-        |[a, b, out]| {
-            // The whole block is read first, as the compiler can't know that `out` is harmless.
-            let mut picked = [0u64; LINE / 8];
-            let lanes = picked.as_mut_ptr().cast::<B>();
-            // SAFETY: a block is a line of `B`, as `picked` is.
-            unsafe {
-                for lane in 0..LINE / size_of::<B>() {
-                    let (a, b) = (a.cast::<B>().add(lane).read(), b.cast::<B>().add(lane).read());
-                    lanes.add(lane).write(pick(a, b));
-                }
-                out.copy_from_nonoverlapping(lanes.cast(), LINE);
-            }
-        },
-    );
+    // SAFETY: the caller vouches for the blocks.
+    unsafe { blocks.map_into(2, |[a, b, _]: [*const B; 3]| pick(a.read(), b.read())) }
 }

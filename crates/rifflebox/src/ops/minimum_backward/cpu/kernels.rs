@@ -7,6 +7,8 @@
 //!
 //! With `Ties::Second`, `b` wins wherever `a` does not.
 
+use std::hint::black_box;
+
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 
@@ -31,14 +33,17 @@ pub(super) unsafe fn terms<T: Float>(
     roles: [Role; 2],
 ) {
     let (wants_largest, splits) = (rule.extreme == Extreme::Largest, rule.ties == Ties::Split);
-    dispatch!(level, simd => blocks.for_each(#[inline(always)] |[grad, a, b, of_a, of_b]| {
+    // Were it a constant, the compiler would halve every gradient and not only those of ties, and
+    // some processors multiply subnormals slowly.
+    let half = T::Sum::from(black_box(0.5));
+    dispatch!(level, simd => blocks.for_each(#[inline(always)] move |[grad, a, b, of_a, of_b]| {
         let (low, high) = if wants_largest { (b, a) } else { (a, b) };
         for part in 0..LINE / size_of::<[T; LANES]>() {
             // SAFETY: the part is in the block.
             unsafe {
                 let grad = get::<T, _>(simd, grad, part);
                 let (low, high) = (get::<T, _>(simd, low, part), get::<T, _>(simd, high, part));
-                let (for_a, for_b) = share(simd, grad, low, high, splits);
+                let (for_a, for_b) = share(simd, grad, low, high, half, splits);
                 put::<T, _>(simd, for_a, of_a, part, roles[0]);
                 put::<T, _>(simd, for_b, of_b, part, roles[1]);
             }
@@ -48,17 +53,17 @@ pub(super) unsafe fn terms<T: Float>(
 
 /// The first operand wins where `low` is below `high`, and the second where it is above.
 #[inline(always)]
-fn share<S: Simd, V: SimdFloat<S, Element: From<f32>>>(
+fn share<S: Simd, V: SimdFloat<S>>(
     simd: S,
     grad: V,
     low: V,
     high: V,
+    half: V::Element,
     splits: bool,
 ) -> (V, V) {
-    let (zero, half) = (V::splat(simd, From::from(0.0f32)), V::splat(simd, From::from(0.5f32)));
+    let (zero, half) = (V::splat(simd, Default::default()), V::splat(simd, half));
     let first_wins = low.simd_lt(high);
     let second_wins = high.simd_lt(low) | (!first_wins & V::Mask::splat(simd, !splits));
-    // Only ties are halved, as some processors multiply subnormals slowly.
     let rest = (first_wins | second_wins).select(zero, grad) * half;
     (first_wins.select(grad, rest), second_wins.select(grad, rest))
 }
@@ -69,7 +74,7 @@ fn share<S: Simd, V: SimdFloat<S, Element: From<f32>>>(
 ///
 /// The sums must be readable, and the gradient must suit [`put`] with its role.
 pub(super) unsafe fn store<T: Float>(level: Level, blocks: &Blocks<2>, role: Role) {
-    dispatch!(level, simd => blocks.for_each(#[inline(always)] |[sums, gradient]| {
+    dispatch!(level, simd => blocks.for_each(#[inline(always)] move |[sums, gradient]| {
         for part in 0..LINE / size_of::<[T; LANES]>() {
             // SAFETY: the part is in the block.
             unsafe { put::<T, _>(simd, get::<T::Sum, _>(simd, sums, part), gradient, part, role) };

@@ -4,7 +4,6 @@
 //! terms. A span's length is a power of two, so its total is a node of the one tree, and the
 //! totals are summed as terms are.
 
-use std::array;
 use std::ops::Range;
 
 use super::batches::Batches;
@@ -13,7 +12,7 @@ use crate::Result;
 use crate::cpu::{Wide, Workers, with_workers};
 use crate::ops::minimum_backward::plan::{GRADIENTS, Sum};
 use crate::primitives::copy::cpu::Mode;
-use crate::primitives::lockstep::{self, Kernel, Operand, Role, Tile, Tiling, Walker};
+use crate::primitives::lockstep::{self, Kernel, Operand, Role, Tile, Walker};
 use crate::tensor::{Axes, Axis, volume};
 
 /// The role of the buffer that stands in for the summed gradient.
@@ -50,10 +49,10 @@ pub(super) unsafe fn run<W: Wide>(
             }
         }
         workers.try_for_each(workers.pieces(groups), |groups| {
-            let mut task = Task::<W>::new(&job);
+            let (mut task, mut storer) = (Task::<W>::new(&job), Walker::new(store, job.mode));
             groups
                 .into_iter()
-                .try_for_each(|group| job.store(group, task.sum(group, 0..job.terms)?))
+                .try_for_each(|group| job.store(&mut storer, group, task.sum(group, 0..job.terms)?))
         })
     })
 }
@@ -84,12 +83,13 @@ impl Job<'_> {
             totals[..found.len()].copy_from_slice(found);
             Ok(())
         })?;
-        let mut trees = Trees::new(self.mode.level);
+        let (mut trees, mut storer) =
+            (Trees::new(self.mode.level), Walker::new(self.kernels.1, self.mode));
         for (group, totals) in totals.chunks(spans).enumerate() {
             trees.start(1, volume(&self.batches.groups.tile(group).axes), spans)?;
             totals.iter().try_for_each(|row| trees.add(row, 1))?;
             // SAFETY: the caller vouches for the gradient.
-            unsafe { self.store(group, trees.finish()) }?;
+            unsafe { self.store(&mut storer, group, trees.finish()) }?;
         }
         Ok(())
     }
@@ -97,18 +97,22 @@ impl Job<'_> {
     /// # Safety
     ///
     /// As for [`run`]. The sums must be those of the group, which no other thread may store.
-    unsafe fn store<W: Wide>(&self, group: usize, sums: &[W]) -> Result<()> {
+    unsafe fn store<W: Wide>(
+        &self,
+        storer: &mut Walker<'_, 2>,
+        group: usize,
+        sums: &[W],
+    ) -> Result<()> {
         let (Tile { offsets, axes }, n) = (self.batches.groups.tile(group), self.summed);
+        let next = self.batches.groups.tile(group + 1).offsets;
         let mut axes: Axes<2> =
             axes.iter().map(|axis| Axis { len: axis.len, steps: [0, axis.steps[n]] }).collect();
         make_dense::<W, 2>(&mut axes, 0);
         let data = sums.as_ptr().cast_mut().cast();
-        let operands = [Operand { data, size: size_of::<W>(), role: Role::Read }, self.operands[n]];
-        let (tiling, origin) = (Tiling::new(operands, &axes), [0, offsets[n]]);
+        let operands =
+            [Operand { data, size: size_of::<W>(), role: Role::Reread }, self.operands[n]];
         // SAFETY: the axes walk the sums and the group's part of the gradient.
-        unsafe {
-            Walker::new(self.kernels.1, self.mode).walk(&tiling, 0..tiling.count(), origin, origin)
-        }
+        unsafe { storer.walk(operands, &axes, [0, offsets[n]], [0, next[n]]) }
     }
 }
 
@@ -117,15 +121,13 @@ struct Task<'a, W> {
     job: &'a Job<'a>,
     walker: Walker<'a, 5>,
     buffer: Vec<W>,
-    /// The axes of the last batch, and its way into the buffer.
-    tiling: Option<(Axes<5>, Tiling<5>)>,
     trees: Trees<W>,
 }
 
 impl<'a, W: Wide> Task<'a, W> {
     fn new(job: &'a Job<'a>) -> Self {
         let (walker, trees) = (Walker::new(job.kernels.0, job.mode), Trees::new(job.mode.level));
-        Self { job, walker, buffer: Vec::new(), tiling: None, trees }
+        Self { job, walker, buffer: Vec::new(), trees }
     }
 
     /// The sums of these terms of a group. It writes the other gradient on the way.
@@ -161,18 +163,12 @@ impl<'a, W: Wide> Task<'a, W> {
         let (Tile { mut offsets, mut axes }, n) = (batch, self.job.summed);
         make_dense::<W, 5>(&mut axes, n);
         reserve(&mut self.buffer, volume(&axes))?;
-        let known = self.tiling.take().filter(|(known, _)| *known == axes);
-        let (_, tiling) = self.tiling.insert(known.unwrap_or_else(|| {
-            let data = self.buffer.as_mut_ptr().cast();
-            let buffer = Operand { data, size: size_of::<W>(), role: TERMS };
-            let operands = array::from_fn(|m| if m == n { buffer } else { self.job.operands[m] });
-            let tiling = Tiling::new(operands, &axes);
-            (axes, tiling)
-        }));
+        let mut operands = self.job.operands;
+        let data = self.buffer.as_mut_ptr().cast();
+        operands[n] = Operand { data, size: size_of::<W>(), role: TERMS };
         (offsets[n], next[n]) = (0, 0);
-        // SAFETY: the caller vouches for the batch. The buffer holds it, and moves only when the
-        // axes change.
-        unsafe { self.walker.walk(tiling, 0..tiling.count(), offsets, next) }
+        // SAFETY: the caller vouches for the batch, and the buffer holds it.
+        unsafe { self.walker.walk(operands, &axes, offsets, next) }
     }
 }
 

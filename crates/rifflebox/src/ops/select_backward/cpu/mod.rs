@@ -10,7 +10,9 @@
 //! So the result is written once, at the speed of a fill. A tile may have only a band of the rows of
 //! its slices, and then reads all of their indices to find its own. Where that would be too many,
 //! the tiles are only zeros, and the gradients are scattered in place, as they are to accumulate.
+//! Long rows with one gradient to a slice need no buffer, and are found by comparing.
 
+mod compare;
 mod scatter;
 mod tiles;
 
@@ -21,7 +23,9 @@ use crate::Result;
 use crate::cpu::with_workers;
 use crate::primitives::copy::cpu::Mode;
 use crate::primitives::indices::cpu::RowReader;
-use crate::tensor::volume;
+use crate::primitives::lockstep::Grid;
+use crate::tensor::{Axes, Axis, volume};
+use compare::Windows;
 use scatter::Scatter;
 use tiles::Tiles;
 
@@ -29,6 +33,8 @@ use tiles::Tiles;
 const GRAD: usize = 0;
 const INDICES: usize = 1;
 const OUT: usize = 2;
+/// In a grid of the result, the steps of a fourth array count rows.
+const ROW: usize = 3;
 
 /// # Safety
 ///
@@ -43,6 +49,10 @@ pub(super) unsafe fn place(placement: &Placement<'_>, check: bool) -> Result<()>
     let mode = Mode::for_output(bytes);
     // SAFETY: the caller vouches for the elements, and each tile is in one piece.
     with_workers(nanos, |workers| unsafe {
+        if let Some(windows) = Windows::new(placement) {
+            let pieces = workers.pieces(windows.count());
+            return workers.try_for_each(pieces, |piece| windows.write(&scatter, piece, mode));
+        }
         if !accumulate {
             let tiles = Tiles::new(placement);
             workers.try_for_each(workers.pieces(tiles.count()), |piece| {
@@ -60,4 +70,17 @@ pub(super) unsafe fn place(placement: &Placement<'_>, check: bool) -> Result<()>
     } else {
         Ok(())
     }
+}
+
+/// The axes of the result in memory order, and which of them has the rows.
+fn result_grid(placement: &Placement<'_>) -> (Grid<4>, usize) {
+    let &Placement { indices, ref slices, within, .. } = placement;
+    let row_step = within.steps[OUT];
+    let is_outer = |axis: &&Axis<3>| axis.steps[OUT].unsigned_abs() > row_step.unsigned_abs();
+    let row_axis = slices.iter().take_while(is_outer).count();
+    let in_one_row =
+        |&Axis { len, steps: [grad, indices, out] }| Axis { len, steps: [grad, indices, out, 0] };
+    let mut axes: Axes<4> = slices.iter().map(in_one_row).collect();
+    axes.insert(row_axis, Axis { len: indices.size, steps: [0, 0, row_step, 1] });
+    (Grid::new(axes), row_axis)
 }

@@ -98,7 +98,7 @@ impl Scatter<'_> {
         let &Target { offsets, slices, ref rows, data, row_step } = target;
         let (lines, Axis { len, steps }) = self.lines(slices);
         let (top, height) = (rows.start, rows.len());
-        let (mut room, mut has_bad) = ([MaybeUninit::uninit(); BATCH], false);
+        let mut room = [MaybeUninit::uninit(); BATCH];
         // The gradients of other rows land here, which spares a branch that can't be predicted.
         let elsewhere = &mut T::default() as *mut T;
         for_each_offset(&lines, 0..volume(&lines), |line| {
@@ -106,10 +106,8 @@ impl Scatter<'_> {
                 let at = |n: usize| line[n] + first as isize * steps[n];
                 let room = &mut room[..BATCH.min(len - first)];
                 // SAFETY: the batch is part of a line of the slices.
-                let (found, is_bad) = unsafe {
-                    self.reader.read(offsets[INDICES] + at(INDICES), steps[INDICES], room)
-                };
-                has_bad |= is_bad;
+                let found =
+                    unsafe { self.read(offsets[INDICES] + at(INDICES), steps[INDICES], room) };
                 let mut grad = self.placement.grad.wrapping_offset(offsets[GRAD] + at(GRAD));
                 let mut slice = data.wrapping_offset(at(OUT));
                 for row in found.iter().map(|row| row.wrapping_sub(top)) {
@@ -120,9 +118,23 @@ impl Scatter<'_> {
                 }
             }
         });
+    }
+
+    /// # Safety
+    ///
+    /// As for [`RowReader::read`].
+    pub(super) unsafe fn read<'r>(
+        &self,
+        offset: isize,
+        step: isize,
+        room: &'r mut [MaybeUninit<usize>],
+    ) -> &'r [usize] {
+        // SAFETY: the caller vouches for the indices.
+        let (rows, has_bad) = unsafe { self.reader.read(offset, step, room) };
         if has_bad {
             self.has_bad.store(true, Ordering::Relaxed);
         }
+        rows
     }
 
     /// The gradients of these slices as lines, and the axis along a line.

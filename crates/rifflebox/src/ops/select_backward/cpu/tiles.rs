@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
-use super::OUT;
 use super::scatter::{Action, Scatter, Target};
+use super::{GRAD, INDICES, OUT, result_grid};
 use crate::Result;
-use crate::cpu::{HostBuffer, Runs, Stores, Writer};
+use crate::cpu::{HostBuffer, ReadAhead, Runs, Stores, Writer};
 use crate::ops::select_backward::Placement;
 use crate::primitives::copy::CopyPlan;
 use crate::primitives::copy::cpu::{Mode, Share, copy_share};
-use crate::primitives::lockstep::{Grid, Tile};
+use crate::primitives::lockstep::{Grid, Tile, list_lines};
 use crate::tensor::{Axes, Axis, for_each_offset, volume};
 
 /// A buffer of this size stays in the first-level cache.
@@ -24,7 +24,6 @@ const SHORT_RUN_BYTES: usize = 256;
 const ENTRY_COST_BYTES: usize = 32;
 
 pub(super) struct Tiles {
-    /// The axes of the result in memory order. The steps of a fourth array count rows.
     grid: Grid<4>,
     row_axis: usize,
     /// Whether the tiles hold their gradients, or only zeros.
@@ -33,17 +32,8 @@ pub(super) struct Tiles {
 
 impl Tiles {
     pub(super) fn new(placement: &Placement<'_>) -> Self {
-        let &Placement { dtype, indices, ref slices, within, .. } = placement;
-        let (size, row_step) = (dtype.size(), within.steps[OUT]);
-        let is_outer = |axis: &&Axis<3>| axis.steps[OUT].unsigned_abs() > row_step.unsigned_abs();
-        let row_axis = slices.iter().take_while(is_outer).count();
-        let counted = |&Axis { len, steps: [grad, indices, out] }| Axis {
-            len,
-            steps: [grad, indices, out, 0],
-        };
-        let mut grid = Grid::new(slices.iter().map(counted).collect());
-        grid.axes.insert(row_axis, Axis { len: indices.size, steps: [0, 0, row_step, 1] });
-        grid.lens.push(1);
+        let &Placement { dtype, indices, within, .. } = placement;
+        let (size, (mut grid, row_axis)) = (dtype.size(), result_grid(placement));
 
         // Each band reads all the indices of its slices, so it must be long beside them.
         let band = indices.size.min(within.len.saturating_mul(16 * ENTRY_COST_BYTES / size));
@@ -77,9 +67,11 @@ impl Tiles {
         let (data, mut writer) = (buffer.data(), Writer::new(mode.level, mode.stores, 1));
         // SAFETY: these are the buffer's bytes.
         unsafe { data.write_bytes(0, capacity) };
-        for Tile { offsets: [grad, indices, corner, top], axes } in
-            tiles.map(|index| self.grid.tile(index))
-        {
+        for index in tiles {
+            let Tile { offsets: [grad, indices, corner, top], axes } = self.grid.tile(index);
+            if self.has_gradients && mode.stores == Stores::Streaming {
+                self.list_inputs(scatter.placement, index + 1, &mut writer.ahead);
+            }
             let (mut slices, mut copied, mut bytes) = (Axes::new(), Axes::new(), size);
             for &Axis { len, steps: [grad, indices, out, _] } in axes.iter().rev() {
                 slices.insert(0, Axis { len, steps: [grad, indices, bytes as isize] });
@@ -97,6 +89,7 @@ impl Tiles {
                     scatter.run(Action::Copy, &target);
                 }
                 plan.iter().for_each(|plan| send(plan, &mut writer, mode));
+                writer.ahead.finish();
                 if self.has_gradients {
                     match volume(&slices) * within.len * 4 * ENTRY_COST_BYTES < bytes {
                         true => scatter.run(Action::Clear, &target),
@@ -106,6 +99,17 @@ impl Tiles {
             }
         }
         Ok(())
+    }
+
+    fn list_inputs(&self, placement: &Placement<'_>, index: usize, ahead: &mut ReadAhead) {
+        let &Placement { grad, dtype, indices, within, .. } = placement;
+        let Tile { offsets, mut axes } = self.grid.tile(index);
+        let steps = [within.steps[GRAD], within.steps[INDICES], 0, 0];
+        axes[self.row_axis] = Axis { len: within.len, steps };
+        let inputs = [(GRAD, grad, dtype), (INDICES, indices.view.data(), indices.view.dtype())];
+        for (n, data, dtype) in inputs {
+            list_lines(data.wrapping_offset(offsets[n]), dtype.size(), n, &axes, ahead);
+        }
     }
 }
 
