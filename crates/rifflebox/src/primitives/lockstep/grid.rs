@@ -2,6 +2,10 @@
 
 use crate::tensor::{Axes, Axis, PerAxis, volume};
 
+/// How much larger a tile is where the orders of arrays differ. Growing from 64 KB to 256 KB took a
+/// transposed `u8` operand of 64 MB from 99 ms to 76 on a Skylake server, and more gained nothing.
+const CROSSED_GROWTH: usize = 4;
+
 /// The tiles count in row-major order. The last one along an axis may be shorter.
 #[derive(Clone)]
 pub(crate) struct Grid<const N: usize> {
@@ -51,8 +55,8 @@ impl<const N: usize> Grid<N> {
         }
     }
 
-    /// Lengthens a tile of at most `most` elements so that it is equally long in the memory of each
-    /// of `arrays`, and then fills it in the order of the first.
+    /// Lengthens the tile so that it is equally long in the memory of each of `arrays`, and then
+    /// fills it in the order of the first. It holds about `most` elements if their orders agree.
     pub(crate) fn suit(&mut self, arrays: &[usize], most: usize) {
         if volume(&self.axes) <= most {
             return self.lens = self.axes.iter().map(|axis| axis.len).collect();
@@ -67,6 +71,7 @@ impl<const N: usize> Grid<N> {
                 orders.push(leading.iter().take_while(repeats).copied().chain(order).collect());
             }
         }
+        let most = if orders.len() > 1 { CROSSED_GROWTH * most } else { most };
         for wanted in (0..=most.ilog2()).rev().map(|halvings| 1 << halvings) {
             self.lens.clone_from(&least);
             orders.iter().for_each(|order| self.grow(order.iter().copied(), wanted));

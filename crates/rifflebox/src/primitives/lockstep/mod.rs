@@ -13,7 +13,7 @@ mod walker;
 
 pub(crate) use blocks::{Blocks, Kernel};
 pub(crate) use grid::{Grid, Tile};
-pub(crate) use stage::list_lines;
+
 use tiling::Tiling;
 pub(crate) use tiling::leader;
 pub(crate) use walker::Walker;

@@ -4,10 +4,10 @@ use fearless_simd::Level;
 
 use super::{Operand, Role};
 use crate::Result;
-use crate::cpu::{HostBuffer, LINE, ReadAhead, Stores};
+use crate::cpu::{HostBuffer, Stores};
 use crate::primitives::copy::CopyPlan;
 use crate::primitives::copy::cpu::{Mode, Share, copy_share};
-use crate::tensor::{Axes, Axis, for_each_offset, volume};
+use crate::tensor::{Axes, Axis};
 
 #[derive(Default)]
 pub(super) struct Stage {
@@ -90,28 +90,4 @@ impl Stage {
 unsafe fn copy(level: Level, plan: &CopyPlan) {
     // SAFETY: the caller vouches for the plan.
     unsafe { copy_share(plan, Share::WHOLE, Mode { level, stores: Stores::Cached }) }
-}
-
-/// Lists the cache lines of the array `n`, whose first element has `size` bytes at `data`.
-pub(crate) fn list_lines<const N: usize>(
-    mut data: *const u8,
-    size: usize,
-    n: usize,
-    axes: &[Axis<N>],
-    ahead: &mut ReadAhead,
-) {
-    let mut apart = Axes::new();
-    for &Axis { len, steps } in axes {
-        data = data.wrapping_offset((len as isize - 1) * steps[n].min(0));
-        apart.push(Axis { len, steps: [steps[n].abs()] });
-    }
-    apart.sort_unstable_by_key(|axis| -axis.steps[0]);
-    let mut span = size;
-    while let Some(&Axis { len, steps: [step] }) = apart.last()
-        && (step as usize) < span + LINE
-    {
-        span += (len - 1) * step as usize;
-        apart.pop();
-    }
-    for_each_offset(&apart, 0..volume(&apart), |[at]| ahead.push(data.wrapping_offset(at), span));
 }

@@ -6,7 +6,7 @@ use super::{Grid, Operand, Role};
 use crate::cpu::LINE;
 use crate::tensor::{Axes, Axis, PerAxis, in_memory_order};
 
-/// The tiles of all operands, and the next ones, stay in the second-level cache.
+/// The tiles of all operands stay in the second-level cache.
 const TILE_BYTES: usize = 64 << 10;
 /// Starting a stretch takes as long as staging this many bytes.
 const STRETCH_COST_BYTES: usize = 768;

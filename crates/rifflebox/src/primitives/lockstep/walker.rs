@@ -2,9 +2,8 @@
 //!
 //! ```text
 //! for each tile:
-//!     fill the buffers of staged inputs, and list the lines of their next tile
+//!     fill the buffers of staged inputs
 //!     for each chunk of each stretch:
-//!         ask for a share of the listed lines
 //!         run the kernel, which prefetches a later chunk of the direct operands
 //!         stream out the chunk of each large output
 //!     empty the buffers of staged outputs
@@ -16,11 +15,11 @@ use std::array;
 use std::ops::Range;
 
 use super::blocks::Room;
-use super::stage::{Stage, list_lines};
+use super::stage::Stage;
 use super::tiling::Route;
 use super::{Blocks, Kernel, Operand, Role, Tile, Tiling};
 use crate::Result;
-use crate::cpu::{LINE, ReadAhead, Runs, Stores, Writer};
+use crate::cpu::{LINE, Runs, Stores, Writer};
 use crate::primitives::copy::cpu::Mode;
 use crate::tensor::{Axes, Axis, for_each_offset, volume};
 
@@ -36,8 +35,6 @@ pub(crate) struct Walker<'k, const N: usize> {
     stages: [Stage; N],
     /// With a lane for each operand.
     writer: Writer,
-    /// Of the staged operands' next tile.
-    ahead: ReadAhead,
     /// The offsets of the stretches in a tile.
     stretches: Vec<[isize; N]>,
     /// Whether large outputs go through the writer.
@@ -56,7 +53,7 @@ impl<'k, const N: usize> Walker<'k, N> {
             streams: writer.streams(),
             writer,
             known: None,
-            ahead: ReadAhead::default(),
+
             stretches: Vec::new(),
         }
     }
@@ -103,7 +100,7 @@ impl<'k, const N: usize> Walker<'k, N> {
         for index in tiles {
             let next = tile_at(index + 1);
             // SAFETY: the caller vouches for the tile.
-            unsafe { self.walk_tile(tiling, tile, &next) }?;
+            unsafe { self.walk_tile(tiling, tile, next.offsets) }?;
             tile = next;
         }
         Ok(())
@@ -116,28 +113,16 @@ impl<'k, const N: usize> Walker<'k, N> {
         &mut self,
         tiling: &Tiling<N>,
         mut tile: Tile<N>,
-        next: &Tile<N>,
+        next: [isize; N],
     ) -> Result<()> {
         let &Tiling { operands, routes, split, .. } = tiling;
-        let placed = |n: usize, offsets: [isize; N]| Operand {
-            data: operands[n].data.wrapping_offset(offsets[n]),
-            ..operands[n]
-        };
-        let mut starts = array::from_fn(|n| placed(n, tile.offsets).data);
-        let to_next: [_; N] = array::from_fn(|n| next.offsets[n] - tile.offsets[n]);
+        let mut starts = array::from_fn(|n| operands[n].data.wrapping_offset(tile.offsets[n]));
+        let to_next = array::from_fn(|n| next[n] - tile.offsets[n]);
         for n in (0..N).filter(|&n| routes[n] == Route::Staged) {
-            let (stage, operand) = (&mut self.stages[n], placed(n, tile.offsets));
+            let (stage, operand) =
+                (&mut self.stages[n], Operand { data: starts[n], ..operands[n] });
             // SAFETY: the caller vouches for the tile.
             starts[n] = unsafe { stage.enter(self.mode.level, operand, n, &mut tile.axes, split) }?;
-            if self.mode.stores == Stores::Streaming && to_next[n] != 0 {
-                list_lines(
-                    placed(n, next.offsets).data,
-                    operand.size,
-                    n,
-                    &next.axes,
-                    &mut self.ahead,
-                );
-            }
         }
         let (outer, inner) = tile.axes.split_at(split);
         self.stretches.clear();
@@ -147,7 +132,7 @@ impl<'k, const N: usize> Walker<'k, N> {
             self.walk_stretches(tiling, starts, volume(inner), to_next)?;
             self.stages.iter_mut().for_each(|stage| stage.leave(self.mode.level));
         }
-        self.ahead.finish();
+
         Ok(())
     }
 
@@ -162,7 +147,7 @@ impl<'k, const N: usize> Walker<'k, N> {
         len: usize,
         to_next: [isize; N],
     ) -> Result<()> {
-        let Self { kernel, mode, stages, writer, ahead, stretches, streams, .. } = self;
+        let Self { kernel, mode, stages, writer, stretches, streams, .. } = self;
         let &Tiling { ref operands, routes, block, .. } = tiling;
         let is_large = mode.stores == Stores::Streaming;
         let is_direct = |n: usize| routes[n] == Route::Direct && operands[n].role != Role::Skip;
@@ -177,7 +162,7 @@ impl<'k, const N: usize> Walker<'k, N> {
             }
         }
         let fetched: [_; N] = array::from_fn(|n| is_large && is_direct(n) && streamed[n].is_none());
-        let lines = ahead.left().div_ceil(stretches.len() * len.div_ceil(chunk));
+        // The stretch that is prefetched once this one is.
         let skipped = if len < lead { lead.div_ceil(len).min(stretches.len()) } else { 1 };
         let (steps, mut rooms) = (sizes.map(|size| size * block), [Room::ZEROS; N]);
 
@@ -207,7 +192,7 @@ impl<'k, const N: usize> Walker<'k, N> {
                     ahead: array::from_fn(ahead_of),
                     count: part >> block.trailing_zeros(),
                 };
-                ahead.fetch(lines);
+
                 kernel(mode.level, &blocks);
                 // SAFETY: the rest and the run are in the stretch, or in a buffer for a chunk of it.
                 unsafe {
@@ -225,5 +210,36 @@ impl<'k, const N: usize> Walker<'k, N> {
             }
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cpu::level;
+
+    /// Whether a call streams depends on the processor, so the operators' tests may never do it.
+    #[test]
+    fn streams_rows_that_begin_and_end_anywhere_in_a_line() {
+        // SAFETY: both operands hold bytes, and the second is writable.
+        let invert =
+            |_, blocks: &Blocks<2>| unsafe { blocks.map_into(1, |[x, _]: [*const u8; 2]| !*x) };
+        let mode = Mode { level: level(), stores: Stores::Streaming };
+        let (rows, pitch) = (40, 2 * AHEAD_BLOCKS * LINE + 1);
+        let mut input: Vec<u8> = (0..rows * pitch).map(|at| (at % 251) as u8).collect();
+        for len in [AHEAD_BLOCKS * LINE, pitch - 70, pitch - 1, pitch] {
+            let mut found = vec![0; input.len()];
+            let operands = [(&mut input, Role::Read), (&mut found, Role::Write)]
+                .map(|(bytes, role)| Operand { data: bytes.as_mut_ptr(), size: 1, role });
+            let axes =
+                [Axis { len: rows, steps: [pitch as isize; 2] }, Axis { len, steps: [1; 2] }];
+            let mut walker = Walker { streams: true, ..Walker::new(&invert, mode) };
+            // SAFETY: the rows are in both vectors, and the walker is dropped before they are read.
+            unsafe { walker.walk(operands, &axes, [0; 2], [0; 2]) }.unwrap();
+            drop(walker);
+            let expected =
+                input.iter().enumerate().map(|(at, x)| if at % pitch < len { !x } else { 0 });
+            assert!(expected.eq(found), "rows of {len}");
+        }
     }
 }

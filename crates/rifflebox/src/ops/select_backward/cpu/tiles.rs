@@ -5,11 +5,11 @@ use std::ops::Range;
 use super::scatter::{Action, Scatter, Target};
 use super::{GRAD, INDICES, OUT, result_grid};
 use crate::Result;
-use crate::cpu::{HostBuffer, ReadAhead, Runs, Stores, Writer};
+use crate::cpu::{HostBuffer, LINE, ReadAhead, Runs, Stores, Writer};
 use crate::ops::select_backward::Placement;
 use crate::primitives::copy::CopyPlan;
 use crate::primitives::copy::cpu::{Mode, Share, copy_share};
-use crate::primitives::lockstep::{Grid, Tile, list_lines};
+use crate::primitives::lockstep::{Grid, Tile};
 use crate::tensor::{Axes, Axis, for_each_offset, volume};
 
 /// A buffer of this size stays in the first-level cache.
@@ -65,11 +65,13 @@ impl Tiles {
         let (size, capacity) = (dtype.size(), self.grid.volume() * dtype.size());
         let buffer = HostBuffer::new(capacity)?;
         let (data, mut writer) = (buffer.data(), Writer::new(mode.level, mode.stores, 1));
+        // With more gradients than rows, the inputs of a tile may not fit in the cache.
+        let prefetches = mode.stores == Stores::Streaming && within.len <= scatter.reader.size;
         // SAFETY: these are the buffer's bytes.
         unsafe { data.write_bytes(0, capacity) };
         for index in tiles {
             let Tile { offsets: [grad, indices, corner, top], axes } = self.grid.tile(index);
-            if self.has_gradients && mode.stores == Stores::Streaming {
+            if self.has_gradients && prefetches {
                 self.list_inputs(scatter.placement, index + 1, &mut writer.ahead);
             }
             let (mut slices, mut copied, mut bytes) = (Axes::new(), Axes::new(), size);
@@ -129,4 +131,22 @@ unsafe fn send(plan: &CopyPlan, writer: &mut Writer, mode: Mode) {
             );
         });
     }
+}
+
+/// Lists the cache lines of the array `n`, whose first element has `size` bytes at `data`.
+fn list_lines(mut data: *const u8, size: usize, n: usize, axes: &[Axis<4>], ahead: &mut ReadAhead) {
+    let mut apart = Axes::new();
+    for &Axis { len, steps } in axes {
+        data = data.wrapping_offset((len as isize - 1) * steps[n].min(0));
+        apart.push(Axis { len, steps: [steps[n].abs()] });
+    }
+    apart.sort_unstable_by_key(|axis| -axis.steps[0]);
+    let mut span = size;
+    while let Some(&Axis { len, steps: [step] }) = apart.last()
+        && (step as usize) < span + LINE
+    {
+        span += (len - 1) * step as usize;
+        apart.pop();
+    }
+    for_each_offset(&apart, 0..volume(&apart), |[at]| ahead.push(data.wrapping_offset(at), span));
 }

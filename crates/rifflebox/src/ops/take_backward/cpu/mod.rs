@@ -13,13 +13,11 @@ mod sorted;
 
 use std::sync::{Mutex, PoisonError};
 
-use half::{bf16, f16};
-
 use super::Sums;
-use crate::cpu::{Float, Workers, vec_with_capacity, with_workers};
+use crate::Result;
+use crate::cpu::{Float, Workers, vec_with_capacity, with_float, with_workers};
 use crate::primitives::indices::cpu::{Buckets, RowReader};
 use crate::tensor::{Axis, for_each_offset, merged};
-use crate::{DType, Result};
 use plan::Plan;
 use runs::Runs;
 use slots::Slots;
@@ -29,12 +27,8 @@ use sorted::Sorted;
 ///
 /// The gradient and the indices must be readable, and every row of the output writable.
 pub(super) unsafe fn sum(sums: &Sums<'_>, check: bool) -> Result<()> {
-    let sum_bucket = match sums.dtype {
-        DType::F16 => sum_bucket::<f16>,
-        DType::BF16 => sum_bucket::<bf16>,
-        DType::F32 => sum_bucket::<f32>,
-        _ => sum_bucket::<f64>,
-    };
+    let sum_bucket: unsafe fn(&Plan<'_>, &Runs<'_>, Workers<'_>) -> Result<()> =
+        with_float!(sums.dtype, T => sum_bucket::<T>);
     let offsets = uneven_offsets(sums)?;
     let (plan, reader) = (Plan::new(sums, offsets.as_deref()), RowReader::new(sums.indices));
     with_workers(plan.nanos(), |workers| {

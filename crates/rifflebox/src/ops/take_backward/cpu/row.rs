@@ -1,6 +1,8 @@
 //! Adding and rounding sums that lie side by side, in blocks that the compiler vectorises.
 
-use crate::cpu::{Float, prefetch_bytes};
+use fearless_simd::Level;
+
+use crate::cpu::{Float, LANES, prefetch_bytes};
 
 /// Adds `width` terms, `step` bytes apart, to as many sums, and prefetches the same from `next`.
 ///
@@ -9,6 +11,7 @@ use crate::cpu::{Float, prefetch_bytes};
 /// The terms must be readable, and the sums writable too.
 #[inline(always)]
 pub(super) unsafe fn add_row<T: Float>(
+    level: Level,
     sums: *mut T::Sum,
     terms: *const T,
     width: usize,
@@ -22,9 +25,16 @@ pub(super) unsafe fn add_row<T: Float>(
             unsafe {
                 let block = sums.add(column).cast::<[T::Sum; $len]>();
                 let mut sums = block.read();
-                for lane in 0..$len {
-                    let term = terms.byte_offset((column + lane) as isize * step).read();
-                    sums[lane] = sums[lane] + term.widen();
+                let term = |lane: usize| terms.byte_offset((column + lane) as isize * step).read();
+                let (vectors, rest) = sums.as_chunks_mut::<LANES>();
+                for (vector, sums) in vectors.iter_mut().enumerate() {
+                    let mut terms = [T::default(); LANES];
+                    (0..LANES).for_each(|lane| terms[lane] = term(vector * LANES + lane));
+                    let terms = T::widen_lanes(level, terms);
+                    (0..LANES).for_each(|lane| sums[lane] += terms[lane]);
+                }
+                for (lane, sum) in rest.iter_mut().enumerate() {
+                    *sum += term(lane).widen();
                 }
                 block.write(sums);
             }
@@ -59,18 +69,15 @@ pub(super) unsafe fn add_row<T: Float>(
 ///
 /// The sums must be readable and writable.
 #[inline(always)]
-pub(super) unsafe fn narrow_in_place<T: Float>(sums: *mut T::Sum, len: usize) {
-    const BLOCK: usize = 16;
+pub(super) unsafe fn narrow_in_place<T: Float>(level: Level, sums: *mut T::Sum, len: usize) {
     let results = sums.cast::<T>();
     // SAFETY: a result is no larger than a sum, so it overwrites only sums that have been read.
     unsafe {
-        for first in (0..len / BLOCK).map(|block| block * BLOCK) {
-            let block = sums.add(first).cast::<[T::Sum; BLOCK]>().read();
-            for (lane, sum) in block.into_iter().enumerate() {
-                results.add(first + lane).write(T::narrow(sum));
-            }
+        for vector in 0..len / LANES {
+            let sums = sums.cast::<[T::Sum; LANES]>().add(vector).read();
+            results.cast::<[T; LANES]>().add(vector).write(T::narrow_lanes(level, sums));
         }
-        for place in len / BLOCK * BLOCK..len {
+        for place in len / LANES * LANES..len {
             results.add(place).write(T::narrow(sums.add(place).read()));
         }
     }

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::{Level, Simd, dispatch};
 
 use super::plan::BUCKET_BYTES;
 use super::row::{add_row, narrow_in_place};
@@ -97,9 +97,9 @@ impl<T: Float> Slots<T> {
                 (4, true) => self.add_narrow::<4>(strip, terms),
                 (8, true) => self.add_narrow::<8>(strip, terms),
                 (_, true) => {
-                    dispatch!(strip.level, _ => self.add_wide(strip, terms, size_of::<T>() as isize))
+                    dispatch!(strip.level, simd => self.add_wide(simd.level(), strip, terms, size_of::<T>() as isize))
                 }
-                (_, false) => self.add_wide(strip, terms, strip.column_steps[0]),
+                (_, false) => self.add_wide(Level::baseline(), strip, terms, strip.column_steps[0]),
             }
         }
     }
@@ -125,7 +125,14 @@ impl<T: Float> Slots<T> {
                     slots.add(open as usize).write(sums);
                     (open, sums) = (slot, slots.add(slot as usize).read());
                 }
-                add_row::<T>(sums.as_mut_ptr(), term.cast(), WIDTH, size as isize, next);
+                add_row::<T>(
+                    Level::baseline(),
+                    sums.as_mut_ptr(),
+                    term.cast(),
+                    WIDTH,
+                    size as isize,
+                    next,
+                );
             });
             slots.add(open as usize).write(sums);
         }
@@ -135,7 +142,7 @@ impl<T: Float> Slots<T> {
     ///
     /// As for [`Self::add`], and the strip has this step from column to column.
     #[inline(always)]
-    unsafe fn add_wide(&self, strip: &Strip<'_>, terms: &[Term], step: isize) {
+    unsafe fn add_wide(&self, level: Level, strip: &Strip<'_>, terms: &[Term], step: isize) {
         let (slots, width) = (self.first(), strip.width);
         strip.for_each_term(
             terms,
@@ -144,7 +151,14 @@ impl<T: Float> Slots<T> {
             |[slot, _], [term, next]| {
                 // SAFETY: the caller vouches for the term and its slot.
                 unsafe {
-                    add_row::<T>(slots.add(slot as usize * width), term.cast(), width, step, next)
+                    add_row::<T>(
+                        level,
+                        slots.add(slot as usize * width),
+                        term.cast(),
+                        width,
+                        step,
+                        next,
+                    )
                 }
             },
         );
@@ -166,11 +180,18 @@ impl<T: Float> Slots<T> {
             for fold in folds {
                 let [into, from] =
                     [fold.into, fold.from].map(|slot| sums.add(slot as usize * width));
-                add_row(into, from, width, size_of::<T::Sum>() as isize, from.cast());
+                add_row(
+                    Level::baseline(),
+                    into,
+                    from,
+                    width,
+                    size_of::<T::Sum>() as isize,
+                    from.cast(),
+                );
             }
             let results = sums.cast::<T>();
             if size < size_of::<T::Sum>() {
-                dispatch!(strip.level, _ => narrow_in_place::<T>(sums, rows * width));
+                dispatch!(strip.level, simd => narrow_in_place::<T>(simd.level(), sums, rows * width));
             }
             let is_row_dense = width == 1 || column_steps[1] == size as isize;
             if is_row_dense && row_steps[1] == (width * size) as isize {
