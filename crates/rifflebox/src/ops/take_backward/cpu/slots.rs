@@ -91,11 +91,13 @@ impl<T: Float> Slots<T> {
         // SAFETY: the caller's promises are passed on.
         unsafe {
             match (strip.width, strip.column_steps[0] == dense) {
-                (1, _) => self.add_narrow::<1>(strip, terms),
-                (2, true) => self.add_narrow::<2>(strip, terms),
-                (3, true) => self.add_narrow::<3>(strip, terms),
-                (4, true) => self.add_narrow::<4>(strip, terms),
-                (8, true) => self.add_narrow::<8>(strip, terms),
+                (1, _) => self.add_narrow::<1>(Level::baseline(), strip, terms),
+                (2, true) => self.add_narrow::<2>(Level::baseline(), strip, terms),
+                (3, true) => self.add_narrow::<3>(Level::baseline(), strip, terms),
+                (4, true) => self.add_narrow::<4>(Level::baseline(), strip, terms),
+                (8, true) => {
+                    dispatch!(strip.level, simd => self.add_narrow::<8>(simd.level(), strip, terms))
+                }
                 (_, true) => {
                     dispatch!(strip.level, simd => self.add_wide(simd.level(), strip, terms, size_of::<T>() as isize))
                 }
@@ -109,7 +111,13 @@ impl<T: Float> Slots<T> {
     /// # Safety
     ///
     /// As for [`Self::add`], and the strip has this width, and is dense if that is above one.
-    unsafe fn add_narrow<const WIDTH: usize>(&self, strip: &Strip<'_>, terms: &[Term]) {
+    #[inline(always)]
+    unsafe fn add_narrow<const WIDTH: usize>(
+        &self,
+        level: Level,
+        strip: &Strip<'_>,
+        terms: &[Term],
+    ) {
         let Some(&Term { slot: mut open, .. }) = terms.first() else { return };
         let slots = self.first().cast::<[T::Sum; WIDTH]>();
         let is_cached = self.count * size_of::<[T::Sum; WIDTH]>() <= BUCKET_BYTES;
@@ -117,23 +125,21 @@ impl<T: Float> Slots<T> {
         // SAFETY: the caller vouches for the terms and their slots.
         unsafe {
             let mut sums = slots.add(open as usize).read();
-            strip.for_each_term(terms, WIDTH * size, |[slot, next_slot], [term, next]| {
-                if !is_cached {
-                    prefetch_bytes(slots.add(next_slot as usize).cast(), 1);
-                }
-                if slot != open {
-                    slots.add(open as usize).write(sums);
-                    (open, sums) = (slot, slots.add(slot as usize).read());
-                }
-                add_row::<T>(
-                    Level::baseline(),
-                    sums.as_mut_ptr(),
-                    term.cast(),
-                    WIDTH,
-                    size as isize,
-                    next,
-                );
-            });
+            strip.for_each_term(
+                terms,
+                WIDTH * size,
+                #[inline(always)]
+                |[slot, next_slot], [term, next]| {
+                    if !is_cached {
+                        prefetch_bytes(slots.add(next_slot as usize).cast(), 1);
+                    }
+                    if slot != open {
+                        slots.add(open as usize).write(sums);
+                        (open, sums) = (slot, slots.add(slot as usize).read());
+                    }
+                    add_row::<T>(level, sums.as_mut_ptr(), term.cast(), WIDTH, size as isize, next);
+                },
+            );
             slots.add(open as usize).write(sums);
         }
     }
