@@ -21,8 +21,10 @@ const MOST_SLICES: usize = 1024;
 /// Of each row, a tile has this much if it has many and reads them in place.
 const STRIP_BYTES: usize = 4 << 10;
 const MANY_ROWS: usize = 16;
-/// Rows that are read together compete for a cache set if their step is a power of two.
-const LEAST_ROWS: usize = 4;
+/// The winners are loaded and stored once for at least this many rows. It is half as many if the
+/// rows are whole pages apart, and so compete for one set of the cache.
+const LEAST_ROWS: usize = 8;
+const PAGE: isize = 4 << 10;
 /// From this length, an axis with fewer slices inside it than lanes is searched lengthwise.
 const LONG_BESIDE_NARROW: usize = 128;
 
@@ -76,7 +78,8 @@ fn cut_side_by_side(layout: &Layout<'_>, lanes: usize) -> (Tiling, usize) {
         }
         _ => MOST_SLICES,
     });
-    let block = (2 * elements / tiling.width()).clamp(LEAST_ROWS, ROUND);
+    let least = if layout.step % PAGE == 0 { LEAST_ROWS / 2 } else { LEAST_ROWS };
+    let block = (2 * elements / tiling.width()).clamp(least, ROUND);
     (tiling, block)
 }
 

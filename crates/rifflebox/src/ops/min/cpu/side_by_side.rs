@@ -8,7 +8,8 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 
 use super::winners::Winners;
-use crate::primitives::order::cpu::{Key, Order, Rows, Vector, load, store, vector_starts};
+use crate::cpu::LINE;
+use crate::primitives::order::cpu::{Key, Order, Rows, Vector, load, store};
 
 /// The most rows in a round.
 pub(super) const ROUND: usize = u8::MAX as usize;
@@ -24,46 +25,85 @@ pub(super) fn search<K: Key>(
     marks: &mut [K],
 ) {
     let lists = [&mut winners.keys[..], &mut winners.bits[..], marks];
-    dispatch!(level, simd => sweep(simd, order, rows, done, is_fresh, lists));
+    dispatch!(level, simd => Sweep { simd, order, rows, done, is_fresh }.cover(lists));
 }
 
-#[inline(always)]
-fn sweep<K: Key, S: Simd>(
+#[derive(Clone, Copy)]
+struct Sweep<'a, K, S> {
     simd: S,
     order: Order<K>,
-    rows: Rows<'_, K>,
+    rows: Rows<'a, K>,
     done: usize,
     is_fresh: bool,
-    lists: [&mut [K]; 3],
-) {
-    let lanes = Vector::<K, S>::LEN;
-    let [keys, bits, marks] = lists.map(|list| list[..rows.width.max(lanes)].as_mut_ptr());
-    let first_mark = Vector::<K, S>::splat(simd, K::wrapping(done as i64 + 1));
-    // Lanes that two vectors share see the same rows twice, which changes nothing.
-    for at in vector_starts(rows.width, lanes) {
-        // SAFETY: the vector at `at` is within each row and each list.
+}
+
+impl<K: Key, S: Simd> Sweep<'_, K, S> {
+    const LANES: usize = Vector::<K, S>::LEN;
+
+    /// The lists are of keys, bits and marks.
+    #[inline(always)]
+    fn cover(self, lists: [&mut [K]; 3]) {
+        let width = self.rows.width.max(Self::LANES);
+        let lists = lists.map(|list| list[..width].as_mut_ptr());
+        // Two vectors share the counting of rows, and a prefetch.
+        let paired = width - width % (2 * Self::LANES);
+        // SAFETY: each vector is within the width.
         unsafe {
-            let (mut elements, mut mark) = (rows.start(0).add(at), first_mark);
-            let (mut best, mut best_bits, mut best_mark) = match is_fresh {
-                true => (Vector::<K, S>::splat(simd, K::MIN), load(simd, elements), mark),
-                false => {
-                    (load(simd, keys.add(at)), load(simd, bits.add(at)), load(simd, marks.add(at)))
-                }
-            };
-            for _ in 0..rows.count {
-                rows.read_ahead(elements);
-                let bits = load(simd, elements);
-                let keys = order.keys_with_nan_best(bits);
-                let is_better = keys.simd_gt(best);
-                best = best.max(keys);
-                best_bits = is_better.select(bits, best_bits);
-                best_mark = is_better.select(mark, best_mark);
-                mark += K::from(true);
-                elements = elements.wrapping_byte_offset(rows.step);
+            for pair in 0..paired / (2 * Self::LANES) {
+                self.columns::<2>(pair * 2 * Self::LANES, lists);
             }
-            store(best, keys.add(at));
-            store(best_bits, bits.add(at));
-            store(best_mark, marks.add(at));
+            // Lanes that the last vector shares see the same rows twice, which changes nothing.
+            for rest in 0..(width - paired).div_ceil(Self::LANES) {
+                self.columns::<1>((paired + rest * Self::LANES).min(width - Self::LANES), lists);
+            }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `N` vectors from element `at` must be within each row and each list.
+    #[inline(always)]
+    unsafe fn columns<const N: usize>(self, at: usize, lists: [*mut K; 3]) {
+        let Self { simd, order, rows, done, is_fresh } = self;
+        let mut mark = Vector::<K, S>::splat(simd, K::wrapping(done as i64 + 1));
+        let mut found = [[mark; 3]; N];
+        // SAFETY: the caller vouches for the vectors.
+        unsafe {
+            for (vector, found) in found.iter_mut().enumerate() {
+                let at = at + vector * Self::LANES;
+                if is_fresh {
+                    let bits = load(simd, rows.start(0).add(at));
+                    *found = [order.keys_with_nan_best(bits), bits, mark];
+                } else {
+                    for (found, list) in found.iter_mut().zip(lists) {
+                        *found = load(simd, list.add(at));
+                    }
+                }
+            }
+            if is_fresh {
+                rows.read_ahead(rows.start(0).add(at));
+                mark += K::from(true);
+            }
+            for row in usize::from(is_fresh)..rows.count {
+                for (vector, [best, best_bits, best_mark]) in found.iter_mut().enumerate() {
+                    let elements = rows.start(row).add(at + vector * Self::LANES);
+                    if (vector * size_of::<Vector<K, S>>()).is_multiple_of(LINE) {
+                        rows.read_ahead(elements);
+                    }
+                    let bits = load(simd, elements);
+                    let keys = order.keys_with_nan_best(bits);
+                    let is_better = keys.simd_gt(*best);
+                    *best = best.max(keys);
+                    *best_bits = is_better.select(bits, *best_bits);
+                    *best_mark = is_better.select(mark, *best_mark);
+                }
+                mark += K::from(true);
+            }
+            for (vector, found) in found.into_iter().enumerate() {
+                for (found, list) in found.into_iter().zip(lists) {
+                    store(found, list.add(at + vector * Self::LANES));
+                }
+            }
         }
     }
 }
