@@ -42,7 +42,10 @@ fn sort_with_spare<K: Key>(items: &mut [Keyed<K>], spare: &mut [Keyed<K>], worke
     }
     let first: u64 = items[0].key.into();
     let varying = items.iter().fold(0, |bits, item| bits | (item.key.into() ^ first));
-    if items.len() <= CACHED || varying.count_ones() <= MAX_DIGIT_BITS {
+    // Twice as many narrow items fit, but threads are better off with buckets.
+    let is_narrow_and_serial = size_of::<Keyed<K>>() <= 8 && workers.count() == 1;
+    let cached = if is_narrow_and_serial { 2 * CACHED } else { CACHED };
+    if items.len() <= cached || varying.count_ones() <= MAX_DIGIT_BITS {
         return sort_from_lowest_digit(items, spare, varying);
     }
 
