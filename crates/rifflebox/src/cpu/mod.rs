@@ -10,7 +10,7 @@ mod threads;
 mod writer;
 
 pub(crate) use float::{Float, LANES, Wide, with_float};
-pub(crate) use memory::{HostBuffer, filled_vec, prefetch, vec_with_capacity};
+pub(crate) use memory::{HostBuffer, filled_vec, prefetch, prefetch_near, vec_with_capacity};
 pub(crate) use read::{Number, for_each_batch};
 pub(crate) use read_ahead::ReadAhead;
 pub(crate) use simd::level;

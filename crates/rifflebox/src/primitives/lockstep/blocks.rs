@@ -5,7 +5,7 @@ use std::array;
 use fearless_simd::Level;
 
 use super::Operand;
-use crate::cpu::{LINE, prefetch_line};
+use crate::cpu::{LINE, prefetch_near};
 
 /// It may follow the pointers of the blocks as the roles of their operands allow.
 pub(crate) type Kernel<'k, const N: usize> = &'k (dyn Fn(Level, &Blocks<N>) + Sync);
@@ -57,7 +57,7 @@ impl<const N: usize> Blocks<N> {
         let Self { mut starts, steps, ahead, count } = *self;
         for _ in 0..count {
             for operand in 0..N {
-                prefetch_line(starts[operand].wrapping_offset(ahead[operand]));
+                prefetch_near(starts[operand].wrapping_offset(ahead[operand]));
             }
             visit(starts);
             for operand in 0..N {

@@ -153,14 +153,19 @@ impl<'k, const N: usize> Walker<'k, N> {
         let is_direct = |n: usize| routes[n] == Route::Direct && operands[n].role != Role::Skip;
         let is_dense = |n: usize| routes[n] == Route::Staged || is_direct(n);
         let sizes: [_; N] = array::from_fn(|n| if is_dense(n) { operands[n].size } else { 0 });
-        let (chunk, lead) =
-            (if is_large { CHUNK_BLOCKS * block } else { len }, AHEAD_BLOCKS * block);
+        let lead = AHEAD_BLOCKS * block;
         let mut streamed = [None; N];
         for n in (0..N).filter(|&n| *streams && is_direct(n) && len >= lead) {
             if operands[n].role == Role::Write {
                 streamed[n] = Some(stages[n].room(CHUNK_BLOCKS * 2 * LINE)?);
             }
         }
+        let chunk = match streamed.iter().any(Option::is_some) {
+            true => CHUNK_BLOCKS * block,
+            // The last part of a stretch prefetches the next one.
+            false if is_large && len >= 2 * lead => (len - lead).next_multiple_of(block),
+            false => len,
+        };
         let fetched: [_; N] = array::from_fn(|n| is_large && is_direct(n) && streamed[n].is_none());
         // The stretch that is prefetched once this one is.
         let skipped = if len < lead { lead.div_ceil(len).min(stretches.len()) } else { 1 };
@@ -182,7 +187,7 @@ impl<'k, const N: usize> Walker<'k, N> {
                 let part = chunk.min(len - done);
                 let ahead_of = |n: usize| match fetched[n] {
                     false => 0,
-                    true if len < lead => to_later[n],
+                    true if part == len => to_later[n],
                     true if done + lead < len => (lead * sizes[n]) as isize,
                     true => to_later[n] - ((len - lead) * sizes[n]) as isize,
                 };
