@@ -48,7 +48,7 @@ pub use ops::minimum::{
     minimum_spec,
 };
 pub use ops::minimum_backward::{
-    PairwiseOptions, Ties, maximum_backward, maximum_backward_into, maximum_backward_spec,
+    PairwiseBackwardOptions, Ties, maximum_backward, maximum_backward_into, maximum_backward_spec,
     minimum_backward, minimum_backward_into, minimum_backward_spec,
 };
 pub use ops::nms::{NmsOptions, nms, nms_into, nms_spec};

@@ -1,7 +1,7 @@
 //! `rifflebox.minimum` and `rifflebox.maximum`, and their backward passes.
 
 use pyo3::prelude::*;
-use rifflebox::{PairwiseOptions, TensorSpec, Ties, View, ViewMut};
+use rifflebox::{PairwiseBackwardOptions, TensorSpec, Ties, View, ViewMut};
 
 use super::out::{OutPair, Pair, accumulates};
 use crate::arrays::{Contents, Home, Operand, Sharing};
@@ -21,7 +21,7 @@ type Backward = (
         &View<'_>,
         &View<'_>,
         &View<'_>,
-        &PairwiseOptions,
+        &PairwiseBackwardOptions,
         (Option<&mut ViewMut<'_>>, Option<&mut ViewMut<'_>>),
     ) -> rifflebox::Result<()>,
 );
@@ -96,7 +96,8 @@ fn backward<'py>(
     out: Option<&Bound<'py, PyAny>>,
     accumulate: &Bound<'py, PyAny>,
 ) -> Result<Pair<'py>> {
-    let options = PairwiseOptions::new(read_ties(ties)?).accumulate(accumulates(accumulate, out)?);
+    let options =
+        PairwiseBackwardOptions::new(read_ties(ties)?).accumulate(accumulates(accumulate, out)?);
     let out = OutPair::read(out)?;
     let mut operands = Operand::read_alike(Contents::Floats, [("grad", grad), ("a", a), ("b", b)])?;
     let home = Home::of(a.py(), &mut operands, out.leader())?;

@@ -18,6 +18,9 @@ const MAX_THREADS: usize = 1024;
 /// Waking workers takes up to 70 µs, so shorter work stays on the calling thread.
 const WORTH_WAKING_NANOS: usize = 150_000;
 
+/// What the tasks of a call may hold beyond the size of its inputs: half of what a call may.
+const FREE_SCRATCH_BYTES: usize = 2 << 20;
+
 /// Zero until it is set or first read.
 static THREAD_COUNT: AtomicUsize = AtomicUsize::new(0);
 
@@ -86,6 +89,11 @@ impl Workers<'_> {
 
     pub(crate) fn at_most(self, count: usize) -> Self {
         Self { count: self.count.min(count), ..self }
+    }
+
+    /// As many as can each hold `task_bytes`, within the scratch that such inputs are allowed.
+    pub(crate) fn within_scratch(self, input_bytes: usize, task_bytes: usize) -> Self {
+        self.at_most((input_bytes.saturating_add(FREE_SCRATCH_BYTES) / task_bytes.max(1)).max(1))
     }
 
     /// A length that cuts `len` items into enough pieces to even out the threads' loads.

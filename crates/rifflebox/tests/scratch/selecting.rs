@@ -1,7 +1,7 @@
 //! The operators that select values.
 
 use rifflebox::{
-    PairwiseOptions, ReduceOptions, SelectBackwardOptions, TopkOptions, f16, max_into,
+    PairwiseBackwardOptions, ReduceOptions, SelectBackwardOptions, TopkOptions, f16, max_into,
     maximum_backward_into, maximum_into, select_backward_into, topk_into,
 };
 
@@ -59,7 +59,7 @@ fn maximum_backward_needs_at_most_its_inputs() {
                 (layout.allowance(&[&grad, &a, &b]), format!("{shapes:?}, {layout:?}"));
             assert_within(allowance, &case, || {
                 let out = (Some(&mut of_a), Some(&mut of_b));
-                maximum_backward_into(&grad, &a, &b, &PairwiseOptions::default(), out)
+                maximum_backward_into(&grad, &a, &b, &PairwiseBackwardOptions::default(), out)
             });
         }
     }

@@ -28,12 +28,12 @@ pub enum Ties {
 /// The options of [`minimum_backward`] and [`maximum_backward`].
 #[derive(Clone, Debug, Default)]
 #[must_use]
-pub struct PairwiseOptions {
+pub struct PairwiseBackwardOptions {
     ties: Ties,
     accumulate: bool,
 }
 
-impl PairwiseOptions {
+impl PairwiseBackwardOptions {
     /// Settles ties by this rule.
     pub fn new(ties: Ties) -> Self {
         Self { ties, accumulate: false }
@@ -56,11 +56,11 @@ impl PairwiseOptions {
 /// - `f16` and `bf16` are halved, summed and accumulated in `f32`, and rounded once.
 ///
 /// ```
-/// use rifflebox::{PairwiseOptions, View, minimum_backward};
+/// use rifflebox::{PairwiseBackwardOptions, View, minimum_backward};
 ///
 /// let (a, b) = (View::new(&[1.0f32, 2.0, 3.0], &[3])?, View::new(&[2.0f32], &[])?);
 /// let grad = View::new(&[1.0f32; 3], &[3])?;
-/// let (grad_a, grad_b) = minimum_backward(&grad, &a, &b, &PairwiseOptions::default())?;
+/// let (grad_a, grad_b) = minimum_backward(&grad, &a, &b, &PairwiseBackwardOptions::default())?;
 /// assert_eq!(grad_a.as_slice::<f32>()?, [1.0, 0.5, 0.0]);
 /// assert_eq!(grad_b.as_slice::<f32>()?, [1.5]);
 /// # Ok::<(), rifflebox::Error>(())
@@ -69,7 +69,7 @@ pub fn minimum_backward(
     grad: &View<'_>,
     a: &View<'_>,
     b: &View<'_>,
-    options: &PairwiseOptions,
+    options: &PairwiseBackwardOptions,
 ) -> Result<(Tensor, Tensor)> {
     in_operator("minimum_backward", || {
         Problem::checked(grad, a, b, Extreme::Smallest, options)?.allocating()
@@ -82,7 +82,7 @@ pub fn minimum_backward_into(
     grad: &View<'_>,
     a: &View<'_>,
     b: &View<'_>,
-    options: &PairwiseOptions,
+    options: &PairwiseBackwardOptions,
     out: (Option<&mut ViewMut<'_>>, Option<&mut ViewMut<'_>>),
 ) -> Result<()> {
     in_operator("minimum_backward", || {
@@ -102,11 +102,12 @@ pub fn minimum_backward_spec(
 /// The gradients of [`maximum`](crate::maximum), by the rules of [`minimum_backward`].
 ///
 /// ```
-/// use rifflebox::{PairwiseOptions, Ties, View, maximum_backward};
+/// use rifflebox::{PairwiseBackwardOptions, Ties, View, maximum_backward};
 ///
 /// let (a, b) = (View::new(&[1.0, 2.0, 3.0], &[3])?, View::new(&[2.0; 3], &[3])?);
 /// let grad = View::new(&[1.0; 3], &[3])?;
-/// let (grad_a, grad_b) = maximum_backward(&grad, &a, &b, &PairwiseOptions::new(Ties::Second))?;
+/// let options = PairwiseBackwardOptions::new(Ties::Second);
+/// let (grad_a, grad_b) = maximum_backward(&grad, &a, &b, &options)?;
 /// assert_eq!(grad_a.as_slice::<f64>()?, [0.0, 0.0, 1.0]);
 /// assert_eq!(grad_b.as_slice::<f64>()?, [1.0, 1.0, 0.0]);
 /// # Ok::<(), rifflebox::Error>(())
@@ -115,7 +116,7 @@ pub fn maximum_backward(
     grad: &View<'_>,
     a: &View<'_>,
     b: &View<'_>,
-    options: &PairwiseOptions,
+    options: &PairwiseBackwardOptions,
 ) -> Result<(Tensor, Tensor)> {
     in_operator("maximum_backward", || {
         Problem::checked(grad, a, b, Extreme::Largest, options)?.allocating()
@@ -127,7 +128,7 @@ pub fn maximum_backward_into(
     grad: &View<'_>,
     a: &View<'_>,
     b: &View<'_>,
-    options: &PairwiseOptions,
+    options: &PairwiseBackwardOptions,
     out: (Option<&mut ViewMut<'_>>, Option<&mut ViewMut<'_>>),
 ) -> Result<()> {
     in_operator("maximum_backward", || {
@@ -171,7 +172,7 @@ impl<'a> Problem<'a> {
         a: &'a View<'a>,
         b: &'a View<'a>,
         extreme: Extreme,
-        &PairwiseOptions { ties, accumulate }: &PairwiseOptions,
+        &PairwiseBackwardOptions { ties, accumulate }: &PairwiseBackwardOptions,
     ) -> Result<Self> {
         let rule = plan::Rule { dtype: grad.dtype(), extreme, ties, accumulate };
         Ok(Self { grad, a, b, specs: specs(grad, a, b)?, rule })

@@ -178,6 +178,10 @@ impl<'k, const N: usize> Walker<'k, N> {
                 rooms[n] = unsafe { Room::repeating(places[n], operands[n].size) };
                 places[n] = rooms[n].data();
             }
+            // A prefetch of null would walk the page tables each time.
+            for n in (0..N).filter(|&n| operands[n].role == Role::Skip) {
+                places[n] = rooms[n].data();
+            }
             let to_later: [_; N] = array::from_fn(|n| match stretches.get(index + skipped) {
                 Some(later) => later[n] - offsets[n],
                 None => stretches[index + skipped - stretches.len()][n] + to_next[n] - offsets[n],

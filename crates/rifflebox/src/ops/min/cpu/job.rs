@@ -48,7 +48,7 @@ impl<K: Key> Job<K> {
         let is_lengthwise = match layout.interleaved() {
             _ if layout.axes.is_empty() => true,
             1 => len >= short,
-            slices => slices < lanes && len >= LONG_BESIDE_NARROW,
+            _ => len >= LONG_BESIDE_NARROW && layout.inner_axes().all(|axis| axis.len < lanes),
         };
         let (tiling, block) =
             if is_lengthwise { cut_lengthwise(layout) } else { cut_side_by_side(layout, lanes) };

@@ -56,6 +56,11 @@ impl<'a> Batches<'a> {
         Self { groups, tree_axes, terms, most_terms }
     }
 
+    /// The most terms that a batch has in all.
+    pub(super) fn largest(&self) -> usize {
+        self.groups.lens.iter().product::<usize>() * self.most_terms
+    }
+
     /// The number of a group's trees, and their width.
     pub(super) fn trees(&self, group: &Tile<5>) -> (usize, usize) {
         let (trees, columns) = group.axes.split_at(self.tree_axes);

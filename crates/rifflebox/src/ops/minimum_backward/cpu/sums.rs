@@ -41,6 +41,9 @@ pub(super) unsafe fn run<W: Wide>(
     let groups = job.batches.groups.count();
     // SAFETY: the caller vouches for the operands, and each term of each group is in one task.
     with_workers(lockstep::nanos(len, size, 5), |workers| unsafe {
+        // A task holds a batch, the upper levels of its trees, and stages of the operands.
+        let task_bytes = 3 * job.batches.largest() * size_of::<W>();
+        let workers = workers.within_scratch(len.saturating_mul(size), task_bytes);
         // Few groups make few pieces, whose lengths may not even out.
         if workers.count() > 1 && groups < 4 * workers.count() {
             let span = workers.piece_len(groups * job.terms).max(job.batches.most_terms);

@@ -4,7 +4,8 @@ use crate::ops::minimum::reference::broadcast;
 use crate::testing::bytes::huge;
 use crate::testing::{Report, devices, slopes};
 use crate::{
-    PairwiseOptions, Tensor, Ties, f16, maximum, maximum_backward, minimum, minimum_backward,
+    PairwiseBackwardOptions, Tensor, Ties, f16, maximum, maximum_backward, minimum,
+    minimum_backward,
 };
 
 /// Small whole numbers keep every slope exact. At a tie, half for each is the slope across it, and
@@ -40,7 +41,7 @@ fn gradients_are_finite_differences() {
                 &grad.view(),
                 &both[0].view(),
                 &both[1].view(),
-                &PairwiseOptions::new(ties),
+                &PairwiseBackwardOptions::new(ties),
             )?;
             for (n, found) in [found.0, found.1].iter().enumerate() {
                 let steps = match ties {
@@ -67,7 +68,7 @@ fn gradients_are_finite_differences() {
 fn check_by_rule(rows: usize) {
     const PERIOD: usize = 1024;
     const COLUMNS: usize = 4099;
-    let (shape, options) = ([rows, COLUMNS], PairwiseOptions::default());
+    let (shape, options) = ([rows, COLUMNS], PairwiseBackwardOptions::default());
     let low = 1.0 / 256.0;
     let pattern = |on_first: f32, on_second: f32| {
         let values = [on_first, on_second, 0.0].map(f16::from_f32);

@@ -16,7 +16,7 @@ pub(super) const BOTH: Wanted = &[0, 1];
 #[derive(Debug)]
 pub(super) struct Backward {
     pub(super) extreme: Extreme,
-    pub(super) options: PairwiseOptions,
+    pub(super) options: PairwiseBackwardOptions,
     pub(super) wanted: Wanted,
 }
 
@@ -107,7 +107,7 @@ impl<'a> Case<'a> {
         let accumulate = !wanted.is_empty() && trials.rng.random_ratio(1, 3);
         let added_to = wanted.iter().filter(|_| accumulate);
         let old: Vec<_> = added_to.map(|&n| trials.gradients(dtype, shapes[n], is_odd)).collect();
-        let options = PairwiseOptions::new(trials.pick(&[Ties::Split, Ties::Second]));
+        let options = PairwiseBackwardOptions::new(trials.pick(&[Ties::Split, Ties::Second]));
         let call = Backward {
             extreme: trials.pick(&EXTREMES),
             options: options.accumulate(accumulate),

@@ -8,7 +8,7 @@ use rand::Rng;
 
 use crate::DType::{self, *};
 use crate::ErrorKind::{Memory, Type, Value};
-use crate::PairwiseOptions;
+use crate::PairwiseBackwardOptions;
 use crate::ops::minimum::tests::case::{EXTREMES, any_shapes};
 use crate::primitives::order::Extreme;
 use crate::testing::FLOATS;
@@ -208,12 +208,13 @@ fn refusals() {
         ([(F32, &[1 << 57]), (F32, &[]), (F32, &[1 << 57])], Memory, "cannot allocate"),
     ];
     for extreme in EXTREMES {
-        let call = |wanted| Backward { extreme, options: PairwiseOptions::default(), wanted };
+        let call =
+            |wanted| Backward { extreme, options: PairwiseBackwardOptions::default(), wanted };
         for (inputs, kind, message) in table {
             trials.refuses(&call(BOTH), &inputs, kind, message, None);
         }
         let adding =
-            Backward { options: PairwiseOptions::default().accumulate(true), ..call(BOTH) };
+            Backward { options: PairwiseBackwardOptions::default().accumulate(true), ..call(BOTH) };
         trials.refuses_to_accumulate(&adding, &[pair; 3]);
         let inputs = [("grad", &[2, 3][..]), ("a", &[2, 3]), ("b", &[3])]
             .map(|(name, shape)| (name, trials.gradients(F32, shape, false)));

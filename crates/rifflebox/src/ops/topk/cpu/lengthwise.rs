@@ -30,6 +30,10 @@ pub(super) unsafe fn rank<K: Key>(
 ) -> Result<()> {
     let tiling = layout.lengthwise(layout.interleaved().min(TILE_BYTES / size_of::<K>()));
     let (len, k) = (layout.len, job.plan.k);
+    let task_bytes = tiling.width() * (Shortlist::<K>::bytes(k) + BLOCK * size_of::<K>());
+    let input_bytes = (job.plan.slices.count() * len).saturating_mul(size_of::<K>());
+    // A large k is allowed more scratch, and needs its threads for the sort.
+    let workers = if k < BLOCK { workers.within_scratch(input_bytes, task_bytes) } else { workers };
     let parts = tiling.parts(workers, len, LEAST_PART.max(4 * k));
     if parts.count() > 1 {
         // SAFETY: the caller vouches for the job.

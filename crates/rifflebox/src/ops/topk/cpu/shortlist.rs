@@ -29,6 +29,8 @@ pub(super) struct Shortlist<K: Key> {
     /// The least key that is listed. There is none once `k` items have the greatest.
     bar: Option<K>,
     is_look_due: bool,
+    /// Where the last look ahead ended. A second look at those elements would find no more.
+    looked_until: usize,
 }
 
 /// Room for keys that are put out of order, which the lists of a task share.
@@ -38,14 +40,19 @@ impl<K: Key> Shortlist<K> {
     /// For a slice, or a part of one, of `len` elements.
     pub(super) fn new(k: usize, len: usize) -> Result<Self> {
         let items = vec_with_capacity(len.min(Self::full(k) + BATCH))?;
-        Ok(Self { k, items, bar: Some(K::MIN), is_look_due: true })
+        Ok(Self { k, items, bar: Some(K::MIN), is_look_due: true, looked_until: 0 })
     }
 
     /// The lists of all the parts of a slice, in order, as one to be sorted.
     pub(super) fn joined(k: usize, parts: Vec<Self>) -> Result<Self> {
         let mut items = vec_with_capacity(parts.iter().map(|part| part.items.len()).sum())?;
         parts.into_iter().for_each(|part| items.extend_from_slice(&part.items));
-        Ok(Self { k, items, bar: None, is_look_due: false })
+        Ok(Self { k, items, bar: None, is_look_due: false, looked_until: 0 })
+    }
+
+    /// The memory of a list that is full.
+    pub(super) fn bytes(k: usize) -> usize {
+        (Self::full(k) + BATCH) * size_of::<Item<K>>()
     }
 
     fn full(k: usize) -> usize {
@@ -54,7 +61,7 @@ impl<K: Key> Shortlist<K> {
 
     pub(super) fn clear(&mut self) {
         self.items.clear();
-        (self.bar, self.is_look_due) = (Some(K::MIN), true);
+        (self.bar, self.is_look_due, self.looked_until) = (Some(K::MIN), true, 0);
     }
 
     /// Takes in one of the rows, which holds the slice's next elements from position `first` on.
@@ -80,11 +87,12 @@ impl<K: Key> Shortlist<K> {
         let hands = (2 * k).next_multiple_of(Filter::<K, S>::LANES);
         while let Some(mut bar) = self.bar.filter(|_| at < row.len()) {
             let look = (row.len() - at).min(LOOK_BYTES / size_of::<K>() + LOOK_PER_PLACE * k);
-            if self.is_look_due && look >= LEAST_HAND * hands {
+            if self.is_look_due && first + at >= self.looked_until && look >= LEAST_HAND * hands {
                 let maxima = spare.room(hands)?;
                 filter.deal(&row[at..at + look], maxima);
                 bar = bar.max(kth_best(maxima, k).0);
                 (self.bar, self.is_look_due) = (Some(bar), false);
+                self.looked_until = first + at + look;
             }
             while at < row.len() && self.items.len() < Self::full(k) {
                 let mut passing = filter.passing(row, at, bar);

@@ -27,11 +27,16 @@ pub(crate) struct Layout<'a> {
 }
 
 impl Layout<'_> {
-    /// How many slices lie between two elements of one, along the innermost axis.
-    pub(crate) fn interleaved(&self) -> usize {
+    /// The axes along which slices lie between two elements of one, innermost first.
+    pub(crate) fn inner_axes(&self) -> impl Iterator<Item = &Axis<3>> {
         let is_inside =
             |axis: &&Axis<3>| (1..self.step.unsigned_abs()).contains(&axis.steps[X].unsigned_abs());
-        self.axes.last().filter(is_inside).map_or(1, |axis| axis.len)
+        self.axes.iter().rev().take_while(is_inside)
+    }
+
+    /// How many such slices there are along the innermost axis.
+    pub(crate) fn interleaved(&self) -> usize {
+        self.inner_axes().next().map_or(1, |axis| axis.len)
     }
 
     /// Tiles of up to `width` slices, to be read lengthwise.
