@@ -4,7 +4,7 @@ pub(crate) mod cpu;
 #[cfg(feature = "cuda")]
 pub(crate) mod cuda;
 
-use crate::tensor::Axes;
+use crate::tensor::{Axes, volume};
 use crate::{DType, Error, Result, View};
 
 /// The end of the order that a call looks for.
@@ -43,6 +43,6 @@ unsafe impl Sync for Slices {}
 
 impl Slices {
     pub(crate) fn count(&self) -> usize {
-        self.axes.iter().map(|axis| axis.len).product()
+        volume(&self.axes)
     }
 }

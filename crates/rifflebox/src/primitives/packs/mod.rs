@@ -8,7 +8,7 @@ use crate::cuda::{
     DevicePointer, ELEMENT, PRELUDE, Program, Queue, Source, VECTOR, WALK, Walk, source,
 };
 use crate::primitives::copy::cuda::staging::common_alignment;
-use crate::tensor::{Axes, Axis};
+use crate::tensor::{Axes, Axis, volume};
 
 pub(crate) const HEADERS: &[Source] = &[PRELUDE, WALK, ELEMENT, source!("packs.cuh")];
 
@@ -98,7 +98,7 @@ impl<const N: usize> Arrays<N> {
                 from_fn(|n| self.data[n].wrapping_offset(columns.start as isize * inner.steps[n]));
             let operands = Self { data, ..*self }.operands(inner, outer.iter());
             let walked = self.walked(outer, Axis { len: columns.len(), ..inner }, per_pack, across);
-            let count: usize = walked.iter().map(|axis| axis.len).product();
+            let count = volume(&walked);
             let packs =
                 Packs { operands, count: count as u64, walk: Walk::new(walked.into_iter()) };
             let (kernel, per_thread) = match per_pack {
@@ -118,7 +118,7 @@ impl<const N: usize> Arrays<N> {
             self.transposed_axis(inner, outer).filter(|_| inner.len * self.size > STRIP_BYTES);
         let grain = if across.is_some() { STRIP_BYTES / self.size } else { per_pack };
         let whole = inner.len / grain * grain;
-        let is_small = axes.iter().map(|axis| axis.len).product::<usize>() < LEAST_FOR_LEFTOVERS;
+        let is_small = volume(axes) < LEAST_FOR_LEFTOVERS;
         if whole == inner.len {
             launch(0..whole, per_pack, across)
         } else if whole == 0 || is_small {

@@ -5,7 +5,7 @@ use std::ffi::CStr;
 use crate::cuda::{VECTOR, WARP};
 use crate::ops::min::plan::Search;
 use crate::primitives::copy::cuda::staging::{FREE_GAP, common_alignment};
-use crate::tensor::Axis;
+use crate::tensor::{Axis, volume};
 
 pub(super) const THREADS: usize = 256;
 pub(super) const MAX_TEAM: usize = 1024;
@@ -81,8 +81,7 @@ impl Route {
 
 /// The length of a slice, and its step if it has one axis.
 pub(super) fn line(search: &Search) -> (usize, isize) {
-    let len = search.within.iter().map(|axis| axis.len).product();
-    (len, search.within.last().map_or(0, |axis| axis.steps[0]))
+    (volume(&search.within), search.within.last().map_or(0, |axis| axis.steps[0]))
 }
 
 struct Shape<'a> {

@@ -10,7 +10,7 @@ use crate::primitives::order::Extreme;
 use crate::primitives::packs::{
     Arrays, ELEMENTS_PER_THREAD, HEADERS, Operand, THREADS, VECTORS_PER_THREAD,
 };
-use crate::tensor::{Axes, Axis};
+use crate::tensor::{Axes, Axis, volume};
 
 /// A block adds up 2^11 terms.
 const TILE_BITS: u32 = 11;
@@ -108,8 +108,7 @@ unsafe fn sum(
     let has_vectors =
         arrays.take_vectors(&operands) && (inner.len * arrays.size).is_multiple_of(VECTOR);
 
-    let count = |axes: &Axes<5>| axes.iter().map(|axis| axis.len).product::<usize>();
-    let (sums, mut terms) = (count(&kept), count(&by_term));
+    let (sums, mut terms) = (volume(&kept), volume(&by_term));
     let bits = |count: usize| count.next_power_of_two().ilog2();
     let most_bits = TILE_BITS - if terms_are_inner { 0 } else { bits(sums).min(LEAST_SUM_BITS) };
     let mut job = SumJob {

@@ -8,7 +8,7 @@ use crate::cuda::{
 };
 use crate::primitives::copy::cuda::staging::common_alignment;
 use crate::primitives::indices::cuda::{LOOKUP, Lookup, watch_indices};
-use crate::tensor::{Axes, Axis, dense_bytes, in_memory_order, merged};
+use crate::tensor::{Axes, Axis, dense_bytes, in_memory_order, merged, volume};
 
 const THREADS: usize = 256;
 /// On an H100, half or twice this is up to a tenth slower.
@@ -93,10 +93,6 @@ struct Call<'a> {
     outer_axes: usize,
 }
 
-fn count(axes: &[Axis<4>]) -> usize {
-    axes.iter().map(|axis| axis.len).product()
-}
-
 impl<'a> Call<'a> {
     fn new(placement: &'a Placement<'a>, alarm: DevicePointer) -> Self {
         let walked = |&axis| {
@@ -125,7 +121,7 @@ impl<'a> Call<'a> {
             out_bytes: 0,
             slab_bytes: Divisor::default(),
             slab_items: 0,
-            count: count(axes) as u64,
+            count: volume(axes) as u64,
             walk: Walk::new(axes.iter().copied()),
         }
     }
@@ -142,7 +138,7 @@ impl<'a> Call<'a> {
 
     /// The gradients and the bytes of a slab: the slices that lie side by side in `out`.
     fn slab(&self) -> (usize, usize) {
-        let slices = count(&self.slices[self.outer_axes..]);
+        let slices = volume(&self.slices[self.outer_axes..]);
         (slices * self.gradients.len, slices * self.rows.len * self.placement.dtype.size())
     }
 

@@ -7,7 +7,7 @@ use fearless_simd::Level;
 use super::reader::Spacing;
 use super::{Key, Reader};
 use crate::cpu::Workers;
-use crate::tensor::{Axes, Axis};
+use crate::tensor::{Axes, Axis, volume};
 
 /// Where the steps of each array are in an axis.
 pub(crate) const X: usize = 0;
@@ -52,7 +52,7 @@ pub(crate) struct Tile {
 
 impl Tiling {
     pub(crate) fn count(&self) -> usize {
-        self.walk.iter().map(|axis| axis.len).product()
+        volume(&self.walk)
     }
 
     /// How many slices a full tile has.
