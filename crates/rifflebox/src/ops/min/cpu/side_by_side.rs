@@ -116,11 +116,16 @@ pub(super) fn end_round<K: Key>(
     marks: &[K],
     indices: &mut [i64],
 ) {
-    let before = first as i64 - 1;
-    dispatch!(level, _simd => {
-        for (index, &mark) in indices.iter_mut().zip(marks) {
-            let mark = mark.into() & i64::from(u8::MAX);
-            *index = if is_fresh || mark != 0 { before + mark } else { *index };
-        }
-    });
+    dispatch!(level, _simd => marks_to_indices(first as i64 - 1, is_fresh, marks, indices));
+}
+
+/// In a closure, the arguments would be read again after each store, and nothing vectorised.
+#[inline(always)]
+fn marks_to_indices<K: Key>(before: i64, is_fresh: bool, marks: &[K], indices: &mut [i64]) {
+    let pairs = indices.iter_mut().zip(marks.iter().map(|&mark| mark.into() & i64::from(u8::MAX)));
+    if is_fresh {
+        pairs.for_each(|(index, mark)| *index = before + mark);
+    } else {
+        pairs.for_each(|(index, mark)| *index = if mark != 0 { before + mark } else { *index });
+    }
 }

@@ -8,7 +8,7 @@ pub(crate) const HEADERS: &[Source] =
 
 pub(crate) const THREADS: u32 = 256;
 pub(crate) const SECTOR: usize = 32;
-pub(crate) const LINE: usize = 128;
+pub(super) const LINE: usize = 128;
 pub(crate) const MAX_SEGMENTS: usize = 128;
 
 /// A gap of up to a sector between two elements costs nothing to read.

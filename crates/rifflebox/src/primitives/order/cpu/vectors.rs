@@ -23,8 +23,11 @@ pub(crate) fn lanes<K: Key>(level: Level) -> usize {
 /// A vector must be readable at `source`.
 #[inline(always)]
 pub(crate) unsafe fn load<K: Key, S: Simd>(simd: S, source: *const K) -> Vector<K, S> {
-    // SAFETY: the caller vouches for the elements.
-    let elements = unsafe { std::slice::from_raw_parts(source, Vector::<K, S>::LEN) };
+    // SAFETY: the caller vouches for the elements. Without the hint, each load tests for null.
+    let elements = unsafe {
+        std::hint::assert_unchecked(!source.is_null());
+        std::slice::from_raw_parts(source, Vector::<K, S>::LEN)
+    };
     Vector::<K, S>::from_slice(simd, elements)
 }
 
