@@ -33,8 +33,7 @@ static PROGRAM: TypedProgram = typed_program! {
         ("MAX_TURNS", MAX_TURNS as u32),
         ("ALONG_LOADS", ALONG_LOADS as u32),
         ("ACROSS_LOADS", ACROSS_LOADS as u32),
-
-("RESIDENT_BLOCKS", RESIDENT_BLOCKS as u32),
+        ("RESIDENT_BLOCKS", RESIDENT_BLOCKS as u32),
     ],
 };
 

@@ -27,8 +27,7 @@ pub(super) static PROGRAM: TypedProgram = typed_program! {
     headers: &[HEADERS, &[JOB, CUT, source!("groups.cuh"), source!("bitonic.cuh")]],
     constants: [
         ("DIGIT_BITS", DIGIT_BITS),
-
-("GROUP_THREADS", GROUP_THREADS as u32),
+        ("GROUP_THREADS", GROUP_THREADS as u32),
         ("GROUP_LOADS", GROUP_LOADS as u32),
         ("MAX_THREADS", MAX_THREADS as u32),
     ],
