@@ -58,6 +58,7 @@ NEARBY = (
     Lookup((5_000_011, 3), "f64"),
     Lookup((1 << 24,)),
     Lookup((8192, 8192), axis=1),
+    Lookup((32, 1080, 1920, 3), "u8", axis=3),
     Lookup((64, 4096, 256), axis=1),
     Lookup((1 << 20, 64), kind="Zipf"),
     Lookup((1 << 23, 4), kind="Zipf"),

@@ -149,6 +149,21 @@ fn each_axis_with_each_type_of_index() {
 }
 
 #[test]
+fn many_slices_that_fit_a_vector() {
+    let trials = &mut Trials::on_every_backend();
+    for (run, most) in [(1, 17), (2, 9), (3, 6), (4, 5), (8, 3), (16, 2)] {
+        for (size, count) in (1..=most).flat_map(|size| (1..=most).map(move |count| (size, count)))
+        {
+            let shape = [trials.pick(&[63, 64, 65, 100, 301]), size, run];
+            let layouts = [(); 3].map(|()| trials.pick(&[Dense, Dense, Dense, Shifted, Any]));
+            let faults = trials.pick(&[0, 0, 0, 1]);
+            check(trials, (U8, &shape, 1), (I64, count, faults), layouts);
+        }
+    }
+    check(trials, (U8, &[500_003, 3], 1), (I32, 3, 0), [Dense; 3]);
+}
+
+#[test]
 fn indices_at_the_ends_of_the_axis_and_of_their_type() {
     let trials = &mut Trials::on_every_backend();
     for index_type in INTEGERS {

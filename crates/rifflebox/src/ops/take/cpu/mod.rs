@@ -4,6 +4,7 @@
 //! it does not. A tile's indices are checked and turned into rows once, however many slices of `x`
 //! they serve. The search for the first bad index runs only if a tile has seen one.
 
+mod shuffled;
 mod streamed;
 mod tile;
 
@@ -67,7 +68,7 @@ pub(super) unsafe fn gather(gather: &Gather<'_>, check: bool) -> Result<()> {
                     run,
                 };
                 // SAFETY: the caller vouches for the walk, and no other task has this tile.
-                unsafe { tile.copy(order, &mut writer) };
+                unsafe { tile.shuffle(level).copy(order, &mut writer) };
             });
         });
     });
