@@ -154,16 +154,22 @@ impl<'k, const N: usize> Walker<'k, N> {
         let sizes: [_; N] = array::from_fn(|n| if is_dense(n) { operands[n].size } else { 0 });
         let lead = AHEAD_BLOCKS * block;
         let mut streamed = [None; N];
-        for n in (0..N).filter(|&n| *streams && is_direct(n) && len >= lead) {
+        // Short stretches fill whole lines only if each goes on where the last one ended.
+        let has_whole_lines = |n: usize| match stretches[..] {
+            _ if len >= lead => true,
+            [first, second, ..] => second[n] - first[n] == (len * sizes[n]) as isize,
+            _ => false,
+        };
+        for n in (0..N).filter(|&n| *streams && is_direct(n) && has_whole_lines(n)) {
             if operands[n].role == Role::Write {
-                streamed[n] = Some(stages[n].room(CHUNK_BLOCKS * 2 * LINE)?);
+                streamed[n] = Some(stages[n].room(AHEAD_BLOCKS * 2 * LINE)?);
             }
         }
         let chunk = match streamed.iter().any(Option::is_some) {
-            true => CHUNK_BLOCKS * block,
+            true if len >= lead => CHUNK_BLOCKS * block,
             // The last part of a stretch prefetches the next one.
             false if is_large && len >= 2 * lead => (len - lead).next_multiple_of(block),
-            false => len,
+            _ => len,
         };
         let fetched: [_; N] = array::from_fn(|n| is_large && is_direct(n) && streamed[n].is_none());
         // The stretch that is prefetched once this one is.
@@ -227,27 +233,40 @@ mod tests {
     use crate::cpu::level;
 
     /// Whether a call streams depends on the processor, so the operators' tests may never do it.
-    #[test]
-    fn streams_rows_that_begin_and_end_anywhere_in_a_line() {
+    fn assert_streams_rows(len: usize, [input_pitch, output_pitch]: [usize; 2]) {
+        const ROWS: usize = 100;
         // SAFETY: both operands hold bytes, and the second is writable.
         let invert =
             |_, blocks: &Blocks<2>| unsafe { blocks.map_into(1, |[x, _]: [*const u8; 2]| !*x) };
         let mode = Mode { level: level(), stores: Stores::Streaming };
-        let (rows, pitch) = (40, 2 * AHEAD_BLOCKS * LINE + 1);
-        let mut input: Vec<u8> = (0..rows * pitch).map(|at| (at % 251) as u8).collect();
+        let mut input: Vec<u8> = (0..ROWS * input_pitch).map(|at| (at % 251) as u8).collect();
+        let mut found = vec![0; ROWS * output_pitch];
+        let operands = [(&mut input, Role::Read), (&mut found, Role::Write)]
+            .map(|(bytes, role)| Operand { data: bytes.as_mut_ptr(), size: 1, role });
+        let steps = [input_pitch as isize, output_pitch as isize];
+        let axes = [Axis { len: ROWS, steps }, Axis { len, steps: [1; 2] }];
+        let mut walker = Walker { streams: true, ..Walker::new(&invert, mode) };
+        // SAFETY: the rows are in both vectors, and the walker is dropped before they are read.
+        unsafe { walker.walk(operands, &axes, [0; 2], [0; 2]) }.unwrap();
+        drop(walker);
+        let expected = input.chunks(input_pitch).flat_map(|row| {
+            (0..output_pitch).map(|column| if column < len { !row[column] } else { 0 })
+        });
+        assert!(expected.eq(found), "rows of {len}");
+    }
+
+    #[test]
+    fn streams_rows_that_begin_and_end_anywhere_in_a_line() {
+        let pitch = 2 * AHEAD_BLOCKS * LINE + 1;
         for len in [AHEAD_BLOCKS * LINE, pitch - 70, pitch - 1, pitch] {
-            let mut found = vec![0; input.len()];
-            let operands = [(&mut input, Role::Read), (&mut found, Role::Write)]
-                .map(|(bytes, role)| Operand { data: bytes.as_mut_ptr(), size: 1, role });
-            let axes =
-                [Axis { len: rows, steps: [pitch as isize; 2] }, Axis { len, steps: [1; 2] }];
-            let mut walker = Walker { streams: true, ..Walker::new(&invert, mode) };
-            // SAFETY: the rows are in both vectors, and the walker is dropped before they are read.
-            unsafe { walker.walk(operands, &axes, [0; 2], [0; 2]) }.unwrap();
-            drop(walker);
-            let expected =
-                input.iter().enumerate().map(|(at, x)| if at % pitch < len { !x } else { 0 });
-            assert!(expected.eq(found), "rows of {len}");
+            assert_streams_rows(len, [pitch; 2]);
+        }
+    }
+
+    #[test]
+    fn streams_short_rows_that_follow_each_other() {
+        for len in [769, 1024, 1100, AHEAD_BLOCKS * LINE - 1] {
+            assert_streams_rows(len, [len + 9, len]);
         }
     }
 }

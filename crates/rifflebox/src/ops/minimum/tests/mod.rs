@@ -103,6 +103,7 @@ fn operands_in_different_layouts() {
 fn more_than_32_megabytes() {
     let trials = &mut Trials::on_every_backend();
     check(trials, F64, [&[4_200_001], &[]], [Shifted; 3]);
+    check(trials, I64, [&[16_000, 153], &[16_000, 1]], [Dense; 3]);
 }
 
 #[test]
