@@ -9,6 +9,9 @@ use crate::cpu::{Workers, filled_vec};
 /// Below this, counting digits costs more than comparing.
 const FEW: usize = 96;
 
+/// The same, for keys in which more than 32 bits vary.
+const FEW_WIDE: usize = 512;
+
 /// Up to this many items and their spare copy stay in a 1 MB cache.
 pub(crate) const CACHED: usize = 1 << 15;
 
@@ -37,11 +40,11 @@ pub(crate) fn sort<K: Key>(items: &mut [Keyed<K>], workers: Workers<'_>) -> Resu
 }
 
 fn sort_with_spare<K: Key>(items: &mut [Keyed<K>], spare: &mut [Keyed<K>], workers: Workers<'_>) {
-    if items.len() < FEW {
+    let first: u64 = items.first().map_or(0, |item| item.key.into());
+    let varying = items.iter().fold(0, |bits, item| bits | (item.key.into() ^ first));
+    if items.len() < if varying.count_ones() > u32::BITS { FEW_WIDE } else { FEW } {
         return items.sort_by_key(|item| item.key.into());
     }
-    let first: u64 = items[0].key.into();
-    let varying = items.iter().fold(0, |bits, item| bits | (item.key.into() ^ first));
     // Twice as many narrow items fit, but threads are better off with buckets.
     let is_narrow_and_serial = size_of::<Keyed<K>>() <= 8 && workers.count() == 1;
     let cached = if is_narrow_and_serial { 2 * CACHED } else { CACHED };

@@ -20,7 +20,7 @@ fn stable_order(keys: &[u64]) -> Vec<u32> {
 
 #[test]
 fn the_cpu_matches_a_stable_sort() {
-    for count in [0, 1, 95, 96, 97, 2047, 2048, CACHED, CACHED + 1, 200_000] {
+    for count in [0, 1, 95, 96, 97, 511, 512, 2047, 2048, CACHED, CACHED + 1, 200_000] {
         for mask in MASKS {
             let keys = random_keys(count, mask);
             let mut items: Vec<_> =
