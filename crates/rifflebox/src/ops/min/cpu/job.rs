@@ -44,7 +44,12 @@ impl<K: Key> Job<K> {
         let (level, &Layout { len, size, .. }) = (cpu::level(), layout);
         let lanes = lanes::<K>(level);
         // Below this length, transposing a slice costs less than reducing its vectors across lanes.
-        let short = if size > 2 { 32 } else { 64 };
+        // On Zen 3, slices of 16 to 31 `i64` are up to 1.4 times as fast lengthwise, but not floats.
+        let short = match size {
+            1 | 2 => 64,
+            8 if !order.has_floats() => (4 * lanes).max(16),
+            _ => 32,
+        };
         let is_lengthwise = match layout.interleaved() {
             _ if layout.axes.is_empty() => true,
             1 => len >= short,

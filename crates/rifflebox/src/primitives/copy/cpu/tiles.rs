@@ -27,7 +27,7 @@ pub(super) unsafe fn transpose(level: Level, block: Block<'_>) {
     // SAFETY: an area asks only for columns below its width.
     let column =
         move |index: usize| unsafe { columns.get_unchecked(index).wrapping_offset(offset) };
-    let area = Area { column, is_kept: |_| true, width: columns.len(), rows, target, pitch };
+    let area = Area { column, width: columns.len(), rows, kept: rows, target, pitch };
     // SAFETY: the caller vouches for the block.
     unsafe { area.cover::<false>(level, run) }
 }
@@ -42,7 +42,7 @@ pub(super) unsafe fn spread(level: Level, pixels: Runs, planes: usize, pitch: is
     let Runs { source, source_step, target, count: width, len: run, .. } = pixels;
     let column = move |index: usize| source.wrapping_offset(index as isize * source_step);
     let rows = planes.max(VECTOR >> run.trailing_zeros());
-    let area = Area { column, is_kept: move |row| row < planes, width, rows, target, pitch };
+    let area = Area { column, width, rows, kept: planes, target, pitch };
     // SAFETY: the caller vouches for the pixels.
     unsafe {
         // Ordinary loads are up to a tenth faster in the cache.
@@ -51,18 +51,18 @@ pub(super) unsafe fn spread(level: Level, pixels: Runs, planes: usize, pitch: is
 }
 
 #[derive(Clone, Copy)]
-struct Area<Column, IsKept> {
+struct Area<Column> {
     /// Where a column starts in the source.
     column: Column,
-    /// Whether a row of a tile is stored.
-    is_kept: IsKept,
     width: usize,
     rows: usize,
+    /// The rows that are stored. They are fewer only if the area is one tile high, and has gaps.
+    kept: usize,
     target: *mut u8,
     pitch: isize,
 }
 
-impl<Column: Fn(usize) -> *const u8 + Copy, IsKept: Fn(usize) -> bool + Copy> Area<Column, IsKept> {
+impl<Column: Fn(usize) -> *const u8 + Copy> Area<Column> {
     /// # Safety
     ///
     /// The area must hold a tile of runs of this length, be writable where kept, and be readable.
@@ -115,7 +115,7 @@ impl<Column: Fn(usize) -> *const u8 + Copy, IsKept: Fn(usize) -> bool + Copy> Ar
                     vectors = if N > 8 { shuffle(shuffler, vectors) } else { vectors };
                     let corner = self.target.offset(top as isize * self.pitch).add(left * run);
                     for (index, &vector) in vectors.iter().enumerate() {
-                        if (self.is_kept)(index) {
+                        if !GAPS || index < self.kept {
                             S::store(vector, corner.offset(index as isize * self.pitch));
                         }
                     }

@@ -152,7 +152,7 @@ impl<K: Key> Order<K> {
 
     /// The compiler lifts this test out of loops, so floats and integers share their kernels.
     #[inline(always)]
-    fn has_floats(self) -> bool {
+    pub(crate) fn has_floats(self) -> bool {
         size_of::<K>() > 1 && self.is_float
     }
 }
