@@ -21,26 +21,26 @@ impl Tile<'_> {
     /// As for [`Self::copy`].
     pub(super) unsafe fn shuffle(self, level: Level) -> Self {
         let Self { run, slices, .. } = self;
-        let (from, to) = (self.size.saturating_mul(run), self.rows.len() * run);
-        let suits = (1..=VECTOR).contains(&from)
-            && to <= VECTOR
+        let (source_bytes, target_bytes) = (self.size.saturating_mul(run), self.rows.len() * run);
+        let suits = (1..=VECTOR).contains(&source_bytes)
+            && target_bytes <= VECTOR
             && slices >= LEAST_SLICES
-            && self.slice_steps == [from as isize, to as isize]
+            && self.slice_steps == [source_bytes as isize, target_bytes as isize]
             && self.row_steps[0] == run as isize
             && (self.row_steps[1] == run as isize || self.rows.len() == 1);
         if !suits {
             return self;
         }
-        let together = VECTOR / from.max(to);
+        let together = VECTOR / source_bytes.max(target_bytes);
         let picks: [u8; VECTOR] = std::array::from_fn(|byte| {
-            let row = self.rows[byte % to / run];
+            let row = self.rows[byte % target_bytes / run];
             if row < self.size {
-                (byte / to * from + row * run + byte % run) as u8
+                (byte / target_bytes * source_bytes + row * run + byte % run) as u8
             } else {
                 u8::MAX
             }
         });
-        let vectors = (slices - VECTOR.div_ceil(from.min(to))) / together;
+        let vectors = (slices - VECTOR.div_ceil(source_bytes.min(target_bytes))) / together;
         dispatch!(level, simd => {
             let picks = u8x16::simd_from(simd, picks);
             for vector in 0..vectors {

@@ -38,6 +38,7 @@ pub(super) unsafe fn sum(sums: &Sums<'_>, check: bool) -> Result<()> {
     let (plan, reader) = (Plan::new(sums, offsets.as_deref()), RowReader::new(sums.indices));
     with_workers(plan.nanos(), |workers| {
         let workers = workers.at_most(plan.max_threads());
+        let plan = plan.narrowed_for(workers, sums);
         let tiling = SideBySide::new(sums);
         if tiling.is_none()
             && let Some(workers) = plan.in_one_pass(workers)

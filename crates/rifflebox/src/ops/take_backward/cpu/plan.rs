@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::super::{RUN, Sums};
 use super::runs::Runs;
+use super::scalars::scratch_bytes;
 use super::slots::Strip;
 use crate::cpu::{self, LINE, Stores, Workers};
 use crate::tensor::{Axes, Axis, for_each_offset, volume};
@@ -19,6 +20,15 @@ const MAX_ROW_BITS: u32 = 24;
 
 /// A strip of this many columns leaves a bucket enough rows to be worth starting.
 const STRIP: usize = 4096;
+
+/// Strips are made narrower for threads to share, but not below this.
+const NARROWEST_STRIP: usize = 128;
+
+/// This many strips to a thread even out their loads.
+const STRIPS_OF_THREAD: usize = 2;
+
+/// With fewer rows than this to a thread, buckets make too few tasks.
+const ROWS_OF_THREAD: usize = 64;
 
 /// With fewer positions, rows and columns than this, a strip costs more to start than to sum.
 const FEW: usize = 32;
@@ -44,6 +54,24 @@ pub(super) struct Plan<'a> {
 impl<'a> Plan<'a> {
     /// `offsets` are those of the positions in the gradient, if they are not evenly spaced.
     pub(super) fn new(sums: &Sums<'_>, offsets: Option<&'a [isize]>) -> Self {
+        Self::with_strips_up_to(STRIP, sums, offsets)
+    }
+
+    /// Cuts a few long rows into enough strips for all the threads, if it can.
+    pub(super) fn narrowed_for(self, workers: Workers<'_>, sums: &Sums<'_>) -> Self {
+        let slices = self.strip_count() / self.columns.div_ceil(self.width());
+        let widest = slices * self.columns / (STRIPS_OF_THREAD * workers.count());
+        let suits = workers.count() > 1
+            && self.rows < ROWS_OF_THREAD * workers.count()
+            && (NARROWEST_STRIP..self.width()).contains(&widest);
+        if !suits {
+            return self;
+        }
+        let per_line = LINE / self.term_size;
+        Self::with_strips_up_to(widest / per_line * per_line, sums, self.first.offsets)
+    }
+
+    fn with_strips_up_to(widest: usize, sums: &Sums<'_>, offsets: Option<&'a [isize]>) -> Self {
         let (positions, rows, axes) = (sums.indices.view.len(), sums.indices.size, &sums.columns);
         let row_steps = [sums.positions.last().map_or(0, |axis| axis.steps[0]), sums.row_step];
         // A strip lies across the rows only if that is the shorter way in `grad` or in `out`.
@@ -51,11 +79,11 @@ impl<'a> Plan<'a> {
             (0..2).any(|array| axis.steps[array].unsigned_abs() < row_steps[array].unsigned_abs())
         };
         let mut along = axes.len().checked_sub(1).filter(|&last| is_inner(&axes[last]));
-        let mut most_columns = STRIP;
+        let mut most_columns = widest;
         let per_slice = along.map_or(1, |axis| axes[axis].len).saturating_mul(positions + rows);
         if per_slice < FEW || along.is_none() && per_slice <= CACHED_TERMS / LEAST_SLICES {
             along = (0..axes.len()).max_by_key(|&axis| axes[axis].len);
-            most_columns = STRIP.min(CACHED_TERMS / per_slice);
+            most_columns = widest.min(CACHED_TERMS / per_slice);
         }
         let Axis { len: columns, steps: column_steps } =
             along.map_or(Axis { len: 1, steps: [0; 2] }, |axis| axes[axis]);
@@ -114,13 +142,13 @@ impl<'a> Plan<'a> {
     /// are the faster way. A strip takes one thread, and reads the indices anew.
     pub(super) fn in_one_pass<'w>(&self, workers: Workers<'w>) -> Option<Workers<'w>> {
         let (strips, threads) = (self.strip_count(), workers.count());
-        let table_bytes = self.rows * (self.sum_size() + size_of::<u8>());
+        let (table_bytes, full_run_bytes) =
+            scratch_bytes(self.rows, self.positions, self.sum_size());
         let suits = self.width() == 1
             && self.first.offsets.is_none()
             && self.positions / 2 >= self.rows
             && table_bytes <= ONE_PASS_BYTES
             && (threads.div_ceil(2)..=4 * threads).contains(&strips);
-        let full_run_bytes = self.positions / RUN * (self.sum_size() + 2 * size_of::<u32>());
         suits.then(|| workers.within_scratch(self.grad_bytes(), table_bytes + full_run_bytes))
     }
 
@@ -147,7 +175,7 @@ impl<'a> Plan<'a> {
 
     /// Whether there are enough to even out the threads' loads.
     pub(super) fn has_strips_for(&self, workers: Workers<'_>) -> bool {
-        self.strip_count() >= 2 * workers.count()
+        self.strip_count() >= STRIPS_OF_THREAD * workers.count()
     }
 
     /// Whether one thread would be at this bucket long after the others were done.
@@ -157,7 +185,8 @@ impl<'a> Plan<'a> {
             return bucket.terms + bucket.rows().len() > share / 4;
         }
         // Sorting narrow terms takes longer than adding them, and parts those that share a line.
-        bucket.terms > if self.is_narrow() { 2 * share } else { share / 4 }
+        // Wide ones are shared by whole runs, in buckets well above the average.
+        bucket.terms > if self.is_narrow() { 2 * share } else { (share / 2).max(2 * RUN) }
     }
 
     fn sum_size(&self) -> usize {

@@ -33,6 +33,12 @@ struct FullRun<S> {
     sum: S,
 }
 
+/// What a [`Scalars`] holds in open runs and in full ones, if a sum has `sum_size` bytes.
+pub(super) fn scratch_bytes(rows: usize, positions: usize, sum_size: usize) -> (usize, usize) {
+    let (open, full) = (size_of::<OpenRun<()>>(), size_of::<FullRun<()>>());
+    (rows * (open + sum_size), positions / RUN * (full + sum_size))
+}
+
 pub(super) struct Scalars<T: Float> {
     /// One for each row, and one for indices that are out of range.
     open: Vec<OpenRun<T::Sum>>,

@@ -129,6 +129,9 @@ fn hot_rows_among_enough_terms_for_threads() {
         ([2, 9, 3], 140_000),
         ([1, 5000, 33], 70_000),
         ([1, 70, 1030], 1500),
+        ([1, 200, 1030], 1500),
+        ([1, 9, 6764], 300),
+        ([3, 2, 701], 700),
         ([30, 100, 1], 6000),
         ([7, 50, 40], 5000),
     ];
@@ -194,9 +197,15 @@ fn more_than_32_megabytes_or_2_to_the_24_rows() {
 fn sanitize_short_rows_hot_rows_and_bad_indices() {
     let trials = &mut Trials::on_the_gpu_if_any();
     for dtype in FLOATS {
-        for (width, layout) in
-            [(1, Dense), (3, Shifted), (6, Dense), (8, Dense), (12, Dense), (33, Shifted)]
-        {
+        for (width, layout) in [
+            (1, Dense),
+            (3, Shifted),
+            (6, Dense),
+            (8, Dense),
+            (12, Dense),
+            (33, Shifted),
+            (70, Dense),
+        ] {
             let indices = counted(trials, &[0, 1, 64, 65, 4097, 300, 2, 0]);
             Case { layouts: [layout; 3], ..Case::new(dtype, &[8, width], 0, indices) }.run(trials);
         }
