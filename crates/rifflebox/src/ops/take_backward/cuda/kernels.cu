@@ -93,3 +93,15 @@ SUM_KERNEL(f32, float, float, 8)
 SUM_KERNEL(f32, float, float, 16)
 SUM_KERNEL(f64, double, double, 8)
 SUM_KERNEL(f64, double, double, 16)
+
+// For many narrow columns, of which a thread takes more so as to have enough loads in flight.
+#define SUM_MANY_KERNEL(name, T, bytes)                                           \
+    KERNEL(THREADS, 4) sum_many_##name##_##bytes(PARAMETER Job job) {             \
+        sum_columns<T, float, bytes / sizeof(T), NARROW_COLUMNS_PER_THREAD>(job); \
+    }
+
+SUM_MANY_KERNEL(f16, f16, 2)
+SUM_MANY_KERNEL(f16, f16, 4)
+SUM_MANY_KERNEL(bf16, bf16, 2)
+SUM_MANY_KERNEL(bf16, bf16, 4)
+SUM_MANY_KERNEL(f32, float, 4)
