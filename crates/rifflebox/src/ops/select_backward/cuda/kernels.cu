@@ -25,6 +25,14 @@ struct Job {
     Walk<4> walk;
 
     DEVICE Bits gradient(i64 offset) const { return Pack<1>::at(grad + offset)[0]; }
+
+    // The gradients of some items, and the rows that they go to.
+    template <u32 N>
+    DEVICE void load(const i64 (&offsets)[N][4], Bits (&values)[N], u64 (&rows)[N]) const {
+#pragma unroll
+        for (u32 i = 0; i < N; ++i) values[i] = gradient(offsets[i][GRAD]);
+        lookup.load_rows(rows, [&](u32 i) { return offsets[i][INDICES]; });
+    }
 };
 
 // A thread takes a pack of neighbouring slices down some rows.
@@ -113,10 +121,8 @@ KERNEL(THREADS, 6) pieces(PARAMETER Job job) {
             i64 offsets[LOADS][4];
             job.walk.offsets(items, offsets);
             Bits grad[LOADS];
-#pragma unroll
-            for (u32 i = 0; i < LOADS; ++i) grad[i] = job.gradient(offsets[i][GRAD]);
             u64 rows[LOADS];
-            job.lookup.load_rows(rows, [&](u32 i) { return offsets[i][INDICES]; });
+            job.load(offsets, grad, rows);
 #pragma unroll
             for (u32 i = 0; i < LOADS; ++i) {
                 if (next + i * THREADS >= end || !job.lookup.accepts(rows[i])) continue;
@@ -142,10 +148,8 @@ KERNEL(THREADS, 4) scatter(PARAMETER Job job) {
     i64 offsets[SCATTERED][4];
     const u32 dealt = job.walk.deal(job.count, offsets);
     Bits grad[SCATTERED];
-#pragma unroll
-    for (u32 i = 0; i < SCATTERED; ++i) grad[i] = job.gradient(offsets[i][GRAD]);
     u64 rows[SCATTERED];
-    job.lookup.load_rows(rows, [&](u32 i) { return offsets[i][INDICES]; });
+    job.load(offsets, grad, rows);
 #pragma unroll
     for (u32 i = 0; i < SCATTERED; ++i) {
         if (i >= dealt || !job.lookup.accepts(rows[i])) continue;

@@ -72,8 +72,6 @@ pub(super) unsafe fn place(placement: &Placement<'_>, check: bool, stream: &Stre
         };
         let by_items =
             |kernel, job: Job| launch(kernel, (job.count as usize).div_ceil(THREADS), job);
-        let by_pieces =
-            |job: Job| launch(c"pieces", (job.out_bytes as usize).div_ceil(PIECE_BYTES), job);
         let scatter = || {
             let job = call.scattering();
             launch(c"scatter", (job.count as usize).div_ceil(THREADS * SCATTERED), job)
@@ -85,13 +83,16 @@ pub(super) unsafe fn place(placement: &Placement<'_>, check: bool, stream: &Stre
             return by_items(c"across_several", job);
         }
         let has_several = call.gradients.len > 1;
-        match (call.in_pieces(), call.across_by_vectors()) {
-            (Some(job), _) if call.suits_pieces() => return by_pieces(job),
-            (Some(job), by_vectors)
+        let dense_bytes = call.dense_bytes();
+        if let Some(bytes) = dense_bytes.filter(|_| call.suits_pieces()) {
+            return launch(c"pieces", bytes.div_ceil(PIECE_BYTES), call.in_pieces(bytes));
+        }
+        match (dense_bytes, call.across_by_vectors()) {
+            (Some(bytes), by_vectors)
                 if has_several || (by_vectors.is_none() && call.is_sparse()) =>
             {
                 // SAFETY: these bytes are the whole of `out`, which is dense.
-                unsafe { queue.zero(placement.out, job.out_bytes as usize) }?;
+                unsafe { queue.zero(placement.out, bytes) }?;
                 return scatter();
             }
             (_, Some(job)) => by_items(c"across_vectors", job),
@@ -173,17 +174,21 @@ impl<'a> Call<'a> {
         bytes / SPARSE_BYTES >= items
     }
 
-    /// If `out` is dense and aligned.
-    fn in_pieces(&self) -> Option<Job> {
+    /// Those of `out`, if it is dense and aligned.
+    fn dense_bytes(&self) -> Option<usize> {
         let of_out = self.around(self.slices.clone(), self.rows);
-        let out_bytes = dense_bytes(&of_out, OUT, self.placement.dtype.size())?;
+        dense_bytes(&of_out, OUT, self.placement.dtype.size())
+            .filter(|_| self.placement.out.addr().is_multiple_of(VECTOR))
+    }
+
+    fn in_pieces(&self, out_bytes: usize) -> Job {
         let (slab_items, slab_bytes) = self.slab();
-        self.placement.out.addr().is_multiple_of(VECTOR).then(|| Job {
+        Job {
             out_bytes: out_bytes as u64,
             slab_bytes: Divisor::new(slab_bytes),
             slab_items: slab_items as u32,
             ..self.job(&merged(self.around(self.slices.clone(), self.gradients)))
-        })
+        }
     }
 
     fn across(&self, packs: Axes<4>, rows: usize) -> Job {

@@ -25,11 +25,17 @@ struct RunJob {
     Divisor segments_per_run;
     u32 segment_bytes, segments_per_block;
 
-    // The source of an item whose index is out of range is null.
     template <class Number, u32 N>
     DEVICE void find(Number (&items)[N], const u8* (&sources)[N], u8* (&targets)[N]) const {
         i64 offsets[N][3];
         walk.offsets(items, offsets);
+        locate(offsets, sources, targets);
+    }
+
+    // The source of an item whose index is out of range is null.
+    template <u32 N>
+    DEVICE void locate(const i64 (&offsets)[N][3], const u8* (&sources)[N],
+                       u8* (&targets)[N]) const {
 #pragma unroll
         for (u32 i = 0; i < N; ++i) {
             sources[i] = source + offsets[i][0];
@@ -47,27 +53,21 @@ struct RunJob {
 
 template <class Unit>
 DEVICE void copy_units(const RunJob& job) {
-    with_number_type(job.count, [&](auto zero) {
-        using Number = decltype(zero);
-        const Number first = Number(blockIdx.x) * (THREADS * UNITS_PER_THREAD) + threadIdx.x;
-        const Number count = job.count;
-        Number items[UNITS_PER_THREAD];
-#pragma unroll
-        for (u32 i = 0; i < UNITS_PER_THREAD; ++i) items[i] = min(first + i * THREADS, count - 1);
-        const u8* sources[UNITS_PER_THREAD];
-        u8* targets[UNITS_PER_THREAD];
-        job.find(items, sources, targets);
+    i64 offsets[UNITS_PER_THREAD][3];
+    const u32 dealt = job.walk.deal(job.count, offsets);
+    const u8* sources[UNITS_PER_THREAD];
+    u8* targets[UNITS_PER_THREAD];
+    job.locate(offsets, sources, targets);
 
-        Unit units[UNITS_PER_THREAD];
+    Unit units[UNITS_PER_THREAD];
 #pragma unroll
-        for (u32 i = 0; i < UNITS_PER_THREAD; ++i) {
-            units[i] = sources[i] ? __ldca(reinterpret_cast<const Unit*>(sources[i])) : Unit();
-        }
+    for (u32 i = 0; i < UNITS_PER_THREAD; ++i) {
+        units[i] = sources[i] ? __ldca(reinterpret_cast<const Unit*>(sources[i])) : Unit();
+    }
 #pragma unroll
-        for (u32 i = 0; i < UNITS_PER_THREAD; ++i) {
-            if (first + i * THREADS < count) __stwb(reinterpret_cast<Unit*>(targets[i]), units[i]);
-        }
-    });
+    for (u32 i = 0; i < UNITS_PER_THREAD; ++i) {
+        if (i < dealt) __stwb(reinterpret_cast<Unit*>(targets[i]), units[i]);
+    }
 }
 
 template <class Unit>

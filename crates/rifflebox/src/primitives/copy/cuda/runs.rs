@@ -57,7 +57,30 @@ struct Job {
     segments_per_block: u32,
 }
 
+#[derive(Clone, Copy)]
+enum Route {
+    Units,
+    /// With the axis from one table to the next.
+    Repeated(Axis<3>),
+    Segments,
+}
+
 impl RunCopy<'_> {
+    /// `unit` is the widest access that every run allows.
+    fn route(&self, unit: usize) -> Route {
+        let is_ragged = unit < VECTOR && self.run / unit >= LEAST_UNITS_FOR_SEGMENTS;
+        let may_repeat = self.rows.is_some_and(|rows| rows.indices.size <= MOST_REPEATED_ROWS)
+            && self.run < MOST_REPEATED_BYTES
+            && (unit >= 4 || !is_ragged);
+        match self.axes.first() {
+            Some(&axis) if may_repeat && axis.steps[2] == 0 && axis.len >= REPEATS => {
+                Route::Repeated(axis)
+            }
+            _ if is_ragged => Route::Segments,
+            _ => Route::Units,
+        }
+    }
+
     /// # Safety
     ///
     /// On the queue's GPU, the indices and all rows of the source must be readable, with the bytes
@@ -71,14 +94,8 @@ impl RunCopy<'_> {
             target.addr(),
             run,
         ]));
-        let is_ragged = unit < VECTOR && run / unit >= LEAST_UNITS_FOR_SEGMENTS;
-        let are_tables = |axis: &&Axis<3>| axis.steps[2] == 0 && axis.len >= REPEATS;
-        let repeats = rows.is_some() && size <= MOST_REPEATED_ROWS && run < MOST_REPEATED_BYTES;
-        let tables =
-            axes.first().filter(are_tables).filter(|_| repeats && (unit >= 4 || !is_ragged));
-        let by_segments = is_ragged && tables.is_none();
-        let segmenting = Segmenting::new(run);
-        let item_bytes = if by_segments { segmenting.bytes } else { unit };
+        let (route, segmenting) = (self.route(unit), Segmenting::new(run));
+        let item_bytes = if let Route::Segments = route { segmenting.bytes } else { unit };
 
         let step = item_bytes as isize;
         let along_run = Axis { len: run.div_ceil(item_bytes), steps: [step, step, 0] };
@@ -86,10 +103,13 @@ impl RunCopy<'_> {
         let walked = axes.iter().map(in_indices).chain((along_run.len > 1).then_some(along_run));
         let count: usize = walked.clone().map(|axis| axis.len).product();
         let in_source = axes.iter().map(|axis| (axis.len, axis.steps[0]));
-        let (period, period_steps) = tables.map_or((0, [0; 2]), |tables| {
-            let apart = tables.len.div_ceil(REPEATS);
-            (count / tables.len * apart, [0, 1].map(|n| tables.steps[n] as i64 * apart as i64))
-        });
+        let (period, period_steps) = match route {
+            Route::Repeated(tables) => {
+                let apart = tables.len.div_ceil(REPEATS);
+                (count / tables.len * apart, [0, 1].map(|n| tables.steps[n] as i64 * apart as i64))
+            }
+            _ => (0, [0; 2]),
+        };
         let job = Job {
             source: DevicePointer::new(source),
             target: DevicePointer::new(target),
@@ -105,13 +125,17 @@ impl RunCopy<'_> {
             segment_bytes: segmenting.bytes as u32,
             segments_per_block: segmenting.per_block as u32,
         };
-        let (name, blocks, shared_bytes) = if by_segments {
-            (c"segments", count.div_ceil(segmenting.per_block), segmenting.shared_bytes())
-        } else if tables.is_some() {
-            (kernel_for_unit!("repeated", unit), period.div_ceil(THREADS as usize), 0)
-        } else {
-            let per_block = (THREADS * UNITS_PER_THREAD) as usize;
-            (kernel_for_unit!("units", unit), count.div_ceil(per_block), 0)
+        let (name, blocks, shared_bytes) = match route {
+            Route::Segments => {
+                (c"segments", count.div_ceil(segmenting.per_block), segmenting.shared_bytes())
+            }
+            Route::Repeated(_) => {
+                (kernel_for_unit!("repeated", unit), period.div_ceil(THREADS as usize), 0)
+            }
+            Route::Units => {
+                let per_block = (THREADS * UNITS_PER_THREAD) as usize;
+                (kernel_for_unit!("units", unit), count.div_ceil(per_block), 0)
+            }
         };
         // SAFETY: the job walks the runs, for which the caller vouches, and tests every index.
         unsafe { queue.launch_early(&PROGRAM, name, blocks, THREADS, shared_bytes, &job) }
