@@ -17,7 +17,7 @@ pub(crate) const THREADS: usize = 256;
 pub(crate) const VECTORS_PER_THREAD: usize = 1;
 pub(crate) const ELEMENTS_PER_THREAD: usize = 4;
 
-/// Below this many elements, vectors don't repay a second launch for what they leave over.
+/// Below this many elements, vectors don't repay a second launch for what rows leave over.
 const LEAST_FOR_LEFTOVERS: usize = 1 << 20;
 
 /// Where an input is transposed, this many bytes of an output's row go before the next row, so that
@@ -38,6 +38,7 @@ pub(crate) struct Operand {
 struct Packs<const N: usize> {
     operands: [Operand; N],
     count: u64,
+    leftovers: u32,
     walk: Walk<N>,
 }
 
@@ -82,8 +83,9 @@ impl<const N: usize> Arrays<N> {
     ///
     /// # Safety
     ///
-    /// The kernels take `Packs` followed by `rule`, and begin with `wait_for_earlier_work`. On the
-    /// queue's GPU, the inputs must be readable and the outputs writable. No axis is empty.
+    /// The kernels take `Packs` followed by `rule`, and begin with `wait_for_earlier_work`, and
+    /// `vectors` visits the leftovers. On the queue's GPU, the inputs must be readable and the
+    /// outputs writable. No axis is empty.
     pub(crate) unsafe fn visit<R: Copy>(
         &self,
         axes: &[Axis<N>],
@@ -97,10 +99,11 @@ impl<const N: usize> Arrays<N> {
             let data =
                 from_fn(|n| self.data[n].wrapping_offset(columns.start as isize * inner.steps[n]));
             let operands = Self { data, ..*self }.operands(inner, outer.iter());
-            let walked = self.walked(outer, Axis { len: columns.len(), ..inner }, per_pack, across);
-            let count = volume(&walked);
-            let packs =
-                Packs { operands, count: count as u64, walk: Walk::new(walked.into_iter()) };
+            let leftovers = columns.len() % per_pack;
+            let row = Axis { len: columns.len() - leftovers, ..inner };
+            let walked = self.walked(outer, row, per_pack, across);
+            let (count, walk) = (volume(&walked), Walk::new(walked.into_iter()));
+            let packs = Packs { operands, count: count as u64, leftovers: leftovers as u32, walk };
             let (kernel, per_thread) = match per_pack {
                 1 => (c"elements", ELEMENTS_PER_THREAD),
                 _ => (c"vectors", VECTORS_PER_THREAD),
@@ -119,8 +122,8 @@ impl<const N: usize> Arrays<N> {
         let grain = if across.is_some() { STRIP_BYTES / self.size } else { per_pack };
         let whole = inner.len / grain * grain;
         let is_small = volume(axes) < LEAST_FOR_LEFTOVERS;
-        if whole == inner.len {
-            launch(0..whole, per_pack, across)
+        if whole == inner.len || (whole > 0 && outer.is_empty()) {
+            launch(0..inner.len, per_pack, across)
         } else if whole == 0 || is_small {
             launch(0..inner.len, 1, None)
         } else {

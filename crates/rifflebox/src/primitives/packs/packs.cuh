@@ -32,9 +32,35 @@ struct Operand {
     }
 };
 
+// A thread's packs. Those from number `count` on are to be loaded only.
+template <u32 COUNT, u32 ARRAYS>
+struct Hand {
+    i64 offsets[COUNT][ARRAYS];
+    u32 count;
+};
+
 template <u32 ARRAYS>
 struct Packs {
     Operand operands[ARRAYS];
     u64 count;
+    u32 leftovers;  // The elements after the last pack, if there is just one row.
     Walk<ARRAYS> walk;
+
+    template <u32 COUNT>
+    DEVICE Hand<COUNT, ARRAYS> deal() const {
+        Hand<COUNT, ARRAYS> hand;
+        hand.count = walk.deal(count, hand.offsets);
+        return hand;
+    }
+
+    // The first threads of the grid each take a leftover too.
+    DEVICE bool has_leftover() const { return blockIdx.x == 0 && threadIdx.x < leftovers; }
+
+    DEVICE Hand<1, ARRAYS> leftover() const {
+        Hand<1, ARRAYS> hand = {{}, 1};
+        const i64 element = count * PER_VECTOR + threadIdx.x;
+#pragma unroll
+        for (u32 a = 0; a < ARRAYS; ++a) hand.offsets[0][a] = element * operands[a].step;
+        return hand;
+    }
 };

@@ -22,27 +22,27 @@ DEVICE Bits chosen(const Order& order, Bits a, Bits b) {
 }
 
 template <u32 N, u32 COUNT>
-DEVICE void choose(const Job& job) {
-    wait_for_earlier_work();
+DEVICE void choose(const Job& job, const Hand<COUNT, 3>& hand) {
     const auto& [left, right, out] = job.packs.operands;
-    i64 offsets[COUNT][3];
-    const u32 found = job.packs.walk.deal(job.packs.count, offsets);
     Pack<N> a[COUNT], b[COUNT];
-    left.load(a, offsets, 0);
-    right.load(b, offsets, 1);
+    left.load(a, hand.offsets, 0);
+    right.load(b, hand.offsets, 1);
 #pragma unroll
     for (u32 i = 0; i < COUNT; ++i) {
         const auto pack = Pack<N>::of([&](u32 j) { return chosen(job.order, a[i][j], b[i][j]); });
-        if (i < found) pack.store(out.data + offsets[i][2]);
+        if (i < hand.count) pack.store(out.data + hand.offsets[i][2]);
     }
 }
 
 KERNEL(THREADS, 4) vectors(PARAMETER Job job) {
-    choose<PER_VECTOR, VECTORS_PER_THREAD>(job);
+    wait_for_earlier_work();
+    choose<PER_VECTOR>(job, job.packs.deal<VECTORS_PER_THREAD>());
+    if (job.packs.has_leftover()) choose<1>(job, job.packs.leftover());
 }
 
 KERNEL(THREADS, 4) elements(PARAMETER Job job) {
-    choose<1, ELEMENTS_PER_THREAD>(job);
+    wait_for_earlier_work();
+    choose<1>(job, job.packs.deal<ELEMENTS_PER_THREAD>());
 }
 
 struct RaggedJob {

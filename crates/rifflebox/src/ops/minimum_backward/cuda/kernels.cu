@@ -7,29 +7,29 @@ struct Job {
 };
 
 template <u32 N, u32 COUNT>
-DEVICE void share_out(const Job& job) {
-    wait_for_earlier_work();
-    i64 offsets[COUNT][ARRAYS];
-    const u32 found = job.packs.walk.deal(job.packs.count, offsets);
-    const Inputs<N, COUNT> inputs(job.packs.operands, offsets);
+DEVICE void share_out(const Job& job, const Hand<COUNT, ARRAYS>& hand) {
+    const Inputs<N, COUNT> inputs(job.packs.operands, hand.offsets);
 #pragma unroll
     for (u32 operand = 0; operand < 2; ++operand) {
         u8* const gradient = job.packs.operands[GRADIENTS + operand].data;
 #pragma unroll
         for (u32 i = 0; i < COUNT; ++i) {
-            if (!gradient || i >= found) break;
-            job.rule.store<N>(gradient + offsets[i][GRADIENTS + operand],
+            if (!gradient || i >= hand.count) break;
+            job.rule.store<N>(gradient + hand.offsets[i][GRADIENTS + operand],
                               [&](u32 j) { return inputs.share(job.rule, operand, i, j); });
         }
     }
 }
 
 KERNEL(THREADS, 4) vectors(PARAMETER Job job) {
-    share_out<PER_VECTOR, VECTORS_PER_THREAD>(job);
+    wait_for_earlier_work();
+    share_out<PER_VECTOR>(job, job.packs.deal<VECTORS_PER_THREAD>());
+    if (job.packs.has_leftover()) share_out<1>(job, job.packs.leftover());
 }
 
 KERNEL(THREADS, 4) elements(PARAMETER Job job) {
-    share_out<1, ELEMENTS_PER_THREAD>(job);
+    wait_for_earlier_work();
+    share_out<1>(job, job.packs.deal<ELEMENTS_PER_THREAD>());
 }
 
 KERNEL(THREADS, 4) sum_vectors(PARAMETER SumJob job) {
