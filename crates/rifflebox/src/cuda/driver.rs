@@ -6,12 +6,18 @@ use std::mem::MaybeUninit;
 use std::sync::LazyLock;
 
 use cudarc::driver::result::{self, DriverError};
-use cudarc::driver::sys::{self, CUdevice, CUdevice_attribute, CUresult};
+use cudarc::driver::sys::{self, CUdevice, CUdevice_attribute, CUresult, CUstream};
+use libloading::Library;
 
 use crate::{Error, ErrorKind, Result};
 
 const LIBRARY_NAMES: &[&str] =
     if cfg!(windows) { &["nvcuda.dll"] } else { &["libcuda.so.1", "libcuda.so"] };
+
+static LIBRARY: LazyLock<Option<Library>> = LazyLock::new(|| {
+    // SAFETY: this only tries to open the driver's library.
+    LIBRARY_NAMES.iter().find_map(|&name| unsafe { Library::new(name) }.ok())
+});
 
 /// A GPU that the driver offers.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -93,9 +99,7 @@ pub(super) fn outside_capture<T>(set_up: impl FnOnce() -> Result<T>) -> Result<T
 pub(super) fn start() -> Result<(u32, u32)> {
     static STARTED: LazyLock<Result<(u32, u32)>> = LazyLock::new(|| {
         // cudarc's own test is missing from a build in which another crate has it link the driver.
-        // SAFETY: this only tries to open the driver's library.
-        let opens = |name: &str| unsafe { libloading::Library::new(name) }.is_ok();
-        if !LIBRARY_NAMES.iter().copied().any(opens) {
+        if LIBRARY.is_none() {
             return Err(error(
                 "the NVIDIA driver (libcuda) was not found: install it from nvidia.com/drivers \
                  or your system's packages, and give a container its GPUs (docker run --gpus all)",
@@ -113,6 +117,23 @@ pub(super) fn start() -> Result<(u32, u32)> {
         }
     });
     STARTED.clone()
+}
+
+/// A number that no other stream of the process has had.
+///
+/// # Safety
+///
+/// The stream must be alive.
+pub(super) unsafe fn stream_id(stream: CUstream) -> Result<u64> {
+    type GetId = unsafe extern "system" fn(CUstream, *mut u64) -> CUresult;
+    // Every driver that we start has it, but cudarc lacks it if it is built beside CUDA 11.
+    static GET_ID: LazyLock<Option<GetId>> = LazyLock::new(|| {
+        // SAFETY: that is the function's type, and the library is never closed.
+        unsafe { LIBRARY.as_ref()?.get(b"cuStreamGetId\0") }.ok().map(|symbol| *symbol)
+    });
+    let get_id = GET_ID.ok_or_else(|| error("the NVIDIA driver lacks cuStreamGetId"))?;
+    // SAFETY: the caller vouches for the stream, and the call writes its id.
+    unsafe { fetch("identifying a stream", |out| get_id(stream, out)) }
 }
 
 fn device_count() -> Result<usize> {

@@ -127,6 +127,19 @@ DEVICE void store_relaxed(u32* address, u32 value) {
     asm volatile("st.relaxed.gpu.u32 [%0], %1;" : : "l"(address), "r"(value));
 }
 
+// Counts this block among `blocks`, and tells all its threads if it is the last. That one sees what
+// the others wrote, and has set the counter back to zero.
+DEVICE bool is_last_block(u32* counter, u32 blocks) {
+    bool is_last = false;
+    __syncthreads();
+    if (threadIdx.x == 0) {
+        __threadfence();
+        is_last = atomicInc(counter, blocks - 1) == blocks - 1;
+        __threadfence();
+    }
+    return __syncthreads_or(is_last);
+}
+
 // In the order of `DType` in dtype.rs.
 enum class DType : u32 { Bool, U8, U16, U32, U64, I8, I16, I32, I64, F16, BF16, F32, F64 };
 

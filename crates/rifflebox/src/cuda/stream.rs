@@ -104,7 +104,8 @@ impl Stream {
         Self { handle: Arc::new(Handle { context, raw, owner }), allocator: None }
     }
 
-    /// Takes scratch memory and new tensors from `allocator` instead of this crate's pool.
+    /// Takes scratch memory and new tensors from `allocator` instead of this crate's pool. Apart
+    /// from either, searches of long rows keep 2 MiB on each GPU.
     #[must_use]
     pub fn with_allocator(self, allocator: Arc<dyn Allocator>) -> Self {
         Self { allocator: Some(allocator), ..self }

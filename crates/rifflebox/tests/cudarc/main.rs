@@ -4,6 +4,7 @@ mod ordering;
 #[path = "../../src/testing/skip.rs"]
 mod skip;
 mod slices;
+mod streams;
 
 use std::sync::{Arc, Mutex, PoisonError};
 

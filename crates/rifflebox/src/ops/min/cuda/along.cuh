@@ -64,6 +64,8 @@ DEVICE void search_along(const Job& job) {
     }
     best = best_of_team(best, job.team);
     if (member == 0 && !is_idle) job.hand_in(number, slice, part, best);
+    if (job.finished && is_last_block(job.finished + number, job.parts.value))
+        write_best_part(job, number, member);
 }
 
 // Short slices that follow each other closely are staged by whole tiles, however they are aligned.

@@ -13,10 +13,11 @@ struct Job {
     u64 len;
     i64 step;
 
-    // Parts of a slice are searched apart, and a last launch compares them.
+    // Parts of a slice are searched apart, and compared by the last to finish or by another launch.
     u64 part_len;  // At most 2^30.
     Divisor parts;
     Partial* partials;  // [part][slice], or null if there is one part.
+    u32* finished;      // Counts the parts of each slice, if the last is to compare them.
 
     u32 team;       // The threads that share a part of a slice.
     u32 tile;       // The slices, or packs of them, that a block takes.
@@ -105,3 +106,33 @@ struct Member {
         return {thread >> lowest_bit(team), threadIdx.x & (team - 1)};
     }
 };
+
+// A best so far, among values that come in any order.
+struct Candidate {
+    RankAt<u64> rank;
+    Bits value;
+
+    DEVICE void offer(const Order& order, Bits other, u64 index) {
+        const auto other_rank = RankAt<u64>::of(order.key(other), index);
+        if (other_rank > rank) *this = {other_rank, other};
+    }
+
+    DEVICE bool leads(u32 team) const {
+        const u64 best = best_of_team(rank, team).complement;
+        return best != 0 && best == rank.complement;
+    }
+};
+
+// A team compares the parts of the slice `number`, if there is such a slice.
+DEVICE void write_best_part(const Job& job, u64 number, u32 member) {
+    const u32 parts = number < job.slices.count ? job.parts.value : 0;
+    Candidate best = {};
+#pragma unroll 4
+    for (u32 part = member; part < parts; part += job.team) {
+        const Partial partial = job.partials[part * job.slices.count + number];
+        best.offer(job.slices.order, partial.value, partial.index);
+    }
+    if (!best.leads(job.team)) return;
+    const Slice slice = job.slices.find(number);
+    job.slices.write(slice.values, slice.indices, best.value, best.rank.position());
+}

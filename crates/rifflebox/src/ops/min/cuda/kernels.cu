@@ -2,22 +2,6 @@
 #include "across.cuh"
 #include "along.cuh"
 
-// A best so far, among values that come in any order.
-struct Candidate {
-    RankAt<u64> rank;
-    Bits value;
-
-    DEVICE void offer(const Order& order, Bits other, u64 index) {
-        const auto other_rank = RankAt<u64>::of(order.key(other), index);
-        if (other_rank > rank) *this = {other_rank, other};
-    }
-
-    DEVICE bool leads(u32 team) const {
-        const u64 best = best_of_team(rank, team).complement;
-        return best != 0 && best == rank.complement;
-    }
-};
-
 // One slice whose indices are not those of a line, in the order of memory. A block takes a part.
 KERNEL(THREADS, 4) scattered(PARAMETER Job job) {
     wait_for_earlier_work();
@@ -47,16 +31,7 @@ KERNEL(THREADS, 4) scattered(PARAMETER Job job) {
 KERNEL(MAX_TEAM, 1) compare_parts(PARAMETER Job job) {
     wait_for_earlier_work();
     const auto [number, member] = Member::of(job.team);
-    const u32 parts = number < job.slices.count ? job.parts.value : 0;
-    Candidate best = {};
-#pragma unroll 4
-    for (u32 part = member; part < parts; part += job.team) {
-        const Partial partial = job.partials[part * job.slices.count + number];
-        best.offer(job.slices.order, partial.value, partial.index);
-    }
-    if (!best.leads(job.team)) return;
-    const Slice slice = job.slices.find(number);
-    job.slices.write(slice.values, slice.indices, best.value, best.rank.position());
+    write_best_part(job, number, member);
 }
 
 KERNEL(MAX_TEAM, 1) along_dense(PARAMETER Job job) {

@@ -47,6 +47,7 @@ struct Job {
     part_len: u64,
     parts: Divisor,
     partials: DevicePointer,
+    finished: DevicePointer,
     team: u32,
     tile: u32,
     tiles: Divisor,
@@ -67,7 +68,17 @@ pub(super) unsafe fn search(search: &Search, stream: &Stream) -> Result<()> {
     let route = Route::of(search, queue.multiprocessors() as usize);
     let parts = len.div_ceil(route.part_len);
     let partial_bytes = (parts * slices.count()).saturating_mul(PARTIAL_BYTES);
-    let partials = (parts > 1).then(|| DeviceBuffer::new(stream, partial_bytes)).transpose()?;
+    let slate = match parts > 1 && route.can_compare_parts() {
+        true => queue.slate(slices.count(), partial_bytes)?,
+        false => None,
+    };
+    let launches_twice = parts > 1 && slate.is_none();
+    let scratch = launches_twice.then(|| DeviceBuffer::new(stream, partial_bytes)).transpose()?;
+    let (partials, finished) = match (slate, &scratch) {
+        (Some(slate), _) => (slate.results, slate.counters),
+        (_, Some(scratch)) => (DevicePointer::new(scratch.data()), DevicePointer::default()),
+        _ => Default::default(),
+    };
     let (size, row) = (slices.dtype.size(), slices.axes.last().copied());
     let row = row.unwrap_or(Axis { len: 1, steps: [0; 3] });
     let packs_per_row = row.len.div_ceil(VECTOR / size);
@@ -78,10 +89,8 @@ pub(super) unsafe fn search(search: &Search, stream: &Stream) -> Result<()> {
         step: step as i64,
         part_len: route.part_len as u64,
         parts: Divisor::new(parts),
-        partials: partials
-            .as_ref()
-            .map(|buffer| DevicePointer::new(buffer.data()))
-            .unwrap_or_default(),
+        partials,
+        finished,
         team: route.team as u32,
         tile: route.tile as u32,
         tiles: Divisor::new(route.tiles),
@@ -102,8 +111,12 @@ pub(super) unsafe fn search(search: &Search, stream: &Stream) -> Result<()> {
     let launch = |&Route { kernel, blocks, threads, shared_bytes, .. }: &Route, job: &Job| unsafe {
         queue.launch_early(program, kernel, blocks, threads as u32, shared_bytes, job)
     };
-    launch(&route, &job)?;
     if parts > 1 {
+        // With a slate too, since this call may be the warm-up for a graph.
+        queue.compile_ahead(program, &[c"compare_parts"]);
+    }
+    launch(&route, &job)?;
+    if launches_twice {
         let team = parts.next_power_of_two().min(MAX_TEAM);
         job.team = team as u32;
         launch(&Route::by_teams(c"compare_parts", slices.count(), team, route.part_len), &job)?;

@@ -72,6 +72,11 @@ impl Route {
         }
     }
 
+    /// Whether the last block of a slice can compare its parts.
+    pub(super) fn can_compare_parts(&self) -> bool {
+        [c"along_dense", c"along_strided"].contains(&self.kernel)
+    }
+
     /// A team, which is a power of two, for each of `items`.
     pub(super) fn by_teams(
         kernel: &'static CStr,

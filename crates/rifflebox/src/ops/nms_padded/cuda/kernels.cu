@@ -128,13 +128,7 @@ KERNEL(DECIDE_THREADS, DECIDE_BLOCKS) decide(PARAMETER BatchJob batch) {
     const u32 needed_blocks = min(batch.team, job.count / BATCH + 1);
     if (batch.member() >= needed_blocks) return;
     decide_all<Scan>(job);
-
-    __threadfence();
-    __syncthreads();
-    const bool is_last =
-        threadIdx.x == 0 && atomicAdd(&board.finished_blocks, 1) + 1 == needed_blocks;
-    if (!__syncthreads_or(is_last)) return;
-    __threadfence();
+    if (!is_last_block(&board.finished_blocks, needed_blocks)) return;
     pad(batch, job, compact_in_block(job));
 }
 

@@ -97,12 +97,7 @@ KERNEL(THREADS, 4) raise_floors(PARAMETER SortedJob plan) {
     for (u32 bin = threadIdx.x; bin < BINS; bin += THREADS) {
         if (histogram[bin] != 0) atomicAdd(selection.histogram + bin, histogram[bin]);
     }
-    __threadfence();
-    __syncthreads();
-    const u32 last = plan.parts - 1;
-    if (!__syncthreads_or(threadIdx.x == 0 && atomicInc(&selection.finished_blocks, last) == last))
-        return;
-    __threadfence();
+    if (!is_last_block(&selection.finished_blocks, plan.parts)) return;
     for (u32 bin = threadIdx.x; bin < BINS; bin += THREADS) {
         histogram[bin] = atomicExch(selection.histogram + bin, 0);
     }
