@@ -129,7 +129,7 @@ impl<'py> Home<'py> {
     }
 
     /// A GPU call may compile a kernel or wait, however small it is.
-    pub(crate) fn run<T: Send>(&self, bytes: usize, work: impl Send + FnOnce() -> T) -> T {
+    fn run<T: Send>(&self, bytes: usize, work: impl Send + FnOnce() -> T) -> T {
         if self.place == Place::Cpu && bytes < BYTES_WORTH_DETACHING {
             return work();
         }

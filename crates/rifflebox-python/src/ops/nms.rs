@@ -11,6 +11,7 @@ use crate::options::{count, flag, length, number};
 #[pyfunction]
 #[expect(clippy::too_many_arguments, reason = "they are the Python function's")]
 pub(super) fn nms<'py>(
+    py: Python<'py>,
     boxes: &Bound<'py, PyAny>,
     scores: Option<&Bound<'py, PyAny>>,
     iou_threshold: &Bound<'py, PyAny>,
@@ -35,10 +36,7 @@ pub(super) fn nms<'py>(
 
         let mut kept = home.allocate(&rifflebox::nms_spec(&boxes, scores.as_ref(), &options)?)?;
         let mut out = home.view_mut(&mut kept)?;
-        // Each box may be compared with every other.
-        let work = boxes.shape()[0].saturating_pow(2);
-        let len =
-            home.run(work, || rifflebox::nms_into(&boxes, scores.as_ref(), &options, &mut out))?;
+        let len = py.detach(|| rifflebox::nms_into(&boxes, scores.as_ref(), &options, &mut out))?;
         kept.into_truncated(len)
     })
 }
