@@ -9,7 +9,7 @@ use crate::tensor::{Axes, Axis, PerAxis, in_memory_order};
 /// The tiles of all operands stay in the second-level cache.
 const TILE_BYTES: usize = 64 << 10;
 /// Starting a stretch takes as long as staging this many bytes.
-const STRETCH_COST_BYTES: usize = 768;
+pub(super) const STRETCH_COST_BYTES: usize = 768;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Route {

@@ -23,7 +23,7 @@ use crate::cpu::{LINE, Runs, Stores, Writer};
 use crate::primitives::copy::cpu::Mode;
 use crate::tensor::{Axes, Axis, for_each_offset, volume};
 
-/// Reading and streaming take turns, and overlap only if the turns are this short.
+/// Reading and streaming take turns, and overlap only if the turns are about this short.
 const CHUNK_BLOCKS: usize = 16;
 /// Enough to cover the latency of memory.
 const AHEAD_BLOCKS: usize = 2 * CHUNK_BLOCKS;
@@ -231,6 +231,7 @@ impl<'k, const N: usize> Walker<'k, N> {
 mod tests {
     use super::*;
     use crate::cpu::level;
+    use crate::primitives::lockstep::tiling::STRETCH_COST_BYTES;
 
     /// Whether a call streams depends on the processor, so the operators' tests may never do it.
     fn assert_streams_rows(len: usize, [input_pitch, output_pitch]: [usize; 2]) {
@@ -265,7 +266,7 @@ mod tests {
 
     #[test]
     fn streams_short_rows_that_follow_each_other() {
-        for len in [769, 1024, 1100, AHEAD_BLOCKS * LINE - 1] {
+        for len in [STRETCH_COST_BYTES + 1, 1024, 1100, AHEAD_BLOCKS * LINE - 1] {
             assert_streams_rows(len, [len + 9, len]);
         }
     }

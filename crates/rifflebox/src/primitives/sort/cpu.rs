@@ -9,7 +9,8 @@ use crate::cpu::{Workers, filled_vec};
 /// Below this, counting digits costs more than comparing.
 const FEW: usize = 96;
 
-/// The same, for keys in which more than 32 bits vary.
+/// The same, for keys in which more than 32 bits vary. On Zen 3, that made a `topk` of 74 `i64` 1.3
+/// times as fast.
 const FEW_WIDE: usize = 512;
 
 /// Up to this many items and their spare copy stay in a 1 MB cache.

@@ -6,6 +6,7 @@ use crate::cpu::with_workers;
 
 /// Which bits of the keys vary: none, few and so tied, scattered, at the top, and all.
 const MASKS: [u64; 6] = [0, 0b101, 0x8000_0100_0001_0001, 0xfff0 << 48, 0xffff_ffff, u64::MAX];
+const SCRAMBLER: u64 = 0x9e37_79b9_7f4a_7c15;
 
 fn random_keys(count: usize, mask: u64) -> Vec<u64> {
     let mut rng = StdRng::seed_from_u64(count as u64 ^ mask);
@@ -21,13 +22,15 @@ fn stable_order(keys: &[u64]) -> Vec<u32> {
 #[test]
 fn the_cpu_matches_a_stable_sort() {
     for count in [0, 1, 95, 96, 97, 511, 512, 2047, 2048, CACHED, CACHED + 1, 200_000] {
-        for mask in MASKS {
-            let keys = random_keys(count, mask);
+        // Multiplying keeps the ties, and makes most bits vary.
+        for (mask, factor) in MASKS.map(|mask| (mask, 1)).into_iter().chain([(7, SCRAMBLER)]) {
+            let keys: Vec<_> =
+                random_keys(count, mask).iter().map(|key| key.wrapping_mul(factor)).collect();
             let mut items: Vec<_> =
                 keys.iter().zip(0..).map(|(&key, position)| Keyed { key, position }).collect();
             with_workers(usize::MAX, |workers| sort(&mut items, workers)).unwrap();
             let order: Vec<_> = items.iter().map(|item| item.position).collect();
-            assert!(order == stable_order(&keys), "{count} keys varying in {mask:#x}");
+            assert!(order == stable_order(&keys), "{count} keys varying in {mask:#x} x {factor}");
         }
     }
 }

@@ -15,7 +15,8 @@ use crate::{DType, Result};
 const THREADS: u32 = 256;
 const KEYS_PER_THREAD: u32 = 4;
 const COLUMNS_PER_THREAD: u32 = 2;
-/// For at least `MANY_COLUMNS` side by side, of up to four bytes each: up to 1.45 times as fast.
+/// For at least `MANY_COLUMNS` side by side, of up to four bytes each. An H100 is then up to 1.45
+/// times as fast.
 const NARROW_COLUMNS_PER_THREAD: u32 = 4;
 const MANY_COLUMNS: usize = 32;
 const MAX_LEVELS: usize = MAX_INDICES.ilog(RUN) as usize;

@@ -130,7 +130,7 @@ fn hot_rows_among_enough_terms_for_threads() {
         ([1, 5000, 33], 70_000),
         ([1, 70, 1030], 1500),
         ([1, 200, 1030], 1500),
-        ([1, 9, 6764], 300),
+        ([1, 9, 6721], 300),
         ([3, 2, 701], 700),
         ([30, 100, 1], 6000),
         ([7, 50, 40], 5000),
@@ -143,6 +143,17 @@ fn hot_rows_among_enough_terms_for_threads() {
             let layouts = trials.pick(&[[Dense; 3], [Padded, Reversed, Shifted]]);
             Case { layouts, check: false, ..Case::new(dtype, &shape, 1, indices) }.run(trials);
         }
+    }
+}
+
+/// Strips are made narrower for the threads, and positions are not evenly spaced.
+#[test]
+fn few_long_rows_by_indices_of_two_axes() {
+    let trials = &mut Trials::on_every_backend();
+    for (dtype, layout) in [(F32, ColumnMajor), (F64, Any), (F16, ChannelsLast)] {
+        let indices = any_indices(trials, I64, &[20, 15], 9, 0);
+        let layouts = [layout, Dense, Dense];
+        Case { layouts, ..Case::new(dtype, &[9, 6764], 0, indices) }.run(trials);
     }
 }
 
