@@ -44,10 +44,10 @@ impl<K: Key> Job<K> {
         let (level, &Layout { len, size, .. }) = (cpu::level(), layout);
         let lanes = lanes::<K>(level);
         // Below this length, transposing a slice costs less than reducing its vectors across lanes.
-        // On Zen 3, slices of 16 to 31 `i64` are up to 1.4 times as fast lengthwise, but not floats.
+        // On Zen 3, dense slices of 16 to 31 `i64` are up to 1.4 times as fast lengthwise.
         let short = match size {
             1 | 2 => 64,
-            8 if !order.has_floats() => (4 * lanes).max(16),
+            8 if !order.has_floats() && lanes == 4 && layout.step == 8 => 16,
             _ => 32,
         };
         let is_lengthwise = match layout.interleaved() {
