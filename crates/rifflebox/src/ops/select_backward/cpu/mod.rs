@@ -81,7 +81,6 @@ pub(super) unsafe fn place(placement: &Placement<'_>, check: bool) -> Result<()>
     let nanos = entries.saturating_mul(2).saturating_add(if accumulate { 0 } else { bytes / 16 });
     let scatter =
         Scatter { placement, reader: RowReader::new(indices), has_bad: AtomicBool::new(false) };
-    let mode = Mode::for_output(bytes);
     // SAFETY: the caller vouches for the elements, and each tile is in one piece.
     with_workers(nanos, |workers| unsafe {
         match Route::new(placement, bytes, bytes / entries) {
@@ -90,11 +89,12 @@ pub(super) unsafe fn place(placement: &Placement<'_>, check: bool) -> Result<()>
                 workers.for_each(workers.pieces(bytes), |piece| clear(placement, piece))
             }
             Route::Compare(windows) => {
-                let pieces = workers.pieces(windows.count());
+                // They read next to nothing, which leaves the cache room for twice the result.
+                let (pieces, mode) = (workers.pieces(windows.count()), Mode::for_output(bytes / 2));
                 return workers.try_for_each(pieces, |piece| windows.write(&scatter, piece, mode));
             }
             Route::Tiles(tiles) => {
-                let pieces = workers.pieces(tiles.count());
+                let (pieces, mode) = (workers.pieces(tiles.count()), Mode::for_output(bytes));
                 workers.try_for_each(pieces, |piece| tiles.write(&scatter, piece, mode))?;
                 if tiles.filling != Filling::Zeros {
                     return Ok(());
