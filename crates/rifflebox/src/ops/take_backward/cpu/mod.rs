@@ -3,14 +3,17 @@
 //! Positions are grouped into buckets of rows whose sums fit in the cache. A bucket's terms are added
 //! in order of position, each to the slot of its run, and its rows are then written once. Threads
 //! take whole buckets, and then share each that has much of the work: by strips of columns if there
-//! are many, and else by runs. Rows of one element may need no buckets: see [`scalars`].
+//! are many, and else by runs. Long rows may need no slots: see [`row_by_row`]. Rows of one
+//! element and small slices may need no buckets: see [`scalars`] and [`small_slices`].
 
 mod plan;
 mod row;
+mod row_by_row;
 mod runs;
 mod scalars;
 mod side_by_side;
 mod slots;
+mod small_slices;
 mod sorted;
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -22,10 +25,12 @@ use crate::cpu::{Float, Workers, vec_with_capacity, with_float, with_workers};
 use crate::primitives::indices::cpu::{Buckets, RowReader};
 use crate::tensor::{Axis, for_each_offset, merged};
 use plan::Plan;
+use row_by_row::RowByRow;
 use runs::Runs;
 use scalars::Scalars;
 use side_by_side::SideBySide;
 use slots::Slots;
+use small_slices::SmallSlices;
 use sorted::Sorted;
 
 /// # Safety
@@ -37,6 +42,15 @@ pub(super) unsafe fn sum(sums: &Sums<'_>, check: bool) -> Result<()> {
     let offsets = uneven_offsets(sums)?;
     let (plan, reader) = (Plan::new(sums, offsets.as_deref()), RowReader::new(sums.indices));
     with_workers(plan.nanos(), |workers| {
+        if SmallSlices::suit(sums) {
+            let slices = SmallSlices::new(sums, &reader)?;
+            if check && slices.has_bad {
+                sums.indices.expect_in_range()?;
+            }
+            // SAFETY: the caller vouches for the memory, and each piece has slices of its own.
+            workers.for_each(workers.pieces(slices.count()), |piece| unsafe { slices.sum(piece) });
+            return Ok(());
+        }
         let workers = workers.at_most(plan.max_threads());
         let plan = plan.narrowed_for(workers, sums);
         let tiling = SideBySide::new(sums);
@@ -135,6 +149,17 @@ unsafe fn sum_bucket<T: Float>(
             slots.finish(strip, &sorted.folds, rows.clone());
         });
         return Ok(());
+    }
+    if plan.has_long_rows()
+        && let sorted = Sorted::new(runs, Workers::SERIAL)?
+        && sorted.folds.is_empty()
+    {
+        return workers.try_for_each(workers.pieces(strips), |piece| {
+            let mut task = RowByRow::<T>::new(&plan.first)?;
+            // SAFETY: the caller vouches for every strip, and these are this task's alone.
+            plan.for_each_strip(piece, |strip| unsafe { task.sum(strip, &sorted, rows.clone()) });
+            Ok(())
+        });
     }
     if strips == 1 {
         let (strip, mut slots) = (&plan.first, new_slots()?);

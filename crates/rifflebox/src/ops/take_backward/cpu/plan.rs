@@ -21,6 +21,9 @@ const MAX_ROW_BITS: u32 = 24;
 /// A strip of this many columns leaves a bucket enough rows to be worth starting.
 const STRIP: usize = 4096;
 
+/// From this length, rows are summed faster one at a time than in slots.
+const LONG_ROW_BYTES: usize = 2 << 10;
+
 /// Strips are made narrower for threads to share, but not below this.
 const NARROWEST_STRIP: usize = 128;
 
@@ -93,18 +96,19 @@ impl<'a> Plan<'a> {
             let steps = || [grad, out, column].map(|step| step * by as isize);
             (by < len).then(|| Axis { len: len.div_ceil(by), steps: steps() })
         };
-        let strips = axes.iter().enumerate().filter_map(cut).collect();
+        let strips: Axes<3> = axes.iter().enumerate().filter_map(cut).collect();
         let term_size = sums.dtype.size();
-        let out_bytes = rows * term_size * volume(axes);
+        let row_bytes = term_size * volume(axes);
         let first = Strip {
             grad: sums.grad,
             out: sums.out,
             width,
             column_steps,
             row_steps,
+            to_next: strips.last().map_or(0, |axis| axis.steps[0]),
             offsets,
             level: cpu::level(),
-            stores: Stores::for_output(out_bytes),
+            stores: Stores::for_footprint(rows * row_bytes, positions.saturating_mul(row_bytes)),
         };
         Self { first, strips, columns, positions, rows, term_size }
     }
@@ -187,6 +191,12 @@ impl<'a> Plan<'a> {
         // Sorting narrow terms takes longer than adding them, and parts those that share a line.
         // Wide ones are shared by whole runs, in buckets well above the average.
         bucket.terms > if self.is_narrow() { 2 * share } else { (share / 2).max(2 * RUN) }
+    }
+
+    /// Whether [`RowByRow`](super::row_by_row::RowByRow) suits the strips.
+    pub(super) fn has_long_rows(&self) -> bool {
+        self.first.column_steps == [self.term_size as isize; 2]
+            && self.width() * self.term_size >= LONG_ROW_BYTES
     }
 
     fn sum_size(&self) -> usize {

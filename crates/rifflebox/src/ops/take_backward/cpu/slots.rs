@@ -12,7 +12,7 @@ use crate::Result;
 use crate::cpu::{Float, HostBuffer, LANES, LINE, Stores, prefetch_bytes};
 
 /// Prefetches run ahead by this many lines, which covers the latency of memory.
-const LINES_AHEAD: usize = 96;
+pub(super) const LINES_AHEAD: usize = 96;
 
 /// Where the terms of a strip of columns are. Steps and offsets are in bytes.
 #[derive(Clone, Copy)]
@@ -24,6 +24,8 @@ pub(super) struct Strip<'a> {
     pub(super) column_steps: [isize; 2],
     /// From one position to the next in `grad`, and from one row to the next in `out`.
     pub(super) row_steps: [isize; 2],
+    /// To the next strip in `grad`, as a rule. It only guides prefetches.
+    pub(super) to_next: isize,
     /// The offset in `grad` of each position, if they are not evenly spaced.
     pub(super) offsets: Option<&'a [isize]>,
     pub(super) level: Level,
@@ -34,6 +36,14 @@ pub(super) struct Strip<'a> {
 unsafe impl Sync for Strip<'_> {}
 
 impl Strip<'_> {
+    #[inline(always)]
+    pub(super) fn term(&self, position: u32) -> *const u8 {
+        self.grad.wrapping_offset(match self.offsets {
+            Some(offsets) => offsets[position as usize],
+            None => position as isize * self.row_steps[0],
+        })
+    }
+
     /// Calls `visit` with the slot and the address of each term, which has `bytes`, and with those
     /// of a later one to prefetch.
     #[inline(always)]
@@ -43,11 +53,9 @@ impl Strip<'_> {
         bytes: usize,
         mut visit: impl FnMut([u32; 2], [*const u8; 2]),
     ) {
-        let Self { grad, offsets, row_steps, .. } = *self;
-        let in_grad = |term: &Term| match offsets {
-            Some(offsets) => grad.wrapping_offset(offsets[term.position as usize]),
-            None => grad.wrapping_offset(term.position as isize * row_steps[0]),
-        };
+        // A copy stays in registers.
+        let strip = *self;
+        let in_grad = |term: &Term| strip.term(term.position);
         let ahead = LINES_AHEAD.div_ceil(bytes.div_ceil(LINE));
         terms.iter().take(ahead).for_each(|term| prefetch_bytes(in_grad(term), bytes));
         for (place, term) in terms.iter().enumerate() {

@@ -1,4 +1,5 @@
-//! A bucket's terms sorted by row, for threads to share however few rows the terms name.
+//! A bucket's terms sorted by row, to be summed row by row, or shared by threads however few rows
+//! the terms name.
 //!
 //! Each thread counts the rows in its stretch of positions, and so learns where to put them. Runs
 //! are then independent, and none has more than `RUN` terms.
@@ -13,15 +14,16 @@ use crate::cpu::{HostBuffer, LINE, Workers, filled_vec, vec_with_capacity};
 pub(super) struct Sorted {
     /// A `u32` for each term.
     positions: HostBuffer,
-    runs: Vec<Run>,
+    /// By row, and within a row by position.
+    pub(super) runs: Vec<Run>,
     /// As from [`Runs::assign`].
     pub(super) folds: Vec<Fold>,
 }
 
-struct Run {
-    slot: u32,
+pub(super) struct Run {
+    pub(super) slot: u32,
     /// Among the sorted positions.
-    places: Range<u32>,
+    pub(super) places: Range<u32>,
 }
 
 impl Sorted {
@@ -29,7 +31,7 @@ impl Sorted {
         let (rows, terms) = (bucket.first_slots(), bucket.terms);
         // Each stretch has a cursor for each row, and a gap that keeps threads off each other's.
         let (pitch, pieces) = (rows + LINE / size_of::<u32>(), bucket.pieces());
-        let stretch = pieces.div_ceil(workers.count().min(terms.div_ceil(rows)));
+        let stretch = pieces.div_ceil(terms.div_ceil(rows).clamp(1, workers.count())).max(1);
         let stretches =
             (0..pieces).step_by(stretch).map(|first| first..pieces.min(first + stretch));
         let mut cursors = filled_vec(0u32, stretches.len() * pitch)?;
@@ -66,17 +68,21 @@ impl Sorted {
         Ok(Self { positions, runs, folds: in_runs_of_runs(&later_runs)? })
     }
 
+    pub(super) fn positions(&self) -> &[u32] {
+        let len = self.runs.last().map_or(0, |run| run.places.end as usize);
+        // SAFETY: the sort has written every place of every run.
+        unsafe { std::slice::from_raw_parts(self.positions.data().cast(), len) }
+    }
+
     /// Calls `visit` with the terms in batches. Those of one slot come in order, on one thread.
     pub(super) fn share(&self, workers: Workers<'_>, visit: &(dyn Fn(&[Term]) + Sync)) {
         // Runs differ in length, so the pieces are made smaller than usual.
         let piece = workers.piece_len(self.runs.len()).div_ceil(4);
         workers.for_each(self.runs.chunks(piece), |runs| {
-            let positions = self.positions.data().cast::<u32>();
+            let positions = self.positions();
             Batch::filled_by(&mut |terms| visit(terms), |batch| {
                 for &Run { slot, ref places } in runs {
-                    for place in places.clone() {
-                        // SAFETY: the sort has written every place of every run.
-                        let position = unsafe { positions.add(place as usize).read() };
+                    for &position in &positions[places.start as usize..places.end as usize] {
                         batch.push(Term { position, slot });
                     }
                 }

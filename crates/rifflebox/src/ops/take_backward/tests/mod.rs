@@ -80,6 +80,60 @@ fn many_slices_of_narrow_rows() {
     }
 }
 
+/// Their sums stay in registers, up to the most terms and results that allow it and one more.
+#[test]
+fn small_slices_in_every_layout() {
+    let trials = &mut Trials::on_every_backend();
+    // The terms of each row, and the width.
+    let table: [(&[usize], _); 9] = [
+        (&[0, 0], 1),
+        (&[1, 0, 2], 1),
+        (&[63, 64, 0, 65, 128, 129], 3),
+        (&[4096], 1),
+        (&[4097], 1),
+        (&[1, 2047], 2),
+        (&[1; 1024], 1),
+        (&[0, 3, 70], 12),
+        (&[0, 3, 70], 13),
+    ];
+    for dtype in [F32, F64] {
+        for (counts, width) in table {
+            let shape = [trials.rng.random_range(256..272), counts.len(), width];
+            let case = Case::new(dtype, &shape, 1, counted(trials, counts));
+            Case { terms: trials.pick(&[Terms::Ordinary, Terms::Special]), ..case.clone() }
+                .run(trials);
+            check(trials, case);
+        }
+        for layout in [Dense, Shifted, Padded, Reversed, Stepped, Any] {
+            let faults = trials.pick(&[0, 3]);
+            let case =
+                Case::new(dtype, &[301, 5, 2, 3], 1, any_indices(trials, I64, &[4, 6], 5, faults));
+            Case { layouts: [layout; 3], check: trials.rng.random(), ..case }.run(trials);
+        }
+    }
+}
+
+/// They are summed one at a time, unless a row has more than one run.
+#[test]
+fn long_rows_of_few_terms() {
+    let trials = &mut Trials::on_every_backend();
+    for dtype in FLOATS {
+        for (slices, width) in [(1, 1024), (3, 1063), (1, 4096), (2, 4099), (1, 9001)] {
+            for counts in [&[0, 0][..], &[1], &[0, 1, 2, 0, 3, 9, 0], &[64, 1], &[65, 1]] {
+                let indices = counted(trials, counts);
+                let case = Case::new(dtype, &[slices, counts.len(), width], 1, indices);
+                let terms = trials.pick(&[Terms::Ordinary, Terms::Ordinary, Terms::Special]);
+                check(trials, Case { terms, ..case });
+            }
+        }
+        for (index_shape, layout) in [(&[90][..], Shifted), (&[9, 10], Padded)] {
+            let case =
+                Case::new(dtype, &[200, 1031], 0, any_indices(trials, I32, index_shape, 200, 7));
+            Case { layouts: [layout; 3], check: false, ..case }.run(trials);
+        }
+    }
+}
+
 #[test]
 fn rows_of_every_width() {
     let trials = &mut Trials::on_every_backend();
