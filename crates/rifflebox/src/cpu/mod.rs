@@ -25,4 +25,4 @@ pub(crate) use stream::{LINE, Stores, stays_cached};
 pub use threads::{num_threads, set_num_threads};
 pub(crate) use workers::{Workers, with_workers};
 pub(crate) use write::{write_padded, write_rows};
-pub(crate) use writer::{Runs, Writer};
+pub(crate) use writer::{Runs, TARGET_AHEAD_BYTES, Writer};

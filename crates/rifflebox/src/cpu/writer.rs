@@ -39,7 +39,7 @@ impl Runs {
 /// With more lanes, parts are too short and too scattered to prefetch their target.
 const FEW_LANES: usize = 8;
 /// How far ahead of an ordinary store its target is prefetched.
-const TARGET_AHEAD_BYTES: usize = 2 << 10;
+pub(crate) const TARGET_AHEAD_BYTES: usize = 2 << 10;
 
 /// One task's way to its target, which is complete once this is dropped.
 pub(crate) struct Writer {

@@ -1,10 +1,10 @@
 //! `take_backward` on the CPU.
 //!
-//! Positions are grouped into buckets of rows whose sums fit in the cache. A bucket's terms are added
-//! in order of position, each to the slot of its run, and its rows are then written once. Threads
-//! take whole buckets, and then share each that has much of the work: by strips of columns if there
-//! are many, and else by runs. Long rows may need no slots: see [`row_by_row`]. Rows of one
-//! element and small slices may need no buckets: see [`scalars`] and [`small_slices`].
+//! Positions are grouped into buckets of rows whose sums fit in the cache. A bucket's terms are
+//! added in order of position, each to the slot of its run, and its rows are then written once.
+//! Threads take whole buckets, and then share each that has much of the work: by strips of columns
+//! if there are many, and else by runs. Long rows may need no slots: see [`row_by_row`]. Rows of
+//! one element and small slices may need no buckets: see [`scalars`] and [`small_slices`].
 
 mod plan;
 mod row;
@@ -48,7 +48,7 @@ pub(super) unsafe fn sum(sums: &Sums<'_>, check: bool) -> Result<()> {
                 sums.indices.expect_in_range()?;
             }
             // SAFETY: the caller vouches for the memory, and each piece has slices of its own.
-            workers.for_each(workers.pieces(slices.count()), |piece| unsafe { slices.sum(piece) });
+            workers.for_each(workers.pieces(slices.groups()), |piece| unsafe { slices.sum(piece) });
             return Ok(());
         }
         let workers = workers.at_most(plan.max_threads());

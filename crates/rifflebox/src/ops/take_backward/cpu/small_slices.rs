@@ -16,9 +16,9 @@ use crate::{DType, Result};
 const TOGETHER: usize = 8;
 /// A slice has no more, so that a result's runs make at most one run.
 const MOST_TERMS: usize = RUN * RUN;
-/// More are cleared faster in bulk.
+/// More are cleared faster in bulk: 4,000 by 1.7 times on Ice Lake.
 const MOST_RESULTS: usize = 1024;
-/// Wider rows are added faster as vectors.
+/// On Ice Lake, rows of 16 can be faster as vectors.
 const WIDEST: usize = 12;
 /// With fewer slices, making the list takes much of the time.
 const LEAST_SLICES: usize = 256;
@@ -53,6 +53,7 @@ impl<'a> SmallSlices<'a> {
         matches!(sums.dtype, DType::F32 | DType::F64)
             && slices.len >= LEAST_SLICES
             && slices.steps[1].unsigned_abs() > sums.row_step.unsigned_abs()
+            && slices.steps[0].unsigned_abs() != sums.dtype.size()
             && sums.positions.iter().chain(in_row).all(is_inside)
             && width <= WIDEST
             && positions <= MOST_TERMS / width
@@ -84,19 +85,19 @@ impl<'a> SmallSlices<'a> {
         Ok(Self { sums, slices: sums.columns[0], terms, targets, has_bad })
     }
 
-    pub(super) fn count(&self) -> usize {
-        self.slices.len
+    pub(super) fn groups(&self) -> usize {
+        self.slices.len.div_ceil(TOGETHER)
     }
 
     /// # Safety
     ///
-    /// The gradient must be readable, and these slices of the output writable by this thread alone.
-    pub(super) unsafe fn sum(&self, slices: Range<usize>) {
-        // SAFETY: the caller vouches for the slices, which hold this type.
+    /// The gradient must be readable, and these groups of the output writable by this thread alone.
+    pub(super) unsafe fn sum(&self, groups: Range<usize>) {
+        // SAFETY: the caller vouches for the groups, which hold this type.
         unsafe {
             match self.sums.dtype {
-                DType::F32 => self.sum_as::<f32>(slices),
-                _ => self.sum_as::<f64>(slices),
+                DType::F32 => self.sum_as::<f32>(groups),
+                _ => self.sum_as::<f64>(groups),
             }
         }
     }
@@ -104,14 +105,16 @@ impl<'a> SmallSlices<'a> {
     /// # Safety
     ///
     /// As for [`Self::sum`], and both arrays must hold `T`.
-    unsafe fn sum_as<T: Wide>(&self, slices: Range<usize>) {
-        let rest = slices.end - slices.len() % TOGETHER;
-        // SAFETY: each group is among the caller's slices.
-        unsafe {
-            (slices.start..rest)
-                .step_by(TOGETHER)
-                .for_each(|first| self.sum_group::<T, TOGETHER>(first));
-            (rest..slices.end).for_each(|slice| self.sum_group::<T, 1>(slice));
+    unsafe fn sum_as<T: Wide>(&self, groups: Range<usize>) {
+        for first in groups.map(|group| group * TOGETHER) {
+            // SAFETY: these are the group's slices, of which the last group may have fewer.
+            unsafe {
+                if first + TOGETHER <= self.slices.len {
+                    self.sum_group::<T, TOGETHER>(first);
+                } else {
+                    (first..self.slices.len).for_each(|slice| self.sum_group::<T, 1>(slice));
+                }
+            }
         }
     }
 
@@ -123,18 +126,19 @@ impl<'a> SmallSlices<'a> {
         let [grad_step, out_step] = self.slices.steps;
         let grad = self.sums.grad.wrapping_offset(first as isize * grad_step);
         let out = self.sums.out.wrapping_offset(first as isize * out_step);
-        // Each term and result asks for its share of a later group, which is right if that is dense.
+        // Each term and result prefetches its share of a later group, as if that were dense.
         let share = (N * size_of::<T>()).min(LINE);
-        let ahead = |step: isize| (N * step.unsigned_abs()).max(AHEAD_BYTES);
+        let ahead =
+            |step: isize| (N * step.unsigned_abs()).max(AHEAD_BYTES) as isize * step.signum();
         let (mut later_grad, mut later_out) =
-            (grad.wrapping_add(ahead(grad_step)), out.wrapping_add(ahead(out_step)));
+            (grad.wrapping_offset(ahead(grad_step)), out.wrapping_offset(ahead(out_step)));
         let mut sum_run = |run: &[isize]| {
             let mut sums = [T::default(); N];
             for &offset in run {
                 prefetch_line(later_grad);
                 later_grad = later_grad.wrapping_add(share);
                 for (slice, sum) in (0..).zip(&mut sums) {
-                    // SAFETY: the list has the offsets of terms, and the caller vouches for the slice.
+                    // SAFETY: this is a term's offset, and the caller vouches for the slice.
                     *sum += unsafe { grad.offset(slice * grad_step + offset).cast::<T>().read() };
                 }
             }

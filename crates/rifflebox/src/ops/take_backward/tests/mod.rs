@@ -85,7 +85,7 @@ fn many_slices_of_narrow_rows() {
 fn small_slices_in_every_layout() {
     let trials = &mut Trials::on_every_backend();
     // The terms of each row, and the width.
-    let table: [(&[usize], _); 9] = [
+    let table: [(&[usize], _); 10] = [
         (&[0, 0], 1),
         (&[1, 0, 2], 1),
         (&[63, 64, 0, 65, 128, 129], 3),
@@ -93,6 +93,7 @@ fn small_slices_in_every_layout() {
         (&[4097], 1),
         (&[1, 2047], 2),
         (&[1; 1024], 1),
+        (&[1; 1025], 1),
         (&[0, 3, 70], 12),
         (&[0, 3, 70], 13),
     ];
@@ -104,7 +105,7 @@ fn small_slices_in_every_layout() {
                 .run(trials);
             check(trials, case);
         }
-        for layout in [Dense, Shifted, Padded, Reversed, Stepped, Any] {
+        for layout in [Dense, Shifted, Padded, Reversed, Stepped].into_iter().chain([Any; 40]) {
             let faults = trials.pick(&[0, 3]);
             let case =
                 Case::new(dtype, &[301, 5, 2, 3], 1, any_indices(trials, I64, &[4, 6], 5, faults));
@@ -118,18 +119,18 @@ fn small_slices_in_every_layout() {
 fn long_rows_of_few_terms() {
     let trials = &mut Trials::on_every_backend();
     for dtype in FLOATS {
-        for (slices, width) in [(1, 1024), (3, 1063), (1, 4096), (2, 4099), (1, 9001)] {
-            for counts in [&[0, 0][..], &[1], &[0, 1, 2, 0, 3, 9, 0], &[64, 1], &[65, 1]] {
+        for (slices, width) in [(1, 1024), (3, 1063), (1, 4096), (2, 4099), (2, 9001)] {
+            for counts in [&[0, 0][..], &[1, 0], &[0, 1, 2, 0, 3, 9, 0], &[64, 1], &[65, 1]] {
                 let indices = counted(trials, counts);
                 let case = Case::new(dtype, &[slices, counts.len(), width], 1, indices);
                 let terms = trials.pick(&[Terms::Ordinary, Terms::Ordinary, Terms::Special]);
                 check(trials, Case { terms, ..case });
             }
         }
-        for (index_shape, layout) in [(&[90][..], Shifted), (&[9, 10], Padded)] {
-            let case =
-                Case::new(dtype, &[200, 1031], 0, any_indices(trials, I32, index_shape, 200, 7));
-            Case { layouts: [layout; 3], check: false, ..case }.run(trials);
+        // Some of these layouts have dense rows that are unevenly spaced, or run backwards.
+        for layouts in [[Any, Dense, Shifted], [Padded, Dense, Any]].repeat(20) {
+            let case = Case::new(dtype, &[20, 1031], 0, any_indices(trials, I32, &[3, 4], 20, 2));
+            Case { layouts, check: false, ..case }.run(trials);
         }
     }
 }
