@@ -42,6 +42,7 @@ pub(super) unsafe fn gather(gather: &Gather<'_>, check: bool) -> Result<()> {
     let (order, ahead, level) = (tiling.order(stores), Tile::ahead(gather), cpu::level());
     let Tiling { spans, lens, ref grid } = tiling;
     let count = volume(grid);
+    let fetches_target = order == Order::AlongRows && spans[0].steps[TARGET] == gather.run as isize;
     with_workers(runs / 2 + bytes / 32, |workers| {
         workers.for_each(workers.pieces(count), |tiles| {
             let mut room = [MaybeUninit::uninit(); BATCH + LINES_AHEAD];
@@ -66,6 +67,7 @@ pub(super) unsafe fn gather(gather: &Gather<'_>, check: bool) -> Result<()> {
                     slices,
                     slice_steps: [spans[1].steps[SOURCE], spans[1].steps[TARGET]],
                     run,
+                    fetches_target,
                 };
                 // SAFETY: the caller vouches for the walk, and no other task has this tile.
                 unsafe { tile.shuffle(level).copy(order, &mut writer) };

@@ -5,7 +5,7 @@
 //! may overlap the one before.
 
 use super::super::Gather;
-use crate::cpu::{LINE, Writer, prefetch_bytes};
+use crate::cpu::{LINE, TARGET_AHEAD_BYTES, Writer, prefetch_bytes, prefetch_line};
 
 /// Prefetches run ahead by this many lines, which covers the latency of memory.
 pub(super) const LINES_AHEAD: usize = 128;
@@ -40,6 +40,8 @@ pub(super) struct Tile<'a> {
     pub(super) slices: usize,
     pub(super) slice_steps: [isize; 2],
     pub(super) run: usize,
+    /// Whether long runs prefetch what follows them in the target.
+    pub(super) fetches_target: bool,
 }
 
 impl Tile<'_> {
@@ -118,7 +120,13 @@ impl Tile<'_> {
         // SAFETY: the caller vouches for the target, and for the source of a row that is in range.
         unsafe {
             match row < self.size {
-                true => copy_run::<BLOCK>(self.in_source(row), target, self.run, next),
+                true => copy_run::<BLOCK>(
+                    self.in_source(row),
+                    target,
+                    self.run,
+                    next,
+                    self.fetches_target,
+                ),
                 false => zero(target, self.run),
             }
         }
@@ -183,8 +191,12 @@ unsafe fn copy_run<const BLOCK: usize>(
     target: *mut u8,
     len: usize,
     next: Option<*const u8>,
+    fetches_target: bool,
 ) {
     let copy_block = |at: usize, fetched: usize| {
+        if BLOCK == LINE && fetches_target {
+            prefetch_line(target.wrapping_add(at + TARGET_AHEAD_BYTES));
+        }
         next.inspect(|next| prefetch_bytes(next.wrapping_add(fetched), 1));
         // SAFETY: each block below is inside the run.
         unsafe { target.add(at).copy_from_nonoverlapping(source.add(at), BLOCK) };
