@@ -33,10 +33,12 @@ const STREAMED_COLUMNS: usize = 32;
 const STREAMED_WINDOW_BYTES: usize = 2 * LINE;
 /// Ordinary stores need long rows, so that the processor prefetches their lines.
 const CACHED_WINDOW_BYTES: usize = 16 * LINE;
-/// Joined rows up to this long are not cut into windows, and so leave no line partly written.
+/// Joined or interleaved rows up to this long stay uncut, and so leave no line partly written.
 const JOINED_ROW_BYTES: usize = 8 * LINE;
 /// From this length of row, the partly written lines at its ends hardly count.
 const LONG_ROW_BYTES: usize = 16 * LINE;
+/// Rows this few make poor tiles. On Ice Lake, interleaving them is up to 11 times as fast.
+const FEW_ROWS_BYTES: usize = 2 * VECTOR;
 /// Runs of this length gain nothing from a buffer.
 const UNBUFFERED_RUN_BYTES: usize = 2 * LINE;
 /// A matrix with fewer runs, or words of longer runs, costs more to find than to copy.
@@ -105,8 +107,9 @@ impl Blocking {
         }
         let mut rows = Group::new(first.steps[SOURCE]);
         rows.push(first);
-        // A short write costs more than a short read.
-        while (columns.len * plan.run < LONG_ROW_BYTES && columns.grow(TARGET, &mut rest))
+        // Otherwise, a short write costs more than a short read.
+        while (should_interleave(&rows, &columns, &rest, plan.run) && rows.grow(SOURCE, &mut rest))
+            || (columns.len * plan.run < LONG_ROW_BYTES && columns.grow(TARGET, &mut rest))
             || (rows.len * plan.run < LONG_READ_BYTES && rows.grow(SOURCE, &mut rest))
             || columns.grow(TARGET, &mut rest)
             || rows.grow(SOURCE, &mut rest)
@@ -161,6 +164,15 @@ impl Blocking {
             && self.rows.inner().steps[TARGET] == (self.columns.len * self.run) as isize
     }
 
+    /// Whether the rows' inner axis is short, and each row ends in the target where the one at the
+    /// same place on that axis next starts.
+    pub(super) fn is_interleaved(&self) -> bool {
+        let [.., second, inner] = self.rows.axes[..] else { return false };
+        self.window == self.columns.len
+            && inner.len * self.run <= FEW_ROWS_BYTES
+            && second.steps[TARGET] == (self.columns.len * self.run) as isize
+    }
+
     /// Whether the rows are the few channels of evenly spaced pixels.
     pub(super) fn is_pixels(&self) -> bool {
         let inner = self.columns.inner();
@@ -182,7 +194,7 @@ impl Blocking {
         // Where rows are few, it takes more columns to make a strip.
         let window =
             wanted.max(STRIP_BYTES / (self.rows.len * run)).next_multiple_of(line).min(most);
-        let uncut = match self.is_joined() {
+        let uncut = match self.is_joined() || self.is_interleaved() {
             true => (2 * window).max(JOINED_ROW_BYTES / run),
             false => window + window / 2,
         };
@@ -207,7 +219,8 @@ impl Blocking {
         // The gaps between runs come into the cache with them.
         let footprint = self.rows.step.unsigned_abs().min(LINE).max(run);
         let band = (block_bytes / (self.window * footprint)).max(1);
-        let band = if self.is_joined() { band } else { band.min(MOST_ROWS) };
+        let band =
+            if self.is_joined() || self.is_interleaved() { band } else { band.min(MOST_ROWS) };
         self.band = even_part(height, band.next_multiple_of(self.strip), self.strip).min(height);
     }
 
@@ -262,6 +275,19 @@ impl Blocking {
             band = 0;
         });
     }
+}
+
+/// Whether few rows should take a long axis that would continue the columns too, as in a reversal
+/// of `[87, 760, 8]`. They are then [interleaved](Blocking::is_interleaved).
+fn should_interleave(rows: &Group, columns: &Group, rest: &[Axis<2>], run: usize) -> bool {
+    let (height, width) = (rows.len * run, columns.len * run);
+    let is_shared = |axis: &Axis<2>| axis.steps == [height as isize, width as isize];
+    lanes(run).is_some()
+        && [rows.step, columns.step] == [run as isize; 2]
+        && rows.axes.len() == 1
+        && height <= FEW_ROWS_BYTES
+        && width >= LINE
+        && rest.iter().any(|axis| is_shared(axis) && axis.len * width >= LONG_ROW_BYTES)
 }
 
 /// A multiple of `unit` that cuts `len` as evenly as it can, into as many parts as `most` does.

@@ -28,11 +28,15 @@ struct Buffer(MaybeUninit<[u8; BUFFER_BYTES]>);
 pub(super) unsafe fn copy(blocking: &Blocking, blocks: Range<usize>, mode: Mode) {
     let mut buffer = Buffer(MaybeUninit::uninit());
     let (buffer, is_joined) = (buffer.0.as_mut_ptr().cast(), blocking.is_joined());
-    // A row keeps its lane from window to window.
-    let lanes = if is_joined { 1 } else { blocking.band };
+    let (is_interleaved, is_pixels) = (blocking.is_interleaved(), blocking.is_pixels());
+    // A row keeps its lane from window to window, or leaves it to the row that continues it.
+    let lanes = match (is_joined, is_interleaved) {
+        (true, _) => 1,
+        (_, true) => blocking.rows.inner().len,
+        _ => blocking.band,
+    };
     let writer = Writer::new(mode.level, mode.stores, lanes);
-    let is_pixels = blocking.is_pixels();
-    let mut task = Task { blocking, mode, is_joined, is_pixels, buffer, writer };
+    let mut task = Task { blocking, mode, is_joined, is_interleaved, is_pixels, buffer, writer };
     let (mut place, mut next) = (Place::default(), Place::default());
     blocking.for_each_block(blocks, |offsets, rows, columns| {
         (next.offsets, next.rows) = (offsets, rows);
@@ -54,6 +58,7 @@ struct Task<'a> {
     blocking: &'a Blocking,
     mode: Mode,
     is_joined: bool,
+    is_interleaved: bool,
     is_pixels: bool,
     /// A [`Buffer`].
     buffer: *mut u8,
@@ -109,6 +114,7 @@ impl Task<'_> {
         // SAFETY: the caller vouches for the rows and for the buffer.
         unsafe {
             self.gather(place, rows.clone(), self.buffer, source_step);
+            let inner = group.inner().len;
             group.for_each_stretch(rows.clone(), |stretch, [_, top]| {
                 let source = self.buffer.add((stretch.start - rows.start) * len);
                 let (target, count) = (left.wrapping_offset(top), stretch.len());
@@ -116,7 +122,12 @@ impl Task<'_> {
                     self.writer.write(0, Runs::one(source, target, count * len));
                 } else {
                     let runs = Runs { source, source_step, target, target_step, count, len };
-                    self.writer.write(stretch.start - place.rows.start, runs);
+                    let lane = match self.is_interleaved {
+                        true if count == inner => 0,
+                        true => stretch.start % inner,
+                        false => stretch.start - place.rows.start,
+                    };
+                    self.writer.write(lane, runs);
                 }
             });
         }

@@ -71,7 +71,7 @@ impl Place {
     pub(super) fn list_target_edges(&self, blocking: &Blocking, ahead: &mut ReadAhead) {
         let (is_first, is_last) =
             (self.columns.start == 0, self.columns.end == blocking.columns.len);
-        if blocking.route == Route::Direct || !(is_first || is_last) {
+        if blocking.route == Route::Direct || blocking.is_interleaved() || !(is_first || is_last) {
             return;
         }
         let (pitch, len) = (blocking.rows.inner().steps[TARGET], self.columns.len() * blocking.run);

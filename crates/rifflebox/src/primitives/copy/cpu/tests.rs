@@ -90,6 +90,18 @@ fn each_byte_belongs_to_one_share() {
     }
 }
 
+/// Strips begin and end anywhere in the short axis, and the widest rows are cut into windows.
+#[test]
+fn interleaves_few_rows() {
+    for (size, rows) in [(1, 2), (1, 13), (1, 32), (2, 3), (4, 2), (4, 7), (8, 3)] {
+        for width in [64, 88, 512, 600].map(|bytes| bytes / size) {
+            check_transposition(size, &[width, 19, rows], &[2, 1, 0]);
+        }
+        check_transposition(size, &[2, 9, 11, 3, 17, rows], &[0, 3, 5, 4, 2, 1]);
+    }
+    check_transposition(2, &[33, 1500, 3], &[2, 1, 0]);
+}
+
 #[test]
 fn fills_rows_that_repeat_an_element() {
     for (size, len) in
