@@ -42,7 +42,10 @@ pub(super) unsafe fn gather(gather: &Gather<'_>, check: bool) -> Result<()> {
     let (order, ahead, level) = (tiling.order(stores), Tile::ahead(gather), cpu::level());
     let Tiling { spans, lens, ref grid } = tiling;
     let count = volume(grid);
-    let fetches_target = order == Order::AlongRows && spans[0].steps[TARGET] == gather.run as isize;
+    // On Ice Lake, runs of a few kilobytes gain a third by it, and those of 72 bytes lose a tenth.
+    let fetches_target = order == Order::AlongRows
+        && gather.run >= 4 * cpu::LINE
+        && spans[0].steps[TARGET] == gather.run as isize;
     with_workers(runs / 2 + bytes / 32, |workers| {
         workers.for_each(workers.pieces(count), |tiles| {
             let mut room = [MaybeUninit::uninit(); BATCH + LINES_AHEAD];
