@@ -53,6 +53,7 @@ impl<'a> SmallSlices<'a> {
         matches!(sums.dtype, DType::F32 | DType::F64)
             && slices.len >= LEAST_SLICES
             && slices.steps[1].unsigned_abs() > sums.row_step.unsigned_abs()
+            // Otherwise they are the columns of a single row.
             && slices.steps[0].unsigned_abs() != sums.dtype.size()
             && sums.positions.iter().chain(in_row).all(is_inside)
             && width <= WIDEST
@@ -128,8 +129,10 @@ impl<'a> SmallSlices<'a> {
         let out = self.sums.out.wrapping_offset(first as isize * out_step);
         // Each term and result prefetches its share of a later group, as if that were dense.
         let share = (N * size_of::<T>()).min(LINE);
-        let ahead =
-            |step: isize| (N * step.unsigned_abs()).max(AHEAD_BYTES) as isize * step.signum();
+        let ahead = |step: isize| match (N * step.unsigned_abs()).max(AHEAD_BYTES) as isize {
+            bytes if step < 0 => (N - 1) as isize * step - bytes,
+            bytes => bytes,
+        };
         let (mut later_grad, mut later_out) =
             (grad.wrapping_offset(ahead(grad_step)), out.wrapping_offset(ahead(out_step)));
         let mut sum_run = |run: &[isize]| {
