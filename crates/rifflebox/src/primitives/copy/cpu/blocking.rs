@@ -107,7 +107,7 @@ impl Blocking {
         }
         let mut rows = Group::new(first.steps[SOURCE]);
         rows.push(first);
-        // Otherwise, a short write costs more than a short read.
+        // Unless rows interleave, columns go first: a short write costs more than a short read.
         while (should_interleave(&rows, &columns, &rest, plan.run) && rows.grow(SOURCE, &mut rest))
             || (columns.len * plan.run < LONG_ROW_BYTES && columns.grow(TARGET, &mut rest))
             || (rows.len * plan.run < LONG_READ_BYTES && rows.grow(SOURCE, &mut rest))
@@ -164,8 +164,7 @@ impl Blocking {
             && self.rows.inner().steps[TARGET] == (self.columns.len * self.run) as isize
     }
 
-    /// Whether the rows' inner axis is short, and each row ends in the target where the one at the
-    /// same place on that axis next starts.
+    /// Whether the rows' inner axis is short, and row `i + inner.len` continues row `i` in the target.
     pub(super) fn is_interleaved(&self) -> bool {
         let [.., second, inner] = self.rows.axes[..] else { return false };
         self.window == self.columns.len
@@ -190,7 +189,12 @@ impl Blocking {
         };
         // Whole lines, and so whole tiles, where the run is a power of two.
         let line = (LINE / run).max(1).next_power_of_two();
-        let most = if self.is_pixels() { usize::MAX } else { MOST_COLUMNS };
+        let most = match (self.is_pixels(), self.rows.axes.len()) {
+            (false, _) => MOST_COLUMNS,
+            (true, 1) => usize::MAX,
+            // Such planes are spread in tiles only if they all fit in the buffer.
+            (true, _) => BUFFER_BYTES / (self.rows.len * run),
+        };
         // Where rows are few, it takes more columns to make a strip.
         let window =
             wanted.max(STRIP_BYTES / (self.rows.len * run)).next_multiple_of(line).min(most);
@@ -278,7 +282,8 @@ impl Blocking {
 }
 
 /// Whether few rows should take a long axis that would continue the columns too, as in a reversal
-/// of `[87, 760, 8]`. They are then [interleaved](Blocking::is_interleaved).
+/// of `[87, 760, 8]`. Unless cut into windows, they are then [interleaved](Blocking::is_interleaved).
+/// Columns of less than a line were up to three times as slow that way.
 fn should_interleave(rows: &Group, columns: &Group, rest: &[Axis<2>], run: usize) -> bool {
     let (height, width) = (rows.len * run, columns.len * run);
     let is_shared = |axis: &Axis<2>| axis.steps == [height as isize, width as isize];

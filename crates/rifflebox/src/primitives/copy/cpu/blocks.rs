@@ -111,10 +111,10 @@ impl Task<'_> {
         let (group, left) = (&self.blocking.rows, place.target(self.blocking));
         let len = place.columns.len() * self.blocking.run;
         let (source_step, target_step) = (len as isize, group.inner().steps[TARGET]);
+        let inner = group.inner().len;
         // SAFETY: the caller vouches for the rows and for the buffer.
         unsafe {
             self.gather(place, rows.clone(), self.buffer, source_step);
-            let inner = group.inner().len;
             group.for_each_stretch(rows.clone(), |stretch, [_, top]| {
                 let source = self.buffer.add((stretch.start - rows.start) * len);
                 let (target, count) = (left.wrapping_offset(top), stretch.len());
@@ -123,6 +123,7 @@ impl Task<'_> {
                 } else {
                     let runs = Runs { source, source_step, target, target_step, count, len };
                     let lane = match self.is_interleaved {
+                        // This spares most stretches a division.
                         true if count == inner => 0,
                         true => stretch.start % inner,
                         false => stretch.start - place.rows.start,
@@ -137,6 +138,7 @@ impl Task<'_> {
     ///
     /// As for [`Self::copy_direct`], and the rows must be dense in the target.
     unsafe fn copy_by_runs(&mut self, place: &Place, rows: Range<usize>) {
+        debug_assert!(!self.is_interleaved, "each row needs a lane");
         let (group, left) = (&self.blocking.rows, place.target(self.blocking));
         let (len, [source_step, target_step]) = (self.blocking.run, group.inner().steps);
         group.for_each_stretch(rows, |stretch, [offset, top]| {

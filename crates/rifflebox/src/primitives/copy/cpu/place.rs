@@ -67,7 +67,7 @@ impl Place {
     }
 
     /// Lists the target's lines at the sides of the matrix. Those that it fills only in part
-    /// cannot be streamed, and so are read first.
+    /// cannot be streamed, and so are read first. Interleaved rows fill each other's.
     pub(super) fn list_target_edges(&self, blocking: &Blocking, ahead: &mut ReadAhead) {
         let (is_first, is_last) =
             (self.columns.start == 0, self.columns.end == blocking.columns.len);

@@ -99,7 +99,22 @@ fn interleaves_few_rows() {
         }
         check_transposition(size, &[2, 9, 11, 3, 17, rows], &[0, 3, 5, 4, 2, 1]);
     }
-    check_transposition(2, &[33, 1500, 3], &[2, 1, 0]);
+    // Several bands, pixels, and an odd run.
+    for (size, shape) in [(2, [33, 1500, 3]), (1, [600, 3, 2]), (1, [2000, 5, 2]), (3, [400, 2, 2])]
+    {
+        check_transposition(size, &shape, &[2, 1, 0]);
+    }
+}
+
+#[test]
+fn few_rows_go_through_the_buffer() {
+    for (shape, is_interleaved) in [([87, 760, 8], true), ([2000, 5, 2], false)] {
+        let axes = axes(1, &shape, &[2, 1, 0]);
+        let plan = CopyPlan::new(std::ptr::null(), std::ptr::null_mut(), 1, axes).unwrap();
+        let blocking = Blocking::new(&plan, Stores::Cached);
+        assert_eq!(blocking.route, blocking::Route::Buffered, "{shape:?}");
+        assert_eq!(blocking.is_interleaved(), is_interleaved, "{shape:?}");
+    }
 }
 
 #[test]
