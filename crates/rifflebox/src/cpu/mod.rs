@@ -14,7 +14,9 @@ mod writer;
 
 pub(crate) use float::{Float, LANES, Wide, with_float};
 pub(crate) use memory::{HostBuffer, filled_vec, vec_with_capacity};
-pub(crate) use prefetch::{prefetch, prefetch_bytes, prefetch_line, prefetch_near};
+pub(crate) use prefetch::{
+    prefetch, prefetch_bytes, prefetch_line, prefetch_near, prefetch_target,
+};
 pub(crate) use read::{Matrix, Number, for_each_batch, read_vector};
 pub(crate) use read_ahead::ReadAhead;
 pub(crate) use simd::level;
@@ -25,4 +27,4 @@ pub(crate) use stream::{LINE, Stores, stays_cached};
 pub use threads::{num_threads, set_num_threads};
 pub(crate) use workers::{Workers, with_workers};
 pub(crate) use write::{write_padded, write_rows};
-pub(crate) use writer::{Runs, TARGET_AHEAD_BYTES, Writer};
+pub(crate) use writer::{Runs, Writer};

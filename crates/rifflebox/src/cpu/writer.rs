@@ -8,7 +8,7 @@ use std::ptr;
 
 use fearless_simd::{Level, Simd, dispatch};
 
-use super::prefetch_line;
+use super::prefetch_target;
 use super::read_ahead::{Pacer, ReadAhead};
 use super::stream::{LINE, Stores, stream_line, streams_slowly};
 
@@ -38,8 +38,6 @@ impl Runs {
 
 /// With more lanes, parts are too short and too scattered to prefetch their target.
 const FEW_LANES: usize = 8;
-/// How far ahead of an ordinary store its target is prefetched.
-pub(crate) const TARGET_AHEAD_BYTES: usize = 2 << 10;
 
 /// One task's way to its target, which is complete once this is dropped.
 pub(crate) struct Writer {
@@ -138,7 +136,7 @@ impl<S: Simd> Sink<'_, S> {
             // SAFETY: the caller vouches for the line.
             unsafe {
                 if self.keeps_cache {
-                    prefetch_line(target.wrapping_add(at + TARGET_AHEAD_BYTES));
+                    prefetch_target(target.add(at));
                     target.add(at).copy_from_nonoverlapping(source.add(at), LINE);
                 } else {
                     stream_line(self.simd.level(), source.add(at), target.add(at));

@@ -5,7 +5,7 @@
 //! may overlap the one before.
 
 use super::super::Gather;
-use crate::cpu::{LINE, TARGET_AHEAD_BYTES, Writer, prefetch_bytes, prefetch_line};
+use crate::cpu::{LINE, Writer, prefetch_bytes, prefetch_target};
 
 /// Prefetches run ahead by this many lines, which covers the latency of memory.
 pub(super) const LINES_AHEAD: usize = 128;
@@ -195,7 +195,7 @@ unsafe fn copy_run<const BLOCK: usize>(
 ) {
     let copy_block = |at: usize, fetched: usize| {
         if BLOCK == LINE && fetches_target {
-            prefetch_line(target.wrapping_add(at + TARGET_AHEAD_BYTES));
+            prefetch_target(target.wrapping_add(at));
         }
         next.inspect(|next| prefetch_bytes(next.wrapping_add(fetched), 1));
         // SAFETY: each block below is inside the run.

@@ -9,10 +9,10 @@ use std::ops::Range;
 
 use fearless_simd::{Level, Simd, dispatch};
 
-use super::slots::{LINES_AHEAD, Strip};
+use super::slots::{Strip, terms_ahead};
 use super::sorted::Sorted;
 use crate::Result;
-use crate::cpu::{Float, HostBuffer, LANES, LINE, Runs, TARGET_AHEAD_BYTES, Writer, prefetch_line};
+use crate::cpu::{Float, HostBuffer, LANES, LINE, Runs, Writer, prefetch_line, prefetch_target};
 
 /// The columns that are added at once: a line or more of any type.
 const BLOCK: usize = 4 * LANES;
@@ -44,7 +44,7 @@ impl<T: Float> RowByRow<T> {
         debug_assert!(sorted.folds.is_empty());
         let (sums, width) = (self.sums.data().cast::<T::Sum>(), strip.width);
         let (terms, mut runs) = (sorted.positions(), sorted.runs.iter().peekable());
-        let ahead = LINES_AHEAD.div_ceil((width * size_of::<T>()).div_ceil(LINE));
+        let ahead = terms_ahead(width * size_of::<T>());
         let addend = |place: usize| {
             let (later, strips) = ((place + ahead) % terms.len(), (place + ahead) / terms.len());
             let onward = strip.to_next.wrapping_mul(strips as isize);
@@ -121,9 +121,7 @@ unsafe fn store<T: Float>(
         while done + BLOCK <= len {
             row.prefetch(first + done);
             for line in 0..BLOCK * size_of::<T>() / LINE {
-                prefetch_line(
-                    target.add(done).cast::<u8>().wrapping_add(line * LINE + TARGET_AHEAD_BYTES),
-                );
+                prefetch_target(target.add(done).cast::<u8>().add(line * LINE));
             }
             for _ in 0..BLOCK / LANES {
                 store_lanes!();

@@ -12,7 +12,13 @@ use crate::Result;
 use crate::cpu::{Float, HostBuffer, LANES, LINE, Stores, prefetch_bytes};
 
 /// Prefetches run ahead by this many lines, which covers the latency of memory.
-pub(super) const LINES_AHEAD: usize = 96;
+const LINES_AHEAD: usize = 96;
+
+/// How many terms of this many bytes prefetches run ahead by.
+#[inline(always)]
+pub(super) fn terms_ahead(bytes: usize) -> usize {
+    LINES_AHEAD.div_ceil(bytes.div_ceil(LINE))
+}
 
 /// Where the terms of a strip of columns are. Steps and offsets are in bytes.
 #[derive(Clone, Copy)]
@@ -56,7 +62,7 @@ impl Strip<'_> {
         // A copy stays in registers.
         let strip = *self;
         let in_grad = |term: &Term| strip.term(term.position);
-        let ahead = LINES_AHEAD.div_ceil(bytes.div_ceil(LINE));
+        let ahead = terms_ahead(bytes);
         terms.iter().take(ahead).for_each(|term| prefetch_bytes(in_grad(term), bytes));
         for (place, term) in terms.iter().enumerate() {
             let next = terms.get(place + ahead).unwrap_or(term);
