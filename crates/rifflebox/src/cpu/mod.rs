@@ -7,6 +7,7 @@ mod read;
 mod read_ahead;
 mod simd;
 mod stream;
+mod territories;
 mod threads;
 mod workers;
 mod write;

@@ -1,5 +1,6 @@
 //! Sharing out work: among the caller's rayon pool if it is in one, or else the private pool.
 
+use std::convert::Infallible;
 use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
@@ -8,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use rayon::ThreadPool;
 
+use super::territories::Territories;
 use super::threads::{num_threads, private_pool};
 
 /// Waking workers takes up to 70 µs, so shorter work stays on the calling thread.
@@ -70,10 +72,14 @@ impl Workers<'_> {
         self.at_most((input_bytes.saturating_add(FREE_SCRATCH_BYTES) / task_bytes.max(1)).max(1))
     }
 
-    /// A length that cuts `len` items into enough pieces to even out the threads' loads.
+    /// Enough to even out the threads' loads.
+    pub(crate) fn piece_count(self) -> usize {
+        if self.count > 1 { 4 * self.count } else { 1 }
+    }
+
+    /// A length that cuts `len` items into at most [`Self::piece_count`] pieces.
     pub(crate) fn piece_len(self, len: usize) -> usize {
-        let pieces = if self.count > 1 { 4 * self.count } else { 1 };
-        len.div_ceil(pieces).max(1)
+        len.div_ceil(self.piece_count()).max(1)
     }
 
     /// The items below `len`, in pieces of [`Self::piece_len`].
@@ -82,16 +88,54 @@ impl Workers<'_> {
         (0..len).step_by(piece).map(move |first| first..len.min(first + piece))
     }
 
-    /// Runs `work` on every task. The calling thread takes part, so it starts at once.
+    /// Runs `work` on each of [`Self::pieces`], as [`Self::for_each_number`] would.
+    pub(crate) fn for_each_piece(self, len: usize, work: impl Fn(Range<usize>) + Sync) {
+        let Ok(()) = self.try_for_each_piece(len, infallible(work));
+    }
+
+    pub(crate) fn try_for_each_piece<E: Send>(
+        self,
+        len: usize,
+        work: impl Fn(Range<usize>) -> Result<(), E> + Sync,
+    ) -> Result<(), E> {
+        let piece = self.piece_len(len);
+        self.try_for_each_number(len.div_ceil(piece), |number| {
+            work(number * piece..len.min((number + 1) * piece))
+        })
+    }
+
+    /// Runs `work` on each number below `count`, in the order of [`Territories`].
+    pub(crate) fn for_each_number(self, count: usize, work: impl Fn(usize) + Sync) {
+        let Ok(()) = self.try_for_each_number(count, infallible(work));
+    }
+
+    /// As [`Self::for_each_number`], and returns the error of any task that fails.
+    pub(crate) fn try_for_each_number<E: Send>(
+        self,
+        count: usize,
+        work: impl Fn(usize) -> Result<(), E> + Sync,
+    ) -> Result<(), E> {
+        let threads = count.min(self.count);
+        if threads <= 1 {
+            return (0..count).try_for_each(work);
+        }
+        let (territories, outcome) = (Territories::new(count, threads), Mutex::new(Ok(())));
+        self.run_on(threads, &|| {
+            let thread = rayon::current_thread_index().map_or(0, |index| index + 1);
+            if let failure @ Err(_) = territories.claims(thread).try_for_each(&work) {
+                *outcome.lock().unwrap_or_else(PoisonError::into_inner) = failure;
+            }
+        });
+        outcome.into_inner().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Runs `work` on every task, and starts them in order.
     pub(crate) fn for_each<T>(
         self,
         tasks: impl Iterator<Item = T> + Send,
         work: impl Fn(T) + Sync,
     ) {
-        let Ok(()) = self.try_for_each(tasks, |task| {
-            work(task);
-            Ok::<(), std::convert::Infallible>(())
-        });
+        let Ok(()) = self.try_for_each(tasks, infallible(work));
     }
 
     /// As [`Self::for_each`], and returns the error of the earliest task that fails.
@@ -122,6 +166,7 @@ impl Workers<'_> {
             .map_or(Ok(()), |failure| Err(failure.1))
     }
 
+    /// The calling thread takes part, so the work starts at once.
     fn run_on(self, threads: usize, drain: &(dyn Fn() + Sync)) {
         let Some(pool) = self.private_pool else {
             return rayon::in_place_scope(|scope| {
@@ -144,5 +189,12 @@ impl Workers<'_> {
                 std::thread::yield_now();
             }
         });
+    }
+}
+
+fn infallible<T>(work: impl Fn(T) + Sync) -> impl Fn(T) -> Result<(), Infallible> + Sync {
+    move |task| {
+        work(task);
+        Ok(())
     }
 }

@@ -98,7 +98,7 @@ impl<W: Word> Inverse<W> {
     /// Returns the number of zeros. The buckets must have no bad value.
     fn fill_by_buckets(&self, buckets: &Buckets, workers: Workers<'_>) -> usize {
         let zeros = AtomicUsize::new(0);
-        workers.for_each(0..buckets.count(), |bucket| {
+        workers.for_each_number(buckets.count(), |bucket| {
             let places = buckets.rows(bucket);
             let part = Self { data: self.at(places.start), ..*self };
             // SAFETY: the bucket's places are in the result, and this task's alone.
@@ -117,8 +117,8 @@ impl<W: Word> Inverse<W> {
     fn fill_directly(&self, reader: &RowReader<'_>, workers: Workers<'_>) -> usize {
         let (len, zeros) = (reader.size, AtomicUsize::new(0));
         // SAFETY: the pieces are in the result, and apart.
-        workers.for_each(workers.pieces(len), |places| unsafe { self.zero(places) });
-        workers.for_each(workers.pieces(len), |positions| {
+        workers.for_each_piece(len, |places| unsafe { self.zero(places) });
+        workers.for_each_piece(len, |positions| {
             reader.for_each_batch(positions, |first, values| {
                 let inverse = Self { ..*self };
                 for (position, &value) in (first..).zip(values).filter(|(_, value)| **value < len) {
@@ -127,7 +127,7 @@ impl<W: Word> Inverse<W> {
                 }
             });
         });
-        workers.for_each(workers.pieces(len), |places| {
+        workers.for_each_piece(len, |places| {
             // SAFETY: the places are in the result, which is written and no longer changes.
             zeros.fetch_add(unsafe { self.zeros(places) }, Relaxed);
         });

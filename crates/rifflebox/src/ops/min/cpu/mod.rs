@@ -96,7 +96,7 @@ unsafe fn search_whole<'a, K: Key>(
     results: impl Fn() -> Results<'a> + Sync,
     workers: Workers<'_>,
 ) -> Result<()> {
-    workers.try_for_each(workers.pieces(job.tiling.count()), |numbers| {
+    workers.try_for_each_piece(job.tiling.count(), |numbers| {
         let (mut searcher, mut results) = (Searcher::new(job)?, results());
         for tile in job.tiling.tiles(numbers) {
             // SAFETY: the caller vouches for the memory, and no other task has this tile.
@@ -120,7 +120,7 @@ unsafe fn search_in_parts<'a, K: Key>(
 ) -> Result<()> {
     let tiles = job.tiling.count();
     let merged: Vec<Mutex<Option<Winners<K>>>> = (0..tiles).map(|_| Mutex::new(None)).collect();
-    workers.try_for_each(0..tiles * parts.count(), |task| {
+    workers.try_for_each_number(tiles * parts.count(), |task| {
         let mut searcher = Searcher::new(job)?;
         // SAFETY: the caller vouches for the elements.
         unsafe { searcher.search(&job.tiling.tile(task % tiles), parts.get(task / tiles)) }?;

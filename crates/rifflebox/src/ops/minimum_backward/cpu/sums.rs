@@ -51,7 +51,7 @@ pub(super) unsafe fn run<W: Wide>(
                 return job.sum_in_spans::<W>(1 << span.ilog2(), workers);
             }
         }
-        workers.try_for_each(workers.pieces(groups), |groups| {
+        workers.try_for_each_piece(groups, |groups| {
             let (mut task, mut storer) = (Task::<W>::new(&job), Walker::new(store, job.mode));
             groups
                 .into_iter()

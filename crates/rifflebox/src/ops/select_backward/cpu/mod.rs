@@ -85,17 +85,16 @@ pub(super) unsafe fn place(placement: &Placement<'_>, check: bool) -> Result<()>
     with_workers(nanos, |workers| unsafe {
         match Route::new(placement, bytes, bytes / entries) {
             Route::Accumulate => {}
-            Route::Clear => {
-                workers.for_each(workers.pieces(bytes), |piece| clear(placement, piece))
-            }
+            Route::Clear => workers.for_each_piece(bytes, |piece| clear(placement, piece)),
             Route::Compare(windows) => {
                 // They read next to nothing, which leaves the cache room for twice the result.
-                let (pieces, mode) = (workers.pieces(windows.count()), Mode::for_output(bytes / 2));
-                return workers.try_for_each(pieces, |piece| windows.write(&scatter, piece, mode));
+                let (count, mode) = (windows.count(), Mode::for_output(bytes / 2));
+                return workers
+                    .try_for_each_piece(count, |piece| windows.write(&scatter, piece, mode));
             }
             Route::Tiles(tiles) => {
-                let (pieces, mode) = (workers.pieces(tiles.count()), Mode::for_output(bytes));
-                workers.try_for_each(pieces, |piece| tiles.write(&scatter, piece, mode))?;
+                let (count, mode) = (tiles.count(), Mode::for_output(bytes));
+                workers.try_for_each_piece(count, |piece| tiles.write(&scatter, piece, mode))?;
                 if tiles.filling != Filling::Zeros {
                     return Ok(());
                 }

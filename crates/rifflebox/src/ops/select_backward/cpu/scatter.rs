@@ -56,7 +56,7 @@ impl Scatter<'_> {
         let band = indices.size.div_ceil((workers.count() / tiles).max(1));
         let bands = indices.size.div_ceil(band);
         let action = if accumulate { Action::Add } else { Action::Copy };
-        workers.for_each(workers.pieces(tiles * bands), |piece| {
+        workers.for_each_piece(tiles * bands, |piece| {
             for index in piece {
                 let (Tile { offsets, axes }, top) =
                     (grid.tile(index / bands), index % bands * band);

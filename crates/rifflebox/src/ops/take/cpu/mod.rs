@@ -47,7 +47,7 @@ pub(super) unsafe fn gather(gather: &Gather<'_>, check: bool) -> Result<()> {
         && gather.run >= 4 * cpu::LINE
         && spans[0].steps[TARGET] == gather.run as isize;
     with_workers(runs / 2 + bytes / 32, |workers| {
-        workers.for_each(workers.pieces(count), |tiles| {
+        workers.for_each_piece(count, |tiles| {
             let mut room = [MaybeUninit::uninit(); BATCH + LINES_AHEAD];
             let mut writer = Writer::new(level, stores, 1);
             for_each_offset(grid, tiles, |offsets| {

@@ -48,7 +48,7 @@ pub(super) unsafe fn sum(sums: &Sums<'_>, check: bool) -> Result<()> {
                 sums.indices.expect_in_range()?;
             }
             // SAFETY: the caller vouches for the memory, and each piece has slices of its own.
-            workers.for_each(workers.pieces(slices.groups()), |piece| unsafe { slices.sum(piece) });
+            workers.for_each_piece(slices.groups(), |piece| unsafe { slices.sum(piece) });
             return Ok(());
         }
         let workers = workers.at_most(plan.max_threads());
@@ -71,20 +71,22 @@ pub(super) unsafe fn sum(sums: &Sums<'_>, check: bool) -> Result<()> {
             let runs = Runs::new(&buckets, 0);
             let ((terms, folds), dtype) = (runs.all_terms()?, sums.dtype);
             // SAFETY: the caller vouches for the memory, and each piece has tiles of its own.
-            return workers.try_for_each(workers.pieces(tiling.tiles()), |tiles| unsafe {
+            return workers.try_for_each_piece(tiling.tiles(), |tiles| unsafe {
                 with_float!(dtype, T => tiling.sum::<T>(tiles, (&terms, &folds, runs.slots())))
             });
         }
         // SAFETY: the caller vouches for the memory, and each bucket has rows of its own.
         let sum = |runs: &Runs<'_>, workers| unsafe { sum_bucket(&plan, runs, workers) };
         let shared = Mutex::new(Vec::new());
-        workers.try_for_each(0..buckets.count(), |bucket| match Runs::new(&buckets, bucket) {
-            runs if runs.rows().is_empty() => Ok(()),
-            runs if plan.is_shared(&runs, workers) => {
-                shared.lock().unwrap_or_else(PoisonError::into_inner).push(runs);
-                Ok(())
+        workers.try_for_each_number(buckets.count(), |bucket| {
+            match Runs::new(&buckets, bucket) {
+                runs if runs.rows().is_empty() => Ok(()),
+                runs if plan.is_shared(&runs, workers) => {
+                    shared.lock().unwrap_or_else(PoisonError::into_inner).push(runs);
+                    Ok(())
+                }
+                runs => sum(&runs, Workers::SERIAL),
             }
-            runs => sum(&runs, Workers::SERIAL),
         })?;
         let shared = shared.into_inner().unwrap_or_else(PoisonError::into_inner);
         shared.iter().try_for_each(|runs| sum(runs, workers))
@@ -154,7 +156,7 @@ unsafe fn sum_bucket<T: Float>(
         && let sorted = Sorted::new(runs, Workers::SERIAL)?
         && sorted.folds.is_empty()
     {
-        return workers.try_for_each(workers.pieces(strips), |piece| {
+        return workers.try_for_each_piece(strips, |piece| {
             let mut task = RowByRow::<T>::new(&plan.first)?;
             // SAFETY: the caller vouches for every strip, and these are this task's alone.
             plan.for_each_strip(piece, |strip| unsafe { task.sum(strip, &sorted, rows.clone()) });
@@ -172,7 +174,7 @@ unsafe fn sum_bucket<T: Float>(
         return Ok(());
     }
     let (terms, folds) = runs.all_terms()?;
-    workers.try_for_each(workers.pieces(strips), |piece| {
+    workers.try_for_each_piece(strips, |piece| {
         let mut slots = new_slots()?;
         // SAFETY: the caller vouches for every strip, and these are this task's alone.
         plan.for_each_strip(piece, |strip| unsafe {

@@ -28,19 +28,23 @@ pub(super) unsafe fn rank<K: Key>(
     layout: &Layout<'_>,
     workers: Workers<'_>,
 ) -> Result<()> {
-    let tiling = layout.lengthwise(layout.interleaved().min(TILE_BYTES / size_of::<K>()));
-    let (len, k) = (layout.len, job.plan.k);
+    let (slices, len, k) = (job.plan.slices.count(), layout.len, job.plan.k);
+    let least_part = LEAST_PART.max(4 * k);
+    // Where parts are too few as well, a task for every thread matters more than whole lines.
+    let per_thread = (slices * (len / least_part).max(1)).div_ceil(workers.count());
+    let widest = layout.interleaved().min(TILE_BYTES / size_of::<K>());
+    let tiling = layout.lengthwise(widest.min(per_thread));
     let task_bytes = tiling.width() * (Shortlist::<K>::bytes(k) + BLOCK * size_of::<K>());
-    let input_bytes = (job.plan.slices.count() * len).saturating_mul(size_of::<K>());
+    let input_bytes = (slices * len).saturating_mul(size_of::<K>());
     // A large k is allowed more scratch, and needs its threads for the sort.
     let workers = if k < BLOCK { workers.within_scratch(input_bytes, task_bytes) } else { workers };
-    let parts = tiling.parts(workers, len, LEAST_PART.max(4 * k));
+    let parts = tiling.parts(workers, len, least_part);
     if parts.count() > 1 {
         // SAFETY: the caller vouches for the job.
         return unsafe { rank_in_parts(job, &tiling, parts, workers) };
     }
     let sorters = if tiling.count() < workers.count() { workers } else { Workers::SERIAL };
-    workers.try_for_each(workers.pieces(tiling.count()), |numbers| {
+    workers.try_for_each_piece(tiling.count(), |numbers| {
         let mut lister = Lister::new(job, &tiling, len)?;
         for tile in tiling.tiles(numbers) {
             // SAFETY: the caller vouches for the memory, and no other task has this tile.
@@ -159,7 +163,7 @@ unsafe fn finish<K: Key>(
         }
     };
     match workers.for_nanos(2 * plan.k * lists.len()) {
-        workers if workers.count() > 1 => workers.for_each(workers.pieces(plan.k), write),
+        workers if workers.count() > 1 => workers.for_each_piece(plan.k, write),
         _ => write(0..plan.k),
     }
     Ok(())

@@ -43,7 +43,7 @@ pub(super) unsafe fn rank<K: Key>(
         bytes.div_ceil(size_of::<K>()).next_multiple_of(lanes)
     });
     let offsets: Vec<_> = (0..tiling.width()).map(|slice| tiling.offsets_in_tile(slice)).collect();
-    workers.try_for_each(workers.pieces(tiling.count()), |numbers| {
+    workers.try_for_each_piece(tiling.count(), |numbers| {
         let mut reader = tiling.reader::<K>(level);
         let mut slots = Aligned::<K>::new(2 * k * lanes)?;
         for tile in tiling.tiles(numbers) {

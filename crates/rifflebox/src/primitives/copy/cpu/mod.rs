@@ -26,7 +26,7 @@ use self::blocking::Blocking;
 pub(crate) use self::gather::{Block, gather, gather_planes, gather_runs, lanes};
 pub(crate) use self::long_runs::Pipeline;
 use super::{CopyPlan, SOURCE, TARGET};
-use crate::cpu::{self, Runs, Stores, with_workers};
+use crate::cpu::{self, Runs, Stores, Workers, with_workers};
 use crate::tensor::{for_each_offset, volume};
 
 /// Up to this many runs, choosing blocks takes longer than it saves.
@@ -39,6 +39,10 @@ const LONG_RUN_BYTES: usize = 512;
 /// A shorter read ends before the processor's own prefetches reach full speed.
 const LONG_READ_BYTES: usize = 4 << 10;
 
+/// While the cache holds source and target, the C library's copy of such runs beats streaming: by a
+/// tenth on 16 Xeon cores, and by up to half on Zen 5. On runs under a kilobyte, it loses by half.
+const LIBRARY_RUN_BYTES: usize = 16 << 10;
+
 /// What a call settles once, on its own thread.
 #[derive(Clone, Copy)]
 pub(crate) struct Mode {
@@ -49,6 +53,14 @@ pub(crate) struct Mode {
 impl Mode {
     pub(crate) fn for_output(bytes: usize) -> Self {
         Self { level: cpu::level(), stores: Stores::for_output(bytes) }
+    }
+
+    /// For a copy of `bytes`, in runs of about `run`.
+    pub(crate) fn for_runs(bytes: usize, run: usize) -> Self {
+        if run < LIBRARY_RUN_BYTES {
+            return Self::for_output(bytes);
+        }
+        Self { level: cpu::level(), stores: Stores::for_footprint(bytes, bytes) }
     }
 }
 
@@ -68,6 +80,12 @@ impl Share {
         (0..count).map(move |index| Self { index, count })
     }
 
+    /// Runs `work` on each of the shares that suit these workers.
+    pub(crate) fn for_each(workers: Workers<'_>, work: impl Fn(Self) + Sync) {
+        let count = workers.piece_count();
+        workers.for_each_number(count, |index| work(Self { index, count }));
+    }
+
     /// Its part of `len` items.
     pub(crate) fn of(self, len: usize) -> Range<usize> {
         let start = |index: usize| len / self.count * index + index.min(len % self.count);
@@ -84,15 +102,14 @@ pub(crate) fn nanos(runs: usize, bytes: usize) -> usize {
 ///
 /// As for [`CopyPlan::execute`].
 pub(crate) unsafe fn copy(plan: &CopyPlan) {
-    let (mode, nanos) = (Mode::for_output(plan.bytes()), nanos(plan.runs(), plan.bytes()));
+    let (mode, nanos) = (Mode::for_runs(plan.bytes(), plan.run), nanos(plan.runs(), plan.bytes()));
     if nanos < TINY_NANOS {
         // SAFETY: the caller vouches for the plan.
         return unsafe { copy_share(plan, Share::WHOLE, mode) };
     }
     with_workers(nanos, |workers| {
         // SAFETY: the caller vouches for the plan, and each share is copied once.
-        let work = |share| unsafe { copy_share(plan, share, mode) };
-        workers.for_each(Share::all(nanos, workers.piece_len(nanos)), work);
+        Share::for_each(workers, |share| unsafe { copy_share(plan, share, mode) });
     });
 }
 

@@ -76,6 +76,10 @@ impl<'a> Cutting<'a> {
         self.all.rows * self.width
     }
 
+    pub(super) fn mean_width(&self) -> usize {
+        self.width / self.all.strips.len()
+    }
+
     pub(super) fn nanos(&self) -> usize {
         nanos(self.all.rows * self.all.strips.len(), self.bytes())
     }

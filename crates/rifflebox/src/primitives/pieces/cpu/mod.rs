@@ -21,32 +21,36 @@ use crate::primitives::copy::cpu::{Mode, Share, copy_share, nanos};
 /// As for [`CopyPlan::execute`], for every strip and plan.
 pub(super) unsafe fn copy(strips: Option<&Strips>, others: &[CopyPlan]) -> Result<()> {
     let cutting = strips.map(Cutting::new).transpose()?;
-    let [strip_bytes, strip_nanos] =
-        cutting.as_ref().map_or([0; 2], |all| [all.bytes(), all.nanos()]);
-    let plan_nanos = |plan: &CopyPlan| nanos(plan.runs(), plan.bytes());
-    let mode = Mode::for_output(strip_bytes + others.iter().map(CopyPlan::bytes).sum::<usize>());
-    let total = strip_nanos + others.iter().map(plan_nanos).sum::<usize>();
-    with_workers(total, |workers| {
-        let task_nanos = workers.piece_len(total);
-        let of_strips = cutting.iter().flat_map(|cutting| {
-            Share::all(strip_nanos, task_nanos).map(move |share| (Task::Strips(cutting), share))
+    let strip_bytes = cutting.as_ref().map_or(0, Cutting::bytes);
+    let bytes = strip_bytes + others.iter().map(CopyPlan::bytes).sum::<usize>();
+    if let Some(cutting) = &cutting {
+        let mode = Mode::for_runs(bytes, cutting.mean_width());
+        with_workers(cutting.nanos(), |workers| {
+            // SAFETY: the caller vouches for the memory, and each share is copied once.
+            Share::for_each(workers, |share| unsafe { bands::copy(cutting, share, mode) });
         });
-        let of_others = others.chunks(workers.piece_len(others.len())).flat_map(|plans| {
-            let shares = Share::all(plans.iter().map(plan_nanos).sum(), task_nanos);
-            shares.map(move |share| (Task::Plans(plans), share))
-        });
-        // SAFETY: the caller vouches for the memory, and each share is copied once.
-        workers.for_each(of_strips.chain(of_others), |(task, share)| unsafe {
-            match task {
-                Task::Strips(cutting) => bands::copy(cutting, share, mode),
-                Task::Plans(plans) => plans.iter().for_each(|plan| copy_share(plan, share, mode)),
-            }
-        });
-    });
+    }
+    if !others.is_empty() {
+        // SAFETY: the caller vouches for the plans.
+        unsafe { copy_plans(others, Mode::for_output(bytes)) };
+    }
     Ok(())
 }
 
-enum Task<'a> {
-    Strips(&'a Cutting<'a>),
-    Plans(&'a [CopyPlan]),
+/// # Safety
+///
+/// As for [`CopyPlan::execute`], for every plan.
+unsafe fn copy_plans(plans: &[CopyPlan], mode: Mode) {
+    let nanos_of =
+        |plans: &[CopyPlan]| plans.iter().map(|plan| nanos(plan.runs(), plan.bytes())).sum();
+    let total = nanos_of(plans);
+    with_workers(total, |workers| {
+        let tasks = plans.chunks(workers.piece_len(plans.len())).flat_map(|plans| {
+            Share::all(nanos_of(plans), workers.piece_len(total)).map(move |share| (plans, share))
+        });
+        // SAFETY: the caller vouches for the memory, and each share is copied once.
+        workers.for_each(tasks, |(plans, share)| unsafe {
+            plans.iter().for_each(|plan| copy_share(plan, share, mode));
+        });
+    });
 }
