@@ -1,5 +1,6 @@
 //! What CPU kernels stand on: memory, threads, SIMD dispatch and reading of strided numbers.
 
+mod crew;
 mod float;
 mod memory;
 mod prefetch;
@@ -25,6 +26,7 @@ pub use simd::simd_level;
 #[cfg(test)]
 pub(crate) use simd::{supported_levels, with_level};
 pub(crate) use stream::{LINE, Stores, stays_cached};
+pub(crate) use territories::even_part;
 pub use threads::{num_threads, set_num_threads};
 pub(crate) use workers::{Workers, with_workers};
 pub(crate) use write::{write_padded, write_rows};

@@ -1,30 +1,37 @@
 //! Numbered tasks, dealt so that a thread gets the same ones in call after call.
 //!
 //! Each thread starts on a stretch of its own, and then helps with the others. So what it wrote in
-//! one step or call is still in its own cache for the next. On 16 cores of a Xeon, that clears 16 to
-//! 30 MB twice as fast as taking tasks in turn.
+//! one step or call is still in its own cache for the next.
 
-use std::sync::atomic::AtomicUsize;
+use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
+
+use super::crew::Counter;
+
+/// The items in part `index` when `len` of them are cut into `count` nearly equal parts.
+pub(crate) fn even_part(len: usize, count: usize, index: usize) -> Range<usize> {
+    let start = |index: usize| len / count * index + index.min(len % count);
+    start(index)..start(index + 1)
+}
 
 pub(super) struct Territories {
     tasks: usize,
     /// How many times a task was asked of each.
-    asked: Vec<AtomicUsize>,
+    asked: Vec<Counter>,
 }
 
 impl Territories {
     pub(super) fn new(tasks: usize, threads: usize) -> Self {
-        Self { tasks, asked: (0..threads).map(|_| AtomicUsize::new(0)).collect() }
+        Self { tasks, asked: (0..threads).map(|_| Counter::default()).collect() }
     }
 
     /// Every task goes to exactly one of these iterators, whichever threads have them.
     pub(super) fn claims(&self, thread: usize) -> impl Iterator<Item = usize> {
         let count = self.asked.len();
-        let start = move |place: usize| self.tasks / count * place + place.min(self.tasks % count);
         (thread..thread + count).flat_map(move |place| {
             let place = place % count;
-            let (asked, first, end) = (&self.asked[place], start(place), start(place + 1));
+            let (asked, Range { start: first, end }) =
+                (&self.asked[place].0, even_part(self.tasks, count, place));
             std::iter::from_fn(move || {
                 // Only reading a territory that is done leaves its line in every cache.
                 let has_more = first + asked.load(Relaxed) < end;

@@ -7,8 +7,7 @@ use std::ptr;
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use rayon::{ThreadPool, ThreadPoolBuilder};
-
+use super::crew::Crew;
 use crate::{Error, Result};
 
 const MAX_THREADS: usize = 1024;
@@ -49,19 +48,18 @@ pub fn set_num_threads(count: usize) -> Result<()> {
 /// A forked child leaks its parent's slot, whose lock may have been held at the fork.
 struct PoolSlot {
     process: u32,
-    pool: Mutex<Option<Arc<ThreadPool>>>,
+    pool: Mutex<Option<Arc<Crew>>>,
 }
 
 /// The pool that helps a calling thread make up `count`. Without one, the call runs serially.
-pub(super) fn private_pool(count: usize) -> Option<Arc<ThreadPool>> {
+pub(super) fn private_pool(count: usize) -> Option<Arc<Crew>> {
     if count == 1 {
         return None;
     }
     let helpers = count - 1;
     let mut pool = slot_of_this_process().pool.lock().unwrap_or_else(PoisonError::into_inner);
-    if pool.as_ref().is_none_or(|pool| pool.current_num_threads() != helpers) {
-        let builder = ThreadPoolBuilder::new().thread_name(|index| format!("rifflebox-{index}"));
-        *pool = builder.num_threads(helpers).build().ok().map(Arc::new);
+    if pool.as_ref().is_none_or(|pool| pool.helpers() != helpers) {
+        *pool = Crew::new(helpers).map(Arc::new);
     }
     pool.clone()
 }

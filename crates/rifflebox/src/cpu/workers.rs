@@ -2,21 +2,14 @@
 
 use std::convert::Infallible;
 use std::ops::Range;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError};
-use std::time::{Duration, Instant};
 
-use rayon::ThreadPool;
-
-use super::territories::Territories;
+use super::crew::Crew;
+use super::territories::{Territories, even_part};
 use super::threads::{num_threads, private_pool};
 
 /// Waking workers takes up to 70 µs, so shorter work stays on the calling thread.
 const WORTH_WAKING_NANOS: usize = 150_000;
-
-/// How long a caller stays awake for its helpers to finish their last tasks.
-const LONGEST_VIGIL: Duration = Duration::from_micros(500);
 
 /// What the tasks of a call may hold beyond the size of its inputs: half of what a call may.
 const FREE_SCRATCH_BYTES: usize = 2 << 20;
@@ -24,7 +17,8 @@ const FREE_SCRATCH_BYTES: usize = 2 << 20;
 /// The threads that one step of a call runs on.
 #[derive(Clone, Copy)]
 pub(crate) struct Workers<'a> {
-    private_pool: Option<&'a ThreadPool>,
+    /// `None` in the caller's own pool.
+    crew: Option<&'a Crew>,
     count: usize,
 }
 
@@ -32,18 +26,18 @@ pub(crate) struct Workers<'a> {
 pub(crate) fn with_workers<R>(nanos: usize, body: impl FnOnce(Workers<'_>) -> R) -> R {
     if nanos >= WORTH_WAKING_NANOS {
         if rayon::current_thread_index().is_some() {
-            return body(Workers { private_pool: None, count: rayon::current_num_threads() });
+            return body(Workers { crew: None, count: rayon::current_num_threads() });
         }
         let count = num_threads();
-        if let Some(pool) = private_pool(count) {
-            return body(Workers { private_pool: Some(&pool), count });
+        if let Some(crew) = private_pool(count) {
+            return body(Workers { crew: Some(&crew), count });
         }
     }
     body(Workers::SERIAL)
 }
 
 impl Workers<'_> {
-    pub(crate) const SERIAL: Self = Self { private_pool: None, count: 1 };
+    pub(crate) const SERIAL: Self = Self { crew: None, count: 1 };
 
     /// Those that suit a step of about `nanos` on one thread.
     pub(crate) fn for_nanos(self, nanos: usize) -> Self {
@@ -72,14 +66,14 @@ impl Workers<'_> {
         self.at_most((input_bytes.saturating_add(FREE_SCRATCH_BYTES) / task_bytes.max(1)).max(1))
     }
 
-    /// Enough to even out the threads' loads.
+    /// Enough to even out the loads of threads that run at different speeds.
     pub(crate) fn piece_count(self) -> usize {
-        if self.count > 1 { 4 * self.count } else { 1 }
+        if self.count > 1 { 8 * self.count } else { 1 }
     }
 
-    /// A length that cuts `len` items into at most [`Self::piece_count`] pieces.
+    /// A length that cuts `len` items into fewer pieces than that, for tasks that cost more to start.
     pub(crate) fn piece_len(self, len: usize) -> usize {
-        len.div_ceil(self.piece_count()).max(1)
+        len.div_ceil(self.piece_count().div_ceil(2)).max(1)
     }
 
     /// The items below `len`, in pieces of [`Self::piece_len`].
@@ -88,7 +82,7 @@ impl Workers<'_> {
         (0..len).step_by(piece).map(move |first| first..len.min(first + piece))
     }
 
-    /// Runs `work` on each of [`Self::pieces`], as [`Self::for_each_number`] would.
+    /// Runs `work` on the items below `len`, in even pieces, as [`Self::for_each_number`] would.
     pub(crate) fn for_each_piece(self, len: usize, work: impl Fn(Range<usize>) + Sync) {
         let Ok(()) = self.try_for_each_piece(len, infallible(work));
     }
@@ -98,10 +92,8 @@ impl Workers<'_> {
         len: usize,
         work: impl Fn(Range<usize>) -> Result<(), E> + Sync,
     ) -> Result<(), E> {
-        let piece = self.piece_len(len);
-        self.try_for_each_number(len.div_ceil(piece), |number| {
-            work(number * piece..len.min((number + 1) * piece))
-        })
+        let count = self.piece_count().min(len);
+        self.try_for_each_number(count, |number| work(even_part(len, count, number)))
     }
 
     /// Runs `work` on each number below `count`, in the order of [`Territories`].
@@ -168,27 +160,13 @@ impl Workers<'_> {
 
     /// The calling thread takes part, so the work starts at once.
     fn run_on(self, threads: usize, drain: &(dyn Fn() + Sync)) {
-        let Some(pool) = self.private_pool else {
-            return rayon::in_place_scope(|scope| {
+        match self.crew {
+            Some(crew) => crew.run(threads - 1, drain),
+            None => rayon::in_place_scope(|scope| {
                 (1..threads).for_each(|_| scope.spawn(|_| drain()));
                 drain();
-            });
-        };
-        let busy = AtomicUsize::new(0);
-        let help = || {
-            busy.fetch_add(1, Relaxed);
-            drain();
-            busy.fetch_sub(1, Relaxed);
-        };
-        pool.in_place_scope(|scope| {
-            (1..threads).for_each(|_| scope.spawn(|_| help()));
-            drain();
-            // The scope would sleep until they are done, and waking takes long beside a short call.
-            let start = Instant::now();
-            while busy.load(Relaxed) > 0 && start.elapsed() < LONGEST_VIGIL {
-                std::thread::yield_now();
-            }
-        });
+            }),
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Ranking long slices with a shortlist for each.
 //!
 //! Threads take whole tiles. Where tiles are too few, each is read in parts, whose lists are joined
-//! and then sorted by all threads.
+//! and then sorted by all threads. Where a large k leaves few parts, tiles are made narrower.
 
 use std::ops::Range;
 

@@ -88,8 +88,7 @@ impl Share {
 
     /// Its part of `len` items.
     pub(crate) fn of(self, len: usize) -> Range<usize> {
-        let start = |index: usize| len / self.count * index + index.min(len % self.count);
-        start(self.index)..start(self.index + 1)
+        cpu::even_part(len, self.count, self.index)
     }
 }
 
