@@ -10,6 +10,11 @@ use crate::tensor::{Axes, Axis, PerAxis, in_memory_order};
 const TILE_BYTES: usize = 64 << 10;
 /// Starting a stretch takes as long as staging this many bytes.
 pub(super) const STRETCH_COST_BYTES: usize = 768;
+/// The same for a row among others.
+const ROW_COST_BYTES: usize = 32;
+/// Prefetches run ahead by this many blocks, which covers the latency of memory. Reading and
+/// streaming take turns by as many, and overlap only if the turns are about this short.
+pub(super) const CHUNK_BLOCKS: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Route {
@@ -27,6 +32,8 @@ pub(super) struct Tiling<const N: usize> {
     pub(super) split: usize,
     /// The elements in a block.
     pub(super) block: usize,
+    /// Whether the kernel may be given an element twice, as it reads nothing that it writes.
+    pub(super) may_overlap: bool,
 }
 
 impl<const N: usize> Tiling<N> {
@@ -45,15 +52,49 @@ impl<const N: usize> Tiling<N> {
         let arrays: PerAxis<usize> = (0..N).map(|n| (leader + n) % N).collect();
         grid.suit(&arrays, TILE_BYTES >> size.trailing_zeros());
 
-        let routes = |split| array::from_fn(|n| route(&grid, split, n, operands[n]));
-        let cost = |&split: &usize| cost(&grid, split, routes(split), size);
-        let split = (0..grid.axes.len()).rev().min_by_key(cost).unwrap_or(0);
-        Self { operands, routes: routes(split), grid, split, block: LINE >> size.trailing_zeros() }
+        let is_read = |data| operands.iter().any(|other| other.role.reads() && other.data == data);
+        let may_overlap = !operands.iter().any(|one| one.role.writes() && is_read(one.data));
+        let (split, block) = (0, LINE >> size.trailing_zeros());
+        let mut tiling =
+            Self { operands, routes: [Route::Direct; N], grid, split, block, may_overlap };
+        let splits = (0..tiling.grid.axes.len()).rev();
+        tiling.split = splits.min_by_key(|&split| tiling.cost(split)).unwrap_or(0);
+        tiling.routes = tiling.routes_at(tiling.split);
+        tiling
     }
 
     /// The number of tiles.
     pub(super) fn count(&self) -> usize {
         self.grid.count()
+    }
+
+    /// Whether stretches of `len` elements reach the kernel as rows, many at a time.
+    pub(super) fn has_rows_of(&self, len: usize) -> bool {
+        (self.block..CHUNK_BLOCKS * self.block).contains(&len)
+            && (self.may_overlap || len.is_multiple_of(self.block))
+    }
+
+    fn routes_at(&self, split: usize) -> [Route; N] {
+        array::from_fn(|n| route(&self.grid, split, n, self.operands[n]))
+    }
+
+    /// What a tile costs beyond its kernel, in bytes staged.
+    fn cost(&self, split: usize) -> usize {
+        let (grid, routes, size) = (&self.grid, self.routes_at(split), LINE / self.block);
+        let moving = (0..grid.axes.len()).rev().find(|&axis| grid.is_cut(axis));
+        let (stretches, bytes) = (grid.tile_volume_along(0..split), grid.tile_volume() * size);
+        // A buffer is kept for as long as the tiles have the same elements.
+        let changes = |n: usize| moving.is_none_or(|axis| grid.axes[axis].steps[n] != 0);
+        let staged = (0..N).filter(|&n| routes[n] == Route::Staged && changes(n)).count();
+        let len = grid.tile_volume() / stretches;
+        let starting = match grid.lens[..split].iter().rfind(|&&rows| rows > 1) {
+            Some(rows) if self.has_rows_of(len) => {
+                let overlap = (len.next_multiple_of(self.block) - len) * size;
+                stretches / rows * STRETCH_COST_BYTES + stretches * (ROW_COST_BYTES + overlap)
+            }
+            _ => stretches * STRETCH_COST_BYTES,
+        };
+        starting + staged * bytes
     }
 }
 
@@ -83,13 +124,4 @@ fn route<const N: usize>(grid: &Grid<N>, split: usize, n: usize, operand: Operan
         role if is_repeated && !role.writes() => Route::Repeated,
         _ => Route::Staged,
     }
-}
-
-/// What a tile costs beyond its kernel, in bytes staged.
-fn cost<const N: usize>(grid: &Grid<N>, split: usize, routes: [Route; N], size: usize) -> usize {
-    let moving = (0..grid.axes.len()).rev().find(|&axis| grid.is_cut(axis));
-    // A buffer is kept for as long as the tiles have the same elements.
-    let changes = |n: usize| moving.is_none_or(|axis| grid.axes[axis].steps[n] != 0);
-    let staged = (0..N).filter(|&n| routes[n] == Route::Staged && changes(n)).count();
-    grid.tile_volume_along(0..split) * STRETCH_COST_BYTES + staged * grid.tile_volume() * size
 }

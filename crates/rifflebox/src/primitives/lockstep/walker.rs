@@ -9,24 +9,19 @@
 //!     empty the buffers of staged outputs
 //! ```
 //!
-//! A job that fits in the cache has no prefetches, and its chunks are whole stretches.
+//! Short stretches go to the kernel together, as the rows of one, and a chunk is then some rows.
 
 use std::array;
 use std::ops::Range;
 
 use super::blocks::Room;
 use super::stage::Stage;
-use super::tiling::Route;
+use super::tiling::{CHUNK_BLOCKS, Route};
 use super::{Blocks, Kernel, Operand, Role, Tile, Tiling};
 use crate::Result;
-use crate::cpu::{LINE, Runs, Stores, Writer};
+use crate::cpu::{LINE, Runs, Writer};
 use crate::primitives::copy::cpu::Mode;
 use crate::tensor::{Axes, Axis, for_each_offset, volume};
-
-/// Reading and streaming take turns, and overlap only if the turns are about this short.
-const CHUNK_BLOCKS: usize = 16;
-/// Enough to cover the latency of memory.
-const AHEAD_BLOCKS: usize = 2 * CHUNK_BLOCKS;
 
 /// Dropping it completes the outputs.
 pub(crate) struct Walker<'k, const N: usize> {
@@ -123,12 +118,18 @@ impl<'k, const N: usize> Walker<'k, N> {
             // SAFETY: the caller vouches for the tile.
             starts[n] = unsafe { stage.enter(self.mode.level, operand, n, &mut tile.axes, split) }?;
         }
-        let (outer, inner) = tile.axes.split_at(split);
+        let (mut outer, inner) = tile.axes.split_at(split);
+        let (len, mut rows) = (volume(inner), None);
+        if tiling.has_rows_of(len)
+            && let Some(axis) = outer.iter().rposition(|axis| axis.len > 1)
+        {
+            (outer, rows) = (&outer[..axis], Some(outer[axis]));
+        }
         self.stretches.clear();
         for_each_offset(outer, 0..volume(outer), |offsets| self.stretches.push(offsets));
         // SAFETY: the stretches are those of the tile or of its stages, and cover it.
         unsafe {
-            self.walk_stretches(tiling, starts, volume(inner), to_next)?;
+            self.walk_stretches(tiling, starts, rows, len, to_next)?;
             self.stages.iter_mut().for_each(|stage| stage.leave(self.mode.level));
         }
 
@@ -137,87 +138,98 @@ impl<'k, const N: usize> Walker<'k, N> {
 
     /// # Safety
     ///
-    /// From `starts`, each stretch must have `len` elements that allow the role of their operand,
-    /// or one if that is repeated.
+    /// From `starts`, each row of each stretch must have `len` elements that allow the role of their
+    /// operand, or one if that is repeated. If there are `rows`, the tiling must allow them.
     unsafe fn walk_stretches(
         &mut self,
         tiling: &Tiling<N>,
         starts: [*mut u8; N],
+        rows: Option<Axis<N>>,
         len: usize,
         to_next: [isize; N],
     ) -> Result<()> {
         let Self { kernel, mode, stages, writer, stretches, streams, .. } = self;
-        let &Tiling { ref operands, routes, block, .. } = tiling;
-        let is_large = mode.stores == Stores::Streaming;
+        let &Tiling { ref operands, routes, block, may_overlap, .. } = tiling;
         let is_direct = |n: usize| routes[n] == Route::Direct && operands[n].role != Role::Skip;
         let is_dense = |n: usize| routes[n] == Route::Staged || is_direct(n);
         let sizes: [_; N] = array::from_fn(|n| if is_dense(n) { operands[n].size } else { 0 });
-        let lead = AHEAD_BLOCKS * block;
+        let repeated =
+            array::from_fn(|n| if routes[n] == Route::Repeated { operands[n].size } else { 0 });
+        // Chunks are counted in units, which are rows or else elements.
+        let units = rows.unwrap_or(Axis { len, steps: sizes.map(|size| size as isize) });
+        let (unit_len, least_chunk) = if rows.is_some() { (len, 1) } else { (1, block) };
+        let lead = (CHUNK_BLOCKS * block).div_ceil(unit_len);
         let mut streamed = [None; N];
-        // Short stretches fill whole lines only if each goes on where the last one ended.
+        // Short runs fill whole lines only if each goes on where the last one ended.
         let has_whole_lines = |n: usize| match stretches[..] {
-            _ if len >= lead => true,
-            [first, second, ..] => second[n] - first[n] == (len * sizes[n]) as isize,
+            _ if units.steps[n] != (unit_len * sizes[n]) as isize => false,
+            _ if units.len >= lead => true,
+            [first, second, ..] => second[n] - first[n] == units.len as isize * units.steps[n],
             _ => false,
         };
         for n in (0..N).filter(|&n| *streams && is_direct(n) && has_whole_lines(n)) {
             if operands[n].role == Role::Write {
-                streamed[n] = Some(stages[n].room(AHEAD_BLOCKS * 2 * LINE)?);
+                streamed[n] = Some(stages[n].room(CHUNK_BLOCKS * 2 * LINE)?);
             }
         }
         let chunk = match streamed.iter().any(Option::is_some) {
-            true if len >= lead => CHUNK_BLOCKS * block,
+            true if units.len >= lead => CHUNK_BLOCKS * block / unit_len,
             // The last part of a stretch prefetches the next one.
-            false if is_large && len >= 2 * lead => (len - lead).next_multiple_of(block),
-            _ => len,
+            false if units.len >= 2 * lead => (units.len - lead).next_multiple_of(least_chunk),
+            _ => units.len,
         };
-        let fetched: [_; N] = array::from_fn(|n| is_large && is_direct(n) && streamed[n].is_none());
+        let fetched: [_; N] = array::from_fn(|n| is_direct(n) && streamed[n].is_none());
         // The stretch that is prefetched once this one is.
-        let skipped = if len < lead { lead.div_ceil(len).min(stretches.len()) } else { 1 };
+        let skipped = lead.div_ceil(units.len).min(stretches.len());
         let (steps, mut rooms) = (sizes.map(|size| size * block), [Room::ZEROS; N]);
+        let rooms = &raw mut rooms;
 
         for (index, offsets) in stretches.iter().enumerate() {
-            let mut places: [_; N] = array::from_fn(|n| starts[n].wrapping_offset(offsets[n]));
-            for n in (0..N).filter(|&n| routes[n] == Route::Repeated) {
-                // SAFETY: the caller vouches for the element.
-                rooms[n] = unsafe { Room::repeating(places[n], operands[n].size) };
-                places[n] = rooms[n].data();
-            }
-            // A prefetch of null would walk the page tables each time.
-            for n in (0..N).filter(|&n| operands[n].role == Role::Skip) {
-                places[n] = rooms[n].data();
-            }
+            let mut places: [_; N] = array::from_fn(|n| match operands[n].role {
+                // A prefetch of null would walk the page tables each time.
+                Role::Skip => rooms.cast(),
+                _ => starts[n].wrapping_offset(offsets[n]),
+            });
             let to_later: [_; N] = array::from_fn(|n| match stretches.get(index + skipped) {
                 Some(later) => later[n] - offsets[n],
                 None => stretches[index + skipped - stretches.len()][n] + to_next[n] - offsets[n],
             });
             let mut done = 0;
-            while done < len {
-                let part = chunk.min(len - done);
+            while done < units.len {
+                let part = chunk.min(units.len - done);
                 let ahead_of = |n: usize| match fetched[n] {
                     false => 0,
-                    true if part == len => to_later[n],
-                    true if done + lead < len => (lead * sizes[n]) as isize,
-                    true => to_later[n] - ((len - lead) * sizes[n]) as isize,
+                    true if part == units.len => to_later[n],
+                    true if done + lead < units.len => lead as isize * units.steps[n],
+                    true => to_later[n] - (units.len - lead) as isize * units.steps[n],
                 };
+                let (row_count, row_len) = if rows.is_some() { (part, len) } else { (1, part) };
+                let (count, rest) = (row_len >> block.trailing_zeros(), row_len & (block - 1));
+                let overlaps = rest > 0 && count > 0 && may_overlap;
                 let blocks = Blocks {
                     starts: array::from_fn(|n| streamed[n].unwrap_or(places[n])),
                     steps,
+                    repeated,
+                    rooms,
                     ahead: array::from_fn(ahead_of),
-                    count: part >> block.trailing_zeros(),
+                    count,
+                    overlap: overlaps.then(|| sizes.map(|size| (block - rest) * size)),
+                    rows: Axis { len: row_count, steps: units.steps },
                 };
 
                 kernel(mode.level, &blocks);
                 // SAFETY: the rest and the run are in the stretch, or in a buffer for a chunk of it.
+                // Where there are rows, they leave no rest.
                 unsafe {
-                    if let rest @ 1.. = part & (block - 1) {
+                    if rest > 0 && !overlaps {
                         blocks.run_rest(rest, operands, |rest| kernel(mode.level, rest));
                     }
                     for n in 0..N {
+                        let bytes = part as isize * units.steps[n];
                         if let Some(buffer) = streamed[n] {
-                            writer.write(n, Runs::one(buffer, places[n], part * sizes[n]));
+                            writer.write(n, Runs::one(buffer, places[n], bytes as usize));
                         }
-                        places[n] = places[n].wrapping_add(part * sizes[n]);
+                        places[n] = places[n].wrapping_offset(bytes);
                     }
                 }
                 done += part;
@@ -230,7 +242,7 @@ impl<'k, const N: usize> Walker<'k, N> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::cpu::level;
+    use crate::cpu::{Stores, level};
     use crate::primitives::lockstep::tiling::STRETCH_COST_BYTES;
 
     /// Whether a call streams depends on the processor, so the operators' tests may never do it.
@@ -258,15 +270,59 @@ mod tests {
 
     #[test]
     fn streams_rows_that_begin_and_end_anywhere_in_a_line() {
-        let pitch = 2 * AHEAD_BLOCKS * LINE + 1;
-        for len in [AHEAD_BLOCKS * LINE, pitch - 70, pitch - 1, pitch] {
+        let pitch = 2 * CHUNK_BLOCKS * LINE + 1;
+        for len in [CHUNK_BLOCKS * LINE, pitch - 70, pitch - 1, pitch] {
             assert_streams_rows(len, [pitch; 2]);
+        }
+    }
+
+    /// The output is a row plus a column, or else has those added to it.
+    #[test]
+    fn short_rows_meet_their_own_element_of_a_column_and_are_updated_once() {
+        const ROWS: usize = 150;
+        for len in [LINE - 1, LINE, LINE + 1, 3 * LINE, 700, CHUNK_BLOCKS * LINE - 1] {
+            for (role, streams, pitch) in [
+                (Role::Write, true, len),
+                (Role::Write, true, len + 3),
+                (Role::Write, false, len),
+                (Role::Update, true, len),
+            ] {
+                // SAFETY: every operand holds bytes, and the last is readable and writable.
+                let add = |_, blocks: &Blocks<3>| unsafe {
+                    blocks.for_each(|[row, column, out]| {
+                        for at in 0..LINE {
+                            let before = if role == Role::Update { *out.add(at) } else { 0 };
+                            *out.add(at) = before + *row.add(at) + *column.add(at);
+                        }
+                    });
+                };
+                let mut row: Vec<u8> = (0..len).map(|at| (at % 101) as u8).collect();
+                let mut column: Vec<u8> = (0..ROWS as u8).collect();
+                let mut found = vec![1; ROWS * pitch];
+                let operands =
+                    [(&mut row, Role::Read), (&mut column, Role::Read), (&mut found, role)]
+                        .map(|(bytes, role)| Operand { data: bytes.as_mut_ptr(), size: 1, role });
+                let axes = [
+                    Axis { len: ROWS, steps: [0, 1, pitch as isize] },
+                    Axis { len, steps: [1, 0, 1] },
+                ];
+                let mode = Mode { level: level(), stores: Stores::Streaming };
+                let mut walker = Walker { streams, ..Walker::new(&add, mode) };
+                // SAFETY: the axes walk the vectors, and the walker is dropped before they are read.
+                unsafe { walker.walk(operands, &axes, [0; 3], [0; 3]) }.unwrap();
+                drop(walker);
+                let expected = (0..ROWS * pitch).map(|at| match row.get(at % pitch) {
+                    Some(term) => term + column[at / pitch] + u8::from(role == Role::Update),
+                    None => 1,
+                });
+                assert!(expected.eq(found), "{role:?} of rows of {len}, {pitch} apart");
+            }
         }
     }
 
     #[test]
     fn streams_short_rows_that_follow_each_other() {
-        for len in [STRETCH_COST_BYTES + 1, 1024, 1100, AHEAD_BLOCKS * LINE - 1] {
+        for len in [STRETCH_COST_BYTES + 1, 1024, 1100, CHUNK_BLOCKS * LINE - 1] {
             assert_streams_rows(len, [len + 9, len]);
         }
     }
