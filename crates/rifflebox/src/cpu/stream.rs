@@ -11,8 +11,9 @@ pub(crate) const LINE: usize = 64;
 /// An output of this size and its input crowd a last-level cache that other cores use too.
 const WORTH_STREAMING_BYTES: usize = 8 << 20;
 
-/// A last-level cache still has most of this many bytes once they are touched.
-const MOSTLY_CACHED_BYTES: usize = 36 << 20;
+/// The caches still have enough of this many bytes, once they are touched, for ordinary stores to
+/// win: by a fifth or more on Zen 3 and on 16 Xeon cores. At 60 MB they can lose.
+const MOSTLY_CACHED_BYTES: usize = 48 << 20;
 
 /// How an output is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -42,8 +42,8 @@ pub(super) unsafe fn gather(gather: &Gather<'_>, check: bool) -> Result<()> {
     let (order, ahead, level) = (tiling.order(stores), Tile::ahead(gather), cpu::level());
     let Tiling { spans, lens, ref grid } = tiling;
     let count = volume(grid);
-    // On Ice Lake, runs of a few kilobytes gain a third by it, and those of 72 bytes lose a tenth.
-    let fetches_target = order == Order::AlongRows
+    // On Ice Lake, prefetching the target gains up to a third, but runs of 72 bytes lose a tenth.
+    let has_dense_target = order == Order::AlongRows
         && gather.run >= 4 * cpu::LINE
         && spans[0].steps[TARGET] == gather.run as isize;
     with_workers(runs / 2 + bytes / 32, |workers| {
@@ -70,7 +70,7 @@ pub(super) unsafe fn gather(gather: &Gather<'_>, check: bool) -> Result<()> {
                     slices,
                     slice_steps: [spans[1].steps[SOURCE], spans[1].steps[TARGET]],
                     run,
-                    fetches_target,
+                    has_dense_target,
                 };
                 // SAFETY: the caller vouches for the walk, and no other task has this tile.
                 unsafe { tile.shuffle(level).copy(order, &mut writer) };

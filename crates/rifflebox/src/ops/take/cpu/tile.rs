@@ -16,6 +16,9 @@ const CACHED_BYTES: usize = 256 << 10;
 /// The processor's own prefetches keep up with a run of this size.
 const LONG_RUN: usize = 32 << 10;
 
+/// From this size, the C library fills a cached target up to a third faster on a Xeon.
+const LIBRARY_RUN: usize = 1 << 10;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Order {
     /// Each slice's rows in turn.
@@ -40,8 +43,8 @@ pub(super) struct Tile<'a> {
     pub(super) slices: usize,
     pub(super) slice_steps: [isize; 2],
     pub(super) run: usize,
-    /// Whether long runs prefetch what follows them in the target.
-    pub(super) fetches_target: bool,
+    /// Whether the runs are some lines long, and follow each other in a target that is not streamed.
+    pub(super) has_dense_target: bool,
 }
 
 impl Tile<'_> {
@@ -125,7 +128,7 @@ impl Tile<'_> {
                     target,
                     self.run,
                     next,
-                    self.fetches_target,
+                    self.has_dense_target,
                 ),
                 false => zero(target, self.run),
             }
@@ -179,7 +182,7 @@ impl Tile<'_> {
     }
 }
 
-/// Copies `len` bytes, and prefetches as many from `next`.
+/// Copies `len` bytes. If it does so in blocks, it prefetches as many from `next`.
 ///
 /// # Safety
 ///
@@ -191,10 +194,14 @@ unsafe fn copy_run<const BLOCK: usize>(
     target: *mut u8,
     len: usize,
     next: Option<*const u8>,
-    fetches_target: bool,
+    has_dense_target: bool,
 ) {
+    if BLOCK == LINE && has_dense_target && len >= LIBRARY_RUN {
+        // SAFETY: the caller vouches for the run.
+        return unsafe { target.copy_from_nonoverlapping(source, len) };
+    }
     let copy_block = |at: usize, fetched: usize| {
-        if BLOCK == LINE && fetches_target {
+        if BLOCK == LINE && has_dense_target {
             prefetch_target(target.wrapping_add(at));
         }
         next.inspect(|next| prefetch_bytes(next.wrapping_add(fetched), 1));
