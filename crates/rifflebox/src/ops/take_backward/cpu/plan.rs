@@ -34,6 +34,9 @@ const STRIPS_OF_THREAD: usize = 2;
 /// With fewer rows than this to a thread, buckets make too few tasks.
 const ROWS_OF_THREAD: usize = 64;
 
+/// Narrow rows get a bucket for each thread, but none smaller than this.
+const LEAST_NARROW_ROWS: usize = 4096;
+
 /// With fewer positions, rows and columns than this, a strip costs more to start than to sum.
 const FEW: usize = 32;
 
@@ -172,15 +175,23 @@ impl<'a> Plan<'a> {
             return all_bits.min(MAX_ROW_BITS);
         }
         let cached = (BUCKET_BYTES / row_bytes).ilog2().min(all_bits);
-        if self.is_narrow() || self.has_strips_for(workers) {
-            return cached;
-        }
-        cached.min(workers.piece_len(self.rows).ilog2())
+        let shared_out = match self.is_narrow() {
+            _ if self.has_strips_for(workers) => return cached,
+            true => (self.rows / workers.count()).max(LEAST_NARROW_ROWS),
+            false => workers.piece_len(self.rows),
+        };
+        cached.min(shared_out.ilog2())
     }
 
     /// Whether there are enough to even out the threads' loads.
     pub(super) fn has_strips_for(&self, workers: Workers<'_>) -> bool {
         self.strip_count() >= STRIPS_OF_THREAD * workers.count()
+    }
+
+    /// Whether threads that share a bucket take its strips, and not its runs. Sorting narrow terms
+    /// into runs costs more than leaving half the threads idle.
+    pub(super) fn shares_strips(&self, workers: Workers<'_>) -> bool {
+        self.has_strips_for(workers) || self.is_narrow() && 2 * self.strip_count() > workers.count()
     }
 
     /// Whether one thread would be at this bucket long after the others were done.
