@@ -18,6 +18,8 @@ DTYPES |= {"bf16": "bfloat16", "i32": "int32", "i64": "int64"}
 LARGEST_CPU_RESULT_BYTES = 256 << 20
 LARGEST_GRADIENT = 255
 ZIPF_EXPONENT = 1.2
+# So that enough are accepted even for a few indices.
+SPARE_CANDIDATES = 64
 
 
 class Tensors:
@@ -89,7 +91,7 @@ class Tensors:
     def _zipf_ranks(self, count: int) -> Tensor:
         """Devroye's rejection method, which accepts about seven candidates in ten."""
         power = ZIPF_EXPONENT - 1
-        u, v = self.empty((2, 2 * count), "f64").uniform_()
+        u, v = self.empty((2, 2 * count + SPARE_CANDIDATES), "f64").uniform_()
         ranks = u.pow_(-1 / power).floor_()
         t_less_one = (power * ranks.reciprocal().log1p_()).expm1_()
         accepted = v * ranks * t_less_one / (2**power - 1) <= (1 + t_less_one) / 2**power
