@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::crew::Counter;
 
 /// The items in part `index` when `len` of them are cut into `count` nearly equal parts.
-pub(crate) fn even_part(len: usize, count: usize, index: usize) -> Range<usize> {
+pub(crate) fn nth_part(len: usize, count: usize, index: usize) -> Range<usize> {
     let start = |index: usize| len / count * index + index.min(len % count);
     start(index)..start(index + 1)
 }
@@ -31,7 +31,7 @@ impl Territories {
         (thread..thread + count).flat_map(move |place| {
             let place = place % count;
             let (asked, Range { start: first, end }) =
-                (&self.asked[place].0, even_part(self.tasks, count, place));
+                (&self.asked[place].0, nth_part(self.tasks, count, place));
             std::iter::from_fn(move || {
                 // Only reading a territory that is done leaves its line in every cache.
                 let has_more = first + asked.load(Relaxed) < end;

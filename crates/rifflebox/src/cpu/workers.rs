@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
 use super::crew::Crew;
-use super::territories::{Territories, even_part};
+use super::territories::{Territories, nth_part};
 use super::threads::{num_threads, private_pool};
 
 /// Waking workers takes up to 70 µs, so shorter work stays on the calling thread.
@@ -93,7 +93,7 @@ impl Workers<'_> {
         work: impl Fn(Range<usize>) -> Result<(), E> + Sync,
     ) -> Result<(), E> {
         let count = self.piece_count().min(len);
-        self.try_for_each_number(count, |number| work(even_part(len, count, number)))
+        self.try_for_each_number(count, |number| work(nth_part(len, count, number)))
     }
 
     /// Runs `work` on each number below `count`, in the order of [`Territories`].

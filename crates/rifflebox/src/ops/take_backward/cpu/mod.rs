@@ -142,7 +142,7 @@ unsafe fn sum_bucket<T: Float>(
 ) -> Result<()> {
     let (rows, strips) = (runs.rows(), plan.strip_count());
     let new_slots = || Slots::<T>::new(runs.slots(), plan.width());
-    if workers.count() > 1 && !plan.shares_strips(workers) {
+    if workers.count() > 1 && !plan.has_strips_for(workers) {
         let (sorted, mut slots) = (Sorted::new(runs, workers)?, new_slots()?);
         // SAFETY: the caller vouches for every strip, and each run has a slot of its own.
         plan.for_each_strip(0..strips, |strip| unsafe {

@@ -88,7 +88,7 @@ impl Share {
 
     /// Its part of `len` items.
     pub(crate) fn of(self, len: usize) -> Range<usize> {
-        cpu::even_part(len, self.count, self.index)
+        cpu::nth_part(len, self.count, self.index)
     }
 }
 
