@@ -71,7 +71,8 @@ impl Workers<'_> {
         if self.count > 1 { 8 * self.count } else { 1 }
     }
 
-    /// A length that cuts `len` items into fewer pieces than that, for tasks that cost more to start.
+    /// A length that cuts `len` items into half of [`Self::piece_count`], for tasks that cost more
+    /// to start.
     pub(crate) fn piece_len(self, len: usize) -> usize {
         len.div_ceil(self.piece_count().div_ceil(2)).max(1)
     }

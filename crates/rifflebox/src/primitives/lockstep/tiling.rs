@@ -10,7 +10,7 @@ use crate::tensor::{Axes, Axis, PerAxis, in_memory_order};
 const TILE_BYTES: usize = 64 << 10;
 /// Starting a stretch takes as long as staging this many bytes.
 pub(super) const STRETCH_COST_BYTES: usize = 768;
-/// The same for a row among others.
+/// The same for a row among others. On Zen 3, three times this is as fast.
 const ROW_COST_BYTES: usize = 32;
 /// Prefetches run ahead by this many blocks, which covers the latency of memory. Reading and
 /// streaming take turns by as many, and overlap only if the turns are about this short.
@@ -33,7 +33,7 @@ pub(super) struct Tiling<const N: usize> {
     /// The elements in a block.
     pub(super) block: usize,
     /// Whether the kernel may be given an element twice, as it reads nothing that it writes.
-    pub(super) may_overlap: bool,
+    pub(super) may_revisit: bool,
 }
 
 impl<const N: usize> Tiling<N> {
@@ -53,10 +53,10 @@ impl<const N: usize> Tiling<N> {
         grid.suit(&arrays, TILE_BYTES >> size.trailing_zeros());
 
         let is_read = |data| operands.iter().any(|other| other.role.reads() && other.data == data);
-        let may_overlap = !operands.iter().any(|one| one.role.writes() && is_read(one.data));
+        let may_revisit = !operands.iter().any(|one| one.role.writes() && is_read(one.data));
         let (split, block) = (0, LINE >> size.trailing_zeros());
         let mut tiling =
-            Self { operands, routes: [Route::Direct; N], grid, split, block, may_overlap };
+            Self { operands, routes: [Route::Direct; N], grid, split, block, may_revisit };
         let splits = (0..tiling.grid.axes.len()).rev();
         tiling.split = splits.min_by_key(|&split| tiling.cost(split)).unwrap_or(0);
         tiling.routes = tiling.routes_at(tiling.split);
@@ -71,7 +71,7 @@ impl<const N: usize> Tiling<N> {
     /// Whether stretches of `len` elements reach the kernel as rows, many at a time.
     pub(super) fn has_rows_of(&self, len: usize) -> bool {
         (self.block..CHUNK_BLOCKS * self.block).contains(&len)
-            && (self.may_overlap || len.is_multiple_of(self.block))
+            && (self.may_revisit || len.is_multiple_of(self.block))
     }
 
     fn routes_at(&self, split: usize) -> [Route; N] {

@@ -149,7 +149,7 @@ impl<'k, const N: usize> Walker<'k, N> {
         to_next: [isize; N],
     ) -> Result<()> {
         let Self { kernel, mode, stages, writer, stretches, streams, .. } = self;
-        let &Tiling { ref operands, routes, block, may_overlap, .. } = tiling;
+        let &Tiling { ref operands, routes, block, may_revisit, .. } = tiling;
         let is_direct = |n: usize| routes[n] == Route::Direct && operands[n].role != Role::Skip;
         let is_dense = |n: usize| routes[n] == Route::Staged || is_direct(n);
         let sizes: [_; N] = array::from_fn(|n| if is_dense(n) { operands[n].size } else { 0 });
@@ -205,7 +205,7 @@ impl<'k, const N: usize> Walker<'k, N> {
                 };
                 let (row_count, row_len) = if rows.is_some() { (part, len) } else { (1, part) };
                 let (count, rest) = (row_len >> block.trailing_zeros(), row_len & (block - 1));
-                let overlaps = rest > 0 && count > 0 && may_overlap;
+                let overlaps = rest > 0 && count > 0 && may_revisit;
                 let blocks = Blocks {
                     starts: array::from_fn(|n| streamed[n].unwrap_or(places[n])),
                     steps,

@@ -2,7 +2,7 @@
 //!
 //! The processor cannot foresee which row comes next, but the indices tell: while one row is copied,
 //! a later one is prefetched. Runs move in blocks of a size known at compile time, of which the last
-//! may overlap the one before.
+//! may overlap the one before. Long runs that fill a cached target are left to the C library.
 
 use super::super::Gather;
 use crate::cpu::{LINE, Writer, prefetch_bytes, prefetch_target};
