@@ -3,7 +3,7 @@
 //! Positions are grouped into buckets of rows whose sums fit in the cache. A bucket's terms are
 //! added in order of position, each to the slot of its run, and its rows are then written once.
 //! Threads take whole buckets, and then share each that has much of the work: by strips of columns
-//! if there are many, and else by runs. Long rows may need no slots: see [`row_by_row`]. Rows of
+//! if there are enough, and else by runs. Long rows may need no slots: see [`row_by_row`]. Rows of
 //! one element and small slices may need no buckets: see [`scalars`] and [`small_slices`].
 
 mod plan;
@@ -142,7 +142,7 @@ unsafe fn sum_bucket<T: Float>(
 ) -> Result<()> {
     let (rows, strips) = (runs.rows(), plan.strip_count());
     let new_slots = || Slots::<T>::new(runs.slots(), plan.width());
-    if workers.count() > 1 && !plan.has_strips_for(workers) {
+    if workers.count() > 1 && !plan.shares_strips(workers) {
         let (sorted, mut slots) = (Sorted::new(runs, workers)?, new_slots()?);
         // SAFETY: the caller vouches for every strip, and each run has a slot of its own.
         plan.for_each_strip(0..strips, |strip| unsafe {

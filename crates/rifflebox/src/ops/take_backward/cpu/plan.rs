@@ -190,6 +190,12 @@ impl<'a> Plan<'a> {
         self.strip_count() >= STRIPS_OF_THREAD * workers.count()
     }
 
+    /// Whether threads that share a bucket take its strips, and not its runs. Sorting narrow terms
+    /// into runs costs more than leaving half the threads idle.
+    pub(super) fn shares_strips(&self, workers: Workers<'_>) -> bool {
+        self.has_strips_for(workers) || self.is_narrow() && 2 * self.strip_count() > workers.count()
+    }
+
     /// Whether one thread would be at this bucket long after the others were done.
     pub(super) fn is_shared(&self, bucket: &Runs<'_>, workers: Workers<'_>) -> bool {
         let share = (self.positions + self.rows).div_ceil(workers.count());
