@@ -72,8 +72,8 @@ pub(super) struct Blocking {
 }
 
 impl Blocking {
-    /// The plan must have an axis.
-    pub(super) fn new(plan: &CopyPlan, stores: Stores) -> Self {
+    /// The plan must have an axis. Its blocks will be dealt into this many `shares`.
+    pub(super) fn new(plan: &CopyPlan, stores: Stores, shares: usize) -> Self {
         let nearest = |axis: &Axis<2>| axis.steps[SOURCE].unsigned_abs().wrapping_sub(1);
         let nearest_long =
             |axis: &Axis<2>| if axis.len * plan.run < VECTOR { usize::MAX } else { nearest(axis) };
@@ -85,7 +85,7 @@ impl Blocking {
             .map(|dealt| dealt.unless_flat(|| Self::deal(plan, 0, nearest_long)))
             .unwrap_or_else(|| Self::deal(plan, 0, |axis| usize::MAX - axis.len));
         blocking.choose_window(stores);
-        blocking.choose_rows(stores);
+        blocking.choose_rows(stores, shares);
         blocking.choose_route(stores);
         blocking
     }
@@ -208,7 +208,7 @@ impl Blocking {
         }
     }
 
-    fn choose_rows(&mut self, stores: Stores) {
+    fn choose_rows(&mut self, stores: Stores, shares: usize) {
         let (run, height) = (self.run, self.rows.len);
         let tile = lanes(run).unwrap_or(1);
         // A wide window pushes its source out of the cache, so use up each line at once.
@@ -223,8 +223,13 @@ impl Blocking {
         // The gaps between runs come into the cache with them.
         let footprint = self.rows.step.unsigned_abs().min(LINE).max(run);
         let band = (block_bytes / (self.window * footprint)).max(1);
-        let band =
+        let mut band =
             if self.is_joined() || self.is_interleaved() { band } else { band.min(MOST_ROWS) };
+        // Where one share ends and the next begins, each row of the band has a line that cannot be
+        // streamed. On 16 Xeon cores, a band for each share is up to 1.6 times as fast.
+        if stores == Stores::Streaming && self.window < self.columns.len && height > 2 * MOST_ROWS {
+            band = (height * volume(&self.outer) / shares).clamp(band.div_ceil(4), band);
+        }
         self.band = even_part(height, band.next_multiple_of(self.strip), self.strip).min(height);
     }
 

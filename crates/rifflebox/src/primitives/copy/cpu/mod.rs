@@ -123,7 +123,7 @@ pub(crate) unsafe fn copy_share(plan: &CopyPlan, share: Share, mode: Mode) {
         } else if mode.stores == Stores::Cached && fills::suits(plan) {
             fills::copy(plan, share, mode.level);
         } else if plan.runs() > FEW_RUNS {
-            let blocking = Blocking::new(plan, mode.stores);
+            let blocking = Blocking::new(plan, mode.stores, share.count);
             blocks::copy(&blocking, share.of(blocking.blocks()), mode);
         } else if let (0, [outer @ .., inner]) = (share.index, &plan.axes[..]) {
             let lines = volume(outer);

@@ -111,10 +111,19 @@ fn few_rows_go_through_the_buffer() {
     for (shape, is_interleaved) in [([87, 760, 8], true), ([2000, 5, 2], false)] {
         let axes = axes(1, &shape, &[2, 1, 0]);
         let plan = CopyPlan::new(std::ptr::null(), std::ptr::null_mut(), 1, axes).unwrap();
-        let blocking = Blocking::new(&plan, Stores::Cached);
+        let blocking = Blocking::new(&plan, Stores::Cached, 1);
         assert_eq!(blocking.route, blocking::Route::Buffered, "{shape:?}");
         assert_eq!(blocking.is_interleaved(), is_interleaved, "{shape:?}");
     }
+}
+
+#[test]
+fn a_tall_matrix_has_shorter_bands_for_more_shares() {
+    let plan =
+        CopyPlan::new(std::ptr::null(), std::ptr::null_mut(), 4, axes(4, &[190, 2100], &[1, 0]));
+    let band = |shares| Blocking::new(plan.as_ref().unwrap(), Stores::Streaming, shares).band;
+    assert!(band(1) > band(7) && band(7) > band(128));
+    check_transposition(4, &[190, 2100], &[1, 0]);
 }
 
 #[test]
