@@ -12,7 +12,7 @@ pub(crate) const LINE: usize = 64;
 const WORTH_STREAMING_BYTES: usize = 8 << 20;
 
 /// The caches still have enough of this many bytes, once they are touched, for ordinary stores to
-/// win: by a fifth or more on Zen 3 and on 16 Xeon cores. At 60 MB they can lose.
+/// win: by up to a quarter on 16 Xeon cores, and up to half on Zen 3. At 60 MB they can lose.
 const MOSTLY_CACHED_BYTES: usize = 48 << 20;
 
 /// How an output is written.

@@ -43,7 +43,6 @@ impl Room {
 }
 
 /// Rows of blocks. A block is as many elements as fill a cache line in the narrowest operand.
-#[derive(Clone, Copy)]
 pub(crate) struct Blocks<const N: usize> {
     pub(super) starts: [*mut u8; N],
     /// The bytes in a block, or zero where one block serves a whole row.

@@ -176,9 +176,11 @@ impl<'a> Plan<'a> {
             return all_bits.min(MAX_ROW_BITS);
         }
         let cached = (BUCKET_BYTES / row_bytes).ilog2().min(all_bits);
+        let is_too_few = workers.count() == 1 || self.rows < 2 * LEAST_NARROW_ROWS;
+        if self.has_strips_for(workers) || self.is_narrow() && is_too_few {
+            return cached;
+        }
         let shared_out = match self.is_narrow() {
-            _ if self.has_strips_for(workers) => return cached,
-            true if workers.count() == 1 || self.rows < 2 * LEAST_NARROW_ROWS => return cached,
             true => (self.rows / workers.count()).max(LEAST_NARROW_ROWS),
             false => workers.piece_len(self.rows),
         };

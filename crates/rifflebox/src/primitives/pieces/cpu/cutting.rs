@@ -49,6 +49,8 @@ pub(super) struct Cutting<'a> {
     pub(super) parts: SmallVec<[Part; 4]>,
     /// The bytes of all strips in one row.
     width: usize,
+    /// Those of one strip, on average.
+    pub(super) mean: usize,
     /// The rows in a band.
     pub(super) band: usize,
 }
@@ -64,7 +66,7 @@ impl<'a> Cutting<'a> {
         };
         // Whole tiles.
         let band = if band > 16 { band / 16 * 16 } else { band };
-        Ok(Self { all, parts: parts(&all.strips)?, width, band: band.min(all.rows) })
+        Ok(Self { all, parts: parts(&all.strips)?, width, mean, band: band.min(all.rows) })
     }
 
     /// Whether one part fills every row of the whole, and the rows touch.
@@ -74,10 +76,6 @@ impl<'a> Cutting<'a> {
 
     pub(super) fn bytes(&self) -> usize {
         self.all.rows * self.width
-    }
-
-    pub(super) fn mean_width(&self) -> usize {
-        self.width / self.all.strips.len()
     }
 
     pub(super) fn nanos(&self) -> usize {

@@ -24,7 +24,7 @@ pub(super) unsafe fn copy(strips: Option<&Strips>, others: &[CopyPlan]) -> Resul
     let strip_bytes = cutting.as_ref().map_or(0, Cutting::bytes);
     let bytes = strip_bytes + others.iter().map(CopyPlan::bytes).sum::<usize>();
     if let Some(cutting) = &cutting {
-        let mode = Mode::for_runs(bytes, cutting.mean_width());
+        let mode = Mode::for_runs(bytes, cutting.mean);
         with_workers(cutting.nanos(), |workers| {
             // SAFETY: the caller vouches for the memory, and each share is copied once.
             Share::for_each(workers, |share| unsafe { bands::copy(cutting, share, mode) });
