@@ -48,9 +48,11 @@ LOADER = """
 """
 
 RANK = """
-    import datetime, os
+    import datetime, gc, os, weakref
     from pathlib import Path
     import torch
+    # If imported once there is a group, it would keep that as a default argument for good.
+    import torch.distributed.nn
     from torch import distributed
     from workload import Model
 
@@ -66,7 +68,13 @@ RANK = """
         steps.append([parameter.grad.clone() for parameter in model.parameters()])
     torch.save(steps, folder / f"gradients{rank}.pt")
     distributed.barrier()
+
+    # Gloo's threads last as long as the group, and abort if they need the GIL while Python exits.
+    group = weakref.ref(distributed.group.WORLD)
+    del model
+    gc.collect()
     distributed.destroy_process_group()
+    assert group() is None
 """
 
 
