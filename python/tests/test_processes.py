@@ -14,14 +14,21 @@ from workload import Model
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs fork, /proc and lo")
 
 LOADER = """
+    import contextlib, time
     from pathlib import Path
     import torch
     import rifflebox
     from workload import every_operator, operands
 
-    def pool_size():
-        names = [file.read_text() for file in Path("/proc/self/task").glob("*/comm")]
-        return sum(name.startswith("rifflebox-") for name in names)
+    def has_pool():
+        # A thread names itself once it runs, which no call waits for. Others may end meanwhile.
+        for _ in range(1000):
+            for task in Path("/proc/self/task").iterdir():
+                with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                    if (task / "comm").read_text().startswith("rifflebox-"):
+                        return True
+            time.sleep(0.01)
+        return False
 
     class Results(torch.utils.data.Dataset):
         def __len__(self):
@@ -29,20 +36,20 @@ LOADER = """
 
         def __getitem__(self, seed):
             results = every_operator(*map(torch.from_numpy, operands(seed, rows=2048)))
-            return [hash(result.numpy().tobytes()) for result in results], results[-2], pool_size()
+            return [hash(result.numpy().tobytes()) for result in results], results[-2], has_pool()
 
     rifflebox.set_num_threads(3)
     expected = [Results()[seed] for seed in range(4)]
-    assert pool_size() > 0
+    assert has_pool()
     loader = torch.utils.data.DataLoader(
         Results(), batch_size=None, num_workers=2, multiprocessing_context="fork", timeout=120
     )
     # Each epoch forks anew, from a parent that has used its pool meanwhile.
     for epoch in range(2):
-        for (hashes, kept, threads), wanted in zip(loader, expected, strict=True):
+        for (hashes, kept, had_pool), wanted in zip(loader, expected, strict=True):
             assert hashes == wanted[0]
             assert torch.equal(kept, wanted[1])
-            assert threads > 0
+            assert had_pool
         assert Results()[0][0] == expected[0][0]
     print("same")
 """

@@ -124,3 +124,23 @@ def test_a_forked_child_can_use_the_pool(run_python):
         print(os.waitstatus_to_exitcode(os.wait()[1]))
     """
     assert run_python(code) == "0"
+
+
+def test_python_may_exit_while_daemon_threads_are_in_calls(run_python):
+    code = """
+        import threading
+        import numpy as np
+        import rifflebox
+
+        def keep_calling(x):
+            while True:
+                rifflebox.transpose(x, (1, 0))
+                calls.release()
+
+        calls = threading.Semaphore(0)
+        for rows in [64, 512, 4096]:
+            x = np.ones((rows, 256), np.float32)
+            threading.Thread(target=keep_calling, args=(x,), daemon=True).start()
+        print(all(calls.acquire(timeout=120) for _ in range(100)))
+    """
+    assert run_python(code) == "True"
