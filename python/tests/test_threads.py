@@ -126,7 +126,7 @@ def test_a_forked_child_can_use_the_pool(run_python):
     assert run_python(code) == "0"
 
 
-def test_python_may_exit_while_daemon_threads_are_in_calls(run_python):
+def test_python_may_exit_while_daemon_threads_read_numpy_arrays_in_place(run_python):
     code = """
         import threading
         import numpy as np
