@@ -3,18 +3,18 @@
 import json
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
 import rifflebox
 
 from .. import jobs
-from ..case import Case, Unavailable, Workload
+from ..case import Case
 from ..devices import Cuda, Device
 from ..environment import installed
 from ..jobs import Job
 from ..onnx_node import Node
-from ..scenes import SHARED_DATA
 from ..targets import Group, H100Time, ShareOfCopy, Speedup, Target
 from ..tensors import Shape, Tensors, describe, fit
 
@@ -63,22 +63,11 @@ def cases(device: Device) -> Iterator[Case]:
 def _published_cases(device: Device) -> Iterator[Case]:
     on_gpu = isinstance(device, Cuda)
     mean, worst = (ShareOfCopy(0.93), ShareOfCopy(0.8)) if on_gpu else (ShareOfCopy(0.8), None)
-    path = SHARED_DATA / "cases" / "transpose_57.json"
-    if not path.is_file():
-        yield Case("transpose published", mean, _lack_published_cases, jobs.BATCH)
-        return
-    rows = json.loads(path.read_text())
+    rows = json.loads(Path(__file__).with_name("transpose_57.json").read_text())
     group = Group("published transposes", len(rows), mean)
     for number, row in enumerate(rows, 1):
         axes = "".join(map(str, row["axes"]))
         yield _case(device, f"published {number}", tuple(row["shape"]), "f32", axes, worst, group)
-
-
-def _lack_published_cases() -> Workload:
-    raise Unavailable(
-        "the published transposes, which are read from cases/transpose_57.json in "
-        "$RIFFLEBOX_SHARED, or else in ../shared"
-    )
 
 
 def _case(

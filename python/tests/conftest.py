@@ -1,6 +1,7 @@
 """Fixtures, and the rule for tests that need a GPU."""
 
 import contextlib
+import json
 import os
 import subprocess
 import sys
@@ -54,12 +55,19 @@ def cuda(request):
 
 
 @pytest.fixture(scope="session")
+def recorded():
+    """The lists of cases that the Rust tests run too, by the name of their file."""
+    folder = Path(__file__).resolve().parents[2] / "crates/rifflebox/tests/cases"
+    return {path.stem: json.loads(path.read_text()) for path in folder.glob("*.json")}
+
+
+@pytest.fixture(scope="session")
 def shared():
-    """The folder of cases and real detector output, which is not part of the repository."""
+    """The folder of real detector output, which is not part of the repository."""
     beside = Path(__file__).resolve().parents[3] / "shared"
     folder = Path(os.environ.get("RIFFLEBOX_SHARED") or beside)
-    if not (folder / "cases").is_dir():
-        pytest.skip(f"no cases in {folder}: set RIFFLEBOX_SHARED")
+    if not (folder / "data").is_dir():
+        pytest.skip(f"no data in {folder}: set RIFFLEBOX_SHARED")
     return folder
 
 

@@ -1,15 +1,13 @@
 """Cases from public bug reports, and the output of real detectors."""
 
-import json
-
 import numpy as np
 import pytest
 
 import rifflebox
 
 
-def test_nms_cases(backend, shared):
-    cases = json.loads((shared / "cases/nms.json").read_text())
+def test_nms_cases(backend, recorded):
+    cases = recorded["nms"]
 
     def solve(case):
         kept = rifflebox.nms(
@@ -27,8 +25,8 @@ def test_nms_cases(backend, shared):
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("order", ["ab", "ba"])
-def test_rotated_iou_cases(backend, shared, order, dtype):
-    cases = json.loads((shared / "cases/rotated_iou.json").read_text())
+def test_rotated_iou_cases(backend, recorded, order, dtype):
+    cases = recorded["rotated_iou"]
     a, b = (backend.array([case[side] for case in cases], dtype) for side in order)
     aligned = backend.fetch(rifflebox.box_iou(a, b, angle="ccw_degrees", aligned=True))
     pairs = backend.fetch(rifflebox.box_iou(a, b, angle="ccw_degrees"))

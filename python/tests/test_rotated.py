@@ -1,7 +1,5 @@
 """Rotated overlap on generated pairs of each kind that trips other libraries."""
 
-import json
-
 import numpy as np
 import pytest
 
@@ -178,6 +176,6 @@ def test_the_gpu_gives_the_bits_of_the_cpu(name):
         np.testing.assert_array_equal(found, rifflebox.box_iou(*pair, **options))
 
 
-def test_every_kind_of_case_is_generated(shared):
-    cases = json.loads((shared / "cases/rotated_iou.json").read_text())
+def test_every_kind_of_case_is_generated(recorded):
+    cases = recorded["rotated_iou"]
     assert {case["kind"] for case in cases} <= KINDS.keys()

@@ -13,8 +13,9 @@ ROOT = Path(__file__).resolve().parents[2]
 LICENCES = ["LICENSE-MIT", "LICENSE-APACHE"]
 PYTHON = ["rifflebox/**/*.py", "rifflebox/**/*.pyi", "rifflebox/py.typed"]
 RUST = ["src/**/*.rs", "src/**/*.cu", "src/**/*.cuh"]
+TESTS = ["tests/**/*.rs", "tests/cases/*.json"]
 CRATES = {
-    "rifflebox": [*RUST, *LICENCES, "tests/**/*.rs", "examples/*.rs", "README.md", "docs/*.md"],
+    "rifflebox": [*RUST, *LICENCES, *TESTS, "examples/*.rs", "README.md", "docs/*.md"],
     "rifflebox-cli": [*RUST, *LICENCES],
     "rifflebox-python": RUST,
 }
