@@ -2,6 +2,7 @@
 # What the test scripts share. Sourcing it moves to the root of the repository.
 
 set -euo pipefail
+caller=$PWD
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 fail() {
@@ -9,24 +10,42 @@ fail() {
     exit 1
 }
 
-# Announces a command and runs it.
+# Announces a command, with the seconds since the script began, and runs it.
 step() {
-    printf '\n==> %s\n' "$*"
+    printf '\n==> [%d s] %s\n' "$SECONDS" "$*"
     "$@"
+}
+
+# Prints the path $1, which is relative to where the script was called, in full.
+absolute() {
+    if [[ $1 == /* ]]; then echo "$1"; else echo "$caller/$1"; fi
 }
 
 require_cargo() {
     command -v cargo >/dev/null || fail "cargo was not found: install Rust 1.94 or later"
 }
 
-# Makes .venv if need be, and puts its programs first.
+# Makes the environment $1, or .venv, if need be, and puts its programs first.
 enter_venv() {
-    if ! .venv/bin/python -m pip --version >/dev/null 2>&1; then
+    local folder=${1:-$PWD/.venv}
+    if ! "$folder/bin/python" -m pip --version >/dev/null 2>&1; then
         python3 -c 'import sys; sys.exit(sys.version_info < (3, 10))' ||
             fail "python3 must be Python 3.10 or later"
-        step python3 -m venv --clear .venv
+        step python3 -m venv --clear "$folder"
     fi
-    export VIRTUAL_ENV="$PWD/.venv" PATH="$PWD/.venv/bin:$PATH"
+    export VIRTUAL_ENV=$folder PATH=$folder/bin:$PATH
+}
+
+# Installs the dependency group $1 of pyproject.toml.
+install_group() {
+    step python3 -m pip install --quiet 'pip>=25.1'
+    # The tests import a small part of these packages, and Python compiles that part then.
+    step python3 -m pip install --quiet --no-compile --group "$1"
+}
+
+install_wheel() {
+    # Its version stays the same from one build to the next.
+    step python3 -m pip install --quiet --force-reinstall --no-deps "$1"
 }
 
 require_maturin() {
@@ -36,23 +55,26 @@ require_maturin() {
     fi
 }
 
-# Builds the optimised wheel into the folder $1, and sets `wheel` to its path.
+# Builds a wheel into the folder $1, and sets `wheel` to its path. The rest goes to maturin.
 build_wheel() {
+    require_cargo
     require_maturin
     rm -f "$1"/rifflebox-*.whl
-    step maturin build --release --locked --strip --out "$1"
+    step maturin build --locked --out "$@"
     wheel=$(echo "$1"/rifflebox-*.whl)
 }
 
-# Installs the development tools and this package into .venv, and sets `wheel` as above.
-set_up_python() {
-    enter_venv
-    # --group needs pip 25.1.
-    step python3 -m pip install --quiet --upgrade pip
-    step python3 -m pip install --quiet --group dev
-    build_wheel target/wheels
-    # Its version stays the same from one build to the next.
-    step python3 -m pip install --quiet --force-reinstall --no-deps "$wheel"
+# As users get it. Optimising the whole program takes minutes.
+build_release_wheel() {
+    build_wheel "$1" --release --strip
+}
+
+# On the build of the library that `cargo test --workspace --all-features` uses. maturin runs
+# `cargo rustc`, which takes `--profile test` to mean a test harness, so `dev` is made to equal it.
+build_test_wheel() {
+    CARGO_PROFILE_DEV_OPT_LEVEL=${CARGO_PROFILE_TEST_OPT_LEVEL:-2} \
+        CARGO_PROFILE_DEV_DEBUG=${CARGO_PROFILE_TEST_DEBUG:-false} \
+        build_wheel "$1" --profile dev --features workspace-features
 }
 
 # Prints the path of each NVRTC library that pip has installed for python3, newest first.
@@ -66,4 +88,16 @@ for library in ("nvidia/cu13/lib/libnvrtc.so.13", "nvidia/cuda_nvrtc/lib/libnvrt
         if (path := Path(folder, library)).is_file():
             print(path.resolve())
 PYTHON
+}
+
+# Where NVIDIA publishes NVRTC for pip, the tests that compile the kernels may not skip.
+require_nvrtc_if_published() {
+    RIFFLEBOX_NVRTC=${RIFFLEBOX_NVRTC:-$(pip_nvrtc_libraries | sed -n 1p)}
+    if [[ -n $RIFFLEBOX_NVRTC ]]; then
+        export RIFFLEBOX_NVRTC RIFFLEBOX_REQUIRE_NVRTC=1
+    elif [[ $(uname -sm) =~ ^Linux\ (x86_64|aarch64)$ ]]; then
+        fail "pip has not installed NVRTC: set RIFFLEBOX_NVRTC to the path of libnvrtc.so.13"
+    else
+        echo "There is no NVRTC for this platform, so the CUDA kernels will not be compiled."
+    fi
 }

@@ -7,24 +7,21 @@ usage="usage: scripts/test-gpu.sh             build and test here, with cargo an
                                        python3 must have pytest, NumPy, PyTorch, CuPy and JAX
 RIFFLEBOX_HUGE_TESTS=1 adds the tests that pass 2^31 elements, on the CPU and the GPU."
 
-# DIR is relative to where the caller is, which common.sh leaves.
-pack=${2:-}
-[[ $pack == /* ]] || pack=$PWD/$pack
-
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
+pack=$(absolute "${2:-}")
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 failures=()
 
-# Builds the program as $1/rifflebox, and each test binary as $1/tests/KIND-NAME.
+# Builds the program as $1/rifflebox, and each test binary as $1/tests/KIND-NAME. They are those
+# of test.sh, so after it nothing is compiled.
 build_binaries() {
     require_cargo
     mkdir -p "$1/tests"
-    rm -f "$1"/tests/{lib,test,example}-*
-    cargo test --package rifflebox --package rifflebox-cli --all-features --no-run \
-        --message-format=json-render-diagnostics >"$scratch/artifacts.json"
+    cargo test --workspace --all-features --no-run --message-format=json-render-diagnostics \
+        >"$scratch/artifacts.json"
     python3 - "$scratch/artifacts.json" "$1" <<'PYTHON'
 import json
 import shutil
@@ -109,24 +106,30 @@ case "$#:${1:-}" in
 0:)
     build_binaries "$scratch"
     require_gpu "$scratch"
-    set_up_python
-    step python3 -m pip install --quiet --group gpu
+    enter_venv
+    install_group dev
+    install_group gpu
+    build_test_wheel "$scratch"
+    install_wheel "$wheel"
     run_tests "$scratch"
     ;;
 2:--pack)
-    build_binaries "$pack"
-    strip "$pack/rifflebox" "$pack"/tests/{lib,test,example}-*
-    build_wheel "$pack"
+    build_binaries "$scratch"
+    strip "$scratch/rifflebox" "$scratch"/tests/*
+    mkdir -p "$pack"
+    tar -czf "$pack/binaries.tar.gz" -C "$scratch" rifflebox tests
+    build_test_wheel "$pack"
     du -sh "$pack"
     ;;
 2:--from)
     wheels=("$pack"/rifflebox-*.whl)
-    [[ -x $pack/rifflebox && -f ${wheels[0]} ]] || fail "$pack was not made by --pack"
-    require_gpu "$pack"
+    [[ -f $pack/binaries.tar.gz && -f ${wheels[0]} ]] || fail "$pack was not made by --pack"
+    tar -xzf "$pack/binaries.tar.gz" -C "$scratch"
+    require_gpu "$scratch"
     # A wheel is a zip file, so this needs no pip.
     python3 -m zipfile --extract "${wheels[0]}" "$scratch/package"
     export PYTHONPATH="$scratch/package${PYTHONPATH:+:$PYTHONPATH}"
-    run_tests "$pack"
+    run_tests "$scratch"
     ;;
 1:-h | 1:--help)
     echo "$usage"

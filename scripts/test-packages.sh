@@ -11,9 +11,6 @@ usage="usage: scripts/test-packages.sh [CHECK...]    all the named checks by def
   git-dependency  a crate that depends on this one by git URL
 The last three use the commit at HEAD. Only the wheel is optimised."
 
-# A FILE is relative to where the caller is, which common.sh leaves.
-caller=$PWD
-
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
@@ -62,8 +59,7 @@ check_file() {
 }
 
 check_wheel() {
-    require_cargo
-    build_wheel "$work"
+    build_release_wheel "$work"
     check_file "$wheel"
 }
 
@@ -129,8 +125,7 @@ done
 for check; do
     work=$(mktemp -d "$scratch/XXXXXX")
     case $check in
-    /*) (check_file "$check") ;;
-    *.*) (check_file "$caller/$check") ;;
+    *.*) (check_file "$(absolute "$check")") ;;
     *) ("check_${check//-/_}") ;;
     esac
 done

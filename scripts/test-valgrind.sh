@@ -12,6 +12,9 @@ command -v valgrind >/dev/null || fail "valgrind was not found: install it"
 valgrind="valgrind --quiet --error-exitcode=1 --partial-loads-ok=no --fair-sched=yes"
 valgrind+=" --leak-check=full --show-leak-kinds=definite --errors-for-leak-kinds=definite"
 
+# So that a report names the line.
+export CARGO_PROFILE_TEST_DEBUG=line-tables-only
+
 under_valgrind() {
     step cargo test --config "target.'cfg(all())'.runner = '$valgrind'" \
         --package rifflebox --features ndarray-0_17 --no-fail-fast "$@"

@@ -1,49 +1,70 @@
 #!/usr/bin/env bash
-# Runs every check and test that needs no GPU. It needs cargo and Python 3.10 or later, and
-# installs the rest into .venv.
+# Runs the checks and tests that every change needs. It needs cargo and Python 3.10 or later, and
+# installs the rest into .venv. It needs no GPU.
 
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
-# Where NVIDIA publishes NVRTC for pip, the tests that compile the kernels may not skip.
-require_nvrtc_if_published() {
-    RIFFLEBOX_NVRTC=${RIFFLEBOX_NVRTC:-$(pip_nvrtc_libraries | sed -n 1p)}
-    if [[ -n $RIFFLEBOX_NVRTC ]]; then
-        export RIFFLEBOX_NVRTC RIFFLEBOX_REQUIRE_NVRTC=1
-    elif [[ $(uname -sm) =~ ^Linux\ (x86_64|aarch64)$ ]]; then
-        fail "pip has not installed NVRTC: set RIFFLEBOX_NVRTC to the path of libnvrtc.so.13"
-    else
-        echo "There is no NVRTC for this platform, so the CUDA kernels will not be compiled."
-    fi
+# Runs two functions at once, since each leaves a core idle at times. The first one's output comes
+# last. Unlike the commands of a pipeline, those started with `&` would ignore Ctrl-C.
+side_by_side() {
+    local output status
+    output=$(mktemp)
+    set +e
+    (set -e && "$1") >"$output" 2>&1 | (set -e && "$2")
+    status=("${PIPESTATUS[@]}")
+    set -e
+    cat "$output"
+    rm "$output"
+    ((status[0] == 0)) || fail "$1 failed"
+    ((status[1] == 0)) || fail "$2 failed"
 }
 
-# Older versions refuse some of what newer ones accept. PyTorch may need its own, so it stays apart.
-compile_kernels_with_oldest_nvrtc() {
-    [[ $(uname -sm) == "Linux x86_64" ]] || return 0
-    local folder=$VIRTUAL_ENV/oldest-nvrtc
-    step python3 -m pip install --quiet --upgrade --target "$folder" 'nvidia-cuda-nvrtc-cu12==12.0.*'
-    RIFFLEBOX_NVRTC=$folder/nvidia/cuda_nvrtc/lib/libnvrtc.so.12 \
-        step cargo test --workspace --all-features --lib kernels_compile
+packages_with_features() {
+    cargo tree --locked --all-features --prefix none --no-dedupe --format '{p} [{f}]' "$@" | sort -u
+}
+
+# One feature that differs would have the library compiled once more, for the wheel alone.
+check_that_the_wheel_shares_the_build() {
+    local in_wheel in_workspace different
+    in_wheel=$(packages_with_features --package rifflebox-python --edges no-dev,no-proc-macro)
+    in_workspace=$(packages_with_features --workspace)
+    different=$(comm -23 <(echo "$in_wheel") <(echo "$in_workspace"))
+    [[ -z $different ]] || fail "the workspace gives these more features than the wheel does." \
+        "Add those to workspace-features in crates/rifflebox-python/Cargo.toml:"$'\n'"$different"
+}
+
+install_and_run_python_linters() {
+    install_group dev
+    step find crates \( -name '*.cu' -o -name '*.cuh' \) -exec clang-format --dry-run -Werror {} +
+    step ruff check .
+    step ruff format --check .
+    step mypy python/rifflebox
+}
+
+lint_and_build_rust() {
+    step cargo clippy --workspace --all-targets --all-features -- -D warnings
+    RUSTDOCFLAGS="-D warnings" step cargo doc --workspace --all-features --no-deps
+    step cargo test --workspace --all-features --no-run
+}
+
+test_python() {
+    install_wheel "$wheel"
+    step pytest
+    step scripts/test-packages.sh "$wheel"
+}
+
+test_rust() {
+    step cargo test --workspace --all-features
 }
 
 require_cargo
-set_up_python
-require_nvrtc_if_published
-
 step cargo fmt --all --check
-step cargo clippy --workspace --all-targets --all-features -- -D warnings
-for feature in "" cuda cudarc-0_19 ndarray-0_17; do
-    step cargo clippy --package rifflebox --all-targets --features "$feature" -- -D warnings
-done
-RUSTDOCFLAGS="-D warnings" step cargo doc --workspace --all-features --no-deps
-step find crates \( -name '*.cu' -o -name '*.cuh' \) -exec clang-format --dry-run -Werror {} +
-step ruff check .
-step ruff format --check .
-step mypy python/rifflebox
+check_that_the_wheel_shares_the_build
+enter_venv
+side_by_side install_and_run_python_linters lint_and_build_rust
+build_test_wheel target/wheels
+require_nvrtc_if_published
+side_by_side test_python test_rust
 
-step cargo test --workspace --all-features
-compile_kernels_with_oldest_nvrtc
-step pytest
-step scripts/test-packages.sh "$wheel" sdist
-
-printf '\nAll checks and tests passed.\n'
+printf '\nAll checks and tests passed, in %d s.\n' "$SECONDS"

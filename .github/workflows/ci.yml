@@ -15,6 +15,10 @@ defaults:
 
 jobs:
   test:
+    strategy:
+      fail-fast: false
+      matrix:
+        script: [test, test-slow, test-oldest]
     runs-on: ubuntu-24.04
     timeout-minutes: 90
     env:
@@ -33,7 +37,10 @@ jobs:
         with:
           python-version: "3.11"
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal -c clippy -c rustfmt
-      - run: scripts/test.sh
+      - uses: Swatinem/rust-cache@v2
+        with:
+          key: ${{ matrix.script }}
+      - run: scripts/${{ matrix.script }}.sh
 
   aarch64:
     runs-on: ubuntu-24.04
@@ -46,6 +53,7 @@ jobs:
           persist-credentials: false
       - run: sudo apt-get update && sudo apt-get install -y qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal -c clippy -t aarch64-unknown-linux-gnu
+      - uses: Swatinem/rust-cache@v2
       - run: scripts/test-aarch64.sh
 
   valgrind:
@@ -59,6 +67,7 @@ jobs:
           persist-credentials: false
       - run: sudo apt-get update && sudo apt-get install -y valgrind
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+      - uses: Swatinem/rust-cache@v2
       - run: scripts/test-valgrind.sh
 
   # Every way to install from source, with the oldest Rust and Python that are supported.
