@@ -27,6 +27,8 @@ pub use simd::simd_level;
 pub(crate) use simd::{supported_levels, with_level};
 pub(crate) use stream::{LINE, Stores, stays_cached};
 pub(crate) use territories::nth_part;
+#[cfg(test)]
+pub(crate) use threads::with_threads;
 pub use threads::{num_threads, set_num_threads};
 pub(crate) use workers::{Workers, with_workers};
 pub(crate) use write::{write_padded, write_rows};

@@ -45,6 +45,29 @@ pub fn set_num_threads(count: usize) -> Result<()> {
     Ok(())
 }
 
+/// The number of threads for a call that this thread makes.
+pub(super) fn threads_for_call() -> usize {
+    #[cfg(test)]
+    if let Some(count) = FORCED.get() {
+        return count;
+    }
+    num_threads()
+}
+
+#[cfg(test)]
+thread_local! {
+    static FORCED: std::cell::Cell<Option<usize>> = const { std::cell::Cell::new(None) };
+}
+
+/// As [`set_num_threads`], for just the calls that `body` makes on this thread.
+#[cfg(test)]
+pub(crate) fn with_threads<R>(count: usize, body: impl FnOnce() -> R) -> R {
+    let previous = FORCED.replace(Some(count));
+    let result = body();
+    FORCED.set(previous);
+    result
+}
+
 /// A forked child leaks its parent's slot, whose lock may have been held at the fork.
 struct PoolSlot {
     process: u32,

@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 
 use super::crew::Crew;
 use super::territories::{Territories, nth_part};
-use super::threads::{num_threads, private_pool};
+use super::threads::{private_pool, threads_for_call};
 
 /// Waking workers takes up to 70 µs, so shorter work stays on the calling thread.
 const WORTH_WAKING_NANOS: usize = 150_000;
@@ -28,7 +28,7 @@ pub(crate) fn with_workers<R>(nanos: usize, body: impl FnOnce(Workers<'_>) -> R)
         if rayon::current_thread_index().is_some() {
             return body(Workers { crew: None, count: rayon::current_num_threads() });
         }
-        let count = num_threads();
+        let count = threads_for_call();
         if let Some(crew) = private_pool(count) {
             return body(Workers { crew: Some(&crew), count });
         }

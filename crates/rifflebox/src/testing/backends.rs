@@ -12,23 +12,47 @@ use crate::{Device, cpu};
 /// A test stops at this many failures: enough to show a pattern, few enough to read.
 const MAX_FAILURES: usize = 12;
 
+/// A number of threads that divides no work evenly.
+const SEVERAL: usize = 3;
+
 struct CpuBackend {
     name: String,
     level: Level,
-    pool: ThreadPool,
+    threads: Threads,
+}
+
+enum Threads {
+    /// This many of the library's own, as a call from Python or an ordinary thread gets.
+    Private(usize),
+    /// The pool that the call is made in.
+    Callers(ThreadPool),
 }
 
 impl CpuBackend {
-    /// Every level on one thread, and the best on a number that divides no work evenly.
+    /// Every level on one thread, and the best on several of each kind of pool.
     fn all() -> Vec<Self> {
         let levels = cpu::supported_levels();
-        let choices = levels.iter().map(|level| (level, 1)).chain([(&levels[0], 3)]);
-        let backend = |(&(name, level), threads)| Self {
-            name: format!("{name} x{threads}"),
-            level,
-            pool: ThreadPoolBuilder::new().num_threads(threads).build().unwrap(),
+        let backend = |(name, level): (&str, Level), threads: Threads| {
+            let name = match &threads {
+                Threads::Private(count) => format!("{name} x{count}"),
+                Threads::Callers(pool) => {
+                    format!("{name} x{} in rayon", pool.current_num_threads())
+                }
+            };
+            Self { name, level, threads }
         };
-        choices.map(backend).collect()
+        let pool = ThreadPoolBuilder::new().num_threads(SEVERAL).build().unwrap();
+        let serial = levels.iter().map(|&level| backend(level, Threads::Private(1)));
+        let parallel = [Threads::Private(SEVERAL), Threads::Callers(pool)];
+        serial.chain(parallel.map(|threads| backend(levels[0], threads))).collect()
+    }
+
+    fn run<R: Send>(&self, body: impl FnOnce() -> R + Send) -> R {
+        let at_level = || cpu::with_level(self.level, body);
+        match &self.threads {
+            Threads::Private(count) => cpu::with_threads(*count, at_level),
+            Threads::Callers(pool) => pool.install(at_level),
+        }
     }
 }
 
@@ -78,9 +102,7 @@ impl Report {
             catch_unwind(AssertUnwindSafe(|| check(device))).unwrap_or(Err("panicked".into()))
         };
         let cpus = if self.rests_cpus { &[] } else { &self.cpus[..] };
-        let on_cpus = cpus.iter().map(|CpuBackend { name, level, pool }| {
-            (name.as_str(), pool.install(|| cpu::with_level(*level, || caught(&Device::Cpu))))
-        });
+        let on_cpus = cpus.iter().map(|cpu| (cpu.name.as_str(), cpu.run(|| caught(&Device::Cpu))));
         let verdicts = on_cpus.chain(self.gpu.iter().map(|device| ("gpu", caught(device))));
         let faults: Vec<_> =
             verdicts.filter_map(|(backend, verdict)| Some((backend, verdict.err()?))).collect();
@@ -112,4 +134,25 @@ impl Drop for Report {
             assert!(self.cases > 0, "nothing was checked");
         }
     }
+}
+
+#[test]
+fn checks_run_on_the_private_pool_and_on_a_callers() {
+    use std::sync::{Barrier, Mutex};
+
+    let threads_that_work = || {
+        cpu::with_workers(usize::MAX, |workers| {
+            let (together, names) = (Barrier::new(workers.count()), Mutex::new(Vec::new()));
+            workers.for_each(0..workers.count(), |_| {
+                together.wait();
+                names.lock().unwrap().extend(std::thread::current().name().map(str::to_owned));
+            });
+            let names = names.into_inner().unwrap();
+            (workers.count(), names.iter().filter(|name| name.starts_with("rifflebox-")).count())
+        })
+    };
+    let mut found: Vec<_> =
+        CpuBackend::all().iter().map(|cpu| cpu.run(threads_that_work)).collect();
+    found.dedup();
+    assert_eq!(found, [(1, 0), (SEVERAL, SEVERAL - 1), (SEVERAL, 0)]);
 }
