@@ -36,7 +36,8 @@ check_that_the_wheel_shares_the_build() {
 
 install_and_run_python_linters() {
     install_group dev
-    step find crates \( -name '*.cu' -o -name '*.cuh' \) -exec clang-format --dry-run -Werror {} +
+    step find crates python \( -name '*.c' -o -name '*.cu' -o -name '*.cuh' \) \
+        -exec clang-format --dry-run -Werror {} +
     step ruff check .
     step ruff format --check .
     step mypy python/rifflebox

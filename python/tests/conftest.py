@@ -16,6 +16,8 @@ pytest.register_assert_rewrite("backends", "gpu", "ordered", "samples", "tracing
 import backends  # noqa: E402
 import rifflebox  # noqa: E402
 
+ROOT = Path(__file__).resolve().parents[2]
+
 # JAX would take three quarters of the GPU for itself, and have only one CPU device.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 os.environ.setdefault("JAX_NUM_CPU_DEVICES", "2")
@@ -57,18 +59,26 @@ def cuda(request):
 @pytest.fixture(scope="session")
 def recorded():
     """The lists of cases that the Rust tests run too, by the name of their file."""
-    folder = Path(__file__).resolve().parents[2] / "crates/rifflebox/tests/cases"
+    folder = ROOT / "crates/rifflebox/tests/cases"
     return {path.stem: json.loads(path.read_text()) for path in folder.glob("*.json")}
 
 
 @pytest.fixture(scope="session")
 def shared():
     """The folder of real detector output, which is not part of the repository."""
-    beside = Path(__file__).resolve().parents[3] / "shared"
-    folder = Path(os.environ.get("RIFFLEBOX_SHARED") or beside)
+    folder = Path(os.environ.get("RIFFLEBOX_SHARED") or ROOT.parent / "shared")
     if not (folder / "data").is_dir():
         pytest.skip(f"no data in {folder}: set RIFFLEBOX_SHARED")
     return folder
+
+
+@pytest.fixture
+def program():
+    """The command line, as `cargo test` built it."""
+    program = Path(os.environ.get("RIFFLEBOX_BIN", ROOT / "target/debug/rifflebox")).resolve()
+    if "RIFFLEBOX_BIN" not in os.environ and not program.exists():
+        pytest.skip("needs the command line: run `cargo build`, or set RIFFLEBOX_BIN")
+    return program
 
 
 @pytest.fixture

@@ -95,12 +95,8 @@ def test_rust_examples_are_doctests(page):
 
 
 @pytest.fixture
-def shell(tmp_path):
-    """Runs a line among the files that examples name, with the program that `cargo test` built."""
-    program = Path(os.environ.get("RIFFLEBOX_BIN", ROOT / "target/debug/rifflebox")).resolve()
-    if "RIFFLEBOX_BIN" not in os.environ and not program.exists():
-        pytest.skip("needs the command line: run `cargo build`, or set RIFFLEBOX_BIN")
-
+def shell(tmp_path, program):
+    """Runs a line among the files that examples name."""
     for folder in ("examples", "bench"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     result = {"image_id": 1, "category_id": 1, "bbox": [0, 0, 10, 10], "score": 0.9}

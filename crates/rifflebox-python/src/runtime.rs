@@ -23,9 +23,9 @@ pub(crate) fn set_num_threads(count: &Bound<'_, PyAny>) -> PyResult<()> {
 pub(crate) fn info(py: Python<'_>) -> PyResult<Bound<'_, PyDict>> {
     in_operator("info", || {
         nvrtc::register_pip_folders(py);
-        let (gpus, nvrtc) = py.detach(|| (cuda::gpus(), cuda::nvrtc_info()));
-        let problems = [gpus.as_ref().err(), nvrtc.as_ref().err()];
-        let problems: Vec<_> = problems.into_iter().flatten().map(ToString::to_string).collect();
+        let (gpus, nvrtc, problems) =
+            py.detach(|| (cuda::gpus(), cuda::nvrtc_info(), cuda::problems()));
+        let problems: Vec<_> = problems.iter().map(ToString::to_string).collect();
         let gpus = gpus.iter().flatten().map(|gpu| describe_gpu(py, gpu));
 
         let info = PyDict::new(py);

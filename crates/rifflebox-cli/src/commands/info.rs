@@ -13,6 +13,12 @@ pub(crate) fn run() -> Result<()> {
     ];
     facts.extend(gpus().into_iter().map(|gpu| ("GPU", gpu)));
     facts.push(("NVRTC", nvrtc()));
+    for problem in cuda::problems().iter().map(ToString::to_string) {
+        // What is missing altogether has been said above.
+        if !facts.iter().any(|(_, fact)| fact.ends_with(&problem)) {
+            facts.push(("problem", problem));
+        }
+    }
     output::publish([Output::Standard.draft(|out| {
         facts.iter().try_for_each(|(name, fact)| writeln!(out, "{name:<8} {fact}"))
     })?])

@@ -54,6 +54,16 @@ pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// The number by which NVRTC names a compute capability, if the kernels can run on that GPU.
+pub(super) fn architecture(ordinal: usize, (major, minor): (u32, u32)) -> Result<u32> {
+    match major * 10 + minor {
+        architecture @ OLDEST_ARCHITECTURE.. => Ok(architecture),
+        _ => Err(driver::error(format!(
+            "GPU {ordinal} has compute capability {major}.{minor}, but 7.5 or later is needed"
+        ))),
+    }
+}
+
 impl Context {
     /// The context of a GPU that the CUDA runtime, and so every framework, uses.
     pub(super) fn primary(ordinal: usize) -> Result<&'static Self> {
@@ -95,13 +105,7 @@ impl Context {
 
     fn leaked(raw: CUcontext, ordinal: usize, is_primary: bool) -> Result<&'static Self> {
         let device = driver::device(ordinal)?;
-        let (major, minor) = driver::compute_capability(device)?;
-        let architecture = major * 10 + minor;
-        if architecture < OLDEST_ARCHITECTURE {
-            return Err(driver::error(format!(
-                "GPU {ordinal} has compute capability {major}.{minor}, but 7.5 or later is needed"
-            )));
-        }
+        let architecture = architecture(ordinal, driver::compute_capability(device)?)?;
         let multiprocessors = driver::attribute(
             device,
             sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,

@@ -62,7 +62,7 @@ impl Kernel {
         if let Some(function) = entry.read().and_then(|compiled| load(&compiled).ok()) {
             return Ok(function);
         }
-        let compiled = nvrtc::compile(self.program, Some(self.name), architecture)?;
+        let compiled = nvrtc::compile_to_run(self.program, self.name, architecture)?;
         entry.write(&compiled);
         load(&compiled)
     }

@@ -36,7 +36,7 @@ pub use driver::{GpuInfo, gpus};
 pub(crate) use launch::{MAX_SHARED_BYTES, WARP};
 pub use memory::Allocator;
 pub(crate) use memory::{Carver, DeviceBuffer};
-pub use nvrtc::{NvrtcInfo, add_nvrtc_directory, nvrtc_info};
+pub use nvrtc::{NvrtcInfo, add_nvrtc_directory, nvrtc_info, problems};
 pub(crate) use program::{Program, Source, source};
 pub(crate) use stream::Queue;
 pub use stream::Stream;
