@@ -61,6 +61,7 @@ build_wheel() {
     require_maturin
     rm -f "$1"/rifflebox-*.whl
     step maturin build --locked --out "$@"
+    # shellcheck disable=SC2034 # The caller reads it.
     wheel=$(echo "$1"/rifflebox-*.whl)
 }
 
