@@ -17,7 +17,6 @@ pub(crate) fn skip(what: &str) {
 
 /// Whether kernels can be compiled. `RIFFLEBOX_REQUIRE_NVRTC=1` or `RIFFLEBOX_REQUIRE_GPU=1` turns
 /// a no into a failure.
-#[cfg(feature = "cuda")]
 pub(crate) fn has_nvrtc() -> bool {
     let required_by = ["RIFFLEBOX_REQUIRE_NVRTC", "RIFFLEBOX_REQUIRE_GPU"];
     present("NVRTC", crate::cuda::nvrtc_info(), &required_by).is_some()
@@ -25,13 +24,11 @@ pub(crate) fn has_nvrtc() -> bool {
 
 /// A new stream on the first GPU, if kernels can run there. `RIFFLEBOX_REQUIRE_GPU=1` turns a no
 /// into a failure.
-#[cfg(feature = "cuda")]
 pub(crate) fn gpu() -> Option<crate::cuda::Stream> {
     present("a GPU", crate::cuda::Stream::new(0), &["RIFFLEBOX_REQUIRE_GPU"])
         .filter(|_| has_nvrtc())
 }
 
-#[cfg(feature = "cuda")]
 fn present<T>(name: &str, found: crate::Result<T>, required_by: &[&str]) -> Option<T> {
     if let Err(error) = &found {
         for variable in required_by {

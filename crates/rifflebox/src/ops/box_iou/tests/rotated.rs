@@ -4,7 +4,7 @@ use super::case::TOLERANCE;
 use super::{Case, check_all};
 use crate::primitives::boxes::reference::rotated_overlap;
 use crate::testing::scenes::Dice;
-use crate::testing::{ANGLES, Rect, Report, Style, numbers, shared_cases};
+use crate::testing::{ANGLES, Rect, Report, Style, numbers, rotated_iou_cases};
 use crate::{Angle, DType};
 
 const PAIRS: usize = 400;
@@ -129,9 +129,8 @@ fn angle_conventions_put_a_corner_where_the_contract_says() {
 
 #[test]
 fn recorded_cases_hold_for_the_reference_and_every_backend() {
-    let Some(records) = shared_cases("rotated_iou.json") else { return };
     let mut report = Report::on_every_backend();
-    for record in &records {
+    for record in &rotated_iou_cases() {
         let (name, exact) = (record["name"].as_str().unwrap(), record["iou"].as_f64().unwrap());
         for style in
             [DType::F32, DType::F64].map(|dtype| Style::F32.of(dtype).rotated(Angle::CcwDegrees))

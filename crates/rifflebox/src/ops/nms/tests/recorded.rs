@@ -3,13 +3,12 @@
 use super::Case;
 use crate::DType;
 use crate::ops::nms::reference;
-use crate::testing::{Array, FLOATS, Report, Style, numbers, shared_cases};
+use crate::testing::{Array, FLOATS, Report, Style, nms_cases, numbers};
 
 #[test]
 fn recorded_cases_hold_for_the_reference_and_every_backend() {
-    let Some(records) = shared_cases("nms.json") else { return };
     let mut report = Report::on_every_backend();
-    for record in records {
+    for record in nms_cases() {
         let dtype = FLOATS.into_iter().find(|dtype| record["dtype"] == dtype.to_string()).unwrap();
         let style = Style { plus_one: record["legacy_plus_one"] == true, ..Style::F32.of(dtype) };
         let boxes = style.boxes(&numbers(&record["boxes"]));
