@@ -1,10 +1,12 @@
 //! Gathers the rows that the readers find into detections.
 
+use std::iter;
+
 use anyhow::Result;
-use rifflebox::BoxFormat;
+use rifflebox::{Angle, BoxFormat};
 
 use crate::detections::Detections;
-use crate::groups::GroupNumbers;
+use crate::groups::{GroupNumbers, Labels};
 use crate::plot::Captions;
 use crate::tiles::{Unmoved, Untiler};
 
@@ -13,8 +15,8 @@ use crate::tiles::{Unmoved, Untiler};
 pub(crate) struct Request {
     /// `None` leaves the format to the file.
     pub(crate) box_format: Option<BoxFormat>,
-    /// Whether the user has given a convention for angles.
-    pub(crate) rotated: bool,
+    pub(crate) angle: Option<Angle>,
+    pub(crate) untile: bool,
     pub(crate) scores: bool,
     /// Whether classes tell groups apart.
     pub(crate) classes: bool,
@@ -50,20 +52,32 @@ impl Collector {
         self.groups.len()
     }
 
-    /// `numbers` is the box, and then the score if that was requested. A missing label is empty.
-    pub(crate) fn push(&mut self, numbers: &mut [f64], image: &[u8], class: &[u8]) -> Result<()> {
+    /// `numbers` is the box, and then the score if that was requested. An image or a class may have
+    /// any number of labels, and the image's first may name a tile.
+    pub(crate) fn push<'a>(
+        &mut self,
+        numbers: &mut [f64],
+        image: impl Labels<'a>,
+        class: impl Labels<'a>,
+    ) -> Result<()> {
         let (coordinates, score) = numbers.split_at_mut(self.box_format.columns());
+        let mut image = image.into_iter();
+        let name = image.next().unwrap_or_default();
         let whole_image = match &mut self.untiler {
-            Some(untiler) => untiler.untile(image, self.box_format, coordinates)?,
+            Some(untiler) => untiler.untile(name, self.box_format, coordinates)?,
             None => None,
         };
-        let image = whole_image.as_deref().unwrap_or(image);
         self.boxes.extend_from_slice(coordinates);
         self.scores.extend(score.first());
-        let labels: &[_] = if self.request.classes { &[image, class] } else { &[image] };
+
+        #[expect(clippy::redundant_slicing, reason = "it shortens the borrows to `whole_image`'s")]
+        let (image, class) = (image.map(|it| &it[..]), class.into_iter().map(|it| &it[..]));
+        let image = iter::once(whole_image.as_deref().unwrap_or(name)).chain(image);
+        let class_count = if self.request.classes { usize::MAX } else { 0 };
+        let labels = image.clone().chain(class.clone().take(class_count));
         self.groups.push(self.group_numbers.number(labels));
         if self.request.captions {
-            self.captions.push(image, class);
+            self.captions.push(&caption(image), &caption(class));
         }
         Ok(())
     }
@@ -89,4 +103,8 @@ impl Collector {
         };
         Ok((detections, self.captions, unmoved))
     }
+}
+
+fn caption<'a>(labels: impl Labels<'a>) -> Vec<u8> {
+    labels.into_iter().collect::<Vec<_>>().join(&b", "[..])
 }

@@ -1,6 +1,12 @@
 //! Detections as the library takes them, whatever format they were read from.
 
-use rifflebox::BoxFormat;
+use anyhow::{Result, ensure};
+use rifflebox::{Angle, BoxFormat};
+
+use crate::flags::is_in_degrees;
+
+/// A full turn in radians, rounded up. Radians seldom go beyond it, and degrees mostly do.
+const FULL_TURN: f64 = 7.0;
 
 /// One entry for each detection, in the file's order. A missing number is NaN.
 pub(crate) struct Detections {
@@ -36,6 +42,22 @@ impl Detections {
             scores: self.scores.as_ref().map(|all| rows.iter().map(|&row| all[row]).collect()),
             groups: self.groups.as_ref().map(|all| rows.iter().map(|&row| all[row]).collect()),
         }
+    }
+
+    /// Refuses degrees that are passed as radians. `convention` is given for rotated boxes only.
+    pub(crate) fn expect_angles_to_suit(&self, convention: Option<Angle>) -> Result<()> {
+        let Some(convention) = convention.filter(|&angle| !is_in_degrees(angle)) else {
+            return Ok(());
+        };
+        let sizes = || (0..self.count()).map(|row| self.coordinates(row)[4].abs());
+        let turned = sizes().filter(|&size| size > 0.0).count();
+        let beyond = sizes().filter(|&size| size.is_finite() && size > FULL_TURN).count();
+        ensure!(
+            2 * beyond <= turned,
+            "--angle is {convention}, but {beyond} of the angles are over a full turn, as degrees \
+             would be: pass cw_degrees or ccw_degrees, or bring radians within a turn"
+        );
+        Ok(())
     }
 
     /// What is wrong with a row that the library has refused.

@@ -1,12 +1,17 @@
 //! What the flags of several commands have in common.
 
 use anyhow::{Context, Result, ensure};
+use rifflebox::Angle;
 
 pub(crate) const ANGLE_CONVENTIONS: &str = "  \
   ccw_degrees  Caffe2, detectron2, torchvision
   cw_degrees   OpenCV, powerboxes
   cw_radians   mmcv, mmrotate, Ultralytics
   ccw_radians  mmcv with clockwise=False";
+
+pub(crate) fn is_in_degrees(convention: Angle) -> bool {
+    matches!(convention, Angle::CwDegrees | Angle::CcwDegrees)
+}
 
 pub(crate) fn parse_number(text: &str) -> Result<f64> {
     text.parse().ok().filter(|number: &f64| !number.is_nan()).context("it must be a number")

@@ -7,6 +7,11 @@ use unicode_normalization::UnicodeNormalization;
 
 use crate::messages::show;
 
+/// The labels of one detection.
+pub(crate) trait Labels<'a>: IntoIterator<Item = &'a [u8], IntoIter: Clone> {}
+
+impl<'a, T: IntoIterator<Item = &'a [u8], IntoIter: Clone>> Labels<'a> for T {}
+
 #[derive(Default)]
 pub(crate) struct GroupNumbers {
     numbers: HashMap<Box<[u8]>, u32>,
@@ -27,21 +32,23 @@ impl GroupNumbers {
     }
 
     /// The number shared by all detections that have these labels. Every call has as many.
-    pub(crate) fn number(&mut self, labels: &[&[u8]]) -> u32 {
+    pub(crate) fn number<'a>(&mut self, labels: impl Labels<'a>) -> u32 {
+        let labels = labels.into_iter();
         // `==` would call `memcmp`, which costs more than these few bytes.
-        let is_same = |(old, new): (&Vec<u8>, &&[u8])| old.iter().eq(*new);
+        let is_same = |(old, new): (&Vec<u8>, &[u8])| old.iter().eq(new);
         if let Some(number) = self.previous_number
-            && self.previous_labels.iter().zip(labels).all(is_same)
+            && self.previous_labels.iter().zip(labels.clone()).all(is_same)
         {
             return number;
         }
-        self.previous_labels.resize(labels.len(), vec![]);
-        labels.iter().zip(&mut self.previous_labels).for_each(|(&new, old)| new.clone_into(old));
-        let number = self.look_up(labels);
+        self.previous_labels.resize(labels.clone().count(), vec![]);
+        labels.zip(&mut self.previous_labels).for_each(|(new, old)| new.clone_into(old));
+        let number = self.look_up();
         *self.previous_number.insert(number)
     }
 
-    fn look_up(&mut self, labels: &[&[u8]]) -> u32 {
+    fn look_up(&mut self) -> u32 {
+        let labels = &self.previous_labels;
         self.key.clear();
         for label in labels {
             let start = self.key.len();

@@ -8,6 +8,7 @@ mod flags;
 mod formats;
 mod groups;
 mod input;
+mod interrupts;
 mod messages;
 mod operand;
 mod output;
@@ -25,7 +26,7 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(name = "rifflebox", version, max_term_width = 100)]
 enum Command {
-    /// Keep the best of each set of overlapping boxes in CSV, COCO or DOTA results
+    /// Keep the best of each set of overlapping boxes in CSV, COCO, DOTA or YOLO results
     Nms(Box<commands::nms::Arguments>),
     /// Turn a detector's raw output (.npy) into a table of boxes
     Detect(Box<commands::detect::Arguments>),

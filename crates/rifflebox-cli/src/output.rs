@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use tempfile::TempPath;
 
+use crate::interrupts;
 use crate::paths::{folder_of, link_chain};
 use crate::progress::Progress;
 
@@ -58,8 +59,12 @@ pub(crate) struct NewFolder<'a>(&'a Path);
 
 impl<'a> NewFolder<'a> {
     pub(crate) fn unless_present(path: &'a Path) -> Result<Option<Self>> {
+        let mut unfinished = interrupts::unfinished();
         match fs::create_dir(path) {
-            Ok(()) => Ok(Some(Self(path))),
+            Ok(()) => {
+                unfinished.push(path.to_owned());
+                Ok(Some(Self(path)))
+            }
             Err(_) if path.is_dir() => Ok(None),
             Err(error) => Err(error).context(format!("cannot make the folder {}", path.display())),
         }
@@ -81,12 +86,15 @@ pub(crate) enum Draft {
 
 /// Puts a command's files in place, now that all of them are complete.
 pub(crate) fn publish(drafts: impl IntoIterator<Item = Draft>) -> Result<()> {
+    // Held throughout, so that Ctrl-C does not leave some files replaced and others not.
+    let mut unfinished = interrupts::unfinished();
     for draft in drafts {
         if let Draft::Waiting { temporary, target } = draft {
             let moved = temporary.persist(&target).map_err(|failure| failure.error);
             moved.with_context(|| format!("cannot write {}", target.display()))?;
         }
     }
+    unfinished.clear();
     Ok(())
 }
 
@@ -128,10 +136,13 @@ fn draft_beside(
 ) -> io::Result<Draft> {
     // Only here: a stream may end on the terminal, where a spinner would garble it.
     let _progress = Progress::spinner("writing");
+    let mut unfinished = interrupts::unfinished();
     // `File::create_new` gives the permissions of any new file, where tempfile's own are private.
     let draft = tempfile::Builder::new()
         .prefix(".rifflebox-")
         .make_in(folder_of(&target), |path| File::create_new(path))?;
+    unfinished.push(draft.path().to_owned());
+    drop(unfinished);
     if let Some(existing) = existing {
         copy_access(&existing, draft.as_file())?;
     }

@@ -10,34 +10,72 @@ use rifflebox::BoxFormat;
 use crate::flags::parse_positive;
 use crate::messages::show;
 
-/// Nobody enlarges an image this much, and some tools write the tile's size in the rate's place.
+/// Nobody enlarges an image this much. mmrotate and Ultralytics write the tile's size in the rate's place.
 const IMPLAUSIBLE_RATE: f64 = 64.0;
 const NAME_PATTERN: &str = "IMAGE__RATE__LEFT___TOP";
 
-#[derive(Args)]
+#[derive(Args, Clone, Copy)]
 #[command(next_help_heading = "Tiles")]
 pub(crate) struct TileArguments {
     /// Move boxes from tiles named IMAGE__RATE__LEFT___TOP to IMAGE, by (point + offset) / rate
     #[arg(long)]
-    untile: bool,
+    pub(crate) untile: bool,
 
-    /// Use this as every tile's RATE; pass 1 if the names have the tile's size in its place
+    /// Use this as every tile's RATE. It is always 1 for the tiles of mmrotate and Ultralytics,
+    /// which write the tile's size there and never resize, even for several scales
     #[arg(long, value_name = "RATE", requires = "untile", value_parser = parse_positive)]
     tile_rate: Option<f64>,
 }
 
 impl TileArguments {
     pub(crate) fn untiler(&self) -> Option<Untiler> {
-        self.untile.then_some(Untiler {
-            rate: self.tile_rate,
-            has_seen_a_tile: false,
-            unmoved: None,
-        })
+        self.untile.then_some(Untiler { arguments: *self, has_seen_a_tile: false, unmoved: None })
+    }
+
+    /// The image that a tile was cut from, if boxes are untiled and `name` is a tile's.
+    pub(crate) fn image(&self, name: &[u8]) -> Option<Vec<u8>> {
+        self.tile(name).map(|tile| tile.image())
+    }
+
+    /// Where that tile lies.
+    pub(crate) fn placement(&self, name: &[u8]) -> Option<Placement> {
+        self.tile(name).map(|tile| tile.placement)
+    }
+
+    fn tile<'a>(&self, name: &'a [u8]) -> Option<Tile<'a>> {
+        let mut tile = self.untile.then(|| Tile::named(name))??;
+        tile.placement.rate = self.tile_rate.unwrap_or(tile.placement.rate);
+        Some(tile)
+    }
+}
+
+/// Where a tile lies in its image, which was resized by `rate` before it was cut.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Placement {
+    offset: [f64; 2],
+    pub(crate) rate: f64,
+}
+
+impl Placement {
+    pub(crate) const IN_PLACE: Self = Self { offset: [0.0; 2], rate: 1.0 };
+
+    pub(crate) fn move_point(&self, point: [f64; 2]) -> [f64; 2] {
+        [0, 1].map(|axis| (point[axis] + self.offset[axis]) / self.rate)
+    }
+
+    pub(crate) fn move_box(&self, box_format: BoxFormat, coordinates: &mut [f64]) {
+        let has_size = !matches!(box_format, BoxFormat::Xyxy | BoxFormat::Quad);
+        // An angle has no partner, and so stays as it is.
+        for (index, pair) in coordinates.as_chunks_mut().0.iter_mut().enumerate() {
+            let is_size = has_size && index > 0;
+            *pair =
+                if is_size { pair.map(|side| side / self.rate) } else { self.move_point(*pair) };
+        }
     }
 }
 
 pub(crate) struct Untiler {
-    rate: Option<f64>,
+    arguments: TileArguments,
     has_seen_a_tile: bool,
     unmoved: Option<Unmoved>,
 }
@@ -69,26 +107,18 @@ impl Untiler {
                 .count += 1;
             return Ok(None);
         }
-        let tile = Tile::named(name)
+        let tile = self
+            .arguments
+            .tile(name)
             .with_context(|| format!("the tile {} is not named {NAME_PATTERN}", show(name)))?;
         ensure!(
-            self.rate.is_some() || tile.rate < IMPLAUSIBLE_RATE,
-            "the {} in {} looks like the tile's size, not a rate: \
-             pass --tile-rate 1 if the image was not resized",
-            tile.rate,
+            self.arguments.tile_rate.is_some() || tile.placement.rate < IMPLAUSIBLE_RATE,
+            "the {} in {} looks like the tile's size, not a rate: pass --tile-rate 1 for the tiles \
+             of mmrotate or Ultralytics, whatever rates they were split with",
+            tile.placement.rate,
             show(name)
         );
-        let rate = self.rate.unwrap_or(tile.rate);
-        let points = match box_format {
-            BoxFormat::Xyxy | BoxFormat::Quad => coordinates.len() / 2,
-            _ => 1,
-        };
-        // An angle has no partner, and so stays as it is.
-        for (index, pair) in coordinates.as_chunks_mut().0.iter_mut().enumerate() {
-            let [x, y] = *pair;
-            let [left, top] = if index < points { tile.offset } else { [0.0; 2] };
-            *pair = [(x + left) / rate, (y + top) / rate];
-        }
+        tile.placement.move_box(box_format, coordinates);
         self.has_seen_a_tile = true;
         Ok(Some(tile.image()))
     }
@@ -99,18 +129,12 @@ impl Untiler {
     }
 }
 
-/// The image that a tile was cut from, if `name` is a tile's.
-pub(crate) fn image_of(name: &[u8]) -> Option<Vec<u8>> {
-    Tile::named(name).map(|tile| tile.image())
-}
-
 struct Tile<'a> {
     /// With any folders.
     stem: &'a [u8],
     /// With its dot, or empty.
     extension: &'a [u8],
-    rate: f64,
-    offset: [f64; 2],
+    placement: Placement,
 }
 
 impl<'a> Tile<'a> {
@@ -123,9 +147,9 @@ impl<'a> Tile<'a> {
         let top_length = if number(end).is_some() { end.len() } else { memrchr(b'.', end)? };
         let (top, extension) = end.split_at(top_length);
         let rate = number(rate).filter(|&rate| rate > 0.0)?;
-        let offset = [number(left)?, number(top)?];
+        let placement = Placement { offset: [number(left)?, number(top)?], rate };
         let with_folders = &name[..name.len() - file.len() + stem.len()];
-        (!stem.is_empty()).then_some(Self { stem: with_folders, extension, rate, offset })
+        (!stem.is_empty()).then_some(Self { stem: with_folders, extension, placement })
     }
 
     fn image(&self) -> Vec<u8> {

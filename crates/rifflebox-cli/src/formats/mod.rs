@@ -1,25 +1,36 @@
 //! One module for each file format, and what those that hold results have in common.
 
 mod coco;
+mod copies;
 pub(crate) mod csv;
 mod dota;
 mod edits;
+pub(crate) mod extensions;
+mod leftovers;
+mod lines;
+mod names;
 pub(crate) mod npy;
 pub(crate) mod spelling;
+mod yolo;
 
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::ValueEnum;
 use rifflebox::BoxFormat;
+
+pub(crate) use leftovers::UnusedLabel;
 
 use crate::collector::{Collector, Request};
 use crate::input::Input;
 use crate::paths::has_extension;
 use crate::progress::Progress;
+use crate::tiles::TileArguments;
 use csv::ColumnArguments;
+
+const FEWEST_NUMBERS_IN_A_BOX: usize = 4;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub(crate) enum FileFormat {
@@ -29,27 +40,57 @@ pub(crate) enum FileFormat {
     Coco,
     /// DOTA task 1 results: lines of IMAGE SCORE X1 Y1 X2 Y2 X3 Y3 X4 Y4
     Dota,
+    /// YOLO text: lines of CLASS CX CY W H SCORE, or CLASS X1 Y1 X2 Y2 X3 Y3 X4 Y4 SCORE
+    Yolo,
 }
 
 impl FileFormat {
-    fn from_extension(path: &Path) -> Option<Self> {
-        let known = [("csv", Self::Csv), ("tsv", Self::Csv), ("json", Self::Coco)];
-        known.into_iter().find(|(name, _)| has_extension(path, name)).map(|(_, format)| format)
-    }
-
     pub(crate) fn of(input: &Input) -> Self {
-        match Self::from_extension(&input.path) {
+        match extensions::format_of(&input.path) {
             Some(format) => format,
             None if coco::recognises(&input.bytes) => Self::Coco,
-            None if dota::recognises(input) => Self::Dota,
-            None => Self::Csv,
+            None => match Self::of_lines(input) {
+                Some(format) => format,
+                // An image without detections.
+                None if has_extension(&input.path, "txt") && is_blank(input) => Self::Yolo,
+                None => Self::Csv,
+            },
+        }
+    }
+
+    /// The format that a folder's files have in common.
+    pub(crate) fn of_folder(inputs: &[Input]) -> Result<Self> {
+        let mut known = inputs.iter().filter_map(|input| Some((input, Self::of_lines(input)?)));
+        let Some((first, format)) = known.next() else {
+            return Ok(if inputs.iter().all(is_blank) { Self::Yolo } else { Self::Dota });
+        };
+        if let Some((other, other_format)) = known.find(|&(_, other)| other != format) {
+            bail!(
+                "{} looks like {}, but {} like {}: keep them in separate folders, \
+                 or pass --file-format",
+                first.name(),
+                format.name(),
+                other.name(),
+                other_format.name()
+            );
+        }
+        Ok(format)
+    }
+
+    fn of_lines(input: &Input) -> Option<Self> {
+        if dota::is_named_so(input) {
+            Some(Self::Dota)
+        } else if yolo::recognises(&input.bytes) {
+            Some(Self::Yolo)
+        } else {
+            dota::recognises(&input.bytes).then_some(Self::Dota)
         }
     }
 
     /// Refuses a name for the output that promises another format.
     pub(crate) fn expect_to_suit(self, output: &Path) -> Result<()> {
         ensure!(
-            Self::from_extension(output).is_none_or(|named| named == self),
+            extensions::format_of(output).is_none_or(|named| named == self),
             "the output is {}, so it cannot be called {}",
             self.name(),
             output.display()
@@ -62,6 +103,18 @@ impl FileFormat {
             Self::Csv => "CSV",
             Self::Coco => "COCO JSON",
             Self::Dota => "DOTA results",
+            Self::Yolo => "YOLO text",
+        }
+    }
+
+    /// The ways out when an unused label would change the result.
+    pub(crate) fn advice_on_labels(self) -> &'static str {
+        match self {
+            Self::Dota => "give each class a file of its own, or pass --class-agnostic",
+            _ => {
+                "name each with --image-column or --class-column to keep its boxes apart, or with \
+                 --ignore-column to let them drop each other (all three may be repeated)"
+            }
         }
     }
 
@@ -71,17 +124,23 @@ impl FileFormat {
         request: Request,
         columns: &ColumnArguments,
     ) -> Result<Box<dyn ResultFile + 'a>> {
+        let ignored = &columns.ignore_column;
         ensure!(
-            self == Self::Csv || columns.is_empty(),
+            self == Self::Csv || !columns.reads_any() && (self == Self::Coco || ignored.is_empty()),
             "flags that name columns are for CSV, but this is read as {}",
             self.name()
         );
         Ok(match self {
             Self::Csv => Box::new(csv::Table::open(&input.bytes, request, columns)?),
-            Self::Coco => Box::new(coco::Results::open(&input.bytes, request)?),
+            Self::Coco => Box::new(coco::Results::open(&input.bytes, request, ignored)?),
             Self::Dota => Box::new(dota::ClassFile::open(input, request)?),
+            Self::Yolo => Box::new(yolo::ImageFile::open(input, request)?),
         })
     }
+}
+
+fn is_blank(input: &Input) -> bool {
+    lines::filled_lines(&input.bytes).next().is_none()
 }
 
 /// A file of detections that can be written back with fewer of them. Its rows count from 0.
@@ -90,8 +149,28 @@ impl FileFormat {
 pub(crate) trait ResultFile: Display {
     fn box_format(&self) -> BoxFormat;
 
+    /// Whether it has no line to show its box format, and so goes with any in a folder.
+    fn is_blank(&self) -> bool {
+        false
+    }
+
+    /// Refuses a name for the output that suits the format, but not this file.
+    fn expect_to_suit(&self, _output: &Path) -> Result<()> {
+        Ok(())
+    }
+
     /// Hands over every row. Progress is counted in bytes.
     fn read(&mut self, collector: &mut Collector, progress: &mut Progress) -> Result<()>;
+
+    /// What looked like a label in reading, but was not used as one.
+    fn take_unused_labels(&mut self) -> Vec<UnusedLabel> {
+        vec![]
+    }
+
+    /// Whether rows may hold other copies of their geometry, for which `write` can refuse a change.
+    fn has_copies(&self) -> bool {
+        false
+    }
 
     /// What was passed over in reading, though it may matter.
     fn warning(&self) -> Option<String> {
@@ -115,17 +194,12 @@ pub(crate) struct Kept<'a> {
 pub(crate) struct Revision<'a> {
     pub(crate) coordinates: &'a [f64],
     pub(crate) score: Option<f64>,
-    /// Whether a tile's name gives way to its image's.
-    pub(crate) untiled: bool,
+    pub(crate) tiles: TileArguments,
 }
 
 impl Revision<'_> {
     /// In the order of `Collector::push`.
     fn numbers(&self) -> impl Iterator<Item = f64> {
         self.coordinates.iter().copied().chain(self.score)
-    }
-
-    fn image(&self, name: &[u8]) -> Option<Vec<u8>> {
-        self.untiled.then(|| crate::tiles::image_of(name)).flatten()
     }
 }

@@ -26,7 +26,7 @@ pub(super) struct Labels {
 
 impl Labels {
     fn push(&mut self, label: &[u8]) {
-        let number = self.numbers.number(&[label]) as usize;
+        let number = self.numbers.number([label]) as usize;
         if number == self.names.len() {
             self.names.push(String::from_utf8_lossy(label).into());
         }

@@ -2,6 +2,8 @@
 
 use rifflebox::{Angle, BoxFormat};
 
+use crate::flags::is_in_degrees;
+
 pub(super) type Point = [f64; 2];
 
 /// `None` for a box that cannot be drawn, which `--drop-bad-boxes` lets through.
@@ -26,7 +28,6 @@ pub(super) fn corners(
 }
 
 fn clockwise_radians(turn: f64, convention: Angle) -> f64 {
-    let is_in_degrees = matches!(convention, Angle::CwDegrees | Angle::CcwDegrees);
-    let radians = if is_in_degrees { turn.to_radians() } else { turn };
+    let radians = if is_in_degrees(convention) { turn.to_radians() } else { turn };
     if matches!(convention, Angle::CwDegrees | Angle::CwRadians) { radians } else { -radians }
 }

@@ -1,6 +1,6 @@
 //! Which columns are read, and when the program refuses to choose.
 
-use crate::support::{assert_keeps, nms};
+use crate::support::{assert_keeps, case, nms};
 
 #[test]
 fn usual_names_choose_the_format() {
@@ -81,7 +81,8 @@ fn unclear_columns_are_refused_with_the_header() {
         ("x1,y1,x2,y2,label", "", "--presorted"),
         ("x1,y1,x2,y2,score,x1", "", r#""x1" is repeated"#),
         ("x1,y1,x2,y2,score,conf", "", r#"any of "score", "conf""#),
-        ("x1,y1,x2,y2,score,label,class_id", "", "--class-column"),
+        ("x1,y1,x2,y2,score,image,file", "--untile", "--image-column"),
+        ("x1,y1,x2,y2,score", "--ignore-column shot", "no such column"),
         ("x1,y1,x2,y2,cx,cy,w,h,score", "", "both xyxy and cxcywh"),
         ("x1,y1,x2,y2,x3,y3,x4,score", "", r#"beside "x3""#),
         ("x1,y1,x2,y2,x3,y3,x4,y4,score", "--box-format xyxy", r#"beside "x3""#),
@@ -114,4 +115,38 @@ fn an_angle_is_never_ignored_silently() {
     assert_keeps(crossed, "--angle cw_degrees --box-columns x,y,w,h,angle", &[0, 1]);
     assert_keeps(crossed, "--box-format xywh", &[0]);
     assert!(nms(crossed, "--box-format xywh").stderr.contains(r#""angle" are ignored"#));
+}
+
+#[test]
+fn the_summary_says_what_x_and_y_were_taken_for() {
+    let table = "x,y,w,h,score\n";
+    assert!(nms(table, "").stderr.contains("x,y is taken for the top-left corner"));
+    assert!(nms(table, "--box-format cxcywh").stderr.contains("x,y is taken for the centre"));
+    assert!(nms("[]", "").stderr.contains("x,y is taken for the top-left corner"));
+}
+
+#[test]
+fn a_top_above_the_bottom_means_that_y_points_up() {
+    let table = case!("north_up.csv");
+    assert_keeps(table, "", &[0, 2]);
+    assert!(nms(table, "").stderr.contains("y points up"));
+    let pieces = "Bottom;Top;Left;Right\n0;10;0;10\n2;12;0;10\n";
+    assert_eq!(nms(pieces, "--merge --presorted").text(), "Bottom;Top;Left;Right\n0;12;0;10\n");
+    let one_stray = "left,top,right,bottom,score\n0,9,9,0,3\n0,0,9,9,2\n0,0,9,9,1\n";
+    assert_keeps(one_stray, "", &[0, 1]);
+}
+
+#[test]
+fn angles_in_another_unit_are_refused() {
+    let table = case!("degrees.csv");
+    nms(table, "--angle cw_radians").assert_refused(1, &[r#""angle_deg" says degrees"#]);
+    assert_keeps(table, "--angle cw_degrees", &[0]);
+    for (name, convention, cause) in [
+        ("Angle (°)", "ccw_radians", "says degrees"),
+        ("thetaRad", "cw_degrees", "says radians"),
+        ("angle", "cw_radians", "2 of the angles are over a full turn"),
+    ] {
+        let renamed = table.replace("angle_deg", name);
+        nms(renamed, &format!("--angle {convention}")).assert_refused(1, &[cause]);
+    }
 }

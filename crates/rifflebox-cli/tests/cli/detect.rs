@@ -99,9 +99,33 @@ fn the_table_goes_to_a_file_but_never_over_the_head() {
         |out| run(rifflebox().current_dir(&folder).args(["detect", "head.npy", "-o", out]));
     detect_to("./head.npy").assert_refused(1, &["would replace the head"]);
     detect_to("found.JSON").assert_refused(1, &["the output is CSV", "found.JSON"]);
+    detect_to("found.csv.gz").assert_refused(1, &["not compressed"]);
+    detect_to("found.tsv").assert_refused(1, &["not separated by tabs"]);
     detect_to("absent/found.csv").assert_refused(1, &["there is no folder absent"]);
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
     assert_eq!(detect_to("found.csv").text(), "");
     let found = fs::read_to_string(folder.path().join("found.csv")).unwrap();
     assert_eq!(found, format!("{HEADER}{TWO_FOUND}"));
+}
+
+#[test]
+fn the_summary_says_when_a_limit_has_cut_the_result() {
+    let objects = include_bytes!("../cases/capped.npy");
+    for (flags, count, ending) in [
+        ("", 300, "); --max-output 300 cut 1 of 1 images short\n"),
+        ("--max-output 449", 449, "); --max-output 449 cut 1 of 1 images short\n"),
+        ("--max-output 450 --max-candidates 450", 450, ")\n"),
+        ("--max-candidates 200", 200, "); --max-candidates 200 cut 1 of 1 images short\n"),
+    ] {
+        let outcome = detect(objects, flags);
+        assert_eq!(outcome.text().lines().count(), 1 + count, "{flags}");
+        assert!(outcome.stderr.ends_with(ending), "{flags}: {}", outcome.stderr);
+    }
+}
+
+#[test]
+fn degrees_are_not_taken_for_radians() {
+    let data = [5.0, 5.0, 10.0, 4.0, 0.5, 45.0].map(f32::to_le_bytes).concat();
+    detect(npy("<f4", "False", "6, 1", &data), "--layout channels_first --angle cw_radians")
+        .assert_refused(1, &["over a full turn", "cw_degrees"]);
 }

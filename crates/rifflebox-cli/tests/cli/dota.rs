@@ -1,38 +1,12 @@
 //! DOTA task 1 results, as a file and as a folder.
 
 use std::fs;
-use std::path::Path;
 
-use tempfile::{TempDir, tempdir};
-
-use crate::support::{Outcome, nms, nms_command, rifflebox, run, with_limits};
+use crate::support::{folder_with, listing, nms, nms_command, nms_in, run, with_limits};
 
 const WORSE: &str = "P1 0.8 0 0 10 0 10 10 0 10\n";
 const BETTER: &str = "P1 0.90 1.0 0 11 0 11 10 1 10\n";
 const ELSEWHERE: &str = "P2 0.8 0 0 10 0 10 10 0 10\n";
-
-fn folder_with(files: &[(&str, &str)]) -> TempDir {
-    let root = tempdir().unwrap();
-    fs::create_dir(root.path().join("in")).unwrap();
-    for (name, text) in files {
-        fs::write(root.path().join("in").join(name), text).unwrap();
-    }
-    root
-}
-
-fn nms_in(root: &TempDir, arguments: &str) -> Outcome {
-    run(rifflebox().current_dir(root).arg("nms").args(arguments.split(' ')))
-}
-
-/// Each file as `name: text`, by name.
-fn listing(folder: &Path) -> Vec<String> {
-    let describe = |entry: fs::DirEntry| {
-        format!("{}: {}", entry.file_name().display(), fs::read_to_string(entry.path()).unwrap())
-    };
-    let mut files: Vec<_> = fs::read_dir(folder).unwrap().flatten().map(describe).collect();
-    files.sort();
-    files
-}
 
 #[test]
 fn spellings_pass_through_unchanged() {
@@ -81,15 +55,24 @@ fn a_number_too_many_is_ambiguous() {
 }
 
 #[test]
-fn words_that_look_like_classes_get_a_warning() {
+fn words_that_look_like_classes_do_not_drop_each_other() {
     let (plane, ship) = (BETTER.replace('\n', " plane\n"), WORSE.replace('\n', " ship\n"));
     let mixed = format!("{plane}{plane}{ship}");
     let root = folder_with(&[("a.txt", ""), ("b.txt", &ship.repeat(2)), ("c.txt", &mixed)]);
-    let warned = nms_in(&root, "in -o out").stderr;
-    assert!(warned.contains("c.txt: line 1 and line 3 differ after the corners"), "{warned}");
-    assert_eq!(warned.matches("warning").count(), 1);
-    assert_eq!(nms(&mixed, "").text(), plane);
-    assert!(!nms(&mixed, "--class-agnostic").stderr.contains("warning"));
+    let outcome = nms_in(&root, "in -o out");
+    outcome.assert_refused(
+        1,
+        &["the word after the corners in in", "c.txt may tell", "--class-agnostic"],
+    );
+    assert!(!outcome.stderr.contains("b.txt"), "{}", outcome.stderr);
+    let pooled = nms(&mixed, "--class-agnostic");
+    assert_eq!(pooled.text(), plane);
+    assert!(!pooled.stderr.contains("warning"));
+
+    let apart = format!("{plane}{}", ship.replace("P1", "P2"));
+    let warned = nms(&apart, "");
+    assert_eq!(warned.text(), apart);
+    assert!(warned.stderr.contains("line 1 and line 2 differ after the corners"));
 }
 
 #[test]

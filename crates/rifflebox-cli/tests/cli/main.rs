@@ -2,11 +2,15 @@
 
 mod coco;
 mod columns;
+mod copies;
 mod detect;
 mod devices;
 mod dota;
 mod errors;
 mod fuzz;
+#[cfg(unix)]
+mod interrupts;
+mod labels;
 mod methods;
 mod npy;
 mod options;
@@ -18,3 +22,4 @@ mod real_files;
 mod spellings;
 mod support;
 mod tiles;
+mod yolo;

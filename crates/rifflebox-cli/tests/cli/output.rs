@@ -45,6 +45,29 @@ fn an_impossible_output_is_named_before_any_row_is_read() {
 }
 
 #[test]
+fn a_name_that_promises_another_format_is_refused() {
+    let folder = tempdir().unwrap();
+    for (name, cause) in [
+        ("out.csv.gz", "not compressed"),
+        ("out.ZIP", "not compressed"),
+        ("out.xlsx", "a format that is not written"),
+        ("out.parquet", "a format that is not written"),
+        ("out.tsv", "not separated by tabs"),
+    ] {
+        for flags in ["-o", "--file-format csv -o"] {
+            run(nms_command(THREE_BOXES, flags).arg(folder.path().join(name)))
+                .assert_refused(1, &[name, cause]);
+        }
+    }
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
+    for name in ["out.tsv", "out.txt", "out.v2"] {
+        let out = folder.path().join(name);
+        assert_eq!(nms_to(&THREE_BOXES.replace(',', "\t"), &out).text(), "");
+        assert_eq!(fs::read_to_string(out).unwrap(), TWO_KEPT.replace(',', "\t"));
+    }
+}
+
+#[test]
 fn a_closed_pipe_is_no_error() {
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);

@@ -1,10 +1,21 @@
 //! Running the program, and judging what it printed.
 
-use std::env;
 use std::io::{self, Seek, Write};
+use std::path::Path;
 use std::process::Command;
+use std::{env, fs};
+
+use tempfile::{TempDir, tempdir};
 
 pub(crate) const FACES: &str = include_str!("../../../../examples/faces.csv");
+
+/// The text of a file in `tests/cases`.
+macro_rules! case {
+    ($name:literal) => {
+        include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cases/", $name))
+    };
+}
+pub(crate) use case;
 
 /// The second box drops the first, with an IoU of 9/11, and the third is alone.
 pub(crate) const THREE_BOXES: &str =
@@ -63,6 +74,30 @@ pub(crate) fn run(command: &mut Command) -> Outcome {
     let output = command.output().expect("the program starts");
     let stderr = String::from_utf8(output.stderr).unwrap();
     Outcome { status: output.status.code(), stdout: output.stdout, stderr }
+}
+
+/// A new folder that holds `in/` with these files.
+pub(crate) fn folder_with(files: &[(&str, &str)]) -> TempDir {
+    let root = tempdir().unwrap();
+    fs::create_dir(root.path().join("in")).unwrap();
+    for (name, text) in files {
+        fs::write(root.path().join("in").join(name), text).unwrap();
+    }
+    root
+}
+
+pub(crate) fn nms_in(root: &TempDir, arguments: &str) -> Outcome {
+    run(rifflebox().current_dir(root).arg("nms").args(arguments.split(' ')))
+}
+
+/// Each file as `name: text`, by name.
+pub(crate) fn listing(folder: &Path) -> Vec<String> {
+    let describe = |entry: fs::DirEntry| {
+        format!("{}: {}", entry.file_name().display(), fs::read_to_string(entry.path()).unwrap())
+    };
+    let mut files: Vec<_> = fs::read_dir(folder).unwrap().flatten().map(describe).collect();
+    files.sort();
+    files
 }
 
 pub(crate) struct Outcome {

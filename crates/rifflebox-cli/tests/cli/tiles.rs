@@ -72,10 +72,20 @@ fn doubtful_names_are_refused() {
         ("run/__1__0___0", "line 2: the tile"),
         ("P1__0___0", "line 2: the tile"),
         ("P1__1__0___top", "line 2: the tile"),
-        ("P1__1024__0___824", "--tile-rate 1"),
+        ("P1__1024__0___824", "--tile-rate 1 for the tiles of mmrotate or Ultralytics"),
         ("P1_0_824", "no image is named"),
     ] {
         nms(format!("image,x1,y1,x2,y2,score\n{name},0,0,9,9,1\n"), "--untile")
             .assert_refused(1, &[cause]);
     }
+}
+
+#[test]
+fn tiles_of_several_sizes_are_all_at_a_rate_of_1() {
+    // mmrotate and Ultralytics cut a tile of 2048 for a rate of 0.5, and do not resize it.
+    let table = "image,x1,y1,x2,y2,score\n\
+        P1__2048__0___0,900,10,940,50,0.8\n\
+        P1__1024__824___0,76,10,116,50,0.9\n";
+    let kept = "image,x1,y1,x2,y2,score\nP1,900,10,940,50,0.9\n";
+    assert_eq!(nms(table, "--untile --tile-rate 1").text(), kept);
 }

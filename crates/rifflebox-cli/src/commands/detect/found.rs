@@ -15,7 +15,7 @@ pub(super) struct Found {
     is_narrow: bool,
 }
 
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Origin {
     pub(super) image: usize,
     pub(super) class: i64,
@@ -46,6 +46,19 @@ impl Found {
             origins: rows.iter().map(origin).collect(),
             is_narrow,
         })
+    }
+
+    /// Keeps the best `limit` of each image, and returns how many images had more.
+    pub(super) fn cut_to(&mut self, limit: usize) -> usize {
+        let (mut rows, mut cut_count, mut first_row) = (vec![], 0, 0);
+        for image in self.origins.chunk_by(|a, b| a.image == b.image) {
+            rows.extend((first_row..).take(image.len().min(limit)));
+            cut_count += usize::from(image.len() > limit);
+            first_row += image.len();
+        }
+        self.detections = self.detections.subset(&rows);
+        self.origins = rows.iter().map(|&row| self.origins[row]).collect();
+        cut_count
     }
 
     pub(super) fn write_csv(&self, out: &mut dyn Write) -> io::Result<()> {

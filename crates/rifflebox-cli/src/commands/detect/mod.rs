@@ -11,8 +11,8 @@ use rifflebox::{Angle, BoxFormat, DetectOptions, HeadLayout, View};
 
 use crate::device::DeviceArguments;
 use crate::flags::{ANGLE_CONVENTIONS, parse_fraction, parse_number, with_given};
-use crate::formats::FileFormat;
 use crate::formats::npy::Array;
+use crate::formats::{FileFormat, extensions};
 use crate::input::Input;
 use crate::messages::{report, warn};
 use crate::output::{self, Draft, Output};
@@ -91,6 +91,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     if let Output::Path(output) = Output::at(output.as_deref()) {
         ensure!(!is_same_file(path, output), "--output would replace the head, {name}");
         FileFormat::Csv.expect_to_suit(output)?;
+        extensions::expect_plain_text(output)?;
+        extensions::expect_no_promise_of_tabs(output)?;
         Output::Path(output).expect_a_place()?;
     }
     let device = arguments.device.open()?;
@@ -108,12 +110,13 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     if arguments.layout.is_none() && channels > anchors {
         warn("more channels than anchors: is --layout channels_last missing?");
     }
-    let kept = arguments.detect(&head, arguments.iou, arguments.max_output).context(name)?;
+    let (kept, cuts) = arguments.keep(&head).context(name.clone())?;
+    kept.detections.expect_angles_to_suit(arguments.angle).context(name)?;
     let plot = if plot.is_wanted() { arguments.draft_plot(&head, &kept)? } else { None };
     let table = Output::at(output.as_deref()).draft(|out| kept.write_csv(out))?;
     output::publish([table].into_iter().chain(plot))?;
     report(format_args!(
-        "kept {} boxes (images: {}, channels: {channels}, anchors: {anchors})",
+        "kept {} boxes (images: {}, channels: {channels}, anchors: {anchors}){cuts}",
         kept.origins.len(),
         shape[0]
     ));
@@ -126,19 +129,51 @@ impl Arguments {
         if self.layout == Some(HeadLayout::ChannelsLast) { [last, first] } else { [first, last] }
     }
 
-    fn detect(&self, head: &View, iou: f64, max_output: usize) -> rifflebox::Result<Found> {
+    fn possible_candidates(&self, head: &View) -> usize {
+        let [channels, anchors] = self.channels_and_anchors(head);
+        anchors * if self.multi_label { channels } else { 1 }
+    }
+
+    /// The result, and what the summary says of the limits that cut it. Asking for one box more
+    /// than a limit shows whether it cuts.
+    fn keep(&self, head: &View) -> rifflebox::Result<(Found, String)> {
+        let Self { iou, max_candidates, max_output, .. } = *self;
+        let mut kept = self.detect(head, iou, max_candidates, max_output.saturating_add(1))?;
+        let mut cuts = vec![("--max-output", max_output, kept.cut_to(max_output))];
+        if self.possible_candidates(head) > max_candidates {
+            let mut candidates = self.candidates(head, max_candidates + 1)?;
+            cuts.push(("--max-candidates", max_candidates, candidates.cut_to(max_candidates)));
+        }
+        let describe = |(flag, limit, count)| {
+            let images = head.shape()[0];
+            (count > 0).then(|| format!("; {flag} {limit} cut {count} of {images} images short"))
+        };
+        Ok((kept, cuts.into_iter().filter_map(describe).collect()))
+    }
+
+    /// No overlap is above 1, so nothing is dropped.
+    fn candidates(&self, head: &View, limit: usize) -> rifflebox::Result<Found> {
+        self.detect(head, 1.0, limit, limit)
+    }
+
+    fn detect(
+        &self,
+        head: &View,
+        iou: f64,
+        max_candidates: usize,
+        max_output: usize,
+    ) -> rifflebox::Result<Found> {
         let _progress = Progress::spinner("detecting");
         // Results are padded to `max_output`, so a generous limit must not become their size.
-        let [channels, anchors] = self.channels_and_anchors(head);
-        let possible = anchors * if self.multi_label { channels } else { 1 };
+        let max_candidates = max_candidates.min(self.possible_candidates(head));
         let options = DetectOptions::new()
             .objectness(self.objectness)
             .score_threshold(self.score_threshold)
             .iou_threshold(iou)
             .multi_label(self.multi_label)
             .class_agnostic(self.class_agnostic)
-            .max_candidates(self.max_candidates.min(possible))
-            .max_output(max_output.min(self.max_candidates).min(possible));
+            .max_candidates(max_candidates)
+            .max_output(max_output.min(max_candidates));
         let options = with_given!(
             options,
             layout: self.layout,
@@ -150,8 +185,7 @@ impl Arguments {
     }
 
     fn draft_plot(&self, head: &View, kept: &Found) -> Result<Option<Draft>> {
-        // No overlap is above 1, so this finds every candidate.
-        let Found { detections, origins, .. } = self.detect(head, 1.0, usize::MAX)?;
+        let Found { detections, origins, .. } = self.candidates(head, self.max_candidates)?;
         let kept: HashSet<_> = kept.origins.iter().collect();
         let kept: Vec<_> = origins.iter().map(|origin| kept.contains(origin)).collect();
         let mut captions = Captions::default();

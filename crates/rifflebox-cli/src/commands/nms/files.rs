@@ -1,19 +1,20 @@
 //! One file or a folder of them, with the rows numbered straight through.
 
-use std::fmt;
 use std::ops::Range;
 use std::path::Path;
+use std::{fmt, io};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use rifflebox::BoxFormat;
 
 use crate::collector::{Collector, Request};
 use crate::detections::Detections;
 use crate::formats::csv::ColumnArguments;
-use crate::formats::{FileFormat, Kept, ResultFile, Revision};
+use crate::formats::{FileFormat, Kept, ResultFile, Revision, UnusedLabel};
 use crate::input::Input;
 use crate::output::{Draft, Output};
 use crate::progress::Progress;
+use crate::tiles::TileArguments;
 
 /// At least one file, all of one format.
 pub(super) struct Files<'a>(Vec<File<'a>>);
@@ -29,7 +30,7 @@ pub(super) struct Outcome<'a> {
     pub(super) kept: &'a [bool],
     /// The numbers now, if any may differ from those that were read.
     pub(super) revised: Option<&'a Detections>,
-    pub(super) untiled: bool,
+    pub(super) tiles: TileArguments,
 }
 
 impl<'a> Files<'a> {
@@ -44,11 +45,32 @@ impl<'a> Files<'a> {
             let contents = format.open(input, request, columns).with_context(|| input.name())?;
             Ok(File { input, contents, rows: 0..0 })
         };
-        inputs.iter().map(open).collect::<Result<_>>().map(Self)
+        let files = inputs.iter().map(open).collect::<Result<_>>().map(Self)?;
+        let first = files.first_filled();
+        let box_format = first.contents.box_format();
+        let differs =
+            |file: &&File| !file.contents.is_blank() && file.contents.box_format() != box_format;
+        if let Some(other) = files.0.iter().find(differs) {
+            bail!(
+                "{} holds {box_format} boxes, but {} holds {}: keep them in separate folders",
+                first.input.name(),
+                other.input.name(),
+                other.contents.box_format()
+            );
+        }
+        Ok(files)
+    }
+
+    fn first_filled(&self) -> &File<'a> {
+        self.0.iter().find(|file| !file.contents.is_blank()).unwrap_or(&self.0[0])
     }
 
     pub(super) fn box_format(&self) -> BoxFormat {
-        self.0[0].contents.box_format()
+        self.first_filled().contents.box_format()
+    }
+
+    pub(super) fn expect_to_suit(&self, output: &Path) -> Result<()> {
+        self.first_filled().contents.expect_to_suit(output)
     }
 
     pub(super) fn read(&mut self, collector: &mut Collector) -> Result<()> {
@@ -62,6 +84,18 @@ impl<'a> Files<'a> {
         Ok(())
     }
 
+    pub(super) fn take_unused_labels(&mut self) -> Vec<UnusedLabel> {
+        let is_folder = self.0.len() > 1;
+        let mut labels = vec![];
+        for File { input, contents, rows } in &mut self.0 {
+            for UnusedLabel { name, values, .. } in contents.take_unused_labels() {
+                let name = if is_folder { format!("{name} in {}", input.name()) } else { name };
+                labels.push(UnusedLabel { name, values, first_row: rows.start });
+            }
+        }
+        labels
+    }
+
     pub(super) fn warnings(&self) -> impl Iterator<Item = String> {
         self.0
             .iter()
@@ -73,17 +107,17 @@ impl<'a> Files<'a> {
         format!("{}: {}", file.input.name(), file.contents.place(row - file.rows.start))
     }
 
+    /// Writes to nowhere first, so that a refusal leaves no rows on standard output.
+    pub(super) fn expect_copies_to_follow(&self, outcome: &Outcome) -> Result<()> {
+        let _progress = Progress::spinner("checking");
+        for file in self.0.iter().filter(|file| file.contents.has_copies()) {
+            file.write(outcome, &mut io::sink()).with_context(|| file.input.name())?;
+        }
+        Ok(())
+    }
+
     pub(super) fn draft(&self, index: usize, output: Output, outcome: &Outcome) -> Result<Draft> {
-        let File { contents, rows, .. } = &self.0[index];
-        let mut kept = rows.clone().filter(|&row| outcome.kept[row]).map(|row| Kept {
-            row: row - rows.start,
-            revision: outcome.revised.map(|detections| Revision {
-                coordinates: detections.coordinates(row),
-                score: detections.score(row),
-                untiled: outcome.untiled,
-            }),
-        });
-        output.draft(|out| contents.write(&mut kept, out))
+        output.draft(|out| self.0[index].write(outcome, out))
     }
 
     /// Each file keeps its name.
@@ -96,11 +130,25 @@ impl<'a> Files<'a> {
     }
 }
 
+impl File<'_> {
+    fn write(&self, outcome: &Outcome, out: &mut dyn io::Write) -> io::Result<()> {
+        let mut kept = self.rows.clone().filter(|&row| outcome.kept[row]).map(|row| Kept {
+            row: row - self.rows.start,
+            revision: outcome.revised.map(|detections| Revision {
+                coordinates: detections.coordinates(row),
+                score: detections.score(row),
+                tiles: outcome.tiles,
+            }),
+        });
+        self.contents.write(&mut kept, out)
+    }
+}
+
 impl fmt::Display for Files<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.0.len() > 1 {
             write!(formatter, "{} files, ", self.0.len())?;
         }
-        self.0[0].contents.fmt(formatter)
+        self.first_filled().contents.fmt(formatter)
     }
 }

@@ -1,6 +1,7 @@
 //! `rifflebox nms`: non-maximum suppression of a file or a folder of detections.
 
 mod files;
+mod pooling;
 mod selection;
 
 use std::path::PathBuf;
@@ -12,10 +13,10 @@ use rifflebox::{BoxFormat, Device};
 use crate::collector::{Collector, Request};
 use crate::detections::Detections;
 use crate::device::DeviceArguments;
-use crate::formats::FileFormat;
 use crate::formats::csv::ColumnArguments;
+use crate::formats::{FileFormat, extensions};
 use crate::input::Input;
-use crate::messages::{report, warn};
+use crate::messages::{report, shortened, warn};
 use crate::output::{self, NewFolder, Output};
 use crate::plot::{Picture, PlotArguments};
 use crate::tiles::TileArguments;
@@ -24,7 +25,8 @@ use selection::SelectionArguments;
 
 #[derive(Args)]
 pub(crate) struct Arguments {
-    /// CSV, COCO results or DOTA task 1 results; a folder of DOTA files; or - for standard input
+    /// CSV, COCO results, DOTA task 1 results or YOLO text; a folder of DOTA or YOLO files; or - for
+    /// standard input
     ///
     /// A CSV header names the box (x1,y1,x2,y2 or x,y,w,h or cx,cy,w,h or cx,cy,w,h,angle or
     /// x1,y1,...,x4,y4), the score, and if present the image and the class. Only boxes of one image
@@ -72,25 +74,33 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
         single => single.expect_a_place().map(|()| None)?,
     };
     plot.expect_a_place(file, output.as_deref())?;
+    output.as_deref().map_or(Ok(()), extensions::expect_plain_text)?;
     let in_input = || Input::name_of(file);
 
     let request = arguments.request();
     let mut files = Files::open(&inputs, file_format, request, &arguments.columns)?;
     selection.expect_to_suit(files.box_format()).with_context(in_input)?;
-    let untiler = arguments.tiles.untiler();
-    let untiled = untiler.is_some();
-    let mut collector = Collector::new(request, files.box_format(), untiler);
+    if let Some(output) = output.as_deref().filter(|&output| output.extension() != file.extension())
+    {
+        files.expect_to_suit(output)?;
+    }
+    let tiles = arguments.tiles;
+    let mut collector = Collector::new(request, files.box_format(), tiles.untiler());
     files.read(&mut collector)?;
     files.warnings().chain(collector.warning()).for_each(warn);
     let (mut detections, captions, unmoved) = collector.finish().with_context(in_input)?;
+    detections.expect_angles_to_suit(selection.angle).with_context(in_input)?;
 
-    let kept = select(selection, &mut detections, &device, &files)?;
+    let kept = arguments.select(&mut detections, &device, &mut files, file_format)?;
+    let revised = (tiles.untile || selection.changes_numbers()).then_some(&detections);
+    let outcome = files::Outcome { kept: &kept, revised, tiles };
+    if tiles.untile || selection.merge {
+        files.expect_copies_to_follow(&outcome)?;
+    }
 
     let angle = selection.angle;
     let picture = Picture { detections: &detections, captions: &captions, angle, kept: &kept };
     let plot = plot.draft(&picture)?;
-    let revised = (untiled || selection.changes_numbers()).then_some(&detections);
-    let outcome = files::Outcome { kept: &kept, revised, untiled };
     let results = match output {
         Some(folder) if is_folder => files.draft_in_folder(folder, &outcome)?,
         _ => vec![files.draft(0, Output::at(output.as_deref()), &outcome)?],
@@ -103,34 +113,60 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     Ok(())
 }
 
-/// Says which rows are kept, or where a faulty one is.
-fn select(
-    selection: &SelectionArguments,
-    detections: &mut Detections,
-    device: &Device,
-    files: &Files,
-) -> Result<Vec<bool>> {
-    let kept = selection.apply(detections, device).map_err(|error| match error.position() {
-        Some(row) => anyhow!(
-            "{}: {} (--drop-bad-boxes drops such rows)",
-            files.place(row),
-            detections.fault(row)
-        ),
-        None => error.into(),
-    })?;
-    if selection.changes_numbers()
-        && let Some(row) = (0..kept.len()).find(|&row| kept[row] && !detections.is_finite(row))
-    {
-        bail!("{}: the merged box's size overflows", files.place(row));
-    }
-    Ok(kept)
-}
-
 impl Arguments {
+    /// Says which rows are kept, or why that cannot be told.
+    fn select(
+        &self,
+        detections: &mut Detections,
+        device: &Device,
+        files: &mut Files,
+        file_format: FileFormat,
+    ) -> Result<Vec<bool>> {
+        let unused_labels = files.take_unused_labels();
+        let choose = |detections: &Detections| {
+            self.selection.choose(detections, device).map_err(|error| match error.position() {
+                Some(row) => anyhow!(
+                    "{}: {} (--drop-bad-boxes drops such rows)",
+                    files.place(row),
+                    detections.fault(row)
+                ),
+                None => error.into(),
+            })
+        };
+        let picks = choose(detections)?;
+
+        let (groups, count) = (detections.groups.take(), detections.count());
+        let names = pooling::labels_that_matter(
+            &unused_labels,
+            || groups.clone().unwrap_or_else(|| vec![0; count]),
+            |finer| {
+                detections.groups = Some(finer);
+                choose(detections).map(|others| others != picks)
+            },
+        )?;
+        detections.groups = groups;
+        ensure!(
+            names.is_empty(),
+            "{}: {} may tell images or classes apart, which would change the result: {}",
+            Input::name_of(&self.file),
+            shortened(names),
+            file_format.advice_on_labels()
+        );
+
+        let kept = picks.apply(detections);
+        if self.selection.changes_numbers()
+            && let Some(row) = (0..kept.len()).find(|&row| kept[row] && !detections.is_finite(row))
+        {
+            bail!("{}: the merged box's size overflows", files.place(row));
+        }
+        Ok(kept)
+    }
+
     fn request(&self) -> Request {
         Request {
             box_format: self.box_format,
-            rotated: self.selection.angle.is_some(),
+            angle: self.selection.angle,
+            untile: self.tiles.untile,
             scores: !self.selection.presorted,
             classes: !self.selection.class_agnostic,
             captions: self.plot.is_wanted(),
@@ -140,14 +176,20 @@ impl Arguments {
     fn load_folder(&self) -> Result<(FileFormat, Vec<Input>)> {
         let name = self.file.display();
         ensure!(
-            self.file_format.is_none_or(|format| format == FileFormat::Dota),
-            "{name} is a folder, which can only hold DOTA results"
+            matches!(self.file_format, None | Some(FileFormat::Dota | FileFormat::Yolo)),
+            "{name} is a folder, which can only hold DOTA results or YOLO text"
         );
         ensure!(
             matches!(Output::at(self.output.as_deref()), Output::Path(_)),
             "{name} is a folder, so --output must name a folder for the results"
         );
-        Ok((FileFormat::Dota, Input::read_text_files(&self.file)?))
+        let mut inputs = Input::read_text_files(&self.file)?;
+        let format = self.file_format.map_or_else(|| FileFormat::of_folder(&inputs), Ok)?;
+        if format == FileFormat::Yolo && inputs.len() > 1 {
+            // Labelling tools keep the names of the classes beside the images' files.
+            inputs.retain(|input| !input.path.ends_with("classes.txt"));
+        }
+        Ok((format, inputs))
     }
 
     fn load_file(&self) -> Result<(FileFormat, Vec<Input>)> {

@@ -4,6 +4,7 @@
 //! empty objects in their place, and each value is taken from the same place in the original.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use anyhow::{Result, anyhow, ensure};
 use serde::{Deserialize, Deserializer};
@@ -44,6 +45,8 @@ pub(super) fn list(text: &str) -> serde_json::Result<Vec<&str>> {
     Ok(items.into_iter().map(|item| strict.restore(item)).collect())
 }
 
+pub(super) const KEYS_READ: [&str; 4] = ["image_id", "category_id", "bbox", "score"];
+
 /// The keys of a detection that are read.
 #[derive(Deserialize)]
 #[serde(bound = "T: Deserialize<'de>")]
@@ -71,6 +74,13 @@ pub(super) fn record(text: &str) -> Result<Record<&str>> {
     let [image_id, category_id, bbox, score] =
         [image_id, category_id, bbox, score].map(|value| Some(strict.restore(value?)));
     Ok(Record { image_id, category_id, bbox, score })
+}
+
+/// Every key of an object, with its value.
+pub(super) fn members(text: &str) -> Result<Vec<(String, &str)>> {
+    let strict = Strict::of(text);
+    let members: BTreeMap<String, &RawValue> = serde_json::from_str(&strict.copy)?;
+    Ok(members.into_iter().map(|(key, value)| (key, strict.restore(value))).collect())
 }
 
 /// `null` is NaN, as pandas and JavaScript write it. A number may be in quotes.

@@ -8,8 +8,10 @@ use std::fmt;
 use std::io::{self, Write};
 
 use anyhow::{Context, Result, bail, ensure};
+use foldhash::HashMap;
 use rifflebox::BoxFormat;
 
+use super::copies::{Change, Kind, Update};
 use super::edits::Edits;
 use super::spelling::spell;
 use super::{Kept, ResultFile, Revision};
@@ -28,14 +30,18 @@ pub(super) fn recognises(bytes: &[u8]) -> bool {
     )
 }
 
+/// Every record has much the same keys, and a name is slow to judge.
+type KindsOfKeys = HashMap<String, Kind>;
+
 pub(super) struct Results<'a> {
     bytes: &'a [u8],
     request: Request,
+    ignored_keys: Vec<String>,
     records: Vec<&'a str>,
 }
 
 impl<'a> Results<'a> {
-    pub(super) fn open(bytes: &'a [u8], request: Request) -> Result<Self> {
+    pub(super) fn open(bytes: &'a [u8], request: Request, ignored_keys: &[String]) -> Result<Self> {
         let text = str::from_utf8(without_byte_order_mark(bytes)).context("it is not UTF-8")?;
         ensure!(
             text.trim_start().starts_with('['),
@@ -43,7 +49,7 @@ impl<'a> Results<'a> {
             show(text.trim_start())
         );
         let records = json::list(text).context("it is not valid JSON")?;
-        Ok(Self { bytes, request, records })
+        Ok(Self { bytes, request, ignored_keys: ignored_keys.to_vec(), records })
     }
 
     fn start(&self, row: usize) -> usize {
@@ -84,20 +90,57 @@ impl<'a> Results<'a> {
             }
             None => "".into(),
         };
-        collector.push(&mut numbers, image.as_bytes(), class.as_bytes())
+        collector.push(&mut numbers, [image.as_bytes()], [class.as_bytes()])
     }
 
-    fn revise(&self, row: usize, revision: &Revision, edits: &mut Edits<'a>) -> Result<()> {
+    fn revise(
+        &self,
+        row: usize,
+        revision: &Revision,
+        kinds: &mut KindsOfKeys,
+        edits: &mut Edits<'a>,
+    ) -> Result<()> {
         let record = json::record(self.records[row])?;
-        for (field, new) in self.number_fields(&record)?.into_iter().zip(revision.numbers()) {
-            if number(field)? != new {
+        let fields = self.number_fields(&record)?;
+        let old = fields.iter().copied().map(number).collect::<Result<Vec<_>>>()?;
+        for ((field, &old), new) in fields.iter().zip(&old).zip(revision.numbers()) {
+            if old != new {
                 edits.replace(field.as_bytes(), spell(new));
             }
         }
-        if let Some(field) = record.image_id
-            && let Some(image) = revision.image(label(field)?.as_bytes())
-        {
-            edits.replace(field.as_bytes(), serde_json::to_vec(str::from_utf8(&image)?)?);
+        let image_field = record.image_id.expect("the record was read before");
+        let image = label(image_field)?;
+        if let Some(image) = revision.tiles.image(image.as_bytes()) {
+            edits.replace(image_field.as_bytes(), serde_json::to_vec(str::from_utf8(&image)?)?);
+        }
+        let old_box = &old[..self.box_format().columns()];
+        match Change::of(self.box_format(), old_box, image.as_bytes(), revision) {
+            Some(change) => self.revise_copies(self.records[row], &change, kinds, edits),
+            None => Ok(()),
+        }
+    }
+
+    fn revise_copies(
+        &self,
+        record: &'a str,
+        change: &Change,
+        kinds: &mut KindsOfKeys,
+        edits: &mut Edits<'a>,
+    ) -> Result<()> {
+        for (key, value) in json::members(record)? {
+            if json::KEYS_READ.contains(&key.as_str()) || self.ignored_keys.contains(&key) {
+                continue;
+            }
+            // Numbers, and outlines as text, may be in quotes.
+            let value = value.trim_matches('"');
+            let kind = *kinds.entry(key.clone()).or_insert_with_key(|key| Kind::of(key));
+            match change.follow(&key, kind, value.as_bytes(), "--ignore-key")? {
+                Update::Number(new) if number(value).ok() != Some(new) => {
+                    edits.replace(value.as_bytes(), spell(new));
+                }
+                Update::Text(text) => edits.replace(value.as_bytes(), text),
+                _ => {}
+            }
         }
         Ok(())
     }
@@ -118,6 +161,10 @@ impl ResultFile for Results<'_> {
         Ok(())
     }
 
+    fn has_copies(&self) -> bool {
+        true
+    }
+
     fn place(&self, row: usize) -> String {
         format!("record {} (line {})", row + 1, line_at(self.bytes, self.start(row)))
     }
@@ -127,14 +174,15 @@ impl ResultFile for Results<'_> {
             return out.write_all(self.bytes);
         };
         out.write_all(&self.bytes[..self.start(0)])?;
-        let mut edits = Edits::default();
+        let (mut kinds, mut edits) = (KindsOfKeys::default(), Edits::default());
         for (written, Kept { row, revision }) in rows.enumerate() {
             if written > 0 {
                 // The comma, with the spacing that the file has around it.
                 out.write_all(&self.bytes[self.end(row - 1)..self.start(row)])?;
             }
             if let Some(revision) = revision {
-                self.revise(row, &revision, &mut edits).expect("the record was read before");
+                let revised = self.revise(row, &revision, &mut kinds, &mut edits);
+                revised.with_context(|| self.place(row)).map_err(io::Error::other)?;
             }
             edits.write(self.records[row].as_bytes(), out)?;
         }
@@ -145,6 +193,10 @@ impl ResultFile for Results<'_> {
 impl fmt::Display for Results<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let class = if self.request.classes { ", \"category_id\"" } else { "" };
-        write!(formatter, "{}, grouped by \"image_id\"{class}", self.box_format())
+        write!(formatter, "{}, grouped by \"image_id\"{class}", self.box_format())?;
+        if self.box_format() == BoxFormat::Xywh {
+            write!(formatter, "; x,y is taken for the top-left corner, not the centre")?;
+        }
+        Ok(())
     }
 }

@@ -1,60 +1,26 @@
 //! Decides which columns hold the box, the score and the labels, and refuses to guess.
 
 use anyhow::{Context, Result, bail, ensure};
-use clap::Args;
 use rifflebox::BoxFormat::{self, Cxcywh, Cxcywha, Quad, Xyxy};
 
+use super::ColumnArguments;
+use super::labels::Labels;
 use super::layouts::{
     CENTRED_ON_X_AND_Y, CORNER_AND_SIZE, CORNERS, EVIDENT_LAYOUTS, Layout, ROTATED, format_shown_by,
 };
-use super::names::Role::{self, *};
-use super::names::{self, simplify};
 use crate::collector::Request;
-
-#[derive(Args)]
-#[command(next_help_heading = "CSV columns with other names")]
-pub(crate) struct ColumnArguments {
-    /// The columns of the box, in the order of --box-format
-    #[arg(long, value_name = "A,B,C,D,...", value_delimiter = ',')]
-    box_columns: Vec<String>,
-
-    /// The column of scores
-    #[arg(long, value_name = "NAME")]
-    score_column: Option<String>,
-
-    /// The column that tells images apart
-    #[arg(long, value_name = "NAME")]
-    image_column: Option<String>,
-
-    /// The column that tells classes apart
-    #[arg(long, value_name = "NAME")]
-    class_column: Option<String>,
-}
-
-impl ColumnArguments {
-    pub(crate) fn is_empty(&self) -> bool {
-        self.names().next().is_none()
-    }
-
-    pub(super) fn mentions(&self, name: &str) -> bool {
-        self.names().any(|mentioned| simplify(mentioned) == simplify(name))
-    }
-
-    fn names(&self) -> impl Iterator<Item = &String> {
-        let singles = [&self.score_column, &self.image_column, &self.class_column];
-        self.box_columns.iter().chain(singles.into_iter().flatten())
-    }
-}
+use crate::flags::is_in_degrees;
+use crate::formats::names::Role::{self, *};
+use crate::formats::names::{self, simplify};
 
 /// Positions in the header.
 pub(super) struct Columns {
     pub(super) box_format: BoxFormat,
     pub(super) coordinates: Vec<usize>,
     pub(super) score: Option<usize>,
-    pub(super) image: Option<usize>,
-    pub(super) class: Option<usize>,
-    /// Those of the image and the class that tell groups apart.
-    pub(super) grouping: Vec<usize>,
+    pub(super) labels: Labels,
+    /// Those that nothing reads, and no flag has settled.
+    pub(super) leftovers: Vec<usize>,
     /// Angles that the user has overruled by asking for an upright format.
     pub(super) unused_angles: Vec<usize>,
 }
@@ -82,6 +48,10 @@ impl Columns {
             finder.list(&unused_angles)
         );
 
+        if let (Cxcywha, Some(convention)) = (box_format, request.angle) {
+            expect_unit_of(&names[coordinates[4]], convention)?;
+        }
+
         let mut score = None;
         if request.scores {
             score = finder.single(Score, named.score_column.as_deref(), "--score-column")?;
@@ -91,12 +61,20 @@ impl Columns {
                  or pass --presorted if the rows are sorted best first"
             );
         }
-        let image = finder.single(Image, named.image_column.as_deref(), "--image-column")?;
-        let class = finder.single(Class, named.class_column.as_deref(), "--class-column");
-        // A class that is only a caption is not worth an error.
-        let class = if request.classes { class? } else { class.unwrap_or_default() };
-        let grouping = image.into_iter().chain(class.filter(|_| request.classes)).collect();
-        Ok(Self { box_format, coordinates, score, image, class, grouping, unused_angles })
+        let labels = Labels::choose(&finder, request, named)?;
+        for name in &named.ignore_column {
+            ensure!(
+                names.iter().any(|column| simplify(column) == simplify(name)),
+                "--ignore-column names {name:?}, but there is no such column"
+            );
+        }
+        let leftovers = finder.positions(|column| {
+            let is_settled = |role| labels.settled.contains(&role) || matches!(role, Score | Angle);
+            !named.mentions(&names[column])
+                && !coordinates.contains(&column)
+                && !finder.roles[column].is_some_and(is_settled)
+        });
+        Ok(Self { box_format, coordinates, score, labels, leftovers, unused_angles })
     }
 
     /// The columns of the box, and then that of the score.
@@ -105,8 +83,24 @@ impl Columns {
     }
 }
 
-struct Finder<'a> {
-    names: &'a [String],
+/// Refuses a convention whose unit is not the one in the name of the column of angles.
+fn expect_unit_of(name: &str, convention: rifflebox::Angle) -> Result<()> {
+    let (other_unit, endings) = match is_in_degrees(convention) {
+        true => ("radians", ["rad", "rads", "radian", "radians"]),
+        false => ("degrees", ["deg", "degs", "degree", "degrees"]),
+    };
+    let says_so = |word: &String| endings.iter().any(|ending| word.ends_with(ending));
+    ensure!(
+        !names::words(&name.replace('°', " deg ")).iter().any(says_so),
+        "the name {} says {other_unit}, but --angle is {convention}: \
+         pass cw_{other_unit} or ccw_{other_unit}, or rename the column",
+        names::list([name])
+    );
+    Ok(())
+}
+
+pub(super) struct Finder<'a> {
+    pub(super) names: &'a [String],
     roles: Vec<Option<Role>>,
 }
 
@@ -131,7 +125,7 @@ impl Finder<'_> {
     fn recognised_box(&self, request: Request) -> Result<(BoxFormat, Vec<usize>)> {
         let layout = match request.box_format {
             Some(box_format) => self.layout_of(box_format)?,
-            None => self.evident_layout(request.rotated)?,
+            None => self.evident_layout(request.angle.is_some())?,
         };
         let unused = [X0, X3, X4].into_iter().filter(|corner| !layout.roles.contains(corner));
         let other_corners: Vec<_> = unused.flat_map(|corner| self.all(corner)).collect();
@@ -196,7 +190,12 @@ impl Finder<'_> {
     }
 
     /// The column that `flag` names, or else the one with this role, if there is one.
-    fn single(&self, role: Role, name: Option<&str>, flag: &str) -> Result<Option<usize>> {
+    pub(super) fn single(
+        &self,
+        role: Role,
+        name: Option<&str>,
+        flag: &str,
+    ) -> Result<Option<usize>> {
         if let Some(name) = name {
             return self.named(name, flag).map(Some);
         }
@@ -214,6 +213,10 @@ impl Finder<'_> {
         }
     }
 
+    pub(super) fn all_named(&self, names: &[String], flag: &str) -> Result<Vec<usize>> {
+        names.iter().map(|name| self.named(name, flag)).collect()
+    }
+
     fn named(&self, name: &str, flag: &str) -> Result<usize> {
         let mut columns = self.positions(|column| self.names[column] == name);
         if columns.is_empty() {
@@ -226,7 +229,7 @@ impl Finder<'_> {
         }
     }
 
-    fn all(&self, role: Role) -> Vec<usize> {
+    pub(super) fn all(&self, role: Role) -> Vec<usize> {
         self.positions(|column| self.roles[column] == Some(role))
     }
 

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use anyhow::{Context, Error, Result, anyhow};
 
-use super::names;
 use super::records::Records;
+use crate::formats::names;
 use crate::text::line_at;
 
 const SEPARATORS: [u8; 3] = [b',', b';', b'\t'];

@@ -2,7 +2,7 @@
 
 use rifflebox::BoxFormat::{self, Cxcywh, Cxcywha, Quad, Xywh, Xyxy};
 
-use super::names::Role::{self, *};
+use crate::formats::names::Role::{self, *};
 
 pub(super) struct Layout {
     pub(super) box_format: BoxFormat,

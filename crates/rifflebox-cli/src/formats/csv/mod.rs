@@ -2,24 +2,32 @@
 //!
 //! The file stays bytes throughout, so labels may be in any encoding that extends ASCII.
 
+mod arguments;
 mod columns;
 mod header;
+mod labels;
 mod layouts;
-mod names;
 mod numbers;
 mod records;
+mod revising;
 mod totals;
 
 use std::fmt;
 use std::io::{self, Write};
+use std::mem;
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use rifflebox::BoxFormat;
 
-pub(crate) use columns::ColumnArguments;
+pub(crate) use arguments::ColumnArguments;
+pub(super) use numbers::parse as parse_number;
 
+use super::copies::Kind;
 use super::edits::Edits;
-use super::{Kept, ResultFile, Revision};
+use super::leftovers::Leftovers;
+use super::names::{self, Role};
+use super::{FEWEST_NUMBERS_IN_A_BOX, Kept, ResultFile, UnusedLabel, extensions};
 use crate::collector::{Collector, Request};
 use crate::messages::show;
 use crate::progress::Progress;
@@ -31,13 +39,20 @@ use records::{Record, Records};
 use totals::Totals;
 
 const RUNAWAY_QUOTE: &str = "a quote opens here and is not closed";
-const FEWEST_NUMBERS_IN_A_BOX: usize = 4;
+/// How many rows decide which way y points.
+const ROWS_SAMPLED: usize = 1000;
 
 /// A file whose header is understood. Rows are found again for writing, which saves memory.
 pub(super) struct Table<'a> {
     bytes: &'a [u8],
     header: Header,
     columns: Columns,
+    /// Whether classes tell groups apart.
+    by_class: bool,
+    y_points_up: bool,
+    /// What each of the leftover columns may be to the box.
+    copies: Vec<(usize, Kind)>,
+    unused_labels: Vec<UnusedLabel>,
     decimal_mark: u8,
     /// Where a row of totals starts.
     totals: Option<usize>,
@@ -53,9 +68,58 @@ impl<'a> Table<'a> {
         );
         let columns = Columns::choose(&header.names, request, named)
             .map_err(|cause| header.explain(bytes, &cause))?;
-        let table = Self { bytes, header, columns, decimal_mark: b'.', totals: None };
+        let kind = |&column: &usize| (column, Kind::of(&header.names[column]));
+        let mut table = Self {
+            bytes,
+            copies: columns.leftovers.iter().map(kind).collect(),
+            header,
+            columns,
+            by_class: request.classes,
+            y_points_up: false,
+            unused_labels: vec![],
+            decimal_mark: b'.',
+            totals: None,
+        };
         table.expect_no_row_above_header()?;
+        table.y_points_up = table.has_tops_above_bottoms();
+        if table.y_points_up {
+            table.columns.coordinates.swap(1, 3);
+        }
         Ok(table)
+    }
+
+    /// On a map, `top` is the greater. Under other names, such numbers may as well be a height.
+    fn has_tops_above_bottoms(&self) -> bool {
+        let (BoxFormat::Xyxy, &[_, top, _, bottom]) =
+            (self.columns.box_format, &self.columns.coordinates[..])
+        else {
+            return false;
+        };
+        let is_called = |column: usize, name| names::simplify(&self.header.names[column]) == name;
+        if !(is_called(top, "top") && is_called(bottom, "bottom")) {
+            return false;
+        }
+        let mut records = self.records_from(self.header.span.end);
+        let mut majority = 0;
+        for _ in 0..ROWS_SAMPLED {
+            let Some(record) = records.next() else { break };
+            let number = |column| record.fields().nth(column).and_then(numbers::parse);
+            if let (Some(top), Some(bottom)) = (number(top), number(bottom)) {
+                majority += i32::from(top > bottom) - i32::from(top < bottom);
+            }
+        }
+        majority > 0
+    }
+
+    fn watch_leftovers(&self) -> Leftovers {
+        let mut leftovers = Leftovers::default();
+        for &column in &self.columns.leftovers {
+            let name = &self.header.names[column];
+            if !Role::of(name).is_some_and(Role::is_coordinate) {
+                leftovers.watch(column, name, show(name));
+            }
+        }
+        leftovers
     }
 
     fn records_from(&self, offset: usize) -> Records<'a> {
@@ -95,24 +159,6 @@ impl<'a> Table<'a> {
         }
         Ok(())
     }
-
-    fn revise(&self, record: &Record<'a>, revision: &Revision, edits: &mut Edits<'a>) {
-        let mut replace = |column: usize, text: Vec<u8>| {
-            let field = record.raw_field(column);
-            let needs_quotes = field.starts_with(b"\"") || text.contains(&self.header.separator);
-            edits.replace(field, if needs_quotes { records::quote(&text) } else { text });
-        };
-        for (column, new) in self.columns.numbers().zip(revision.numbers()) {
-            if numbers::parse(record.field(column)) != Some(new) {
-                replace(column, numbers::spell_with_mark(new, self.decimal_mark));
-            }
-        }
-        if let Some(column) = self.columns.image
-            && let Some(image) = revision.image(record.field(column))
-        {
-            replace(column, image);
-        }
-    }
 }
 
 impl ResultFile for Table<'_> {
@@ -126,6 +172,9 @@ impl ResultFile for Table<'_> {
         let mut number_reader = NumberReader::new(self.bytes, self.header.separator);
         let box_columns = &self.columns.coordinates;
         let mut totals = Totals::suspect(self.bytes, self.header.separator, box_columns.len());
+        let labels = &self.columns.labels;
+        let mut twins = labels.twin_check(&self.header.names);
+        let mut leftovers = self.watch_leftovers();
         let mut records = self.records_from(self.header.span.end);
         while let Some(record) = records.next() {
             let start = record.span.start;
@@ -144,13 +193,31 @@ impl ResultFile for Table<'_> {
             if let Some(totals) = &mut totals {
                 totals.add(&numbers);
             }
-            let label = |column: Option<usize>| column.map_or(&[][..], |at| record.field(at));
-            let (image, class) = (label(self.columns.image), label(self.columns.class));
+            twins.expect_agreement(record).with_context(line)?;
+            let field = |&column: &usize| record.field(column);
+            let (image, class) = (labels.image.iter().map(field), labels.class.iter().map(field));
+            leftovers.push(image.clone(), |column| record.field(column));
             collector.push(&mut numbers, image, class).with_context(line)?;
             progress.advance(record.span.len());
         }
         self.decimal_mark = number_reader.finish()?;
+        self.unused_labels = leftovers.into_labels();
         Ok(())
+    }
+
+    fn take_unused_labels(&mut self) -> Vec<UnusedLabel> {
+        mem::take(&mut self.unused_labels)
+    }
+
+    fn has_copies(&self) -> bool {
+        !self.copies.is_empty()
+    }
+
+    fn expect_to_suit(&self, output: &Path) -> Result<()> {
+        match self.header.separator {
+            b'\t' => Ok(()),
+            _ => extensions::expect_no_promise_of_tabs(output),
+        }
     }
 
     fn warning(&self) -> Option<String> {
@@ -173,7 +240,8 @@ impl ResultFile for Table<'_> {
             let record = records.nth(row - next_row).expect("the row was read before");
             next_row = row + 1;
             if let Some(revision) = revision {
-                self.revise(record, &revision, &mut edits);
+                let revised = self.revise(record, &revision, &mut edits);
+                revised.with_context(|| self.place(row)).map_err(io::Error::other)?;
             }
             edits.write(&self.bytes[record.span.clone()], out)?;
         }
@@ -183,12 +251,24 @@ impl ResultFile for Table<'_> {
 
 impl fmt::Display for Table<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Columns { box_format, grouping, unused_angles, .. } = &self.columns;
+        let Columns { box_format, coordinates, labels, unused_angles, .. } = &self.columns;
+        let class = if self.by_class { &labels.class[..] } else { &[] };
+        let grouping = [&labels.image, class].concat();
         let list =
             |columns: &[usize]| names::list(columns.iter().map(|&at| &self.header.names[at]));
         match grouping.as_slice() {
             [] => write!(formatter, "{box_format}, in one group")?,
             labels => write!(formatter, "{box_format}, grouped by {}", list(labels))?,
+        }
+        if Role::of(&self.header.names[coordinates[0]]) == Some(Role::X) {
+            let point = match box_format {
+                BoxFormat::Cxcywh | BoxFormat::Cxcywha => "the centre",
+                _ => "the top-left corner, not the centre",
+            };
+            write!(formatter, "; x,y is taken for {point}")?;
+        }
+        if self.y_points_up {
+            write!(formatter, "; y points up")?;
         }
         if !unused_angles.is_empty() {
             write!(formatter, "; the angles in {} are ignored", list(unused_angles))?;

@@ -9,7 +9,7 @@ use crate::formats::spelling;
 use crate::messages::show;
 use crate::text::line_at;
 
-pub(super) fn parse(field: &[u8]) -> Option<f64> {
+pub(in crate::formats) fn parse(field: &[u8]) -> Option<f64> {
     parse_with(field, &mut vec![])
 }
 

@@ -4,9 +4,9 @@
 
 use memchr::memrchr2;
 
-use super::names::simplify;
 use super::numbers;
 use super::records::{Record, Records, is_content};
+use crate::formats::names::simplify;
 
 const LABELS: [&str; 4] = ["total", "totals", "grandtotal", "sum"];
 /// How far a sum may be off, as a share of it. Spreadsheets save it as rounded as they show it.

@@ -17,6 +17,7 @@ pub(super) enum Format {
     Csv,
     Coco,
     Dota,
+    Yolo,
 }
 
 pub(super) struct Row {
@@ -67,6 +68,7 @@ impl Writer {
             Format::Csv => self.csv(rows),
             Format::Coco => self.coco(rows),
             Format::Dota => self.dota(rows),
+            Format::Yolo => self.yolo(rows),
         };
         let text = text.replace('\n', self.one_of(["\n", "\r\n", "\r", "\n\n", " \n"]));
         let text = if self.rng.bool() { text.trim_end() } else { &text };
@@ -122,6 +124,25 @@ impl Writer {
             let mut fields = vec![image.to_owned(), self.number(score)];
             fields.extend(corners.as_flattened().iter().map(|&number| self.number(number)));
             fields.push(tag.clone());
+            let separator = self.one_of([" ", "\t", "  "]);
+            self.join(fields, separator) + "\n"
+        };
+        rows.iter().map(line).collect()
+    }
+
+    /// A file is one image, so classes stand for the images, and a tracker's id for the tag.
+    fn yolo(&mut self, rows: &[Row]) -> String {
+        let is_oriented = self.rng.bool();
+        let line = |Row { tag, image, corners, score }: &Row| {
+            let [x1, y1, x2, y2] = [0, 1, 2, 3].map(|at| corners[at] / [20.0, 25.0][at % 2]);
+            let mut numbers = match is_oriented {
+                true => vec![x1, y1, x2, y1, x2, y2, x1, y2],
+                false => vec![x1.midpoint(x2), y1.midpoint(y2), x2 - x1, y2 - y1],
+            };
+            numbers.push(*score);
+            let mut fields = vec![image.len().to_string()];
+            fields.extend(numbers.into_iter().map(|number| self.number(number)));
+            fields.push(tag.replace(TAG, ""));
             let separator = self.one_of([" ", "\t", "  "]);
             self.join(fields, separator) + "\n"
         };

@@ -27,9 +27,13 @@ fn seeds() -> Range<u64> {
 }
 
 /// Which of the generated rows an output holds.
-fn tags(outcome: &Outcome) -> Vec<&str> {
+fn tags(outcome: &Outcome, format: Format) -> Vec<&str> {
+    if matches!(format, Format::Yolo) {
+        let lines = outcome.text().split(['\r', '\n']);
+        return lines.filter_map(|line| line.split_whitespace().last()).collect();
+    }
     let words = outcome.text().split(|sign: char| !sign.is_ascii_alphanumeric());
-    words.filter(|word| word.starts_with(files::TAG)).collect()
+    words.filter_map(|word| word.strip_prefix(files::TAG)).collect()
 }
 
 #[test]
@@ -40,11 +44,11 @@ fn however_boxes_are_written_the_same_are_kept() {
         let mut writer = Writer::valid(seed);
         let rows = writer.rows();
         let expected = nms(files::plain_csv(&rows), flags);
-        for format in [Format::Csv, Format::Coco, Format::Dota] {
+        for format in [Format::Csv, Format::Coco, Format::Dota, Format::Yolo] {
             let file = writer.results(format, &rows);
             let outcome = nms(&file, flags);
             assert_eq!(outcome.status, Some(0), "seed {seed}: {}{file}", outcome.stderr);
-            assert_eq!(tags(&outcome), tags(&expected), "seed {seed}: {file}");
+            assert_eq!(tags(&outcome, format), tags(&expected, Format::Csv), "seed {seed}: {file}");
         }
     }
 }
@@ -62,6 +66,11 @@ fn damaged_coco() {
 #[test]
 fn damaged_dota() {
     damaged_results(Format::Dota, "Task1_in.txt");
+}
+
+#[test]
+fn damaged_yolo() {
+    damaged_results(Format::Yolo, "in.txt");
 }
 
 /// Runs `is_accepted` for each seed. The damage is worth little unless both outcomes are common.
@@ -83,7 +92,11 @@ fn damaged_results(format: Format, name: &str) {
 
         // What was written is a whole file, in which no row drops another once more.
         let is_plain = !flags.contains("--merge") && !flags.contains("--soft");
-        let flags = flags.replace("--untile", "").replace("--drop-bad-boxes", "");
+        let mut flags = flags.replace("--untile", "").replace("--drop-bad-boxes", "");
+        if matches!(format, Format::Coco) {
+            // A second merge may grow a box whose odd area the first had no need to touch.
+            flags += " --ignore-key area";
+        }
         let again = Case { file: &kept, flags: &flags, ..case }.output();
         case.check(again.is_some(), "its output is refused");
         case.check(!is_plain || again == Some(kept), "a second run changes its output");

@@ -11,12 +11,11 @@ use crate::progress::Progress;
 const DEFAULT_THRESHOLD: f64 = 0.5;
 
 impl SelectionArguments {
-    /// Says for each detection whether it is kept, and gives those their merged box or lowered score.
-    pub(crate) fn apply(
+    pub(crate) fn choose(
         &self,
-        detections: &mut Detections,
+        detections: &Detections,
         device: &Device,
-    ) -> rifflebox::Result<Vec<bool>> {
+    ) -> rifflebox::Result<Picks> {
         let _progress = Progress::spinner("selecting");
         // `merge_boxes` and `soft_nms` lack these options of `nms`.
         let needs_screening = self.changes_numbers() && self.drop_bad_boxes
@@ -29,17 +28,7 @@ impl SelectionArguments {
         } else {
             picks = self.pick(detections, device)?;
         }
-
-        let width = detections.box_format.columns();
-        for (&row, merged) in picks.rows.iter().zip(picks.boxes.chunks(width)) {
-            detections.boxes[row * width..][..width].copy_from_slice(merged);
-        }
-        if let Some(scores) = &mut detections.scores {
-            picks.rows.iter().zip(picks.scores).for_each(|(&row, lowered)| scores[row] = lowered);
-        }
-        let mut kept = vec![false; detections.count()];
-        picks.rows.iter().for_each(|&row| kept[row] = true);
-        Ok(kept)
+        Ok(picks)
     }
 
     /// The rows that `nms` would consider, found by giving each a group of its own.
@@ -93,7 +82,9 @@ impl SelectionArguments {
         let merged = rifflebox::merge_boxes(&arrays.boxes, arrays.scores.as_ref(), &options)?;
         let mut rows = rows_of(&merged.indices)?;
         rows.truncate(self.max_output.unwrap_or(usize::MAX));
-        Ok(Picks { rows, boxes: merged.boxes.to_vec()?, ..Picks::default() })
+        let mut boxes = merged.boxes.to_vec()?;
+        boxes.truncate(rows.len() * arrays.box_format.columns());
+        Ok(Picks { rows, boxes, ..Picks::default() })
     }
 
     fn soften(&self, arrays: &Arrays, scores: &View) -> rifflebox::Result<Picks> {
@@ -113,11 +104,27 @@ impl SelectionArguments {
 }
 
 /// The kept rows, best first, with their new boxes or scores if the method makes any.
-#[derive(Default)]
-struct Picks {
+#[derive(Default, PartialEq)]
+pub(crate) struct Picks {
     rows: Vec<usize>,
     boxes: Vec<f64>,
     scores: Vec<f64>,
+}
+
+impl Picks {
+    /// Says for each detection whether it is kept, and gives those their merged box or lowered score.
+    pub(crate) fn apply(self, detections: &mut Detections) -> Vec<bool> {
+        let width = detections.box_format.columns();
+        for (&row, merged) in self.rows.iter().zip(self.boxes.chunks(width)) {
+            detections.boxes[row * width..][..width].copy_from_slice(merged);
+        }
+        if let Some(scores) = &mut detections.scores {
+            self.rows.iter().zip(self.scores).for_each(|(&row, lowered)| scores[row] = lowered);
+        }
+        let mut kept = vec![false; detections.count()];
+        self.rows.iter().for_each(|&row| kept[row] = true);
+        kept
+    }
 }
 
 fn rows_of(indices: &Tensor) -> rifflebox::Result<Vec<usize>> {

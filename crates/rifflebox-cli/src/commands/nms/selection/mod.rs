@@ -53,7 +53,7 @@ pub(super) struct SelectionArguments {
 
     /// Grow each kept upright box to cover those that it drops, such as pieces from other tiles
     #[arg(long, conflicts_with_all = ["soft", "angle"], help_heading = "Other methods")]
-    merge: bool,
+    pub(super) merge: bool,
 
     /// Lower the scores of overlapping boxes instead of dropping them (soft-NMS)
     #[arg(long, help_heading = "Other methods")]
