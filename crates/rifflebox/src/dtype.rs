@@ -112,7 +112,8 @@ impl DType {
         if self.is_narrow_float() { Self::F32 } else { Self::F64 }
     }
 
-    pub(crate) fn is_float(self) -> bool {
+    /// Whether this is `f16`, `bf16`, `f32` or `f64`.
+    pub fn is_float(self) -> bool {
         self.is_narrow_float() || self == Self::F64
     }
 

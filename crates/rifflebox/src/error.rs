@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 
+use crate::tensor::Length;
+
 /// The result of every fallible call in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -65,13 +67,11 @@ impl Error {
         Self::value("accumulate is set, but there is no out to add to")
     }
 
-    /// Checks sizes, each given by its name, its value and its limit.
-    pub(crate) fn expect_within<const N: usize>(sizes: [(&str, usize, usize); N]) -> Result<()> {
-        match sizes.iter().find(|(_, value, limit)| value > limit) {
-            Some((name, value, limit)) => {
-                Err(Self::value(format!("{name} is {value}, above the limit of {limit}")))
-            }
-            None => Ok(()),
+    /// Checks that a size, if it is known, is within its limit.
+    pub(crate) fn expect_within(name: &str, size: impl Length, limit: usize) -> Result<()> {
+        match size.known().is_some_and(|size| size > limit) {
+            true => Err(Self::value(format!("{name} is {size}, above the limit of {limit}"))),
+            false => Ok(()),
         }
     }
 

@@ -42,6 +42,7 @@
 #![cfg_attr(docsrs, feature(doc_cfg))]
 #![warn(missing_debug_implementations)]
 
+mod boxes;
 mod choice;
 mod cpu;
 #[cfg(feature = "cuda")]
@@ -59,6 +60,8 @@ mod tensor;
 #[cfg(test)]
 mod testing;
 
+pub use boxes::NmsOptions;
+pub use boxes::geometry::{Angle, BoxFormat, Overlap};
 pub use cpu::{num_threads, set_num_threads, simd_level};
 pub use device::Device;
 pub use dtype::{DType, Element};
@@ -81,21 +84,24 @@ pub use ops::minimum::{
     minimum_spec,
 };
 pub use ops::minimum_backward::{
-    PairwiseBackwardOptions, Ties, maximum_backward, maximum_backward_into, maximum_backward_spec,
+    PairwiseBackwardOptions, maximum_backward, maximum_backward_into, maximum_backward_spec,
     minimum_backward, minimum_backward_into, minimum_backward_spec,
 };
-pub use ops::nms::{NmsOptions, nms, nms_into, nms_spec};
+pub use ops::nms::{nms, nms_into, nms_spec};
 pub use ops::nms_padded::{nms_padded, nms_padded_into, nms_padded_spec};
+#[doc(hidden)]
+pub use ops::registry;
 pub use ops::select_backward::{
     SelectBackwardOptions, select_backward, select_backward_into, select_backward_spec,
 };
 pub use ops::soft_nms::{SoftMethod, SoftNmsOptions, soft_nms, soft_nms_into, soft_nms_spec};
 pub use ops::split::{split, split_into, split_spec};
-pub use ops::take::{TakeOptions, take, take_into, take_spec};
+pub use ops::take::{take, take_into, take_spec};
 pub use ops::take_backward::{take_backward, take_backward_into, take_backward_spec};
 pub use ops::topk::{TopkOptions, topk, topk_into, topk_spec};
 pub use ops::transpose::{transpose, transpose_cloned, transpose_into, transpose_spec};
-pub use primitives::boxes::{Angle, BoxFormat, Overlap};
+pub use primitives::indices::TakeOptions;
+pub use primitives::order::Ties;
 pub use tensor::{Tensor, TensorSpec, View, ViewMut};
 
 #[cfg(doctest)]

@@ -24,6 +24,7 @@ mod launch;
 mod memory;
 mod nvrtc;
 mod program;
+mod report;
 mod slate;
 mod stream;
 mod typed;

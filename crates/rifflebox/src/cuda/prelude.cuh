@@ -140,6 +140,19 @@ DEVICE bool is_last_block(u32* counter, u32 blocks) {
     return __syncthreads_or(is_last);
 }
 
+// Host memory that `wait_for_early_report` watches.
+template <class T>
+struct EarlyReport {
+    u64 is_published;
+    T report;
+
+    DEVICE void publish(const T& value) {
+        report = value;
+        __threadfence_system();
+        *static_cast<volatile u64*>(&is_published) = 1;
+    }
+};
+
 // In the order of `DType` in dtype.rs.
 enum class DType : u32 { Bool, U8, U16, U32, U64, I8, I16, I32, I64, F16, BF16, F32, F64 };
 
@@ -212,6 +225,12 @@ struct Array {
             case DType::I64: return load_from<i64, i64>(values, offset_of);
             default: return load_from<u8, i32>(values, offset_of);
         }
+    }
+
+    template <u32 N, class Offset>
+    DEVICE void load_floats(double (&values)[N], Offset offset_of) const {
+        if (dtype == DType::F64) return load_from<double, double>(values, offset_of);
+        load_narrow_floats(values, offset_of);
     }
 
     template <u32 N, class Offset>

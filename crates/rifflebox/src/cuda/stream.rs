@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use cudarc::driver::sys::{self, CUstream};
 
-use super::context::{Context, Current, MAILBOX_BYTES};
+use super::Allocator;
+use super::context::{Context, Current};
 use super::driver::{self, check, fetch};
 use super::kernels::Compilers;
-use super::{Allocator, DevicePointer};
 use crate::Result;
 
 /// A CUDA stream on one GPU. Operators queue their work on the stream of their operands' device,
@@ -105,7 +105,7 @@ impl Stream {
     }
 
     /// Takes scratch memory and new tensors from `allocator` instead of this crate's pool. Apart
-    /// from either, searches of long rows keep 2 MiB on each GPU.
+    /// from either, `detect` and searches of long rows keep 2 MiB on each GPU.
     #[must_use]
     pub fn with_allocator(self, allocator: Arc<dyn Allocator>) -> Self {
         Self { allocator: Some(allocator), ..self }
@@ -174,7 +174,7 @@ impl Queue {
         self.context.l2_bytes as usize
     }
 
-    pub(super) fn is_capturing(&self) -> Result<bool> {
+    pub(crate) fn is_capturing(&self) -> Result<bool> {
         // SAFETY: the stream is alive, and the call writes its status.
         let status =
             unsafe { fetch("examining a stream", |out| sys::cuStreamIsCapturing(self.raw, out)) }?;
@@ -189,28 +189,6 @@ impl Queue {
         Err(driver::error(format!(
             "the call waits for the GPU, so it cannot be captured in a CUDA graph: {reason}"
         )))
-    }
-
-    /// Lets `enqueue` queue kernels that fill a zeroed `T` at an address, waits, and returns it.
-    ///
-    /// # Safety
-    ///
-    /// When `enqueue` succeeds, the work that it queued must leave a valid `T` there.
-    pub(crate) unsafe fn wait_for_report<T>(
-        &self,
-        enqueue: impl FnOnce(DevicePointer) -> Result<()>,
-    ) -> Result<T> {
-        const { assert!(size_of::<T>() <= MAILBOX_BYTES) };
-        let mailbox = self.context.take_mailbox()?;
-        // SAFETY: no kernel uses an idle mailbox, which has room for a `T`.
-        unsafe { mailbox.cast::<T>().write_bytes(0, 1) };
-        let queued = enqueue(DevicePointer::new(mailbox.cast()));
-        // If the wait fails the mailbox is leaked, as a kernel might still write to it.
-        self.wait()?;
-        // SAFETY: the stream is idle, so the report is complete.
-        let report = queued.map(|()| unsafe { mailbox.cast::<T>().read_volatile() });
-        self.context.return_mailbox(mailbox);
-        report
     }
 
     pub(super) fn wait(&self) -> Result<()> {

@@ -1,4 +1,4 @@
-//! The operators, one to a folder.
+//! The operators, one to a folder. None imports another: what they share is in the layers below.
 
 pub(crate) mod box_iou;
 pub(crate) mod concat;
@@ -10,7 +10,7 @@ pub(crate) mod minimum;
 pub(crate) mod minimum_backward;
 pub(crate) mod nms;
 pub(crate) mod nms_padded;
-mod results;
+pub mod registry;
 pub(crate) mod select_backward;
 pub(crate) mod soft_nms;
 pub(crate) mod split;

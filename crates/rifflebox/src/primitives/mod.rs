@@ -1,7 +1,5 @@
 //! Building blocks that several operators share.
 
-pub(crate) mod boxes;
-mod contents;
 pub(crate) mod copy;
 pub(crate) mod indices;
 pub(crate) mod lockstep;

@@ -2,9 +2,11 @@
 
 mod axes;
 mod broadcast;
-mod checks;
 mod layout;
+mod length;
+mod output;
 mod owned;
+mod shaped;
 mod spec;
 #[cfg(test)]
 mod tests;
@@ -17,7 +19,12 @@ pub(crate) use axes::{
 };
 pub(crate) use broadcast::broadcast_shape;
 pub(crate) use layout::{MAX_RANK, PerAxis, row_major_strides};
+pub(crate) use length::can_match;
+pub use length::{Length, Symbols, Traced};
+pub(crate) use output::{Output, new_result, new_results};
 pub use owned::Tensor;
+pub(crate) use shaped::Expect;
+pub use shaped::Shaped;
 pub use spec::TensorSpec;
 pub use view::View;
 pub use view_mut::ViewMut;

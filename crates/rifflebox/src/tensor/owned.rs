@@ -45,17 +45,6 @@ impl Tensor {
         Self::allocate(layout, device)
     }
 
-    /// # Safety
-    ///
-    /// As for [`Self::uninit`].
-    pub(crate) unsafe fn uninit_pair(
-        specs: &(TensorSpec, TensorSpec),
-        device: &Device,
-    ) -> Result<(Self, Self)> {
-        // SAFETY: the caller vouches for both.
-        unsafe { Ok((Self::uninit(&specs.0, device)?, Self::uninit(&specs.1, device)?)) }
-    }
-
     /// One element whose bytes are zero. This does not wait for a GPU.
     pub(crate) fn zero(dtype: DType, device: &Device) -> Result<Self> {
         let tensor = Self::allocate(Layout::contiguous(dtype, &[])?, device)?;

@@ -105,6 +105,11 @@ impl<'a> ViewMut<'a> {
         self.view.clone()
     }
 
+    /// The same elements, for a shorter time.
+    pub(crate) fn reborrow(&mut self) -> ViewMut<'_> {
+        ViewMut { view: self.view.clone(), exclusive: PhantomData }
+    }
+
     pub(crate) fn data(&mut self) -> *mut u8 {
         self.view.data().cast_mut()
     }

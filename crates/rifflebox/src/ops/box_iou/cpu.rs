@@ -8,9 +8,10 @@ use std::ops::Range;
 use fearless_simd::{Simd, dispatch};
 
 use super::Problem;
+use crate::boxes::geometry::screen::{Block, LANES, Screen, set_lanes};
+use crate::boxes::geometry::{Geometry, Quad, Real, Rotated, Shape, ShapeKind, Upright};
+use crate::boxes::too_fine_rows;
 use crate::cpu::{self, vec_with_capacity, with_workers};
-use crate::primitives::boxes::screen::{Block, LANES, Screen, set_lanes};
-use crate::primitives::boxes::{Geometry, Quad, Real, Rotated, Shape, ShapeKind, Upright};
 use crate::{DType, Result, View, ViewMut};
 
 const TILE_COLUMNS: usize = 1024;
@@ -32,14 +33,47 @@ pub(super) fn solve(problem: &Problem<'_>, out: &mut ViewMut<'_>) -> Result<()> 
 
 fn solve_as<R: Real, C: Columns<R>>(problem: &Problem<'_>, out: &mut ViewMut<'_>) -> Result<()> {
     assert_eq!(out.dtype(), R::DTYPE);
-    let out = Output { data: out.data().cast::<R>(), strides: out.matrix_strides() };
+    let out = Overlaps { data: out.data().cast::<R>(), strides: out.matrix_strides() };
     match problem.aligned {
         true => fill_aligned::<R, C::Shape>(problem, &out),
         false => fill_matrix::<R, C>(problem, &out),
-    }
+    }?;
+    if problem.geometry.rounds_corners_to_f32() { redo_fine_pairs(problem, &out) } else { Ok(()) }
 }
 
-fn fill_aligned<R: Real, B: Shape>(problem: &Problem<'_>, out: &Output<R>) -> Result<()> {
+/// Works the pairs again in `f64` that have a box whose corners `f32` cannot hold.
+fn redo_fine_pairs<R: Real>(problem: &Problem<'_>, out: &Overlaps<R>) -> Result<()> {
+    let (geometry, [height, width]) = (&problem.geometry, problem.counts());
+    let (fine_a, fine_b) =
+        (too_fine_rows(problem.a, geometry)?, too_fine_rows(problem.b, geometry)?);
+    if fine_a.is_empty() && fine_b.is_empty() {
+        return Ok(());
+    }
+    let a = read::<Upright<f64>>("a", problem.a, geometry, 0..height)?;
+    let b = read::<Upright<f64>>("b", problem.b, geometry, 0..width)?;
+    let redo = |row: usize, other: usize| {
+        let overlap = R::from_f64(a[row].overlap(&b[other], geometry));
+        // SAFETY: the pair is in the result, and only one task has its row.
+        unsafe { out.write(row, if problem.aligned { 0 } else { other }, &[overlap]) }
+    };
+    if problem.aligned {
+        fine_a.iter().chain(&fine_b).for_each(|&row| redo(row, row));
+        return Ok(());
+    }
+    with_workers(fine_a.len() * width + height * fine_b.len(), |workers| {
+        workers.for_each_piece(height, |rows| {
+            for row in rows {
+                match fine_a.binary_search(&row) {
+                    Ok(_) => (0..width).for_each(|other| redo(row, other)),
+                    Err(_) => fine_b.iter().for_each(|&other| redo(row, other)),
+                }
+            }
+        });
+    });
+    Ok(())
+}
+
+fn fill_aligned<R: Real, B: Shape>(problem: &Problem<'_>, out: &Overlaps<R>) -> Result<()> {
     let (geometry, count) = (&problem.geometry, problem.counts()[0]);
     with_workers(count * 3 * B::OVERLAP_NANOS, |workers| {
         workers.try_for_each(pieces(count, ALIGNED_PIECE), |rows| {
@@ -54,7 +88,7 @@ fn fill_aligned<R: Real, B: Shape>(problem: &Problem<'_>, out: &Output<R>) -> Re
     })
 }
 
-fn fill_matrix<R: Real, C: Columns<R>>(problem: &Problem<'_>, out: &Output<R>) -> Result<()> {
+fn fill_matrix<R: Real, C: Columns<R>>(problem: &Problem<'_>, out: &Overlaps<R>) -> Result<()> {
     let (geometry, [height, width], level) = (&problem.geometry, problem.counts(), cpu::level());
     let a = read::<C::Shape>("a", problem.a, geometry, 0..height)?;
     let b = read::<C::Shape>("b", problem.b, geometry, 0..width)?;
@@ -95,15 +129,15 @@ fn read<B: Shape>(
 }
 
 /// The result, which tasks write disjoint parts of.
-struct Output<R> {
+struct Overlaps<R> {
     data: *mut R,
     strides: [isize; 2],
 }
 
 // SAFETY: the only access is `write`, whose callers keep to their own elements.
-unsafe impl<R: Send> Sync for Output<R> {}
+unsafe impl<R: Send> Sync for Overlaps<R> {}
 
-impl<R: Copy> Output<R> {
+impl<R: Copy> Overlaps<R> {
     /// # Safety
     ///
     /// The elements must be inside the result, and no other thread may write them.

@@ -1,8 +1,8 @@
 //! The launches of `kernels.cu`.
 
 use super::Problem;
+use crate::boxes::geometry::cuda::{GeometryArgument, ShapePrograms, program_per_shape};
 use crate::cuda::{ArrayArgument, Stream, WARP_QUEUE, source};
-use crate::primitives::boxes::cuda::{GeometryArgument, ShapePrograms, program_per_shape};
 use crate::{Error, Result, ViewMut};
 
 const TILE_ROWS: u32 = 64;

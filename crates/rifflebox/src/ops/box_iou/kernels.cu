@@ -1,6 +1,7 @@
 // Overlaps of pairs of boxes. The result is far larger than the input, so the aim is to write it
 // at the speed of memory: a block prepares the boxes of one tile once, and then each warp writes
 // a stretch of a row at a time.
+#include "census.cuh"
 #include "shape.cuh"
 #include "warp_queue.cuh"
 
@@ -26,16 +27,37 @@ DEVICE void store(const Job& job, u32 row, u32 column, bool is_good, Shape::Real
     }
 }
 
+// Whether `f32` cannot hold the corners of a box. Its pairs are then worked in `f64`.
+DEVICE bool is_too_fine(const Array& boxes, u32 row, const Geometry& geometry) {
+    Census census = {};
+    if (SHAPE_KIND == 0 && geometry.rounds_corners_to_f32())
+        census.add<float>(boxes, row, geometry);
+    return census.too_fine != 0;
+}
+
+// `other` is the row of `b`.
+DEVICE void store_pair(const Job& job, u32 row, u32 column, u32 other) {
+    Shape a, b;
+    const bool is_good = a.read(job.a, row, job.geometry) & b.read(job.b, other, job.geometry);
+    Shape::Real overlap = a.overlap(b, job.geometry);
+#if SHAPE_KIND == 0
+    if (is_too_fine(job.a, row, job.geometry) | is_too_fine(job.b, other, job.geometry)) {
+        Upright<double> wide_a, wide_b;
+        wide_a.read(job.a, row, job.geometry);
+        wide_b.read(job.b, other, job.geometry);
+        overlap = wide_a.overlap(wide_b, job.geometry);
+    }
+#endif
+    store(job, row, column, is_good, overlap);
+}
+
 // A thread for each pair at a time: for aligned pairs, and for results too narrow for tiles.
 KERNEL(TILE_COLUMNS, 1) pairs(PARAMETER Job job) {
     const u32 width = max(job.width, 1u);
     const u64 count = u64(job.height) * width, threads = u64(gridDim.x) * TILE_COLUMNS;
     for (u64 pair = u64(blockIdx.x) * TILE_COLUMNS + threadIdx.x; pair < count; pair += threads) {
         const u32 row = pair / width, column = pair % width;
-        Shape a, b;
-        const bool is_good = a.read(job.a, row, job.geometry) &
-                             b.read(job.b, job.width == 0 ? row : column, job.geometry);
-        store(job, row, column, is_good, a.overlap(b, job.geometry));
+        store_pair(job, row, column, job.width == 0 ? row : column);
     }
 }
 
@@ -125,7 +147,20 @@ KERNEL(TILE_COLUMNS, 3) tiles(PARAMETER Job job) {
         rows.is_good[threadIdx.x] = shape.read(job.a, first_row + threadIdx.x, job.geometry);
         rows.shapes[threadIdx.x] = shape;
     }
+#if SHAPE_KIND == 0
+    const bool has_fine_box =
+        (column < job.width && is_too_fine(job.b, column, job.geometry)) ||
+        (threadIdx.x < tile.rows && is_too_fine(job.a, first_row + threadIdx.x, job.geometry));
+    if (__syncthreads_or(has_fine_box)) {
+#pragma unroll 1
+        for (u32 row = 0; row < tile.rows && column < job.width; ++row) {
+            store_pair(job, first_row + row, column, column);
+        }
+        return;
+    }
+#else
     __syncthreads();
+#endif
 #if SHAPE_KIND < 2
     fill_directly(job, tile, rows, own, is_good);
 #else

@@ -3,19 +3,21 @@
 mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
+pub(super) mod def;
 #[cfg(test)]
 mod tests;
 
-use super::results::new_result;
+use crate::boxes::geometry::{Geometry, with_corners_in_a_row};
+use crate::boxes::{BoxOptions, geometry_setters};
 use crate::error::in_operator;
-use crate::primitives::boxes::{Geometry, GeometryOptions, geometry_setters};
+use crate::tensor::{Length, Output, Shaped, new_result};
 use crate::{Device, Error, Result, Tensor, TensorSpec, View, ViewMut};
 
 /// The options of [`box_iou`].
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct BoxIouOptions {
-    geometry: GeometryOptions,
+    boxes: BoxOptions,
     aligned: bool,
 }
 
@@ -25,7 +27,7 @@ impl BoxIouOptions {
         Self::default()
     }
 
-    geometry_setters!();
+    geometry_setters!(angle);
 
     /// Compares each row of `a` with the same row of `b` only, for a result of shape `[N]`.
     pub fn aligned(mut self, aligned: bool) -> Self {
@@ -40,7 +42,8 @@ impl BoxIouOptions {
 /// type: `f64` for `f64` and integer boxes, else `f32`. If it is empty, no box is read.
 ///
 /// - Upright overlap is `inter / (area_a + area_b - inter)` on corners, with each operation
-///   rounded to the working type.
+///   rounded to the working type. But if an `f32` xywh or cxcywh box has a size under 16 steps of
+///   `f32` at its position, its pairs are worked in `f64` and rounded once.
 /// - Rotated and quad overlap is computed in `f64` and rounded once.
 /// - A box with no positive width or height overlaps nothing.
 /// - A coordinate or area that is not finite, or a quad that crosses itself, is an error on the
@@ -57,9 +60,9 @@ impl BoxIouOptions {
 /// ```
 pub fn box_iou(a: &View<'_>, b: &View<'_>, options: &BoxIouOptions) -> Result<Tensor> {
     in_operator("box_iou", || {
-        let problem = Problem::checked(a, b, options)?;
+        let (problem, spec) = Problem::checked(a, b, options)?;
         // SAFETY: `solve` writes every element.
-        unsafe { new_result(&problem.spec(), a.device(), |out| problem.solve(out)) }
+        unsafe { new_result(&spec, a.device(), |out| problem.solve(out)) }
     })
 }
 
@@ -72,15 +75,48 @@ pub fn box_iou_into(
     out: &mut ViewMut<'_>,
 ) -> Result<()> {
     in_operator("box_iou", || {
-        let problem = Problem::checked(a, b, options)?;
-        out.expect_output(&problem.spec(), [("a", a), ("b", b)])?;
-        problem.solve(out)
+        let (problem, spec) = Problem::checked(a, b, options)?;
+        problem.solve(Output::one(out, &spec, [("a", a), ("b", b)])?)
     })
 }
 
 /// The type and shape of the result of [`box_iou`]. Checks everything but the values in the arrays.
 pub fn box_iou_spec(a: &View<'_>, b: &View<'_>, options: &BoxIouOptions) -> Result<TensorSpec> {
-    in_operator("box_iou", || Ok(Problem::checked(a, b, options)?.spec()))
+    in_operator("box_iou", || Ok(Problem::checked(a, b, options)?.1))
+}
+
+fn spec<A: Shaped>(
+    a: &A,
+    b: &A,
+    options: &BoxIouOptions,
+) -> Result<(Geometry, TensorSpec<A::Length>)> {
+    let (shape_a, shape_b) = (a.shape(), b.shape());
+    let differ = |rule: &str| {
+        Err(Error::value(format!(
+            "a has shape {shape_a:?} and b has shape {shape_b:?}, but {rule}"
+        )))
+    };
+    let columns = |shape: &[A::Length]| match *shape {
+        [_, columns] => columns.fixed(),
+        [_, corners, each] => {
+            corners.fixed()?.checked_mul(each.fixed()?).filter(|&count| count == 8)
+        }
+        _ => None,
+    };
+    if columns(shape_a).zip(columns(shape_b)).is_some_and(|(a, b)| a != b) {
+        return differ("their columns must match");
+    }
+    let geometry = Geometry::of(&["N"], "a", a, &options.boxes)?;
+    Geometry::of(&["N"], "b", b, &options.boxes)?;
+    if a.dtype() != b.dtype() {
+        let (a, b) = (a.dtype(), b.dtype());
+        return Err(Error::dtype(format!("a is {a} and b is {b}, but they must have one dtype")));
+    }
+    if options.aligned && !shape_a[0].can_equal(shape_b[0]) {
+        return differ("aligned needs them equal");
+    }
+    let rank = if options.aligned { 1 } else { 2 };
+    Ok((geometry, TensorSpec::new(geometry.working_type, &[shape_a[0], shape_b[0]][..rank])))
 }
 
 /// A call whose shapes, types, devices and options are known to be right.
@@ -92,50 +128,33 @@ struct Problem<'a> {
 }
 
 impl<'a> Problem<'a> {
-    fn checked(a: &'a View<'a>, b: &'a View<'a>, options: &BoxIouOptions) -> Result<Self> {
-        let (shape_a, shape_b) = (a.shape(), b.shape());
-        if let ([_, columns_a], [_, columns_b]) = (shape_a, shape_b)
-            && columns_a != columns_b
-        {
-            return Err(Error::value(format!(
-                "a has shape {shape_a:?} and b has shape {shape_b:?}, but their columns must match"
-            )));
-        }
-        let geometry = options.geometry.resolve("a", a)?;
-        options.geometry.resolve("b", b)?;
-        if a.dtype() != b.dtype() {
-            let (a, b) = (a.dtype(), b.dtype());
-            return Err(Error::dtype(format!(
-                "a is {a} and b is {b}, but they must have one dtype"
-            )));
-        }
+    fn checked(
+        a: &'a View<'a>,
+        b: &'a View<'a>,
+        options: &BoxIouOptions,
+    ) -> Result<(Self, TensorSpec)> {
+        let (geometry, spec) = spec(a, b, options)?;
         b.device().expect_same("b", "a", a.device())?;
-        if options.aligned && shape_a != shape_b {
-            return Err(Error::value(format!(
-                "a has shape {shape_a:?} and b has shape {shape_b:?}, but aligned needs them equal"
-            )));
-        }
-        Ok(Self { a, b, geometry, aligned: options.aligned })
+        Ok((Self { a, b, geometry, aligned: options.aligned }, spec))
     }
 
     fn counts(&self) -> [usize; 2] {
         [self.a.shape()[0], self.b.shape()[0]]
     }
 
-    fn spec(&self) -> TensorSpec {
-        let rank = if self.aligned { 1 } else { 2 };
-        TensorSpec::new(self.geometry.working_type, &self.counts()[..rank])
-    }
-
-    /// `out` must match `spec`, on the boxes' device.
-    fn solve(&self, out: &mut ViewMut<'_>) -> Result<()> {
+    fn solve(&self, mut out: Output<'_>) -> Result<()> {
         if self.counts().contains(&0) {
             return Ok(());
         }
-        match self.a.device() {
-            Device::Cpu => cpu::solve(self, out),
-            #[cfg(feature = "cuda")]
-            Device::Cuda(stream) => cuda::solve(self, stream, out),
-        }
+        with_corners_in_a_row(self.a, &self.geometry, |a| {
+            with_corners_in_a_row(self.b, &self.geometry, |b| {
+                let problem = Problem { a, b, ..*self };
+                match a.device() {
+                    Device::Cpu => cpu::solve(&problem, &mut out),
+                    #[cfg(feature = "cuda")]
+                    Device::Cuda(stream) => cuda::solve(&problem, stream, &mut out),
+                }
+            })
+        })
     }
 }

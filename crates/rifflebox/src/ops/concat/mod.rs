@@ -1,5 +1,6 @@
 //! Joining arrays along an axis: the contract and its checks.
 
+pub(super) mod def;
 #[cfg(test)]
 mod reference;
 #[cfg(test)]
@@ -7,10 +8,9 @@ pub(super) mod tests;
 
 use std::fmt;
 
-use super::results::new_result;
 use crate::error::in_operator;
 use crate::primitives::pieces::{Direction, copy_pieces};
-use crate::tensor::resolve_axis;
+use crate::tensor::{Length, Output, Shaped, new_result, resolve_axis};
 use crate::{Error, Result, Tensor, TensorSpec, View, ViewMut};
 
 /// The arrays, one after another along `axis`.
@@ -40,8 +40,7 @@ pub fn concat(arrays: &[View<'_>], axis: isize) -> Result<Tensor> {
 pub fn concat_into(arrays: &[View<'_>], axis: isize, out: &mut ViewMut<'_>) -> Result<()> {
     in_operator("concat", || {
         let (axis, spec) = checked(arrays, axis)?;
-        out.expect_output(&spec, (0..).map(name).zip(arrays))?;
-        solve(arrays, axis, out)
+        solve(arrays, axis, Output::one(out, &spec, (0..).map(name).zip(arrays))?)
     })
 }
 
@@ -54,35 +53,41 @@ fn name(place: usize) -> impl fmt::Display {
     fmt::from_fn(move |formatter| write!(formatter, "arrays[{place}]"))
 }
 
-/// The resolved axis and the result.
 fn checked(arrays: &[View<'_>], axis: isize) -> Result<(usize, TensorSpec)> {
+    let checked = spec(arrays, axis)?;
+    for (place, array) in arrays.iter().enumerate() {
+        array.device().expect_same(name(place), "arrays[0]", arrays[0].device())?;
+    }
+    Ok(checked)
+}
+
+/// The resolved axis and the result.
+fn spec<A: Shaped>(arrays: &[A], axis: isize) -> Result<(usize, TensorSpec<A::Length>)> {
     let first = arrays.first().ok_or_else(|| Error::value("arrays is empty"))?;
     let (dtype, shape) = (first.dtype(), first.shape());
     let axis = resolve_axis(axis, shape.len(), "arrays[0]")?;
-    let mut total = 0usize;
+    let mut total = A::Length::from(0);
     for (place, array) in arrays.iter().enumerate() {
         let (name, found) = (name(place), array.shape());
         if array.dtype() != dtype {
             let found = array.dtype();
             return Err(Error::dtype(format!("{name} is {found}, but arrays[0] is {dtype}")));
         }
-        let is_alike = |other| other == axis || found[other] == shape[other];
+        let is_alike = |other: usize| other == axis || found[other].can_equal(shape[other]);
         if found.len() != shape.len() || !(0..shape.len()).all(is_alike) {
             return Err(Error::value(format!(
                 "{name} has shape {found:?} and arrays[0] has {shape:?}, but only axis {axis} \
                  may differ"
             )));
         }
-        array.device().expect_same(name, "arrays[0]", first.device())?;
-        total = total.checked_add(found[axis]).ok_or_else(|| {
+        total = total.plus(found[axis]).ok_or_else(|| {
             Error::value(format!("the lengths along axis {axis} are too large to add"))
         })?;
     }
     Ok((axis, TensorSpec::replacing(first, axis..axis + 1, &[total])))
 }
 
-/// `out` must match the result, on the arrays' device and apart from them.
-fn solve(arrays: &[View<'_>], axis: usize, out: &mut ViewMut<'_>) -> Result<()> {
+fn solve(arrays: &[View<'_>], axis: usize, out: Output<'_>) -> Result<()> {
     let pieces = arrays.iter().scan(0, |next, array| {
         let first = std::mem::replace(next, *next + array.shape()[axis]);
         Some((first, array))

@@ -1,9 +1,12 @@
 //! From a detector's raw output to its final boxes: the contract and its checks.
 
+mod census;
 mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
+pub(super) mod def;
 mod options;
+mod reading;
 #[cfg(test)]
 mod reference;
 #[cfg(test)]
@@ -11,10 +14,12 @@ mod tests;
 
 pub use options::{DetectOptions, HeadLayout};
 
-use super::nms::{self, expect_share, rounded_score_threshold};
+use reading::Reading;
+
+use crate::boxes::geometry::Geometry;
 use crate::error::in_operator;
-use crate::primitives::boxes::{Geometry, GeometryOptions, MAX_BOXES};
-use crate::{BoxFormat, DType, Device, Error, Result, Tensor, TensorSpec, View, ViewMut};
+use crate::tensor::{Output, new_results};
+use crate::{Device, Result, Tensor, TensorSpec, View, ViewMut, boxes};
 
 /// The channels of a box's centre and size.
 const BOX_CHANNELS: usize = 4;
@@ -40,6 +45,10 @@ impl<T> Detections<T> {
     pub fn new(boxes: T, scores: T, classes: T, anchors: T, counts: T) -> Self {
         Self { boxes, scores, classes, anchors, counts }
     }
+
+    fn of([boxes, scores, classes, anchors, counts]: [T; 5]) -> Self {
+        Self { boxes, scores, classes, anchors, counts }
+    }
 }
 
 /// Turns the head of a YOLO-style detector into final boxes, for a whole batch.
@@ -54,12 +63,15 @@ impl<T> Detections<T> {
 /// 4. Keep the best `max_candidates`. Equal scores go by anchor, then by class.
 /// 5. Run [`nms`](crate::nms) by class, and drop bad boxes.
 ///
-/// No value in the head is an error, and an image without anchors has a count of zero. There is at
-/// least one class, and there are fewer than 2^31 channels, anchors and pairs
-/// of an anchor and a class.
+/// A head that cannot be what the options say is an error, unless [`DetectOptions::check`] is
+/// turned off: if a score that passes is above 1.001, or if most anchors that pass, and at least
+/// two, have a negative size or are centred within 2 of the origin yet over 1.5 across.
 ///
-/// On a GPU the call never waits, and can be captured in a CUDA graph. There, `max_output` is also
-/// below 2^31.
+/// An image without anchors has a count of zero. There is at least one class, and there are fewer
+/// than 2^31 channels, anchors and pairs of an anchor and a class.
+///
+/// On a GPU the check waits until the scores have been read. It is skipped while the stream is
+/// captured in a CUDA graph. There, `max_output` is also below 2^31.
 ///
 /// ```
 /// use rifflebox::{DetectOptions, HeadLayout, View, detect};
@@ -76,28 +88,15 @@ impl<T> Detections<T> {
 pub fn detect(head: &View<'_>, options: &DetectOptions) -> Result<Detections> {
     in_operator("detect", || {
         let problem = Problem::checked(head, options)?;
-        // SAFETY: `solve` writes every element, or fails and the tensors are dropped.
-        let allocate = |spec| unsafe { Tensor::uninit(spec, head.device()) };
-        let specs = problem.specs();
-        let mut found = Detections {
-            boxes: allocate(&specs.boxes)?,
-            scores: allocate(&specs.scores)?,
-            classes: allocate(&specs.classes)?,
-            anchors: allocate(&specs.anchors)?,
-            counts: allocate(&specs.counts)?,
-        };
-        problem.solve(Detections {
-            boxes: &mut found.boxes.view_mut(),
-            scores: &mut found.scores.view_mut(),
-            classes: &mut found.classes.view_mut(),
-            anchors: &mut found.anchors.view_mut(),
-            counts: &mut found.counts.view_mut(),
-        })?;
-        Ok(found)
+        // SAFETY: `solve` writes every element.
+        let (found, ()) =
+            unsafe { new_results(&problem.specs, head.device(), |out| problem.solve(out)) }?;
+        Ok(Detections::of(found))
     })
 }
 
-/// [`detect`] into `out`, which must be as [`detect_spec`] says.
+/// [`detect`] into `out`, which must be as [`detect_spec`] says. After an error about the values
+/// in the head, the contents of `out` are unspecified.
 ///
 /// ```
 /// use rifflebox::{DetectOptions, Detections, View, ViewMut, detect_into};
@@ -123,29 +122,27 @@ pub fn detect_into(
 ) -> Result<()> {
     in_operator("detect", || {
         let problem = Problem::checked(head, options)?;
-        let specs = problem.specs();
         let outs = [
-            ("out.boxes", &out.boxes, &specs.boxes),
-            ("out.scores", &out.scores, &specs.scores),
-            ("out.classes", &out.classes, &specs.classes),
-            ("out.anchors", &out.anchors, &specs.anchors),
-            ("out.counts", &out.counts, &specs.counts),
+            ("out.boxes", &mut out.boxes),
+            ("out.scores", &mut out.scores),
+            ("out.classes", &mut out.classes),
+            ("out.anchors", &mut out.anchors),
+            ("out.counts", &mut out.counts),
         ];
-        ViewMut::expect_all(outs, [("head", head)])?;
-        let Detections { boxes, scores, classes, anchors, counts } = out;
-        problem.solve(Detections { boxes, scores, classes, anchors, counts })
+        problem.solve(Output::all(outs, &problem.specs, [("head", head)])?)
     })
 }
 
 /// The types and shapes of the results of [`detect`].
 pub fn detect_spec(head: &View<'_>, options: &DetectOptions) -> Result<Detections<TensorSpec>> {
-    in_operator("detect", || Ok(Problem::checked(head, options)?.specs()))
+    in_operator("detect", || Ok(Detections::of(Problem::checked(head, options)?.specs)))
 }
 
 /// A call whose shapes, types and options are known to be right.
 struct Problem<'a> {
     head: &'a View<'a>,
     options: &'a DetectOptions,
+    layout: HeadLayout,
     /// Of a box's channels, which are cxcywh or cxcywha.
     geometry: Geometry,
     /// Rounded to the working type.
@@ -154,63 +151,36 @@ struct Problem<'a> {
     anchors: usize,
     channels: usize,
     classes: usize,
+    specs: [TensorSpec; 5],
 }
 
 impl<'a> Problem<'a> {
     fn checked(head: &'a View<'a>, options: &'a DetectOptions) -> Result<Self> {
-        let (dtype, shape, layout) = (head.dtype(), head.shape(), options.layout);
-        head.expect_numbers("head")?;
-        let (images, channels, anchors) = match (layout, shape) {
-            (HeadLayout::ChannelsFirst, &[images, channels, anchors])
-            | (HeadLayout::ChannelsLast, &[images, anchors, channels]) => {
-                (images, channels, anchors)
-            }
-            _ => {
-                let axes = match layout {
-                    HeadLayout::ChannelsFirst => "channels, anchors",
-                    HeadLayout::ChannelsLast => "anchors, channels",
-                };
-                return Err(Error::value(format!(
-                    "head has shape {shape:?}, but layout \"{layout}\" needs [B, {axes}]"
-                )));
-            }
-        };
-        let classes = count_classes(shape, channels, options)?;
-        Error::expect_within([
-            ("the number of anchors", anchors, MAX_BOXES),
-            ("the number of channels", channels, MAX_BOXES),
-            ("anchors times classes", anchors.saturating_mul(classes), MAX_BOXES),
-        ])?;
-        expect_share("iou_threshold", options.iou_threshold)?;
-        let score_threshold = rounded_score_threshold(Some(options.score_threshold), Some(head))?;
-        let format = if options.angle.is_some() { BoxFormat::Cxcywha } else { BoxFormat::Cxcywh };
-        let geometry = GeometryOptions { angle: options.angle, ..GeometryOptions::default() };
+        let reading = Reading::checked(head, options)?;
+        let specs = reading.specs(options.max_output);
+        let Reading { layout, geometry, score_threshold, images, anchors, channels, classes } =
+            reading;
         Ok(Self {
             head,
             options,
-            geometry: geometry.resolve_as(format, dtype)?,
-            score_threshold: score_threshold.expect("one was given"),
+            layout,
+            geometry,
+            score_threshold,
             images,
             anchors,
             channels,
             classes,
+            specs,
         })
+    }
+
+    /// Without room for a candidate, no score is read.
+    fn takes_census(&self) -> bool {
+        self.options.check && self.options.max_candidates > 0 && self.anchors > 0
     }
 
     fn first_class(&self) -> usize {
         BOX_CHANNELS + usize::from(self.options.objectness)
-    }
-
-    fn specs(&self) -> Detections<TensorSpec> {
-        let Geometry { format, working_type, .. } = self.geometry;
-        let shape = [self.images, self.options.max_output, format.columns()];
-        Detections {
-            boxes: TensorSpec::new(working_type, &shape),
-            scores: TensorSpec::new(working_type, &shape[..2]),
-            classes: TensorSpec::new(DType::I64, &shape[..2]),
-            anchors: TensorSpec::new(DType::I64, &shape[..2]),
-            counts: TensorSpec::new(DType::I64, &shape[..1]),
-        }
     }
 
     /// The last step, for `count` candidates an image. Those with a score of -∞ take no part.
@@ -218,8 +188,8 @@ impl<'a> Problem<'a> {
         &self,
         count: usize,
         [boxes, scores, classes]: [&'c View<'c>; 3],
-    ) -> nms::Problem<'c> {
-        nms::Problem {
+    ) -> boxes::Problem<'c> {
+        boxes::Problem {
             boxes,
             scores: Some(scores),
             groups: (!self.options.class_agnostic && self.classes > 1).then_some(classes),
@@ -229,39 +199,19 @@ impl<'a> Problem<'a> {
             count,
             max_output: self.options.max_output.min(count),
             check: false,
+            takes_census: false,
         }
     }
 
-    /// `out` must match `specs`, on the head's device.
-    fn solve(&self, out: Detections<&mut ViewMut<'_>>) -> Result<()> {
+    fn solve(&self, mut out: [Output<'_>; 5]) -> Result<()> {
         if self.images == 0 {
             return Ok(());
         }
+        let out = Detections::of(out.each_mut().map(|out| &mut **out));
         match self.head.device() {
             Device::Cpu => cpu::solve(self, out),
             #[cfg(feature = "cuda")]
             Device::Cuda(stream) => cuda::solve(self, stream, out),
         }
     }
-}
-
-fn count_classes(shape: &[usize], channels: usize, options: &DetectOptions) -> Result<usize> {
-    let (has_objectness, has_angle) = (options.objectness, options.angle.is_some());
-    let others = BOX_CHANNELS + usize::from(has_objectness) + usize::from(has_angle);
-    let room = channels.saturating_sub(others);
-    let classes = options.num_classes.unwrap_or(room.max(1));
-    if classes == 0 {
-        return Err(Error::value("num_classes is 0, but must be at least 1"));
-    }
-    if classes > room {
-        return Err(Error::value(format!(
-            "head has shape {shape:?}, so {channels} channels in layout \"{}\", which is too few \
-             for a box{}{} and {classes} class{}",
-            options.layout,
-            if has_objectness { ", an objectness" } else { "" },
-            if has_angle { ", an angle" } else { "" },
-            if classes == 1 { "" } else { "es" },
-        )));
-    }
-    Ok(classes)
 }

@@ -23,7 +23,7 @@ names! {
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct DetectOptions {
-    pub(super) layout: HeadLayout,
+    pub(super) layout: Option<HeadLayout>,
     pub(super) num_classes: Option<usize>,
     pub(super) objectness: bool,
     pub(super) angle: Option<Angle>,
@@ -33,13 +33,14 @@ pub struct DetectOptions {
     pub(super) class_agnostic: bool,
     pub(super) max_candidates: usize,
     pub(super) max_output: usize,
+    pub(super) check: bool,
 }
 
 impl DetectOptions {
     /// For a head of upright boxes and class scores alone, with its channels first.
     pub fn new() -> Self {
         Self {
-            layout: HeadLayout::default(),
+            layout: None,
             num_classes: None,
             objectness: false,
             angle: None,
@@ -49,12 +50,14 @@ impl DetectOptions {
             class_agnostic: false,
             max_candidates: 30_000,
             max_output: 300,
+            check: true,
         }
     }
 
-    /// Whether channels or anchors come first.
+    /// Whether channels or anchors come first. Without it channels do, unless there are more of
+    /// them than of anchors and the head could be read either way, which is an error.
     pub fn layout(mut self, layout: HeadLayout) -> Self {
-        self.layout = layout;
+        self.layout = Some(layout);
         self
     }
 
@@ -110,6 +113,13 @@ impl DetectOptions {
     /// How many detections each image has room for. The default is 300.
     pub fn max_output(mut self, max_output: usize) -> Self {
         self.max_output = max_output;
+        self
+    }
+
+    /// With `false`, scores and boxes that seem to be something else are taken as they are, and a
+    /// GPU call does not wait.
+    pub fn check(mut self, check: bool) -> Self {
+        self.check = check;
         self
     }
 }

@@ -72,6 +72,7 @@ impl Case {
     /// In both layouts, each with either axis innermost in memory.
     fn check(mut self, report: &mut Report) {
         self.options.num_classes = (self.extras > 0).then_some(self.classes);
+        self.options.check = self.scores == Scores::Random;
         let by_anchor = self.head();
         let (values, channels) = (by_anchor.values(), by_anchor.shape()[2]);
         let mut anchors = values.chunks(channels).map(<[f64]>::to_vec);
@@ -222,6 +223,71 @@ fn results_go_into_strided_outputs_and_nowhere_else() {
 }
 
 #[test]
+fn a_head_with_few_anchors_needs_no_layout_if_it_can_be_read_one_way_only() {
+    let spec =
+        |shape, options| detect_spec(&Array::filled(DType::F32, 0.0, shape).view(), &options);
+    spec(&[1, 84, 4], DetectOptions::new()).unwrap();
+    spec(&[1, 84, 20], DetectOptions::new().num_classes(80)).unwrap();
+    spec(&[1, 84, 20], DetectOptions::new().layout(HeadLayout::ChannelsFirst)).unwrap();
+}
+
+/// Two images of 600 anchors, where each of `rows` stands so many times, and the rest pass nothing.
+fn check_census(rows: &[(usize, [f64; 6])], refusal: Option<&str>, report: &mut Report) {
+    const CLASSES: usize = 9;
+    let given = rows.iter().flat_map(|&(count, row)| std::iter::repeat_n(row, count));
+    let given: Vec<_> = given.collect();
+    // Spread over both images and several blocks.
+    let row = |anchor: usize| {
+        given.get(anchor * 7 % 1200).copied().unwrap_or([0.0, 0.0, -9.0, 9.0, 0.1, 0.1])
+    };
+    let channels = |anchor| row(anchor).into_iter().chain([0.0; CLASSES - 2]);
+    let values = Vec::from_iter((0..1200).flat_map(channels));
+    for (dtype, multi_label, max_candidates) in [(DType::F32, false, 30_000), (DType::F64, true, 1)]
+    {
+        let by_anchor = Array::cast(dtype, &values, &[2, 600, 4 + CLASSES]);
+        let by_channel =
+            Array::cast(dtype, &by_anchor.swapped(1, 2).values(), &[2, 4 + CLASSES, 600]);
+        for (head, layout) in [by_channel, by_anchor].iter().zip(LAYOUTS) {
+            let options = DetectOptions::new()
+                .layout(layout)
+                .multi_label(multi_label)
+                .max_candidates(max_candidates);
+            report.check(format_args!("{rows:?}, {options:?}"), |device| {
+                let run = |check| detect(&head.to(device).view(), &options.clone().check(check));
+                run(false)?;
+                match (run(true), refusal) {
+                    (Ok(_), None) => Ok(()),
+                    (Err(error), Some(cause)) if error.to_string().contains(cause) => Ok(()),
+                    (found, _) => Err(format!("gave {:?}, expected {refusal:?}", found.map(drop))),
+                }
+            });
+        }
+    }
+}
+
+#[test]
+fn sanitize_a_head_that_is_something_else_is_refused() {
+    let good = [50.0, 50.0, 9.0, 9.0, 0.9, 0.8];
+    let (flipped, undecoded) = ([50.0, 50.0, 9.0, -1.0, 0.5, 0.0], [0.5, -2.0, 0.2, 1.6, 0.5, 0.0]);
+    let scoring = |score| [50.0, 50.0, 9.0, 9.0, 0.0, score];
+    let table: [(&[_], _); 10] = [
+        (&[], None),
+        (&[(300, good), (1, scoring(1.0009))], None),
+        (&[(300, good), (1, scoring(1.25)), (1, scoring(814.0))], Some("a score of 814,")),
+        (&[(1, flipped)], None),
+        (&[(2, flipped), (1, good)], Some("has 3 candidates, and 2 have")),
+        (&[(300, undecoded), (300, good)], None),
+        (&[(301, undecoded), (300, good)], Some("has 601 candidates, and 301 have")),
+        (&[(2, undecoded), (2, flipped), (3, good)], Some("has 7 candidates, and 4 have")),
+        // Coordinates from 0 to 1, and small boxes beside the origin.
+        (&[(9, [0.5, 0.5, 1.0, 1.0, 0.9, 0.0])], None),
+        (&[(9, [2.5, 1.0, 5.0, 2.0, 0.9, 0.0])], None),
+    ];
+    let mut report = Report::on_every_backend();
+    table.into_iter().for_each(|(rows, refusal)| check_census(rows, refusal, &mut report));
+}
+
+#[test]
 fn wrong_heads_and_options_are_refused() {
     let plain = DetectOptions::new;
     let table = [
@@ -232,6 +298,7 @@ fn wrong_heads_and_options_are_refused() {
         ),
         (&[1, 5, 9], plain().objectness(true), "head has shape [1, 5, 9], so 5 channels in layout"),
         (&[1, 8, 9], plain().num_classes(5), "head has shape [1, 8, 9], so 8 channels in layout"),
+        (&[1, 9, 8], plain(), "head has shape [1, 9, 8], so more channels than anchors: pass lay"),
         (&[1, 8, 9], plain().num_classes(0), "num_classes is 0"),
         (&[1, 8, 9], plain().iou_threshold(1.5), "iou_threshold is 1.5"),
         (&[1, 8, 9], plain().score_threshold(f64::NAN), "score_threshold is NaN"),

@@ -3,13 +3,14 @@
 mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
+pub(super) mod def;
 #[cfg(test)]
 mod reference;
 #[cfg(test)]
 mod tests;
 
-use super::results::new_result;
 use crate::error::in_operator;
+use crate::tensor::{Expect, Output, Shaped, new_result};
 use crate::{Device, Error, Result, Tensor, TensorSpec, View, ViewMut};
 
 /// The options of [`invert_permutation`].
@@ -70,8 +71,7 @@ pub fn invert_permutation_into(
     out: &mut ViewMut<'_>,
 ) -> Result<()> {
     in_operator("invert_permutation", || {
-        out.expect_output(&spec(p)?, [("p", p)])?;
-        solve(p, options, out)
+        solve(p, options, Output::one(out, &spec(p)?, [("p", p)])?)
     })
 }
 
@@ -80,7 +80,7 @@ pub fn invert_permutation_spec(p: &View<'_>, _options: &PermutationOptions) -> R
     in_operator("invert_permutation", || spec(p))
 }
 
-fn spec(p: &View<'_>) -> Result<TensorSpec> {
+fn spec<A: Shaped>(p: &A) -> Result<TensorSpec<A::Length>> {
     p.expect_integers("p")?;
     if p.shape().len() != 1 {
         return Err(Error::value(format!("p has shape {:?}, but must be a vector", p.shape())));
@@ -95,16 +95,15 @@ struct Fault {
     value: i128,
 }
 
-/// `out` must match `spec`, on the device of `p` and apart from it. Without an error, every
-/// element of it is written, even if `p` is no permutation.
-fn solve(p: &View<'_>, options: &PermutationOptions, out: &mut ViewMut<'_>) -> Result<()> {
+/// Without an error, every element of `out` is written, even if `p` is no permutation.
+fn solve(p: &View<'_>, options: &PermutationOptions, mut out: Output<'_>) -> Result<()> {
     if p.len() == 0 {
         return Ok(());
     }
     let fault = match p.device() {
-        Device::Cpu => cpu::invert(p, options.check, out)?,
+        Device::Cpu => cpu::invert(p, options.check, &mut out)?,
         #[cfg(feature = "cuda")]
-        Device::Cuda(stream) => cuda::invert(p, options.check, stream, out)?,
+        Device::Cuda(stream) => cuda::invert(p, options.check, stream, &mut out)?,
     };
     let Some(Fault { position, value }) = fault else { return Ok(()) };
     let why = match p.len() as i128 {

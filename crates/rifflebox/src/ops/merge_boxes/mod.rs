@@ -3,44 +3,36 @@
 mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
+pub(super) mod def;
 #[cfg(test)]
 mod tests;
 
-use super::nms::{Problem, expect_share};
-use crate::error::in_operator;
-use crate::{
-    BoxFormat, DType, Device, Error, NmsOptions, Overlap, Result, Tensor, TensorSpec, View, ViewMut,
+use crate::boxes::{
+    BoxOptions, Inputs, Problem, expect_share, geometry_setters, selection_setters,
 };
+use crate::error::in_operator;
+use crate::tensor::{Length, Output, Shaped, new_results};
+use crate::{DType, Device, Error, Overlap, Result, Tensor, TensorSpec, View, ViewMut};
 
-/// The options of [`merge_boxes`]. The default has a threshold of 0.5.
+/// The options of [`merge_boxes`]. The default has a threshold of 0.5. Intersections are divided by
+/// the smaller box's area, which lets a whole object take in a piece of itself.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct MergeOptions<'a> {
-    nms: NmsOptions<'a>,
+    boxes: BoxOptions,
+    groups: Option<View<'a>>,
 }
 
 impl<'a> MergeOptions<'a> {
     /// Joins a box to a kept one if their overlap is strictly above `threshold`, which must be in
     /// [0, 1] and is rounded to the working type.
     pub fn new(threshold: f64) -> Self {
-        Self { nms: NmsOptions::new(threshold).overlap(Overlap::Ios) }
+        let boxes = BoxOptions { threshold, overlap: Overlap::Ios, ..BoxOptions::default() };
+        Self { boxes, groups: None }
     }
 
-    /// What intersections are divided by. The default is the smaller box's area, which lets a whole
-    /// object take in a piece of itself.
-    pub fn overlap(self, overlap: Overlap) -> Self {
-        Self { nms: self.nms.overlap(overlap) }
-    }
-
-    /// One integer for each box, such as its class. Only boxes of one group are joined.
-    pub fn groups(self, groups: &View<'a>) -> Self {
-        Self { nms: self.nms.groups(groups) }
-    }
-
-    /// What the four columns mean, in the input and in the result. The default is xyxy.
-    pub fn box_format(self, box_format: BoxFormat) -> Self {
-        Self { nms: self.nms.box_format(box_format) }
-    }
+    geometry_setters!();
+    selection_setters!();
 }
 
 impl Default for MergeOptions<'_> {
@@ -58,6 +50,7 @@ pub struct Merged<T = Tensor> {
     /// `[K]` of `i64`: the rows that [`nms`](crate::nms) keeps, best first.
     pub indices: T,
     /// `[N]` of `i64`: the position in `indices` of each box, or of the best kept box that drops it.
+    /// A box that the options leave out has -1.
     pub owners: T,
 }
 
@@ -90,18 +83,10 @@ pub fn merge_boxes(
     options: &MergeOptions<'_>,
 ) -> Result<Merged> {
     in_operator("merge_boxes", || {
-        let problem = checked(boxes, scores, options)?;
+        let (problem, specs) = checked(boxes, scores, options)?;
         // SAFETY: the tensors are cut to the elements that `solve` writes.
-        let allocate = |spec| unsafe { Tensor::uninit(spec, boxes.device()) };
-        let specs = specs(&problem);
-        let (mut hulls, mut indices, mut owners) =
-            (allocate(&specs.boxes)?, allocate(&specs.indices)?, allocate(&specs.owners)?);
-        let out = Merged {
-            boxes: &mut hulls.view_mut(),
-            indices: &mut indices.view_mut(),
-            owners: &mut owners.view_mut(),
-        };
-        let count = solve(&problem, out)?;
+        let ([hulls, indices, owners], count) =
+            unsafe { new_results(&specs, boxes.device(), |out| solve(&problem, out)) }?;
         Ok(Merged { boxes: hulls.truncated(count)?, indices: indices.truncated(count)?, owners })
     })
 }
@@ -116,16 +101,13 @@ pub fn merge_boxes_into(
     out: &mut Merged<ViewMut<'_>>,
 ) -> Result<usize> {
     in_operator("merge_boxes", || {
-        let problem = checked(boxes, scores, options)?;
-        let specs = specs(&problem);
+        let (problem, specs) = checked(boxes, scores, options)?;
         let outs = [
-            ("out.boxes", &out.boxes, &specs.boxes),
-            ("out.indices", &out.indices, &specs.indices),
-            ("out.owners", &out.owners, &specs.owners),
+            ("out.boxes", &mut out.boxes),
+            ("out.indices", &mut out.indices),
+            ("out.owners", &mut out.owners),
         ];
-        ViewMut::expect_all(outs, problem.inputs())?;
-        let Merged { boxes, indices, owners } = out;
-        solve(&problem, Merged { boxes, indices, owners })
+        solve(&problem, Output::all(outs, &specs, problem.inputs())?)
     })
 }
 
@@ -136,39 +118,45 @@ pub fn merge_boxes_spec(
     scores: Option<&View<'_>>,
     options: &MergeOptions<'_>,
 ) -> Result<Merged<TensorSpec>> {
-    in_operator("merge_boxes", || Ok(specs(&checked(boxes, scores, options)?)))
+    let (_, [boxes, indices, owners]) =
+        in_operator("merge_boxes", || checked(boxes, scores, options))?;
+    Ok(Merged { boxes, indices, owners })
 }
 
 fn checked<'a>(
     boxes: &'a View<'a>,
     scores: Option<&'a View<'a>>,
     options: &'a MergeOptions<'a>,
-) -> Result<Problem<'a>> {
-    if let Some(format) = options.nms.geometry.box_format.filter(|format| format.columns() != 4) {
+) -> Result<(Problem<'a>, [TensorSpec; 3])> {
+    let inputs = Inputs { boxes, scores, groups: options.groups.as_ref() };
+    let specs = specs(&inputs, &options.boxes)?;
+    Ok((Problem::checked(&["N"], &inputs, &options.boxes, None)?, specs))
+}
+
+fn specs<A: Shaped>(
+    inputs: &Inputs<'_, A>,
+    options: &BoxOptions,
+) -> Result<[TensorSpec<A::Length>; 3]> {
+    if let Some(format) = options.box_format.filter(|format| format.columns() != 4) {
         return Err(Error::value(format!(
             "box_format is \"{format}\", but only upright boxes can be merged"
         )));
     }
-    if !matches!(boxes.shape(), [_, 4]) {
+    let shape = inputs.boxes.shape();
+    if !matches!(shape, [_, columns] if columns.fixed() == Some(4)) {
         return Err(Error::value(format!(
-            "boxes has shape {:?}, but must be [N, 4]: only upright boxes can be merged",
-            boxes.shape()
+            "boxes has shape {shape:?}, but must be [N, 4]: only upright boxes can be merged"
         )));
     }
-    expect_share("threshold", options.nms.iou_threshold)?;
-    Problem::checked(boxes, scores, &options.nms)
+    expect_share("threshold", options.threshold)?;
+    let (geometry, _) = inputs.check(&["N"], options)?;
+    let rows = TensorSpec::new(DType::I64, &shape[..1]);
+    Ok([TensorSpec::new(geometry.working_type, &[shape[0], 4.into()]), rows.clone(), rows])
 }
 
-fn specs(problem: &Problem<'_>) -> Merged<TensorSpec> {
-    Merged {
-        boxes: TensorSpec::new(problem.geometry.working_type, &[problem.count, 4]),
-        indices: problem.spec(),
-        owners: TensorSpec::new(DType::I64, &[problem.count]),
-    }
-}
-
-/// `out` must match `specs`, on the boxes' device.
-fn solve(problem: &Problem<'_>, out: Merged<&mut ViewMut<'_>>) -> Result<usize> {
+fn solve(problem: &Problem<'_>, mut out: [Output<'_>; 3]) -> Result<usize> {
+    let [boxes, indices, owners] = out.each_mut().map(|out| &mut **out);
+    let out = Merged { boxes, indices, owners };
     if problem.count == 0 {
         return Ok(0);
     }

@@ -1,7 +1,7 @@
 //! `merge_boxes` against a plain reference, on every backend.
 
 use super::{MergeOptions, merge_boxes};
-use crate::primitives::boxes::reference::{Row, corners, upright_overlap};
+use crate::boxes::geometry::reference::{Row, corners, upright_overlap};
 use crate::testing::scenes::{self, COVERED, CROWDED, Dice, IDENTICAL, SMALL_IMAGE, Scene};
 use crate::testing::{Array, Boxes, FLOATS, Report, Strides, Style, refused, same_elements};
 use crate::{BoxFormat, DType, ErrorKind, NmsOptions, nms};
@@ -53,8 +53,10 @@ impl Case {
         report.check(format_args!("{name}: {} boxes, {style}", self.boxes.count()), |device| {
             let (boxes, scores) = (self.boxes.array.to(device), self.scores.to(device));
             let groups = self.groups.as_ref().map(|groups| groups.to(device));
-            let mut options =
-                MergeOptions::new(self.threshold).overlap(style.overlap).box_format(style.format);
+            let mut options = MergeOptions::new(self.threshold)
+                .overlap(style.overlap)
+                .box_format(style.format)
+                .legacy_plus_one(style.plus_one);
             if let Some(groups) = &groups {
                 options = options.groups(&groups.view());
             }
@@ -101,7 +103,7 @@ fn every_scene_by_either_measure() {
 fn every_format_dtype_and_layout() {
     let mut report = Report::on_every_backend();
     let styles = FLOATS.into_iter().chain([DType::U8, DType::I64]).flat_map(Style::every_format);
-    let styles = styles.filter(|style| !style.is_rotated() && !style.plus_one);
+    let styles = styles.filter(|style| !style.is_rotated());
     for (style, strides) in styles.zip(Strides::ALL.into_iter().cycle()) {
         let mut case = Case::new(SMALL_IMAGE, 100, style.ios(), 1);
         case.boxes.array = case.boxes.array.restrided(strides, 0.0);
@@ -137,6 +139,36 @@ fn an_axis_that_does_not_grow_keeps_its_numbers() {
         let found = merge_boxes(&boxes.to(device).view(), None, &options)?.boxes.to_vec()?;
         same_elements(&found, &[410.2, 216.0, 30.17, 84.0], |i| format!("column {i}"))
     });
+}
+
+#[test]
+fn sanitize_a_box_that_is_left_out_has_no_owner() {
+    let mut report = Report::on_every_backend();
+    for count in [3, 9000] {
+        // A good box, one that scores too low, a bad one, and then copies of the first.
+        let row =
+            |row| [0.0, 0.0, if row == 2 { f64::NAN } else { 9.0 + f64::from(row == 1) }, 9.0];
+        let boxes = Style::F32.boxes(&Vec::from_iter((0..count).flat_map(row))).array;
+        let scores = Array::vector(&Vec::from_iter((0..count).map(|row| f32::from(row != 1))));
+        for (threshold, owner) in [(0.5, 0.0), (2.0, -1.0)] {
+            report.check(format_args!("{count} boxes above {threshold}"), |device| {
+                let options = MergeOptions::default().score_threshold(threshold).check(false);
+                let found = merge_boxes(
+                    &boxes.to(device).view(),
+                    Some(&scores.to(device).view()),
+                    &options,
+                )?;
+                let hulls = if owner == 0.0 { &[0.0, 0.0, 9.0, 9.0][..] } else { &[] };
+                assert_eq!(Array::from(found.boxes).values(), hulls);
+                let owners = Vec::from_iter(
+                    (0..count).map(|row| if row == 1 || row == 2 { -1.0 } else { owner }),
+                );
+                same_elements(&Array::from(found.owners).values(), &owners, |i| {
+                    format!("owners[{i}]")
+                })
+            });
+        }
+    }
 }
 
 #[test]

@@ -3,17 +3,18 @@
 mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
+pub(super) mod def;
 mod plan;
 #[cfg(test)]
 mod reference;
 #[cfg(test)]
 mod tests;
 
-use super::results::{new_result, new_results};
 use crate::error::in_operator;
 use crate::primitives::order::Extreme::{self, Largest, Smallest};
+use crate::tensor::{Output, new_result, new_results};
 use crate::{Result, Tensor, TensorSpec, View, ViewMut};
-use plan::Problem;
+use plan::Searched;
 
 /// The options of [`min`], [`max`], [`argmin`] and [`argmax`]. The default is [`Self::flat`].
 #[derive(Clone, Debug, Default)]
@@ -74,7 +75,7 @@ pub fn min_into(
 
 /// The types and shapes of the results of [`min`].
 pub fn min_spec(x: &View<'_>, options: &ReduceOptions) -> Result<(TensorSpec, TensorSpec)> {
-    in_operator("min", || Ok(Problem::checked(x, options)?.specs()))
+    in_operator("min", || specs(x, options))
 }
 
 /// The largest values of `x` along an axis, and their indices, by the rules of [`min`].
@@ -102,7 +103,7 @@ pub fn max_into(
 
 /// The types and shapes of the results of [`max`].
 pub fn max_spec(x: &View<'_>, options: &ReduceOptions) -> Result<(TensorSpec, TensorSpec)> {
-    in_operator("max", || Ok(Problem::checked(x, options)?.specs()))
+    in_operator("max", || specs(x, options))
 }
 
 /// The indices of [`min`] alone.
@@ -125,7 +126,7 @@ pub fn argmin_into(x: &View<'_>, options: &ReduceOptions, out: &mut ViewMut<'_>)
 
 /// The type and shape of the result of [`argmin`].
 pub fn argmin_spec(x: &View<'_>, options: &ReduceOptions) -> Result<TensorSpec> {
-    in_operator("argmin", || Ok(Problem::checked(x, options)?.specs().1))
+    in_operator("argmin", || Ok(specs(x, options)?.1))
 }
 
 /// The indices of [`max`] alone.
@@ -148,34 +149,40 @@ pub fn argmax_into(x: &View<'_>, options: &ReduceOptions, out: &mut ViewMut<'_>)
 
 /// The type and shape of the result of [`argmax`].
 pub fn argmax_spec(x: &View<'_>, options: &ReduceOptions) -> Result<TensorSpec> {
-    in_operator("argmax", || Ok(Problem::checked(x, options)?.specs().1))
+    in_operator("argmax", || Ok(specs(x, options)?.1))
+}
+
+fn specs(x: &View<'_>, options: &ReduceOptions) -> Result<(TensorSpec, TensorSpec)> {
+    Ok(Searched::checked(x, options)?.specs(x).into())
 }
 
 fn new_pair(x: &View<'_>, options: &ReduceOptions, extreme: Extreme) -> Result<(Tensor, Tensor)> {
-    let problem = Problem::checked(x, options)?;
+    let searched = Searched::checked(x, options)?;
     // SAFETY: `solve` writes every element.
-    unsafe {
-        new_results(&problem.specs(), x.device(), |values, indices| {
-            problem.solve(extreme, Some(values), indices)
+    let (pair, ()) = unsafe {
+        new_results(&searched.specs(x), x.device(), |[values, indices]| {
+            searched.solve(x, extreme, Some(values), indices)
         })
-    }
+    }?;
+    Ok(pair.into())
 }
 
 fn fill_pair(
     x: &View<'_>,
     options: &ReduceOptions,
     extreme: Extreme,
-    (values, indices): (&mut ViewMut<'_>, &mut ViewMut<'_>),
+    out: (&mut ViewMut<'_>, &mut ViewMut<'_>),
 ) -> Result<()> {
-    let problem = Problem::checked(x, options)?;
-    ViewMut::expect_pair((Some(values), Some(indices)), &problem.specs(), [("x", x)])?;
-    problem.solve(extreme, Some(values), indices)
+    let searched = Searched::checked(x, options)?;
+    let [values, indices] = Output::pair(out, &searched.specs(x), [("x", x)])?;
+    searched.solve(x, extreme, Some(values), indices)
 }
 
 fn new_indices(x: &View<'_>, options: &ReduceOptions, extreme: Extreme) -> Result<Tensor> {
-    let problem = Problem::checked(x, options)?;
+    let searched = Searched::checked(x, options)?;
+    let [_, spec] = searched.specs(x);
     // SAFETY: `solve` writes every element.
-    unsafe { new_result(&problem.specs().1, x.device(), |out| problem.solve(extreme, None, out)) }
+    unsafe { new_result(&spec, x.device(), |out| searched.solve(x, extreme, None, out)) }
 }
 
 fn fill_indices(
@@ -184,7 +191,7 @@ fn fill_indices(
     extreme: Extreme,
     out: &mut ViewMut<'_>,
 ) -> Result<()> {
-    let problem = Problem::checked(x, options)?;
-    out.expect_output(&problem.specs().1, [("x", x)])?;
-    problem.solve(extreme, None, out)
+    let searched = Searched::checked(x, options)?;
+    let [_, spec] = searched.specs(x);
+    searched.solve(x, extreme, None, Output::one(out, &spec, [("x", x)])?)
 }

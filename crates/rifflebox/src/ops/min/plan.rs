@@ -5,12 +5,13 @@ use std::ptr::null_mut;
 
 use super::{ReduceOptions, cpu};
 use crate::primitives::order::{Extreme, Slices};
-use crate::tensor::{Axes, Axis, PerAxis, in_memory_order, resolve_axis};
-use crate::{Device, Error, Result, TensorSpec, View, ViewMut};
+use crate::tensor::{
+    Axes, Axis, Expect, Length, Output, PerAxis, Shaped, in_memory_order, resolve_axis,
+};
+use crate::{Device, Error, Result, TensorSpec, View};
 
-/// A call whose shape and type are known to be right.
-pub(super) struct Problem<'a> {
-    x: &'a View<'a>,
+/// The axes that a call searches, once its shape and type are known to be right.
+pub(super) struct Searched {
     searched: Range<usize>,
     keepdims: bool,
 }
@@ -23,18 +24,18 @@ pub(super) struct Search {
     pub(super) within: Axes<2>,
 }
 
-impl<'a> Problem<'a> {
-    pub(super) fn checked(x: &'a View<'a>, options: &ReduceOptions) -> Result<Self> {
+impl Searched {
+    pub(super) fn checked(x: &impl Shaped, options: &ReduceOptions) -> Result<Self> {
         x.expect_ordered("x")?;
         let shape = x.shape();
         let searched = match options.axis {
             Some(axis) => resolve_axis(axis, shape.len(), "x").map(|axis| axis..axis + 1)?,
             None => 0..shape.len(),
         };
-        if let Some(axis) = searched.clone().find(|&axis| shape[axis] == 0) {
+        if let Some(axis) = searched.clone().find(|&axis| shape[axis].known() == Some(0)) {
             return Err(Error::value(format!("x has shape {shape:?}, and axis {axis} is empty")));
         }
-        Ok(Self { x, searched, keepdims: options.keepdims })
+        Ok(Self { searched, keepdims: options.keepdims })
     }
 
     /// How many axes of the results stand for the searched ones.
@@ -42,27 +43,27 @@ impl<'a> Problem<'a> {
         if self.keepdims { self.searched.len() } else { 0 }
     }
 
-    pub(super) fn specs(&self) -> (TensorSpec, TensorSpec) {
-        let ones = PerAxis::from_elem(1, self.kept_dims());
-        TensorSpec::replacing(self.x, self.searched.clone(), &ones).with_indices()
+    pub(super) fn specs<A: Shaped>(&self, x: &A) -> [TensorSpec<A::Length>; 2] {
+        let ones = PerAxis::from_elem(1.into(), self.kept_dims());
+        TensorSpec::replacing(x, self.searched.clone(), &ones).with_indices()
     }
 
-    /// The outputs must match `specs`, on the device of `x` and apart from it and each other.
     pub(super) fn solve(
         &self,
+        x: &View<'_>,
         extreme: Extreme,
-        mut values: Option<&mut ViewMut<'_>>,
-        indices: &mut ViewMut<'_>,
+        mut values: Option<Output<'_>>,
+        mut indices: Output<'_>,
     ) -> Result<()> {
-        let Self { x, searched, .. } = self;
+        let searched = &self.searched;
         if x.len() == 0 {
             return Ok(());
         }
         let others = (0..searched.start).chain(searched.end..x.shape().len()).map(|axis| {
             let is_after = axis >= searched.end;
             let in_results = if is_after { axis - searched.len() + self.kept_dims() } else { axis };
-            let step = |out: &ViewMut<'_>| out.layout().step(in_results);
-            let steps = [x.step(axis), values.as_deref().map_or(0, step), step(indices)];
+            let step = |out: &Output<'_>| out.layout().step(in_results);
+            let steps = [x.step(axis), values.as_ref().map_or(0, step), step(&indices)];
             Axis { len: x.shape()[axis], steps }
         });
         let slices = Slices {

@@ -3,15 +3,17 @@
 mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
+pub(super) mod def;
 #[cfg(test)]
 pub(crate) mod reference;
 #[cfg(test)]
 pub(crate) mod tests;
 
-use super::results::new_result;
 use crate::error::in_operator;
 use crate::primitives::order::Extreme;
-use crate::tensor::{Axes, Axis, broadcast_shape, in_memory_order};
+use crate::tensor::{
+    Axes, Axis, Expect, Output, Shaped, broadcast_shape, in_memory_order, new_result,
+};
 use crate::{DType, Device, Result, Tensor, TensorSpec, View, ViewMut};
 
 /// The smaller of `a` and `b` at each place.
@@ -54,7 +56,7 @@ pub fn minimum_in_place(a: &mut ViewMut<'_>, b: &View<'_>) -> Result<()> {
 
 /// The type and shape of the result of [`minimum`].
 pub fn minimum_spec(a: &View<'_>, b: &View<'_>) -> Result<TensorSpec> {
-    in_operator("minimum", || spec(a, b))
+    in_operator("minimum", || checked(a, b))
 }
 
 /// The larger of `a` and `b` at each place, by the rules of [`minimum`].
@@ -92,7 +94,7 @@ pub fn maximum_in_place(a: &mut ViewMut<'_>, b: &View<'_>) -> Result<()> {
 
 /// The type and shape of the result of [`maximum`].
 pub fn maximum_spec(a: &View<'_>, b: &View<'_>) -> Result<TensorSpec> {
-    in_operator("maximum", || spec(a, b))
+    in_operator("maximum", || checked(a, b))
 }
 
 /// A call as a walk over its result, which is not empty.
@@ -110,30 +112,33 @@ struct Pairs {
 // SAFETY: pairs only name addresses, and following them is `unsafe`.
 unsafe impl Sync for Pairs {}
 
-fn spec(a: &View<'_>, b: &View<'_>) -> Result<TensorSpec> {
+fn checked(a: &View<'_>, b: &View<'_>) -> Result<TensorSpec> {
+    let spec = spec(a, b)?;
+    b.device().expect_same("b", "a", a.device()).map(|()| spec)
+}
+
+fn spec<A: Shaped>(a: &A, b: &A) -> Result<TensorSpec<A::Length>> {
     a.expect_ordered("a")?;
     Ok(TensorSpec::new(a.dtype(), &broadcast_shape(a, b)?))
 }
 
 fn allocating(a: &View<'_>, b: &View<'_>, extreme: Extreme) -> Result<Tensor> {
     // SAFETY: `solve` writes every element.
-    unsafe { new_result(&spec(a, b)?, a.device(), |out| solve(a, b, extreme, out)) }
+    unsafe { new_result(&checked(a, b)?, a.device(), |out| solve(a, b, extreme, out)) }
 }
 
 fn filling(a: &View<'_>, b: &View<'_>, extreme: Extreme, out: &mut ViewMut<'_>) -> Result<()> {
-    let others = [("a", a), ("b", b)].into_iter().filter(|(_, input)| !out.is_exactly(input));
-    out.expect_output(&spec(a, b)?, others)?;
-    solve(a, b, extreme, out)
+    let others = [("a", a), ("b", b)].map(|input| Some(input).filter(|_| !out.is_exactly(input.1)));
+    solve(a, b, extreme, Output::one(out, &checked(a, b)?, others.into_iter().flatten())?)
 }
 
 fn in_place(a: &mut ViewMut<'_>, b: &View<'_>, extreme: Extreme) -> Result<()> {
-    let old = a.layout().clone();
-    a.expect_output_named("a", &spec(&old, b)?, (!a.is_exactly(b)).then_some(("b", b)))?;
-    solve(&old, b, extreme, a)
+    let (old, other) = (a.layout().clone(), (!a.is_exactly(b)).then_some(("b", b)));
+    solve(&old, b, extreme, Output::checked("a", a, &checked(&old, b)?, other)?)
 }
 
-/// `out` must match `spec`, on the device of the inputs, and be each of them or apart from it.
-fn solve(a: &View<'_>, b: &View<'_>, extreme: Extreme, out: &mut ViewMut<'_>) -> Result<()> {
+/// `out` may be exactly an operand, which its checks were then not told of.
+fn solve(a: &View<'_>, b: &View<'_>, extreme: Extreme, mut out: Output<'_>) -> Result<()> {
     let (data, out) = (out.data(), out.layout());
     if out.len() == 0 {
         return Ok(());

@@ -3,6 +3,7 @@
 mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
+pub(super) mod def;
 mod options;
 mod plan;
 #[cfg(test)]
@@ -10,13 +11,12 @@ mod reference;
 #[cfg(test)]
 mod tests;
 
-pub use options::{PairwiseBackwardOptions, Ties};
+pub use options::PairwiseBackwardOptions;
 
-use super::results::new_results;
 use crate::error::in_operator;
 use crate::primitives::order::Extreme;
-use crate::tensor::broadcast_shape;
-use crate::{Error, Result, Tensor, TensorSpec, View, ViewMut};
+use crate::tensor::{Expect, Output, Shaped, broadcast_shape, can_match, new_results};
+use crate::{Error, Result, Tensor, TensorSpec, Ties, View, ViewMut};
 
 /// The gradients of [`minimum`](crate::minimum()) for `a` and for `b`, which have their shapes.
 ///
@@ -70,7 +70,7 @@ pub fn minimum_backward_spec(
     options: &PairwiseBackwardOptions,
 ) -> Result<(TensorSpec, TensorSpec)> {
     in_operator("minimum_backward", || {
-        Ok(Problem::checked(grad, a, b, Extreme::Smallest, options)?.specs)
+        Ok(Problem::checked(grad, a, b, Extreme::Smallest, options)?.specs.into())
     })
 }
 
@@ -119,20 +119,20 @@ pub fn maximum_backward_spec(
     options: &PairwiseBackwardOptions,
 ) -> Result<(TensorSpec, TensorSpec)> {
     in_operator("maximum_backward", || {
-        Ok(Problem::checked(grad, a, b, Extreme::Largest, options)?.specs)
+        Ok(Problem::checked(grad, a, b, Extreme::Largest, options)?.specs.into())
     })
 }
 
-fn specs(grad: &View<'_>, a: &View<'_>, b: &View<'_>) -> Result<(TensorSpec, TensorSpec)> {
+fn specs<A: Shaped>(grad: &A, a: &A, b: &A) -> Result<[TensorSpec<A::Length>; 2]> {
     grad.expect_floats("grad")?;
-    a.expect_like("a", "grad", grad)?;
+    a.expect_dtype_of("a", "grad", grad)?;
     let (found, needed) = (grad.shape(), broadcast_shape(a, b)?);
-    if *found != *needed {
+    if !can_match(found, &needed) {
         return Err(Error::value(format!(
             "grad has shape {found:?}, but a and b broadcast to {needed:?}"
         )));
     }
-    Ok((TensorSpec::new(a.dtype(), a.shape()), TensorSpec::new(b.dtype(), b.shape())))
+    Ok([a, b].map(|operand| TensorSpec::new(operand.dtype(), operand.shape())))
 }
 
 /// A call whose shapes, types and devices are known to be right.
@@ -140,7 +140,7 @@ struct Problem<'a> {
     grad: &'a View<'a>,
     a: &'a View<'a>,
     b: &'a View<'a>,
-    specs: (TensorSpec, TensorSpec),
+    specs: [TensorSpec; 2],
     rule: plan::Rule,
 }
 
@@ -153,7 +153,10 @@ impl<'a> Problem<'a> {
         &PairwiseBackwardOptions { ties, accumulate }: &PairwiseBackwardOptions,
     ) -> Result<Self> {
         let rule = plan::Rule { dtype: grad.dtype(), extreme, ties, accumulate };
-        Ok(Self { grad, a, b, specs: specs(grad, a, b)?, rule })
+        let specs = specs(grad, a, b)?;
+        a.device().expect_same("a", "grad", grad.device())?;
+        b.device().expect_same("b", "a", a.device())?;
+        Ok(Self { grad, a, b, specs, rule })
     }
 
     fn allocating(&self) -> Result<(Tensor, Tensor)> {
@@ -161,16 +164,14 @@ impl<'a> Problem<'a> {
             return Err(Error::nothing_to_add_to());
         }
         // SAFETY: `solve` writes every element.
-        unsafe {
-            new_results(&self.specs, self.grad.device(), |of_a, of_b| {
-                plan::solve(self, (Some(of_a), Some(of_b)))
-            })
-        }
+        let (pair, ()) = unsafe {
+            new_results(&self.specs, self.grad.device(), |out| plan::solve(self, out.map(Some)))
+        }?;
+        Ok(pair.into())
     }
 
     fn filling(&self, out: (Option<&mut ViewMut<'_>>, Option<&mut ViewMut<'_>>)) -> Result<()> {
         let inputs = [("grad", self.grad), ("a", self.a), ("b", self.b)];
-        ViewMut::expect_pair((out.0.as_deref(), out.1.as_deref()), &self.specs, inputs)?;
-        plan::solve(self, out)
+        plan::solve(self, Output::wanted(out, &self.specs, inputs)?)
     }
 }

@@ -1,19 +1,6 @@
 //! The options of `minimum_backward` and `maximum_backward`.
 
-use crate::choice::names;
-
-/// Who gets the gradient where neither operand wins: they are equal, zeros, or one is NaN.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Ties {
-    /// `"split"`: each operand gets half.
-    #[default]
-    Split,
-    /// `"second"`: `b` gets all of it.
-    Second,
-}
-
-names! { Ties, "ties", r#""split" or "second""#, Split "split", Second "second" }
+use crate::Ties;
 
 /// The options of [`minimum_backward`](crate::minimum_backward) and
 /// [`maximum_backward`](crate::maximum_backward). The default splits ties.

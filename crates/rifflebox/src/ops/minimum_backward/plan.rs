@@ -5,8 +5,8 @@ use std::ptr::null_mut;
 use super::{Problem, Ties, cpu};
 use crate::primitives::copy::fill_zeros;
 use crate::primitives::order::Extreme;
-use crate::tensor::{Axes, Axis, in_memory_order, merged};
-use crate::{DType, Device, Result, View, ViewMut};
+use crate::tensor::{Axes, Axis, Output, in_memory_order, merged};
+use crate::{DType, Device, Result, View};
 
 /// Where the step in `grad` is in an axis of a pass. Those in `a` and `b` follow it.
 pub(super) const GRAD: usize = 0;
@@ -47,11 +47,9 @@ pub(super) struct Sum {
 /// A gradient to write, and its layout.
 type Target<'v> = Option<(*mut u8, &'v View<'v>)>;
 
-/// `out` must match the specs, on the device of the inputs and apart from them.
-pub(super) fn solve(
-    problem: &Problem<'_>,
-    (of_a, of_b): (Option<&mut ViewMut<'_>>, Option<&mut ViewMut<'_>>),
-) -> Result<()> {
+pub(super) fn solve(problem: &Problem<'_>, mut out: [Option<Output<'_>>; 2]) -> Result<()> {
+    let [of_a, of_b] = &mut out;
+    let (of_a, of_b) = (of_a.as_deref_mut(), of_b.as_deref_mut());
     if problem.grad.len() == 0 {
         if !problem.rule.accumulate {
             of_a.map(fill_zeros).transpose()?;

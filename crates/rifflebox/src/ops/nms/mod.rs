@@ -1,34 +1,31 @@
 //! Non-maximum suppression: the contract and its checks.
 
-pub(super) mod cpu;
-#[cfg(feature = "cuda")]
-pub(super) mod cuda;
-mod options;
-mod problem;
+pub(super) mod def;
 #[cfg(test)]
 mod reference;
 #[cfg(test)]
 mod tests;
 
-pub use options::NmsOptions;
-pub(super) use problem::{Problem, expect_share, nan_score, rounded_score_threshold};
-
+use crate::boxes::{self, Inputs, Problem};
 use crate::error::in_operator;
-use crate::{Device, Result, Tensor, TensorSpec, View, ViewMut};
+use crate::tensor::{Output, new_results};
+use crate::{Device, NmsOptions, Result, Tensor, TensorSpec, View, ViewMut};
 
 /// Greedy non-maximum suppression. Returns the `i64` rows of the kept boxes, best first.
 ///
-/// `boxes` is `[N, 4]`, `[N, 5]` for rotated boxes or `[N, 8]` for quads, and `scores` is `[N]`;
-/// without scores the boxes count as sorted already. Each holds integers or floats. `N` is below
-/// 2^31, and no boxes give an empty result.
+/// `boxes` is `[N, 4]`, `[N, 5]` for rotated boxes or `[N, 8]` or `[N, 4, 2]` for quads, and
+/// `scores` is `[N]`; without scores the boxes count as sorted already. Each holds integers or
+/// floats. `N` is below 2^31, and no boxes give an empty result.
 ///
 /// - Boxes go by falling score, and equal scores (-0 equals +0) by lower row. Integer scores
 ///   are compared as `f64`.
 /// - A box is dropped when its [`box_iou`](crate::box_iou) with a kept box of its group is
 ///   strictly above the threshold.
 /// - A box with no positive width or height is kept and drops nobody.
-/// - A NaN score, a coordinate or area that is not finite, or a quad that crosses itself is an
-///   error whose [`position`](crate::Error::position) is the first such row.
+/// - A NaN score, a coordinate or area that is not finite, a quad that crosses itself, or a group
+///   that is not whole is an error whose [`position`](crate::Error::position) is the first such row.
+/// - It is also an error if most boxes, and at least two, have a negative width or height, or are
+///   `f32` xywh or cxcywh with a size under 16 steps of `f32` at their position.
 ///
 /// On a GPU the call waits for its stream once, to learn the length of the result.
 ///
@@ -48,10 +45,11 @@ pub fn nms(
     options: &NmsOptions<'_>,
 ) -> Result<Tensor> {
     in_operator("nms", || {
-        let problem = Problem::checked(boxes, scores, options)?;
+        let problem = checked(boxes, scores, options)?;
         // SAFETY: the tensor is cut to the elements that `solve` writes.
-        let mut kept = unsafe { Tensor::uninit(&problem.spec(), boxes.device()) }?;
-        let count = solve(&problem, &mut kept.view_mut())?;
+        let ([kept], count) = unsafe {
+            new_results(&[problem.spec()], boxes.device(), |[out]| solve(&problem, out))
+        }?;
         kept.truncated(count)
     })
 }
@@ -75,9 +73,8 @@ pub fn nms_into(
     out: &mut ViewMut<'_>,
 ) -> Result<usize> {
     in_operator("nms", || {
-        let problem = Problem::checked(boxes, scores, options)?;
-        out.expect_output(&problem.spec(), problem.inputs())?;
-        solve(&problem, out)
+        let problem = checked(boxes, scores, options)?;
+        solve(&problem, Output::one(out, &problem.spec(), problem.inputs())?)
     })
 }
 
@@ -88,17 +85,25 @@ pub fn nms_spec(
     scores: Option<&View<'_>>,
     options: &NmsOptions<'_>,
 ) -> Result<TensorSpec> {
-    in_operator("nms", || Ok(Problem::checked(boxes, scores, options)?.spec()))
+    in_operator("nms", || Ok(checked(boxes, scores, options)?.spec()))
 }
 
-/// `out` must match the problem's `spec`, on the boxes' device.
-fn solve(problem: &Problem<'_>, out: &mut ViewMut<'_>) -> Result<usize> {
+fn checked<'a>(
+    boxes: &'a View<'a>,
+    scores: Option<&'a View<'a>>,
+    options: &'a NmsOptions<'a>,
+) -> Result<Problem<'a>> {
+    let inputs = Inputs { boxes, scores, groups: options.groups.as_ref() };
+    Problem::checked(&["N"], &inputs, &options.boxes, options.max_output)
+}
+
+fn solve(problem: &Problem<'_>, mut out: Output<'_>) -> Result<usize> {
     if problem.count == 0 {
         return Ok(0);
     }
-    match problem.boxes.device() {
-        Device::Cpu => cpu::solve(problem, out),
+    problem.in_rows(|problem| match problem.boxes.device() {
+        Device::Cpu => boxes::cpu::solve(problem, &mut out),
         #[cfg(feature = "cuda")]
-        Device::Cuda(stream) => cuda::solve(problem, stream, out),
-    }
+        Device::Cuda(stream) => boxes::cuda::solve(problem, stream, &mut out),
+    })
 }

@@ -1,7 +1,7 @@
 //! Greedy NMS as the contract words it.
 
 use super::tests::Case;
-use crate::primitives::boxes::reference::{Row, generous_bounds, is_bad, upright_overlap};
+use crate::boxes::geometry::reference::{Row, generous_bounds, is_bad, upright_overlap};
 use crate::testing::{Array, Style};
 use crate::{BoxIouOptions, DType, box_iou};
 

@@ -1,8 +1,8 @@
 //! A batch on the CPU: threads take whole images, and share one only when there are too few.
 
-use super::Batch;
+use crate::boxes::Batch;
+use crate::boxes::cpu::{NANOS_PER_BOX, select};
 use crate::cpu::{with_workers, write_padded, write_rows};
-use crate::ops::nms::cpu::{NANOS_PER_BOX, select};
 use crate::{Result, ViewMut};
 
 pub(super) fn solve(
@@ -16,7 +16,11 @@ pub(super) fn solve(
         let outputs = indices.parts().zip(counts.parts()).enumerate();
         workers.try_for_each(outputs, |(image, (mut indices, mut count))| {
             let kept = batch.with_image(image, |problem| select(problem, helpers))?;
-            write_padded(&mut indices, kept.iter().map(|entrant| i64::from(entrant.position)), -1);
+            write_padded(
+                &mut indices,
+                kept.iter().map(|candidate| i64::from(candidate.position)),
+                -1,
+            );
             write_rows(&mut count, [[kept.len() as i64]]);
             Ok(())
         })

@@ -1,15 +1,16 @@
 //! NMS of a batch into results of a fixed size: the contract and its checks.
 
 mod cpu;
-#[cfg(feature = "cuda")]
-pub(super) mod cuda;
+pub(super) mod def;
 #[cfg(test)]
 mod tests;
 
-use super::nms::Problem;
-use super::results::new_results;
+use crate::boxes::{Batch, BoxOptions, Inputs, Problem};
 use crate::error::in_operator;
+use crate::tensor::{Output, Shaped, new_results};
 use crate::{DType, Device, NmsOptions, Result, Tensor, TensorSpec, View, ViewMut};
+
+const AXES: &[&str] = &["B", "N"];
 
 /// [`nms`](crate::nms) of each image of a batch. Returns `i64` indices `[B, max_output]`, padded
 /// with -1, and `i64` counts `[B]`.
@@ -36,13 +37,11 @@ pub fn nms_padded(
     options: &NmsOptions<'_>,
 ) -> Result<(Tensor, Tensor)> {
     in_operator("nms_padded", || {
-        let batch = Batch::checked(boxes, scores, options)?;
+        let batch = checked(boxes, scores, options)?;
+        let specs = specs(boxes, batch.width);
         // SAFETY: `solve` writes every element.
-        unsafe {
-            new_results(&batch.specs(), boxes.device(), |indices, counts| {
-                batch.solve(indices, counts)
-            })
-        }
+        let (pair, ()) = unsafe { new_results(&specs, boxes.device(), |out| solve(&batch, out)) }?;
+        Ok(pair.into())
     })
 }
 
@@ -54,9 +53,8 @@ pub fn nms_padded_into(
     out: (&mut ViewMut<'_>, &mut ViewMut<'_>),
 ) -> Result<()> {
     in_operator("nms_padded", || {
-        let batch = Batch::checked(boxes, scores, options)?;
-        ViewMut::expect_pair((Some(out.0), Some(out.1)), &batch.specs(), batch.stacked.inputs())?;
-        batch.solve(out.0, out.1)
+        let batch = checked(boxes, scores, options)?;
+        solve(&batch, Output::pair(out, &specs(boxes, batch.width), batch.stacked.inputs())?)
     })
 }
 
@@ -66,53 +64,41 @@ pub fn nms_padded_spec(
     scores: Option<&View<'_>>,
     options: &NmsOptions<'_>,
 ) -> Result<(TensorSpec, TensorSpec)> {
-    in_operator("nms_padded", || Ok(Batch::checked(boxes, scores, options)?.specs()))
+    in_operator("nms_padded", || Ok(specs(boxes, checked(boxes, scores, options)?.width).into()))
 }
 
-/// A call whose shapes, types, devices and options are known to be right.
-pub(super) struct Batch<'a> {
-    /// The problem of one image, but its arrays have the images' axis in front.
-    pub(super) stacked: Problem<'a>,
-    /// The length of an image's result.
-    pub(super) width: usize,
+fn checked<'a>(
+    boxes: &'a View<'a>,
+    scores: Option<&'a View<'a>>,
+    options: &'a NmsOptions<'a>,
+) -> Result<Batch<'a>> {
+    let inputs = Inputs { boxes, scores, groups: options.groups.as_ref() };
+    let unchecked = BoxOptions { check: false, ..options.boxes };
+    let stacked = Problem::checked(AXES, &inputs, &unchecked, options.max_output)?;
+    Ok(Batch { stacked, width: options.max_output.unwrap_or(stacked.count) })
 }
 
-impl<'a> Batch<'a> {
-    fn checked(
-        boxes: &'a View<'a>,
-        scores: Option<&'a View<'a>>,
-        options: &'a NmsOptions<'a>,
-    ) -> Result<Self> {
-        let stacked = Problem::checked_along(&["B", "N"], boxes, scores, options)?;
-        let width = options.max_output.unwrap_or(stacked.count);
-        Ok(Self { stacked: Problem { check: false, ..stacked }, width })
-    }
+fn specs<A: Shaped>(boxes: &A, width: A::Length) -> [TensorSpec<A::Length>; 2] {
+    let images = boxes.shape()[0];
+    [TensorSpec::new(DType::I64, &[images, width]), TensorSpec::new(DType::I64, &[images])]
+}
 
-    fn images(&self) -> usize {
-        self.stacked.boxes.shape()[0]
+fn solve(batch: &Batch<'_>, [mut indices, mut counts]: [Output<'_>; 2]) -> Result<()> {
+    if batch.images() == 0 {
+        return Ok(());
     }
-
-    fn specs(&self) -> (TensorSpec, TensorSpec) {
-        let shape = [self.images(), self.width];
-        (TensorSpec::new(DType::I64, &shape), TensorSpec::new(DType::I64, &shape[..1]))
-    }
-
-    fn with_image<T>(&self, image: usize, work: impl FnOnce(&Problem<'_>) -> T) -> T {
-        let Problem { boxes, scores, groups, .. } = self.stacked;
-        let [scores, groups] = [scores, groups].map(|array| array.map(|array| array.at(image)));
-        let (scores, groups) = (scores.as_ref(), groups.as_ref());
-        work(&Problem { boxes: &boxes.at(image), scores, groups, ..self.stacked })
-    }
-
-    /// The outputs must match `specs`, on the boxes' device.
-    fn solve(&self, indices: &mut ViewMut<'_>, counts: &mut ViewMut<'_>) -> Result<()> {
-        if self.images() == 0 {
-            return Ok(());
-        }
-        match self.stacked.boxes.device() {
-            Device::Cpu => cpu::solve(self, indices, counts),
+    batch.stacked.in_rows(|&stacked| {
+        let batch = Batch { stacked, width: batch.width };
+        match stacked.boxes.device() {
+            Device::Cpu => cpu::solve(&batch, &mut indices, &mut counts),
             #[cfg(feature = "cuda")]
-            Device::Cuda(stream) => cuda::solve(self, self.stacked.count, stream, indices, counts),
+            Device::Cuda(stream) => crate::boxes::cuda::batch::solve(
+                &batch,
+                stacked.count,
+                stream,
+                &mut indices,
+                &mut counts,
+            ),
         }
-    }
+    })
 }

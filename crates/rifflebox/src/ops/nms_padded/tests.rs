@@ -56,7 +56,8 @@ impl Case {
 
     fn options<'a>(&self, groups: Option<&View<'a>>) -> NmsOptions<'a> {
         let mut options = self.style.nms_options(NmsOptions::new(0.4));
-        (options.score_threshold, options.max_output) = (self.score_threshold, self.max_output);
+        (options.boxes.score_threshold, options.max_output) =
+            (self.score_threshold, self.max_output);
         options.groups = groups.cloned();
         options
     }

@@ -3,14 +3,16 @@
 mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
+pub(super) mod def;
 mod plan;
 #[cfg(test)]
 mod reference;
+mod repeats;
 #[cfg(test)]
 mod tests;
 
-use super::results::new_result;
 use crate::error::in_operator;
+use crate::tensor::{Expect, MAX_RANK, Output, Shaped, can_match, new_result, resolve_axis};
 use crate::{Error, Result, Tensor, TensorSpec, View, ViewMut};
 use plan::{INDICES, OUT, Placement, Problem};
 
@@ -43,8 +45,8 @@ impl SelectBackwardOptions {
         self
     }
 
-    /// With `false`, an index that is out of range places nothing instead of being an error, and a
-    /// GPU call does not wait for its stream.
+    /// With `false`, an index that is out of range places nothing instead of being an error, any
+    /// gradient of a repeated one may count, and a GPU call does not wait for its stream.
     pub fn check(mut self, check: bool) -> Self {
         self.check = check;
         self
@@ -57,7 +59,8 @@ impl SelectBackwardOptions {
 /// - `grad` holds floats, and has the shape of `indices`.
 /// - Indices are integers of any type, from `-size` to `size - 1`. The first that is not is an
 ///   error of kind [`Index`](crate::ErrorKind::Index).
-/// - If an index is repeated within a slice, which of its gradients count is unspecified.
+/// - An index that repeats within a slice is an error too, as one of its gradients would be lost.
+///   [`take_backward`](crate::take_backward()) sums them.
 /// - Every other element is +0, even beside a NaN. With no indices, all are.
 ///
 /// On a GPU the call waits for its stream once, unless [`SelectBackwardOptions::check`] is turned
@@ -84,7 +87,7 @@ pub fn select_backward(
             return Err(Error::nothing_to_add_to());
         }
         // SAFETY: `solve` writes every element.
-        unsafe { new_result(&problem.spec(), grad.device(), |out| problem.solve(out)) }
+        unsafe { new_result(&problem.spec, grad.device(), |out| problem.solve(out)) }
     })
 }
 
@@ -99,8 +102,7 @@ pub fn select_backward_into(
 ) -> Result<()> {
     in_operator("select_backward", || {
         let problem = Problem::checked(grad, indices, size, options)?;
-        out.expect_output(&problem.spec(), [("grad", grad), ("indices", indices)])?;
-        problem.solve(out)
+        problem.solve(Output::one(out, &problem.spec, [("grad", grad), ("indices", indices)])?)
     })
 }
 
@@ -112,5 +114,26 @@ pub fn select_backward_spec(
     size: usize,
     options: &SelectBackwardOptions,
 ) -> Result<TensorSpec> {
-    in_operator("select_backward", || Ok(Problem::checked(grad, indices, size, options)?.spec()))
+    in_operator("select_backward", || Ok(Problem::checked(grad, indices, size, options)?.spec))
+}
+
+/// The resolved axis and the result.
+fn spec<A: Shaped>(
+    grad: &A,
+    indices: &A,
+    size: A::Length,
+    options: &SelectBackwardOptions,
+) -> Result<(usize, TensorSpec<A::Length>)> {
+    grad.expect_floats("grad")?;
+    indices.expect_integers("indices")?;
+    let (shape, indexed) = (grad.shape(), indices.shape());
+    if !can_match(shape, indexed) {
+        return Err(Error::value(format!(
+            "indices has shape {indexed:?}, but grad has shape {shape:?}"
+        )));
+    }
+    let rank = shape.len() + usize::from(!options.keepdims);
+    Error::expect_within("the rank of the result", rank, MAX_RANK)?;
+    let axis = resolve_axis(options.axis, rank, "the result")?;
+    Ok((axis, TensorSpec::replacing(grad, axis..axis + usize::from(options.keepdims), &[size])))
 }

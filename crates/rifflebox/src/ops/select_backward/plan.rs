@@ -1,10 +1,10 @@
 //! A call as gradients to place in each slice of the result.
 
-use super::{SelectBackwardOptions, cpu};
+use super::{SelectBackwardOptions, cpu, repeats, spec};
 use crate::primitives::copy::fill_zeros;
 use crate::primitives::indices::Indices;
-use crate::tensor::{Axes, Axis, MAX_RANK, in_memory_order, resolve_axis};
-use crate::{DType, Device, Error, Result, TensorSpec, View, ViewMut};
+use crate::tensor::{Axes, Axis, Output, in_memory_order};
+use crate::{DType, Device, Result, TensorSpec, View, ViewMut};
 
 /// Where the steps of each array are in an axis.
 pub(super) const GRAD: usize = 0;
@@ -16,6 +16,7 @@ pub(super) struct Problem<'a> {
     grad: &'a View<'a>,
     indices: Indices<'a>,
     options: &'a SelectBackwardOptions,
+    pub(super) spec: TensorSpec,
 }
 
 /// A call as slices of `out`, each of which takes some gradients. Neither is empty. Steps are in
@@ -53,36 +54,24 @@ impl<'a> Problem<'a> {
         size: usize,
         options: &'a SelectBackwardOptions,
     ) -> Result<Self> {
-        grad.expect_floats("grad")?;
-        indices.expect_integers("indices")?;
+        let (axis, spec) = spec(grad, indices, size, options)?;
         indices.device().expect_same("indices", "grad", grad.device())?;
-        let (shape, indexed) = (grad.shape(), indices.shape());
-        if shape != indexed {
-            return Err(Error::value(format!(
-                "indices has shape {indexed:?}, but grad has shape {shape:?}"
-            )));
-        }
-        let rank = shape.len() + usize::from(!options.keepdims);
-        Error::expect_within([("the rank of the result", rank, MAX_RANK)])?;
-        let axis = resolve_axis(options.axis, rank, "the result")?;
-        Ok(Self { grad, indices: Indices { view: indices, size, axis }, options })
+        Ok(Self { grad, indices: Indices { view: indices, size, axis }, options, spec })
     }
 
-    pub(super) fn spec(&self) -> TensorSpec {
-        let Indices { size, axis, .. } = self.indices;
-        TensorSpec::replacing(self.grad, axis..axis + usize::from(self.options.keepdims), &[size])
-    }
-
-    /// `out` must match `spec`, on the device of the inputs and apart from them.
-    pub(super) fn solve(&self, out: &mut ViewMut<'_>) -> Result<()> {
-        let SelectBackwardOptions { accumulate, check, .. } = *self.options;
+    pub(super) fn solve(&self, mut out: Output<'_>) -> Result<()> {
+        let SelectBackwardOptions { accumulate, mut check, .. } = *self.options;
         if out.layout().len() == 0 {
             return if check { self.indices.expect_in_range() } else { Ok(()) };
         }
         if self.grad.len() == 0 {
-            return if accumulate { Ok(()) } else { fill_zeros(out) };
+            return if accumulate { Ok(()) } else { fill_zeros(&mut out) };
         }
-        let placement = self.placement(out);
+        let placement = self.placement(&mut out);
+        if check && placement.within.len > 1 {
+            repeats::expect_distinct(self.indices)?;
+            check = false;
+        }
         // SAFETY: the placement walks the elements of the views.
         unsafe {
             match self.grad.device() {
@@ -94,7 +83,7 @@ impl<'a> Problem<'a> {
     }
 
     fn placement(&self, out: &mut ViewMut<'_>) -> Placement<'a> {
-        let Self { grad, indices, options } = *self;
+        let Self { grad, indices, options, .. } = *self;
         let (data, out) = (out.data(), out.layout());
         let along = |axis: usize| {
             let own = axis - usize::from(!options.keepdims && axis > indices.axis);

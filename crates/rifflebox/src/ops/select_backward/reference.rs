@@ -28,3 +28,22 @@ pub(super) fn place(grad: &Bytes, indices: &Bytes, axis: usize, accumulate: bool
         }
     }
 }
+
+/// The position and the place of the first index that names the row of an earlier one of its slice.
+pub(super) fn first_repeat(
+    indices: &Bytes,
+    size: usize,
+    axis: usize,
+) -> Option<(usize, Vec<usize>)> {
+    let place_of = |position: usize| -> Vec<usize> {
+        let shape = &indices.shape;
+        let along =
+            |axis: usize| position / shape[axis + 1..].iter().product::<usize>() % shape[axis];
+        (0..shape.len()).map(along).collect()
+    };
+    let (mut named, step) = (std::collections::HashSet::new(), indices.slices(axis).1);
+    let slice_of = |position: usize| (position / (step * indices.shape[axis]), position % step);
+    let mut rows = rows(indices, size).enumerate();
+    let position = rows.position(|(position, row)| !named.insert((slice_of(position), row)))?;
+    Some((position, place_of(position)))
+}

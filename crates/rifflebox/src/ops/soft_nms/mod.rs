@@ -4,6 +4,7 @@ mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
 mod decay;
+pub(super) mod def;
 mod options;
 #[cfg(test)]
 mod tests;
@@ -11,8 +12,9 @@ mod tests;
 use decay::Decay;
 pub use options::{SoftMethod, SoftNmsOptions};
 
-use super::nms;
+use crate::boxes::{self, Inputs};
 use crate::error::in_operator;
+use crate::tensor::{Output, Shaped, new_results};
 use crate::{DType, Device, Error, Result, Tensor, TensorSpec, View, ViewMut};
 
 /// Soft-NMS (Bodla et al., 2017), which lowers the scores of overlapping boxes instead of dropping
@@ -24,7 +26,7 @@ use crate::{DType, Device, Error, Result, Tensor, TensorSpec, View, ViewMut};
 /// - Scores are `f32` if they came as 32-bit or narrower floats, else `f64`. Factors are worked out
 ///   in `f64`, and each product is rounded to the scores' type.
 /// - A box leaves, unpicked, once its score is not above the options' `score_threshold`.
-/// - As in [`nms`](crate::nms), bad boxes and NaN scores are errors, and no boxes give empty results.
+/// - The checks are those of [`nms`](crate::nms), and no boxes give empty results.
 ///
 /// On a GPU the call waits for its stream once, and its time grows with boxes times picks. It
 /// refuses more than 2^36 of those, which is 262,144 boxes without `max_output`.
@@ -48,9 +50,8 @@ pub fn soft_nms(
     in_operator("soft_nms", || {
         let problem = Problem::checked(boxes, scores, options)?;
         // SAFETY: the tensors are cut to the elements that `solve` writes.
-        let (mut rows, mut lowered) =
-            unsafe { Tensor::uninit_pair(&problem.specs(), boxes.device()) }?;
-        let count = problem.solve(&mut rows.view_mut(), &mut lowered.view_mut())?;
+        let ([rows, lowered], count) =
+            unsafe { new_results(&problem.specs(), boxes.device(), |out| problem.solve(out)) }?;
         Ok((rows.truncated(count)?, lowered.truncated(count)?))
     })
 }
@@ -65,8 +66,7 @@ pub fn soft_nms_into(
 ) -> Result<usize> {
     in_operator("soft_nms", || {
         let problem = Problem::checked(boxes, scores, options)?;
-        ViewMut::expect_pair((Some(out.0), Some(out.1)), &problem.specs(), problem.nms.inputs())?;
-        problem.solve(out.0, out.1)
+        problem.solve(Output::pair(out, &problem.specs(), problem.nms.inputs())?)
     })
 }
 
@@ -77,13 +77,25 @@ pub fn soft_nms_spec(
     scores: &View<'_>,
     options: &SoftNmsOptions<'_>,
 ) -> Result<(TensorSpec, TensorSpec)> {
-    in_operator("soft_nms", || Ok(Problem::checked(boxes, scores, options)?.specs()))
+    in_operator("soft_nms", || Ok(Problem::checked(boxes, scores, options)?.specs().into()))
+}
+
+fn expect_sigma(sigma: f64) -> Result<()> {
+    if sigma.is_finite() && sigma > 0.0 {
+        return Ok(());
+    }
+    Err(Error::value(format!("sigma is {sigma:?}, but must be positive and finite")))
+}
+
+fn specs<A: Shaped>(rows: TensorSpec<A::Length>, scores: &A) -> [TensorSpec<A::Length>; 2] {
+    let lowered = TensorSpec::new(scores.dtype().working_type(), rows.shape());
+    [rows, lowered]
 }
 
 /// A call whose shapes, types, devices and options are known to be right.
 struct Problem<'a> {
     /// Its threshold is the overlap above which a score changes.
-    nms: nms::Problem<'a>,
+    nms: boxes::Problem<'a>,
     scores: &'a View<'a>,
     decay: Decay,
 }
@@ -94,13 +106,10 @@ impl<'a> Problem<'a> {
         scores: &'a View<'a>,
         options: &'a SoftNmsOptions<'a>,
     ) -> Result<Self> {
-        let mut nms = nms::Problem::checked(boxes, Some(scores), &options.nms)?;
+        let inputs = Inputs { boxes, scores: Some(scores), groups: options.groups.as_ref() };
+        let mut nms = boxes::Problem::checked(&["N"], &inputs, &options.boxes, options.max_output)?;
         let SoftNmsOptions { method, sigma, .. } = *options;
-        if !(sigma.is_finite() && sigma > 0.0) {
-            return Err(Error::value(format!(
-                "sigma is {sigma:?}, but must be positive and finite"
-            )));
-        }
+        expect_sigma(sigma)?;
         let is_gaussian = method == SoftMethod::Gaussian;
         if is_gaussian {
             nms.threshold = 0.0;
@@ -109,20 +118,21 @@ impl<'a> Problem<'a> {
         Ok(Self { nms, scores, decay: Decay { sigma, is_gaussian, rounds_to_f32 } })
     }
 
-    fn specs(&self) -> (TensorSpec, TensorSpec) {
-        let dtype = self.scores.dtype().working_type();
-        (self.nms.spec(), TensorSpec::new(dtype, &[self.nms.max_output]))
+    fn specs(&self) -> [TensorSpec; 2] {
+        specs(self.nms.spec(), self.scores)
     }
 
-    /// The outputs must match `specs`, on the boxes' device.
-    fn solve(&self, rows: &mut ViewMut<'_>, scores: &mut ViewMut<'_>) -> Result<usize> {
+    fn solve(&self, [mut rows, mut scores]: [Output<'_>; 2]) -> Result<usize> {
         if self.nms.count == 0 {
             return Ok(0);
         }
-        match self.nms.boxes.device() {
-            Device::Cpu => cpu::solve(self, rows, scores),
-            #[cfg(feature = "cuda")]
-            Device::Cuda(stream) => cuda::solve(self, stream, rows, scores),
-        }
+        self.nms.in_rows(|&nms| {
+            let problem = Problem { nms, ..*self };
+            match nms.boxes.device() {
+                Device::Cpu => cpu::solve(&problem, &mut rows, &mut scores),
+                #[cfg(feature = "cuda")]
+                Device::Cuda(stream) => cuda::solve(&problem, stream, &mut rows, &mut scores),
+            }
+        })
     }
 }

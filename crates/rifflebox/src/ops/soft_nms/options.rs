@@ -1,7 +1,8 @@
 //! The options of `soft_nms`.
 
+use crate::View;
+use crate::boxes::{BoxOptions, geometry_setters, selection_setters};
 use crate::choice::names;
-use crate::{Angle, BoxFormat, NmsOptions, View};
 
 /// How a pick lowers the scores of the boxes that it overlaps.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -20,16 +21,20 @@ names! { SoftMethod, "method", r#""gaussian" or "linear""#, Gaussian "gaussian",
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct SoftNmsOptions<'a> {
-    pub(super) nms: NmsOptions<'a>,
+    pub(super) boxes: BoxOptions,
+    pub(super) groups: Option<View<'a>>,
+    pub(super) max_output: Option<usize>,
     pub(super) method: SoftMethod,
     pub(super) sigma: f64,
 }
 
 impl<'a> SoftNmsOptions<'a> {
-    /// The Gaussian method, with the defaults that each option names.
+    /// The Gaussian method, with a score threshold of 0.001. A box leaves as soon as its score is
+    /// not above that.
     pub fn new() -> Self {
-        let nms = NmsOptions::new(0.3).score_threshold(0.001);
-        Self { nms, method: SoftMethod::default(), sigma: 0.5 }
+        let boxes =
+            BoxOptions { threshold: 0.3, score_threshold: Some(0.001), ..BoxOptions::default() };
+        Self { boxes, groups: None, max_output: None, method: SoftMethod::default(), sigma: 0.5 }
     }
 
     /// How scores are lowered.
@@ -44,33 +49,15 @@ impl<'a> SoftNmsOptions<'a> {
 
     /// The threshold of the linear method, in [0, 1]. The default is 0.3.
     pub fn iou_threshold(self, iou_threshold: f64) -> Self {
-        Self { nms: NmsOptions { iou_threshold, ..self.nms }, ..self }
+        Self { boxes: BoxOptions { threshold: iou_threshold, ..self.boxes }, ..self }
     }
 
-    /// A box leaves as soon as its score is not strictly above this, rounded to the type of the
-    /// result's scores. The default is 0.001.
-    pub fn score_threshold(self, score_threshold: f64) -> Self {
-        Self { nms: self.nms.score_threshold(score_threshold), ..self }
-    }
-
-    /// One integer for each box, such as its class. Only boxes of one group lower each other.
-    pub fn groups(self, groups: &View<'a>) -> Self {
-        Self { nms: self.nms.groups(groups), ..self }
-    }
-
-    /// What the columns mean. The default goes by their number.
-    pub fn box_format(self, box_format: BoxFormat) -> Self {
-        Self { nms: self.nms.box_format(box_format), ..self }
-    }
-
-    /// The direction and unit of angles. Rotated boxes need it, and others refuse it.
-    pub fn angle(self, angle: Angle) -> Self {
-        Self { nms: self.nms.angle(angle), ..self }
-    }
+    geometry_setters!(angle);
+    selection_setters!();
 
     /// Stops after this many picks, counting across groups.
     pub fn max_output(self, max_output: usize) -> Self {
-        Self { nms: self.nms.max_output(max_output), ..self }
+        Self { max_output: Some(max_output), ..self }
     }
 }
 

@@ -80,8 +80,10 @@ impl Case {
                 .iou_threshold(IOU_THRESHOLD)
                 .score_threshold(self.score_threshold)
                 .max_output(self.max_output)
-                .box_format(self.style.format);
-            options.nms.geometry.angle = self.style.angle;
+                .box_format(self.style.format)
+                .overlap(self.style.overlap)
+                .legacy_plus_one(self.style.plus_one);
+            options.boxes.angle = self.style.angle;
             if self.groups > 1 {
                 options = options.groups(&groups.view());
             }
@@ -132,6 +134,28 @@ fn tied_negative_and_infinite_scores_within_and_across_groups() {
     }
     check_all(SMALL_IMAGE, cases.clone());
     check_all(scenes::IDENTICAL, cases);
+}
+
+#[test]
+fn either_measure_and_either_way_to_count_pixels() {
+    let styles =
+        [Style::F32.ios(), Style::F32.plus_one(), Style::F64.plus_one(), Style::ROTATED.ios()];
+    check_all(
+        CROWDED,
+        styles.into_iter().flat_map(|style| [Case { style, ..GAUSSIAN }, Case { style, ..LINEAR }]),
+    );
+}
+
+#[test]
+fn unchecked_bad_rows_are_left_out() {
+    let boxes =
+        Style::F32.boxes(&[0.0, 0.0, 9.0, f64::NAN, 0.0, 0.0, 9.0, 9.0, 0.0, 0.0, 9.0, 9.0]).array;
+    let scores = Array::vector(&[0.9, f32::NAN, 0.5]);
+    Report::on_every_backend().check("one good row", |device| {
+        let options = SoftNmsOptions::new().check(false);
+        let (rows, _) = soft_nms(&boxes.to(device).view(), &scores.to(device).view(), &options)?;
+        same_elements(&Array::from(rows).values(), &[2.0], |i| format!("rows[{i}]"))
+    });
 }
 
 #[test]

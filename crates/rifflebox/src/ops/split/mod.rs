@@ -1,16 +1,15 @@
 //! Cutting an array along an axis: the contract and its checks.
 
+pub(super) mod def;
 #[cfg(test)]
 mod reference;
 #[cfg(test)]
 mod tests;
 
-use std::fmt;
-
 use crate::cpu::vec_with_capacity;
 use crate::error::in_operator;
 use crate::primitives::pieces::{Direction, copy_pieces};
-use crate::tensor::resolve_axis;
+use crate::tensor::{Length, Output, Shaped, resolve_axis};
 use crate::{Error, Result, Tensor, TensorSpec, View, ViewMut};
 
 /// Row-major copies of the consecutive pieces of `x` that have these `sizes` along `axis`.
@@ -36,9 +35,8 @@ pub fn split(x: &View<'_>, sizes: &[usize], axis: isize) -> Result<Vec<Tensor>> 
             pieces.push(unsafe { Tensor::uninit(&spec(x, axis, size), x.device()) }?);
         }
         let mut out = vec_with_capacity(pieces.len())?;
-        out.extend(pieces.iter_mut().map(|piece| Some(piece.view_mut())));
-        solve(x, sizes, axis, &mut out)?;
-        drop(out);
+        out.extend(pieces.iter_mut().map(|piece| Some(Output::of_new(piece))));
+        solve(x, sizes, axis, out)?;
         Ok(pieces)
     })
 }
@@ -67,72 +65,45 @@ pub fn split_into(
             let (found, needed) = (out.len(), sizes.len());
             return Err(Error::value(format!("out has {found} items, but sizes has {needed}")));
         }
-        for (place, piece) in wanted(out) {
-            piece.expect_output_named(name(place), &spec(x, axis, sizes[place]), [("x", x)])?;
-        }
-        expect_apart(out)?;
+        let out = Output::list(out, |place| spec(x, axis, sizes[place]), [("x", x)])?;
         solve(x, sizes, axis, out)
     })
 }
 
 /// The type and shape of each result of [`split`].
 pub fn split_spec(x: &View<'_>, sizes: &[usize], axis: isize) -> Result<Vec<TensorSpec>> {
-    in_operator("split", || {
-        let axis = checked(x, sizes, axis)?;
-        let mut specs = vec_with_capacity(sizes.len())?;
-        specs.extend(sizes.iter().map(|&size| spec(x, axis, size)));
-        Ok(specs)
-    })
-}
-
-fn name(place: usize) -> impl fmt::Display {
-    fmt::from_fn(move |formatter| write!(formatter, "out[{place}]"))
+    in_operator("split", || specs(x, sizes, axis))
 }
 
 /// The resolved axis.
-fn checked(x: &View<'_>, sizes: &[usize], axis: isize) -> Result<usize> {
+fn checked<A: Shaped>(x: &A, sizes: &[A::Length], axis: isize) -> Result<usize> {
     let axis = resolve_axis(axis, x.shape().len(), "x")?;
-    let (sum, len) = (sizes.iter().map(|&size| size as u128).sum::<u128>(), x.shape()[axis]);
-    if sum != len as u128 {
-        return Err(Error::value(format!("sizes sum to {sum}, but axis {axis} has length {len}")));
-    }
-    Ok(axis)
+    let len = x.shape()[axis];
+    let sum = match sizes.iter().try_fold(A::Length::from(0), |sum, &size| sum.plus(size)) {
+        Some(sum) if sum.can_equal(len) => return Ok(axis),
+        Some(sum) => sum.to_string(),
+        None => {
+            sizes.iter().map(|size| size.known().unwrap_or(0) as u128).sum::<u128>().to_string()
+        }
+    };
+    Err(Error::value(format!("sizes sum to {sum}, but axis {axis} has length {len}")))
 }
 
-fn spec(x: &View<'_>, axis: usize, size: usize) -> TensorSpec {
+fn spec<A: Shaped>(x: &A, axis: usize, size: A::Length) -> TensorSpec<A::Length> {
     TensorSpec::replacing(x, axis..axis + 1, &[size])
 }
 
-fn wanted<'o, 'a>(
-    out: &'o [Option<ViewMut<'a>>],
-) -> impl Iterator<Item = (usize, &'o ViewMut<'a>)> {
-    out.iter().enumerate().filter_map(|(place, piece)| Some((place, piece.as_ref()?)))
+fn specs<A: Shaped>(x: &A, sizes: &[A::Length], axis: isize) -> Result<Vec<TensorSpec<A::Length>>> {
+    let axis = checked(x, sizes, axis)?;
+    let mut specs = vec_with_capacity(sizes.len())?;
+    specs.extend(sizes.iter().map(|&size| spec(x, axis, size)));
+    Ok(specs)
 }
 
-fn expect_apart(out: &[Option<ViewMut<'_>>]) -> Result<()> {
-    let mut ranges = vec_with_capacity(out.len())?;
-    ranges.extend(wanted(out).map(|(place, piece)| (piece.layout().addresses(), place)));
-    ranges.retain(|(range, _)| !range.is_empty());
-    ranges.sort_unstable_by_key(|(range, place)| (range.start, *place));
-    match ranges.windows(2).find(|pair| pair[1].0.start < pair[0].0.end) {
-        None => Ok(()),
-        Some(pair) => {
-            let (earlier, later) = (pair[0].1.min(pair[1].1), pair[0].1.max(pair[1].1));
-            Err(Error::value(format!("{} shares memory with {}", name(later), name(earlier))))
-        }
-    }
-}
-
-/// `out` must match the results, on the device of `x` and apart from it and from each other.
-fn solve(
-    x: &View<'_>,
-    sizes: &[usize],
-    axis: usize,
-    out: &mut [Option<ViewMut<'_>>],
-) -> Result<()> {
+fn solve(x: &View<'_>, sizes: &[usize], axis: usize, out: Vec<Option<Output<'_>>>) -> Result<()> {
     let firsts = sizes.iter().scan(0, |next, size| Some(std::mem::replace(next, *next + size)));
     let pieces =
-        firsts.zip(&*out).filter_map(|(first, piece)| Some((first, piece.as_ref()?.layout())));
+        firsts.zip(&out).filter_map(|(first, piece)| Some((first, piece.as_ref()?.layout())));
     // SAFETY: the checks have matched the pieces, which are writable, to `x`.
     unsafe { copy_pieces(Direction::Cut, x, axis, pieces) }
 }

@@ -3,44 +3,19 @@
 mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
+pub(super) mod def;
 #[cfg(test)]
 pub(super) mod reference;
 #[cfg(test)]
 pub(super) mod tests;
 
-use super::results::new_result;
 use crate::error::in_operator;
 use crate::primitives::indices::Indices;
-use crate::tensor::{Axes, Axis, MAX_RANK, in_memory_order, resolve_axis, take_run};
-use crate::{Device, Error, Result, Tensor, TensorSpec, View, ViewMut};
-
-/// The options of [`take`] and [`take_backward`](crate::take_backward). The default is axis 0.
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct TakeOptions {
-    pub(super) axis: isize,
-    pub(super) check: bool,
-}
-
-impl TakeOptions {
-    /// Indexes along `axis`. A negative one counts from the end.
-    pub fn new(axis: isize) -> Self {
-        Self { axis, check: true }
-    }
-
-    /// With `false`, an index that is out of range reads zeros or adds nothing instead of being
-    /// an error, and a GPU call does not wait for its stream.
-    pub fn check(mut self, check: bool) -> Self {
-        self.check = check;
-        self
-    }
-}
-
-impl Default for TakeOptions {
-    fn default() -> Self {
-        Self::new(0)
-    }
-}
+use crate::tensor::{
+    Axes, Axis, Expect, MAX_RANK, Output, Shaped, in_memory_order, new_result, resolve_axis,
+    take_run,
+};
+use crate::{Device, Error, Result, TakeOptions, Tensor, TensorSpec, View, ViewMut};
 
 /// The slices of `x` at `indices` along an axis, which the axes of `indices` replace.
 ///
@@ -63,7 +38,7 @@ pub fn take(x: &View<'_>, indices: &View<'_>, options: &TakeOptions) -> Result<T
     in_operator("take", || {
         let problem = Problem::checked(x, indices, options)?;
         // SAFETY: `solve` writes every element.
-        unsafe { new_result(&problem.spec(), x.device(), |out| problem.solve(out)) }
+        unsafe { new_result(&problem.spec, x.device(), |out| problem.solve(out)) }
     })
 }
 
@@ -77,14 +52,26 @@ pub fn take_into(
 ) -> Result<()> {
     in_operator("take", || {
         let problem = Problem::checked(x, indices, options)?;
-        out.expect_output(&problem.spec(), [("x", x), ("indices", indices)])?;
-        problem.solve(out)
+        problem.solve(Output::one(out, &problem.spec, [("x", x), ("indices", indices)])?)
     })
 }
 
 /// The type and shape of the result of [`take`]. Checks everything but the values of the indices.
 pub fn take_spec(x: &View<'_>, indices: &View<'_>, options: &TakeOptions) -> Result<TensorSpec> {
-    in_operator("take", || Ok(Problem::checked(x, indices, options)?.spec()))
+    in_operator("take", || Ok(Problem::checked(x, indices, options)?.spec))
+}
+
+/// The resolved axis and the result.
+fn spec<A: Shaped>(x: &A, indices: &A, axis: isize) -> Result<(usize, TensorSpec<A::Length>)> {
+    let axis = resolve_axis(axis, x.shape().len(), "x")?;
+    indices.expect_integers("indices")?;
+    let rank = x.shape().len() - 1 + indices.shape().len();
+    if rank > MAX_RANK {
+        return Err(Error::value(format!(
+            "the result has rank {rank}, which is above the limit of {MAX_RANK}"
+        )));
+    }
+    Ok((axis, TensorSpec::replacing(x, axis..axis + 1, indices.shape())))
 }
 
 /// A call whose shapes, types and devices are known to be right.
@@ -92,6 +79,7 @@ struct Problem<'a> {
     x: &'a View<'a>,
     indices: Indices<'a>,
     check: bool,
+    spec: TensorSpec,
 }
 
 /// A call as a walk over its result. At the offsets `[source, target, index]` of each step, `run`
@@ -111,30 +99,17 @@ unsafe impl Sync for Gather<'_> {}
 
 impl<'a> Problem<'a> {
     fn checked(x: &'a View<'a>, indices: &'a View<'a>, options: &TakeOptions) -> Result<Self> {
-        let axis = resolve_axis(options.axis, x.shape().len(), "x")?;
-        indices.expect_integers("indices")?;
+        let (axis, spec) = spec(x, indices, options.axis)?;
         indices.device().expect_same("indices", "x", x.device())?;
-        let rank = x.shape().len() - 1 + indices.shape().len();
-        if rank > MAX_RANK {
-            return Err(Error::value(format!(
-                "the result has rank {rank}, which is above the limit of {MAX_RANK}"
-            )));
-        }
         let indices = Indices { view: indices, size: x.shape()[axis], axis };
-        Ok(Self { x, indices, check: options.check })
+        Ok(Self { x, indices, check: options.check, spec })
     }
 
-    fn spec(&self) -> TensorSpec {
-        let Indices { view, axis, .. } = self.indices;
-        TensorSpec::replacing(self.x, axis..axis + 1, view.shape())
-    }
-
-    /// `out` must match `spec`, on the device of the inputs and apart from them.
-    fn solve(&self, out: &mut ViewMut<'_>) -> Result<()> {
+    fn solve(&self, mut out: Output<'_>) -> Result<()> {
         if out.layout().len() == 0 || out.dtype().size() == 0 {
             return if self.check { self.indices.expect_in_range() } else { Ok(()) };
         }
-        let gather = self.gather(out);
+        let gather = self.gather(&mut out);
         // SAFETY: the gather walks the elements of the views.
         unsafe {
             match self.x.device() {

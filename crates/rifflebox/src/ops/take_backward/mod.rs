@@ -3,15 +3,18 @@
 mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
+pub(super) mod def;
 #[cfg(test)]
 mod reference;
 #[cfg(test)]
 mod tests;
 
-use super::results::new_result;
 use crate::error::in_operator;
 use crate::primitives::indices::Indices;
-use crate::tensor::{Axes, Axis, in_memory_order, merged, resolve_axis};
+use crate::tensor::{
+    Axes, Axis, Expect, Length, MAX_RANK, Output, Shaped, can_match, in_memory_order, merged,
+    new_result, resolve_axis,
+};
 use crate::{DType, Device, Error, Result, TakeOptions, Tensor, TensorSpec, View, ViewMut};
 
 /// The number of terms that are added one after another. Results depend on it.
@@ -51,7 +54,7 @@ pub fn take_backward(
     in_operator("take_backward", || {
         let problem = Problem::checked(grad, indices, size, options)?;
         // SAFETY: `solve` writes every element.
-        unsafe { new_result(&problem.spec(), grad.device(), |out| problem.solve(out)) }
+        unsafe { new_result(&problem.spec, grad.device(), |out| problem.solve(out)) }
     })
 }
 
@@ -66,8 +69,7 @@ pub fn take_backward_into(
 ) -> Result<()> {
     in_operator("take_backward", || {
         let problem = Problem::checked(grad, indices, size, options)?;
-        out.expect_output(&problem.spec(), [("grad", grad), ("indices", indices)])?;
-        problem.solve(out)
+        problem.solve(Output::one(out, &problem.spec, [("grad", grad), ("indices", indices)])?)
     })
 }
 
@@ -79,7 +81,38 @@ pub fn take_backward_spec(
     size: usize,
     options: &TakeOptions,
 ) -> Result<TensorSpec> {
-    in_operator("take_backward", || Ok(Problem::checked(grad, indices, size, options)?.spec()))
+    in_operator("take_backward", || Ok(Problem::checked(grad, indices, size, options)?.spec))
+}
+
+/// The resolved axis and the result.
+fn spec<A: Shaped>(
+    grad: &A,
+    indices: &A,
+    size: A::Length,
+    axis: isize,
+) -> Result<(usize, TensorSpec<A::Length>)> {
+    grad.expect_floats("grad")?;
+    indices.expect_integers("indices")?;
+    let (shape, indexed) = (grad.shape(), indices.shape());
+    let mismatch = |place: &str| {
+        Error::value(format!(
+            "grad has shape {shape:?}, but must have the shape of indices, {indexed:?}, {place}"
+        ))
+    };
+    let rank = (shape.len() + 1).saturating_sub(indexed.len());
+    if rank == 0 {
+        return Err(mismatch("among its axes"));
+    }
+    let axis = resolve_axis(axis, rank, "the result")?;
+    let replaced = axis..axis + indexed.len();
+    if !can_match(&shape[replaced.clone()], indexed) {
+        return Err(mismatch(&format!("from axis {axis}")));
+    }
+    let count = indexed.iter().map(|len| len.known().unwrap_or(0)).fold(1, usize::saturating_mul);
+    Error::expect_within("the number of indices", count, MAX_INDICES)?;
+    Error::expect_within("size", size, MAX_SIZE)?;
+    Error::expect_within("the rank of the result", rank, MAX_RANK)?;
+    Ok((axis, TensorSpec::replacing(grad, replaced, &[size])))
 }
 
 /// A call whose shapes, types and devices are known to be right.
@@ -87,6 +120,7 @@ struct Problem<'a> {
     grad: &'a View<'a>,
     indices: Indices<'a>,
     check: bool,
+    spec: TensorSpec,
 }
 
 /// A call as sums of rows: the row of `grad` at each position is added to the row of `out` that
@@ -114,42 +148,21 @@ impl<'a> Problem<'a> {
         size: usize,
         options: &TakeOptions,
     ) -> Result<Self> {
-        grad.expect_floats("grad")?;
-        indices.expect_integers("indices")?;
+        let (axis, spec) = spec(grad, indices, size, options.axis)?;
         indices.device().expect_same("indices", "grad", grad.device())?;
-        let (shape, indexed) = (grad.shape(), indices.shape());
-        let mismatch = |place: &str| {
-            Error::value(format!(
-                "grad has shape {shape:?}, but must have the shape of indices, {indexed:?}, {place}"
-            ))
-        };
-        let rank = (shape.len() + 1).saturating_sub(indexed.len());
-        if rank == 0 {
-            return Err(mismatch("among its axes"));
-        }
-        let axis = resolve_axis(options.axis, rank, "the result")?;
-        if !shape[axis..].starts_with(indexed) {
-            return Err(mismatch(&format!("from axis {axis}")));
-        }
-        Error::expect_within([
-            ("the number of indices", indices.len(), MAX_INDICES),
-            ("size", size, MAX_SIZE),
-            ("the rank of the result", rank, crate::tensor::MAX_RANK),
-        ])?;
-        Ok(Self { grad, indices: Indices { view: indices, size, axis }, check: options.check })
+        Ok(Self {
+            grad,
+            indices: Indices { view: indices, size, axis },
+            check: options.check,
+            spec,
+        })
     }
 
-    fn spec(&self) -> TensorSpec {
-        let Indices { view, size, axis } = self.indices;
-        TensorSpec::replacing(self.grad, axis..axis + view.shape().len(), &[size])
-    }
-
-    /// `out` must match `spec`, on the device of the inputs and apart from them.
-    fn solve(&self, out: &mut ViewMut<'_>) -> Result<()> {
+    fn solve(&self, mut out: Output<'_>) -> Result<()> {
         if out.layout().len() == 0 {
             return if self.check { self.indices.expect_in_range() } else { Ok(()) };
         }
-        let sums = self.sums(out);
+        let sums = self.sums(&mut out);
         // SAFETY: the sums walk the elements of the views.
         unsafe {
             match self.grad.device() {

@@ -3,15 +3,17 @@
 mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
+pub(super) mod def;
 #[cfg(test)]
 mod reference;
 #[cfg(test)]
 mod tests;
 
-use super::results::new_results;
 use crate::error::in_operator;
 use crate::primitives::order::{Extreme, Slices};
-use crate::tensor::{Axis, in_memory_order, resolve_axis};
+use crate::tensor::{
+    Axis, Expect, Length, Output, Shaped, in_memory_order, new_results, resolve_axis,
+};
 use crate::{Device, Error, Result, Tensor, TensorSpec, View, ViewMut};
 
 /// Both devices keep positions in 32 bits, and the GPU's sort takes fewer than 2^31 items.
@@ -64,13 +66,11 @@ impl Default for TopkOptions {
 /// ```
 pub fn topk(x: &View<'_>, k: usize, options: &TopkOptions) -> Result<(Tensor, Tensor)> {
     in_operator("topk", || {
-        let problem = Problem::checked(x, k, options)?;
+        let (axis, specs) = specs(x, k, options.axis)?;
         // SAFETY: `solve` writes every element.
-        unsafe {
-            new_results(&problem.specs(), x.device(), |values, indices| {
-                problem.solve(values, indices)
-            })
-        }
+        let (pair, ()) =
+            unsafe { new_results(&specs, x.device(), |out| solve(x, axis, options.extreme, out)) }?;
+        Ok(pair.into())
     })
 }
 
@@ -83,9 +83,8 @@ pub fn topk_into(
     out: (&mut ViewMut<'_>, &mut ViewMut<'_>),
 ) -> Result<()> {
     in_operator("topk", || {
-        let problem = Problem::checked(x, k, options)?;
-        ViewMut::expect_pair((Some(out.0), Some(out.1)), &problem.specs(), [("x", x)])?;
-        problem.solve(out.0, out.1)
+        let (axis, specs) = specs(x, k, options.axis)?;
+        solve(x, axis, options.extreme, Output::pair(out, &specs, [("x", x)])?)
     })
 }
 
@@ -95,15 +94,24 @@ pub fn topk_spec(
     k: usize,
     options: &TopkOptions,
 ) -> Result<(TensorSpec, TensorSpec)> {
-    in_operator("topk", || Ok(Problem::checked(x, k, options)?.specs()))
+    in_operator("topk", || Ok(specs(x, k, options.axis)?.1.into()))
 }
 
-/// A call whose shape and type are known to be right.
-struct Problem<'a> {
-    x: &'a View<'a>,
-    axis: usize,
-    k: usize,
-    extreme: Extreme,
+/// The resolved axis and the results.
+fn specs<A: Shaped>(
+    x: &A,
+    k: A::Length,
+    axis: isize,
+) -> Result<(usize, [TensorSpec<A::Length>; 2])> {
+    x.expect_ordered("x")?;
+    let axis = resolve_axis(axis, x.shape().len(), "x")?;
+    let len = x.shape()[axis];
+    if k.known().zip(len.known()).is_some_and(|(k, len)| k > len) {
+        return Err(Error::value(format!("k is {k}, but axis {axis} has length {len}")));
+    }
+    Error::expect_within("the length of the axis", len, MAX_LEN)?;
+    Error::expect_within("k", k, MAX_K)?;
+    Ok((axis, TensorSpec::replacing(x, axis..axis + 1, &[k]).with_indices()))
 }
 
 /// A call as a ranking of each slice of `x`.
@@ -117,49 +125,32 @@ struct Ranking {
     steps: [isize; 3],
 }
 
-impl<'a> Problem<'a> {
-    fn checked(x: &'a View<'a>, k: usize, options: &TopkOptions) -> Result<Self> {
-        x.expect_ordered("x")?;
-        let axis = resolve_axis(options.axis, x.shape().len(), "x")?;
-        let len = x.shape()[axis];
-        if k > len {
-            return Err(Error::value(format!("k is {k}, but axis {axis} has length {len}")));
-        }
-        Error::expect_within([("the length of the axis", len, MAX_LEN), ("k", k, MAX_K)])?;
-        Ok(Self { x, axis, k, extreme: options.extreme })
+fn solve(x: &View<'_>, axis: usize, extreme: Extreme, out: [Output<'_>; 2]) -> Result<()> {
+    let [mut values, mut indices] = out;
+    let k = values.shape()[axis];
+    if values.layout().len() == 0 {
+        return Ok(());
     }
-
-    fn specs(&self) -> (TensorSpec, TensorSpec) {
-        TensorSpec::replacing(self.x, self.axis..self.axis + 1, &[self.k]).with_indices()
-    }
-
-    /// The outputs must match `specs`, on the device of `x` and apart from it and each other.
-    fn solve(&self, values: &mut ViewMut<'_>, indices: &mut ViewMut<'_>) -> Result<()> {
-        let Self { x, axis, k, extreme } = *self;
-        if values.layout().len() == 0 {
-            return Ok(());
-        }
-        let along = |axis| Axis {
-            len: x.shape()[axis],
-            steps: [x, values.layout(), indices.layout()].map(|array| array.step(axis)),
-        };
-        let Axis { len, steps } = along(axis);
-        let slices = Slices {
-            axes: in_memory_order((0..x.shape().len()).filter(|&n| n != axis).map(along), 0),
-            x: x.data(),
-            values: values.data(),
-            indices: indices.data(),
-            dtype: x.dtype(),
-            extreme,
-        };
-        let ranking = Ranking { slices, len, k, steps };
-        // SAFETY: the ranking walks the elements of the views.
-        unsafe {
-            match x.device() {
-                Device::Cpu => cpu::rank(&ranking),
-                #[cfg(feature = "cuda")]
-                Device::Cuda(stream) => cuda::rank(&ranking, stream),
-            }
+    let along = |axis| Axis {
+        len: x.shape()[axis],
+        steps: [x, values.layout(), indices.layout()].map(|array| array.step(axis)),
+    };
+    let Axis { len, steps } = along(axis);
+    let slices = Slices {
+        axes: in_memory_order((0..x.shape().len()).filter(|&n| n != axis).map(along), 0),
+        x: x.data(),
+        values: values.data(),
+        indices: indices.data(),
+        dtype: x.dtype(),
+        extreme,
+    };
+    let ranking = Ranking { slices, len, k, steps };
+    // SAFETY: the ranking walks the elements of the views.
+    unsafe {
+        match x.device() {
+            Device::Cpu => cpu::rank(&ranking),
+            #[cfg(feature = "cuda")]
+            Device::Cuda(stream) => cuda::rank(&ranking, stream),
         }
     }
 }

@@ -1,16 +1,17 @@
 //! Permuting the axes of an array: the contract and its checks.
 
+pub(super) mod def;
 #[cfg(test)]
 mod reference;
 #[cfg(test)]
 mod tests;
 
-use super::results::new_result;
 use crate::cpu::vec_with_capacity;
 use crate::error::in_operator;
 use crate::primitives::copy::CopyPlan;
 use crate::tensor::{
-    Axis, MAX_RANK, PerAxis, for_each_offset, merged, resolve_axis, row_major_strides,
+    Axis, MAX_RANK, Output, PerAxis, Shaped, for_each_offset, merged, new_result, resolve_axis,
+    row_major_strides,
 };
 use crate::{Error, Result, Tensor, TensorSpec, View, ViewMut};
 
@@ -32,24 +33,23 @@ use crate::{Error, Result, Tensor, TensorSpec, View, ViewMut};
 /// ```
 pub fn transpose(x: &View<'_>, axes: Option<&[isize]>) -> Result<Tensor> {
     in_operator("transpose", || {
-        let order = resolve_order(axes, x.shape().len())?;
+        let (order, spec) = checked(x, axes)?;
         // SAFETY: `solve` writes every element.
-        unsafe { new_result(&spec(x, &order), x.device(), |out| solve(x, &order, out)) }
+        unsafe { new_result(&spec, x.device(), |out| solve(x, &order, out)) }
     })
 }
 
 /// [`transpose`] into `out`, which must be as [`transpose_spec`] says.
 pub fn transpose_into(x: &View<'_>, axes: Option<&[isize]>, out: &mut ViewMut<'_>) -> Result<()> {
     in_operator("transpose", || {
-        let order = resolve_order(axes, x.shape().len())?;
-        out.expect_output(&spec(x, &order), [("x", x)])?;
-        solve(x, &order, out)
+        let (order, spec) = checked(x, axes)?;
+        solve(x, &order, Output::one(out, &spec, [("x", x)])?)
     })
 }
 
 /// The type and shape of the result of [`transpose`].
 pub fn transpose_spec(x: &View<'_>, axes: Option<&[isize]>) -> Result<TensorSpec> {
-    in_operator("transpose", || Ok(spec(x, &resolve_order(axes, x.shape().len())?)))
+    in_operator("transpose", || Ok(checked(x, axes)?.1))
 }
 
 /// [`transpose`] for a row-major array of values that must be cloned. It runs on one thread.
@@ -101,13 +101,17 @@ fn resolve_order(axes: Option<&[isize]>, rank: usize) -> Result<PerAxis<usize>> 
     }
 }
 
-fn spec(x: &View<'_>, order: &[usize]) -> TensorSpec {
+/// The order of the axes, and the result.
+fn checked<A: Shaped>(
+    x: &A,
+    axes: Option<&[isize]>,
+) -> Result<(PerAxis<usize>, TensorSpec<A::Length>)> {
+    let order = resolve_order(axes, x.shape().len())?;
     let shape: PerAxis<_> = order.iter().map(|&axis| x.shape()[axis]).collect();
-    TensorSpec::new(x.dtype(), &shape)
+    Ok((order, TensorSpec::new(x.dtype(), &shape)))
 }
 
-/// `out` must match `spec`, on the device of `x` and apart from it.
-fn solve(x: &View<'_>, order: &[usize], out: &mut ViewMut<'_>) -> Result<()> {
+fn solve(x: &View<'_>, order: &[usize], mut out: Output<'_>) -> Result<()> {
     let target = out.data();
     let axes = order.iter().enumerate().map(|(place, &axis)| Axis {
         len: x.shape()[axis],

@@ -6,8 +6,8 @@ pub(crate) mod cuda;
 
 use std::cmp::Reverse;
 
-use crate::tensor::{Axes, Axis, merged, take_run, volume};
-use crate::{Device, Result, Tensor, ViewMut};
+use crate::tensor::{Axes, Axis, Output, merged, new_result, take_run, volume};
+use crate::{Device, Result, Tensor, TensorSpec, View, ViewMut};
 
 /// Where the source's step is in an axis of a plan.
 pub(crate) const SOURCE: usize = 0;
@@ -92,4 +92,18 @@ pub(crate) fn fill_zeros(out: &mut ViewMut<'_>) -> Result<()> {
     let plan = CopyPlan::new(zero.view().data(), target, out.dtype().size(), axes);
     // SAFETY: the plan reads the new element, and writes those of the view.
     plan.map_or(Ok(()), |plan| unsafe { plan.execute(out.device()) })
+}
+
+/// A row-major copy of `x`, on its device.
+pub(crate) fn dense_copy(x: &View<'_>) -> Result<Tensor> {
+    let copy_into = |mut out: Output<'_>| {
+        let (target, out) = (out.data(), out.layout());
+        let axes = out.shape().iter().enumerate();
+        let axes = axes.map(|(axis, &len)| Axis { len, steps: [x.step(axis), out.step(axis)] });
+        let plan = CopyPlan::new(x.data(), target, x.dtype().size(), axes);
+        // SAFETY: the plan walks the elements of the two views.
+        plan.map_or(Ok(()), |plan| unsafe { plan.execute(x.device()) })
+    };
+    // SAFETY: the copy writes every element.
+    unsafe { new_result(&TensorSpec::new(x.dtype(), x.shape()), x.device(), copy_into) }
 }

@@ -3,6 +3,9 @@
 pub(crate) mod cpu;
 #[cfg(feature = "cuda")]
 pub(crate) mod cuda;
+mod options;
+
+pub use options::TakeOptions;
 
 use crate::tensor::{Axes, Axis, PerAxis, merged};
 use crate::{Device, Error, ErrorKind, Result, View};
@@ -51,14 +54,18 @@ impl Indices<'_> {
     }
 
     pub(crate) fn error(&self, BadIndex { position, value }: BadIndex) -> Error {
+        let (Self { size, axis, .. }, name) = (self, self.name_of(position));
+        let message = format!("{name} is {value}, but axis {axis} has length {size}");
+        Error::new(ErrorKind::Index, message).at(position)
+    }
+
+    /// What errors call the index at a position in row-major order.
+    pub(crate) fn name_of(&self, position: usize) -> String {
         let mut rest = position;
         let mut place: PerAxis<usize> = self.view.shape().into();
         for index in place.iter_mut().rev() {
             (*index, rest) = (rest % *index, rest / *index);
         }
-        let subscript = if place.is_empty() { String::new() } else { format!("{place:?}") };
-        let Self { size, axis, .. } = self;
-        let message = format!("indices{subscript} is {value}, but axis {axis} has length {size}");
-        Error::new(ErrorKind::Index, message).at(position)
+        if place.is_empty() { "indices".into() } else { format!("indices{place:?}") }
     }
 }

@@ -3,6 +3,9 @@
 pub(crate) mod cpu;
 #[cfg(feature = "cuda")]
 pub(crate) mod cuda;
+mod ties;
+
+pub use ties::Ties;
 
 use crate::DType;
 use crate::tensor::{Axes, volume};

@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use crate::primitives::boxes::reference::{self, Row};
+use crate::boxes::geometry::reference::{self, Row};
 use crate::testing::scenes::Scene;
 use crate::testing::{Array, Boxes, Report, Style, Verdict, same_elements};
-use crate::{BoxIouOptions, Device, Result, View, box_iou};
+use crate::{BoxFormat, BoxIouOptions, DType, Device, Result, View, box_iou};
 
 /// How far a rotated overlap may be from the exact one.
 pub(super) const TOLERANCE: f64 = 1e-6;
@@ -80,7 +80,7 @@ impl Case {
                 });
             (found, accuracy)
         } else {
-            (pairs.map(|(a, b)| reference::upright_overlap(a, b, style)).collect(), Ok(()))
+            (pairs.map(|(a, b)| upright_overlap(a, b, style)).collect(), Ok(()))
         };
         report.check(self, |device| {
             same_elements(&self.run(device)?, &expected, |index| self.describe(index))?;
@@ -98,6 +98,23 @@ impl Case {
         let (a, b) = (self.a.rows()[i], self.b.rows()[j]);
         format!("the overlap of a[{i}] {:?} and b[{j}] {:?}", &a[..columns], &b[..columns])
     }
+}
+
+/// A pair with a box that is under 16 steps of `f32` in size is worked in `f64`.
+fn upright_overlap(a: Row, b: Row, style: Style) -> f64 {
+    let is_fine = |row: Row, axis: usize| {
+        let (position, size) =
+            (row[axis].abs() as f32, row[axis + 2] as f32 + f32::from(style.plus_one));
+        size > 0.0 && position.is_normal() && size < 16.0 * (position.next_up() - position)
+    };
+    let is_widened = style.working_type() == DType::F32
+        && style.format != BoxFormat::Xyxy
+        && [a, b].into_iter().any(|row| is_fine(row, 0) || is_fine(row, 1));
+    style.round(reference::upright_overlap(
+        a,
+        b,
+        if is_widened { style.of(DType::F64) } else { style },
+    ))
 }
 
 fn judge_rotated(a: Row, b: Row, style: Style, found: f64) -> Verdict {

@@ -2,7 +2,7 @@
 
 use super::case::TOLERANCE;
 use super::{Case, check_all};
-use crate::primitives::boxes::reference::rotated_overlap;
+use crate::boxes::geometry::reference::rotated_overlap;
 use crate::testing::scenes::Dice;
 use crate::testing::{ANGLES, Rect, Report, Style, numbers, rotated_iou_cases};
 use crate::{Angle, DType};

@@ -1,9 +1,9 @@
 //! Whole scenes, in every format and at the edges of every tile.
 
 use super::{Case, check_all};
-use crate::DType;
 use crate::testing::scenes::{self, CROWDED, SMALL_IMAGE};
-use crate::testing::{FLOATS, INTEGERS, Style};
+use crate::testing::{FLOATS, INTEGERS, Report, Style, same_elements};
+use crate::{BoxFormat, DType};
 
 fn check_every_scene(styles: impl Iterator<Item = Style>) {
     let styles = styles.flat_map(|style| [style, style.ios()]);
@@ -59,4 +59,26 @@ fn aligned_pairs_that_end_around_the_edge_of_a_tile() {
     check_all(counts.into_iter().flat_map(|count| {
         Style::KERNELS.map(|style| Case::new(SMALL_IMAGE, [count; 2], style).aligned())
     }));
+}
+
+#[test]
+fn sanitize_small_f32_boxes_far_from_the_origin_overlap_as_they_do_near_it() {
+    let mut report = Report::on_every_backend();
+    for format in [BoxFormat::Xywh, BoxFormat::Cxcywh] {
+        let style = Style { format, ..Style::F32 };
+        let twins = style.boxes([[1.3e7, 4.5e6, 0.3, 0.2]; 2].as_flattened());
+        let twins = Case::matrix("twins", twins.clone(), twins);
+        report.check(&twins, |device| {
+            same_elements(&twins.run(device)?, &[1.0; 4], |i| twins.describe(i))
+        });
+        // Only some tiles of the result have such a box.
+        let boxes = |count: usize, every: usize| {
+            let row = |row: usize| {
+                [1.3e7 + (row % 5) as f64, 4.5e6, if row % every == 1 { 3.5 } else { 20.5 }, 9.0]
+            };
+            style.boxes(&Vec::from_iter((0..count).flat_map(row)))
+        };
+        Case::matrix("mixed", boxes(200, 150), boxes(600, 550)).check(&mut report);
+        Case::pairs("mixed", boxes(90, 7), boxes(90, 11)).check(&mut report);
+    }
 }

@@ -4,16 +4,18 @@ mod scan;
 mod shortlist;
 
 use std::iter::repeat;
+use std::sync::{Mutex, PoisonError};
 
 use fearless_simd::Level;
 use shortlist::{Candidate, Shortlist};
 
+use super::census::Census;
 use super::{BOX_CHANNELS, Detections, HeadLayout, Problem};
+use crate::boxes::cpu::{NANOS_PER_BOX, select};
+use crate::boxes::geometry::{Real, Upright};
 use crate::cpu::{
     self, Matrix, Workers, vec_with_capacity, with_workers, write_padded, write_rows,
 };
-use crate::ops::nms::cpu::{NANOS_PER_BOX, select};
-use crate::primitives::boxes::{Real, Upright};
 use crate::{DType, Result, View, ViewMut};
 
 /// About how many scores one thread scans in a nanosecond.
@@ -35,15 +37,19 @@ pub(super) fn solve(problem: &Problem<'_>, out: Detections<&mut ViewMut<'_>>) ->
             anchors,
             counts,
         });
-    let level = cpu::level();
+    let (level, census) = (cpu::level(), Mutex::new(Census::default()));
     with_workers(problem.images.saturating_mul(scan_nanos(problem)), |workers| {
         workers.try_for_each(outputs.enumerate(), |(image, out)| {
             let head = Matrix::new(&problem.head.at(image));
-            let is_by_channel = problem.options.layout == HeadLayout::ChannelsFirst;
+            let is_by_channel = problem.layout == HeadLayout::ChannelsFirst;
             let head = if is_by_channel { head } else { head.transposed() };
-            solve_image(problem, level, &head, out, workers.for_one_of(problem.images))
+            let found =
+                solve_image(problem, level, &head, out, workers.for_one_of(problem.images))?;
+            census.lock().unwrap_or_else(PoisonError::into_inner).join(found);
+            Result::<()>::Ok(())
         })
-    })
+    })?;
+    census.into_inner().unwrap_or_else(PoisonError::into_inner).expect_plausible(problem)
 }
 
 fn scan_nanos(problem: &Problem<'_>) -> usize {
@@ -57,8 +63,8 @@ fn solve_image<R: Real, const COLUMNS: usize>(
     head: &Matrix<'_>,
     mut out: Detections<ViewMut<'_>>,
     workers: Workers<'_>,
-) -> Result<()> {
-    let candidates = best_candidates::<R>(problem, level, head, workers)?;
+) -> Result<Census> {
+    let (candidates, census) = best_candidates::<R>(problem, level, head, workers)?;
     let count = candidates.len();
     let (mut boxes, mut scores, mut classes) =
         (vec_with_capacity(count)?, vec_with_capacity(count)?, vec_with_capacity(count)?);
@@ -78,7 +84,7 @@ fn solve_image<R: Real, const COLUMNS: usize>(
     let kept =
         select(&problem.suppression(count, arrays), workers.for_nanos(count * NANOS_PER_BOX))?;
 
-    let rows = kept.iter().map(|entrant| entrant.position as usize);
+    let rows = kept.iter().map(|candidate| candidate.position as usize);
     let final_box = |row: usize| {
         let mut numbers = boxes[row];
         // It leaves a rotated box as it is.
@@ -90,7 +96,7 @@ fn solve_image<R: Real, const COLUMNS: usize>(
     write_padded(&mut out.classes, rows.clone().map(|row| i64::from(classes[row])), -1);
     write_padded(&mut out.anchors, rows.map(|row| i64::from(candidates[row].anchor)), -1);
     write_rows(&mut out.counts, [[kept.len() as i64]]);
-    Ok(())
+    Ok(census)
 }
 
 /// At most `max_candidates`, in the order of anchor and class.
@@ -99,21 +105,25 @@ fn best_candidates<R: Real>(
     level: Level,
     head: &Matrix<'_>,
     workers: Workers<'_>,
-) -> Result<Vec<Candidate<R>>> {
+) -> Result<(Vec<Candidate<R>>, Census)> {
     let new_list =
         || Shortlist::new(problem.options.max_candidates, R::from_f64(problem.score_threshold));
     let workers = workers.for_nanos(scan_nanos(problem));
-    let mut pieces: Vec<_> =
-        workers.pieces(problem.anchors).map(|piece| (piece, new_list())).collect();
-    workers.try_for_each(pieces.iter_mut(), |(anchors, list)| {
-        scan::scan(problem, level, head, anchors.clone(), list)
+    let mut pieces: Vec<_> = workers
+        .pieces(problem.anchors)
+        .map(|piece| (piece, new_list(), Census::default()))
+        .collect();
+    workers.try_for_each(pieces.iter_mut(), |(anchors, list, census)| {
+        scan::scan(problem, level, head, anchors.clone(), list, census)
     })?;
-    let mut lists = pieces.into_iter().map(|(_, list)| list);
+    let mut census = Census::default();
+    pieces.iter().for_each(|piece| census.join(piece.2));
+    let mut lists = pieces.into_iter().map(|(_, list, _)| list);
     let mut all = lists.next().unwrap_or_else(new_list);
     for list in lists {
         for Candidate { score, anchor, class } in list.finish()? {
             all.offer(score, anchor as usize, class as usize)?;
         }
     }
-    all.finish()
+    Ok((all.finish()?, census))
 }

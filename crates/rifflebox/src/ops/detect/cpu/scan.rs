@@ -10,9 +10,10 @@ use fearless_simd::{Level, dispatch};
 
 use super::shortlist::Shortlist;
 use crate::Result;
+use crate::boxes::geometry::{Real, larger, smaller};
 use crate::cpu::{Matrix, filled_vec};
+use crate::ops::detect::census::Census;
 use crate::ops::detect::{BOX_CHANNELS, Problem};
-use crate::primitives::boxes::{Real, larger};
 
 /// The anchors of a tile. With `f32`, all that it keeps fits a first-level cache of 32 kB.
 const TILE: usize = 1024;
@@ -23,17 +24,19 @@ const CLASSES_PER_STEP: usize = 4;
 /// Fewer classes than this don't fill a vector, wherever they lie.
 const FEW_CLASSES: usize = 8;
 
-/// Offers the candidates of `anchors`. `head` has a row for each channel.
+/// Offers the candidates of `anchors`, and takes their census. `head` has a row for each channel.
 pub(super) fn scan<R: Real>(
     problem: &Problem<'_>,
     level: Level,
     head: &Matrix<'_>,
     anchors: Range<usize>,
     list: &mut Shortlist<R>,
+    census: &mut Census,
 ) -> Result<()> {
-    let by_anchor = head.transposed();
-    let mut scanner =
-        Scanner { problem, by_anchor, room: filled_vec(R::ZERO, problem.classes + 1)?, list };
+    let (by_anchor, room) = (head.transposed(), filled_vec(R::ZERO, problem.classes + 1)?);
+    let counted_above =
+        if problem.takes_census() { R::from_f64(problem.score_threshold) } else { R::INFINITY };
+    let mut scanner = Scanner { problem, by_anchor, room, list, census, counted_above };
     if !head.is_row_major() && problem.classes >= FEW_CLASSES {
         return dispatch!(level, _simd => scanner.anchor_by_anchor(anchors));
     }
@@ -54,6 +57,9 @@ struct Scanner<'a, R> {
     /// For an anchor's objectness and classes.
     room: Vec<R>,
     list: &'a mut Shortlist<R>,
+    census: &'a mut Census,
+    /// The score that brings an anchor into the census. Unlike the list's bar, it never rises.
+    counted_above: R,
 }
 
 /// Whether `score` takes the place of `best`. As in `max`, the first of equals stays and NaN wins.
@@ -67,34 +73,45 @@ impl<R: Real> Scanner<'_, R> {
     fn anchor_by_anchor(&mut self, anchors: Range<usize>) -> Result<()> {
         // `try_for_each` would not be inlined, and so miss the SIMD level.
         for anchor in anchors {
-            self.anchor(anchor)?;
+            let best = self.anchor(anchor, smaller(self.list.bar, self.counted_above))?;
+            self.count(anchor, best);
         }
         Ok(())
     }
 
     #[inline(always)]
-    fn anchor(&mut self, anchor: usize) -> Result<()> {
+    fn count(&mut self, anchor: usize, best: R) {
+        if best > self.counted_above {
+            self.census.add(best, self.by_anchor.read(anchor, 0, &mut [R::ZERO; BOX_CHANNELS]));
+        }
+    }
+
+    /// Offers the candidates of an anchor that has a score above `bar`, and returns its best score.
+    #[inline(always)]
+    fn anchor(&mut self, anchor: usize, bar: R) -> Result<R> {
         let skipped = self.problem.first_class() - BOX_CHANNELS;
         let room = &mut self.room[..skipped + self.problem.classes];
         let (objectness, classes) =
             self.by_anchor.read(anchor, BOX_CHANNELS, room).split_at(skipped);
-        let (factor, bar) = (objectness.first().copied().unwrap_or(R::ONE), self.list.bar);
+        let factor = objectness.first().copied().unwrap_or(R::ONE);
         // With no early exit, this vectorises.
         let mut passing = 0;
         for &score in classes {
             passing |= u32::from(score * factor > bar);
         }
         if passing == 0 {
-            return Ok(());
+            return Ok(R::NEG_INFINITY);
         }
         let mut scores = classes.iter().map(|&score| score * factor).enumerate();
         if self.problem.options.multi_label {
-            return scores.try_for_each(|(class, score)| self.list.offer(score, anchor, class));
+            return scores.try_fold(R::NEG_INFINITY, |best, (class, score)| {
+                self.list.offer(score, anchor, class).map(|()| larger(score, best))
+            });
         }
         let better =
             |best: (usize, R), next: (usize, R)| if beats(next.1, best.1) { next } else { best };
         let (class, score) = scores.fold((0, R::NEG_INFINITY), better);
-        self.list.offer(score, anchor, class)
+        self.list.offer(score, anchor, class).map(|()| score)
     }
 
     #[inline(always)]
@@ -128,11 +145,16 @@ impl<R: Real> Scanner<'_, R> {
             improve::<R, MULTI_LABEL>(best, best_steps, factors, rows, first as u32);
         }
 
+        let lowest_bar = smaller(self.list.bar, self.counted_above);
         for (index, anchor) in anchors.enumerate() {
-            if best[index] > self.list.bar {
+            if best[index] > lowest_bar {
+                self.count(anchor, best[index]);
+                if best[index] <= self.list.bar {
+                    continue;
+                }
                 let first = best_steps[index] as usize;
                 match MULTI_LABEL {
-                    true => self.anchor(anchor),
+                    true => self.anchor(anchor, self.list.bar).map(drop),
                     false => self.best_of_step(anchor, first, best[index], factors[index]),
                 }?;
             }

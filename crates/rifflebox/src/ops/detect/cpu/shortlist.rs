@@ -2,8 +2,8 @@
 
 use std::cmp::Ordering;
 
+use crate::boxes::geometry::Real;
 use crate::cpu::vec_with_capacity;
-use crate::primitives::boxes::Real;
 use crate::{Error, Result};
 
 /// A list may always grow this long before it is pruned.

@@ -10,6 +10,18 @@ using Real = float;
 
 constexpr u32 BOX_CHANNELS = 4;
 
+// `Census` in census.rs.
+struct Census {
+    u64 passing, odd;
+    u32 excess;  // The bits of a float that is not negative, which have its order.
+};
+
+// Zero before and after the scoring pass.
+struct Counters {
+    Census census;
+    u32 finished_blocks;
+};
+
 // `Job` in mod.rs. A "row" is what NMS takes for a box.
 struct Job {
     Stack head;  // Its matrices have a row for each channel.
@@ -26,6 +38,10 @@ struct Job {
     u32* row_classes;
     Real* row_boxes;
     const i64* chosen;  // Where in `scores` each row is from.
+
+    // Both are null without a census.
+    Counters* counters;
+    EarlyReport<Census>* report;
 
     u32 anchors, first_class, classes, angle_channel, columns, rows;
     u32 blocks_per_image;
@@ -64,7 +80,8 @@ struct Best {
     }
 };
 
-// The best of every `TEAM`th class from `member` on. With `multi_label` it stores them all.
+// The best of every `TEAM`th class from `member` on. With `multi_label` it stores them all, and
+// passes over NaN.
 template <u32 TEAM, u32 LOADS>
 DEVICE Best scan_classes(const Job& job, u32 image, u32 anchor, u32 member) {
     Real factor[1] = {1};
@@ -80,7 +97,8 @@ DEVICE Best scan_classes(const Job& job, u32 image, u32 anchor, u32 member) {
 #pragma unroll
         for (u32 i = 0; i < LOADS; ++i) {
             scores[i] *= factor[0];
-            if (scores[i] > best.score || isnan(scores[i])) best = {scores[i], class_of(i)};
+            const bool spoils = isnan(scores[i]) && !job.multi_label;
+            if (scores[i] > best.score || spoils) best = {scores[i], class_of(i)};
         }
         if (job.multi_label) {
             Real* const all = job.scores + (u64(image) * job.anchors + anchor) * job.classes;
@@ -101,13 +119,45 @@ DEVICE void store_best(const Job& job, u32 image, u32 anchor, const Best& best) 
     }
 }
 
+// Every thread of the grid calls this, with the best score of its anchor, or -∞ if it has none. The
+// last block tells the host, which goes on while the later kernels run.
+DEVICE void take_census(const Job& job, u32 image, u32 anchor, Real score) {
+    if (job.counters == nullptr) return;
+    Census& census = job.counters->census;
+    const bool passes = score > Real(job.score_threshold);
+    bool is_odd = false;
+    if (passes) {
+        Real box[BOX_CHANNELS];
+        job.load(box, image, anchor, [](u32 i) { return i; });
+        const bool is_at_origin = fabs(box[0]) <= 2 && fabs(box[1]) <= 2;
+        is_odd = box[2] < 0 || box[3] < 0 ||
+                 (is_at_origin && (box[2] > Real(1.5) || box[3] > Real(1.5)));
+        if (double(score) > 1.001) atomicMax(&census.excess, __float_as_uint(float(score)));
+    }
+    const u64 passing = __syncthreads_count(passes), odd = __syncthreads_count(is_odd);
+    if (threadIdx.x != 0) return;
+    if (passing > 0) {
+        atomicAdd(&census.passing, passing);
+        if (odd > 0) atomicAdd(&census.odd, odd);
+        __threadfence();
+    }
+    if (atomicInc(&job.counters->finished_blocks, gridDim.x - 1) != gridDim.x - 1) return;
+    __threadfence();
+    job.report->publish({atomicExch(&census.passing, 0), atomicExch(&census.odd, 0),
+                         atomicExch(&census.excess, 0)});
+}
+
 // Where anchors are neighbours in memory, a thread takes one and a warp reads whole lines.
 KERNEL(THREADS, 8) score_side_by_side(PARAMETER Job job) {
     wait_for_earlier_work();
     const u32 image = blockIdx.x / job.blocks_per_image;
     const u32 anchor = blockIdx.x % job.blocks_per_image * THREADS + threadIdx.x;
-    if (anchor >= job.anchors) return;
-    store_best(job, image, anchor, scan_classes<1, 16>(job, image, anchor, 0));
+    Best best;
+    if (anchor < job.anchors) {
+        best = scan_classes<1, 16>(job, image, anchor, 0);
+        store_best(job, image, anchor, best);
+    }
+    take_census(job, image, anchor, best.score);
 }
 
 // Where classes are, a team of lanes takes an anchor.
@@ -124,6 +174,7 @@ KERNEL(THREADS, 8) score_in_teams(PARAMETER Job job) {
                    __shfl_xor_sync(ALL_LANES, best.label, distance)});
     }
     if (member == 0 && anchor < job.anchors) store_best(job, image, anchor, best);
+    take_census(job, image, anchor, member == 0 ? best.score : -infinity());
 }
 
 DEVICE u64 thread_index() {

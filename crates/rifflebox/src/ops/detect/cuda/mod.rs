@@ -3,12 +3,15 @@
 
 use std::ffi::CStr;
 
+use super::census::Census;
 use super::{BOX_CHANNELS, Detections, HeadLayout, Problem};
+use crate::boxes::Batch;
+use crate::boxes::cuda::batch as padded;
+use crate::boxes::geometry::MAX_BOXES;
 use crate::cuda::{
-    Carver, DeviceBuffer, DevicePointer, PRELUDE, Program, STACK, StackArgument, Stream, source,
+    Carver, DeviceBuffer, DevicePointer, PRELUDE, Program, Queue, STACK, StackArgument, Stream,
+    source,
 };
-use crate::ops::nms_padded::{Batch, cuda as padded};
-use crate::primitives::boxes::MAX_BOXES;
 use crate::tensor::row_major_strides;
 use crate::{DType, Device, Error, Result, TopkOptions, View, ViewMut, topk_into};
 
@@ -16,6 +19,9 @@ const THREADS: u32 = 128;
 
 /// Eight lanes read one sector of `f32` scores.
 const LANES_PER_ANCHOR: u32 = 8;
+
+/// The size of `Counters`.
+const COUNTER_BYTES: usize = 32;
 
 const fn program(constants: &'static [(&'static str, u32)]) -> Program {
     Program { main: source!("kernels.cu"), headers: &[&[PRELUDE, STACK]], constants }
@@ -36,6 +42,8 @@ struct Job {
     images: u64,
     max_output: u64,
     scratch: Scratch,
+    counters: DevicePointer,
+    report: DevicePointer,
     anchors: u32,
     first_class: u32,
     classes: u32,
@@ -76,7 +84,7 @@ impl Plan {
         let limit = options.max_candidates.min(scores);
         let needs_topk = options.multi_label || !padded::fits_one_launch(scores, limit);
         let [outer, inner] = [1, 2].map(|axis| head.step(axis).unsigned_abs());
-        let are_classes_neighbours = match options.layout {
+        let are_classes_neighbours = match problem.layout {
             HeadLayout::ChannelsFirst => outer < inner,
             HeadLayout::ChannelsLast => inner < outer,
         };
@@ -112,13 +120,35 @@ pub(super) fn solve(
     stream: &Stream,
     out: Detections<&mut ViewMut<'_>>,
 ) -> Result<()> {
+    Error::expect_within("on a GPU, max_output", problem.options.max_output, MAX_BOXES)?;
+    let queue = stream.queue()?;
+    if !problem.takes_census() || queue.is_capturing()? {
+        return enqueue(problem, stream, &queue, [DevicePointer::default(); 2], out);
+    }
+    let (_buffer, counters) = queue.counters(stream, COUNTER_BYTES)?;
+    // SAFETY: the scoring pass runs, and its last block publishes a `Census` and writes no more.
+    let census: Census = unsafe {
+        queue.wait_for_early_report(|report| {
+            enqueue(problem, stream, &queue, [counters, report], out)
+        })
+    }?;
+    census.expect_plausible(problem)
+}
+
+/// Without a census, `counters` and `report` are null.
+fn enqueue(
+    problem: &Problem<'_>,
+    stream: &Stream,
+    queue: &Queue,
+    [counters, report]: [DevicePointer; 2],
+    out: Detections<&mut ViewMut<'_>>,
+) -> Result<()> {
     let Problem { head, options, images, geometry, .. } = *problem;
-    Error::expect_within([("on a GPU, max_output", options.max_output, MAX_BOXES)])?;
-    let (plan, queue) = (Plan::new(problem), stream.queue()?);
+    let plan = Plan::new(problem);
     let (_buffer, scratch) = DeviceBuffer::carved(stream, |carver| plan.carve(problem, carver))?;
     let (real, columns) = (geometry.working_type, geometry.format.columns());
     let job = Job {
-        head: match options.layout {
+        head: match problem.layout {
             HeadLayout::ChannelsFirst => StackArgument::input(head),
             HeadLayout::ChannelsLast => StackArgument::input(head).transposed(),
         },
@@ -132,6 +162,8 @@ pub(super) fn solve(
         images: images as u64,
         max_output: options.max_output as u64,
         scratch,
+        counters,
+        report,
         anchors: problem.anchors as u32,
         first_class: problem.first_class() as u32,
         classes: problem.classes as u32,
@@ -144,7 +176,7 @@ pub(super) fn solve(
     let program = &PROGRAMS[usize::from(real == DType::F64)];
     queue.compile_ahead(program, &[c"emit"]);
     if plan.limit > 0 && padded::fits_one_launch(plan.rows, plan.limit) {
-        padded::compile_ahead(&geometry, &queue);
+        padded::compile_ahead(&geometry, queue);
     }
     let launch = |name: &'static CStr, blocks: usize| match blocks {
         0 => Ok(()),

@@ -2,13 +2,15 @@
 
 mod owners;
 
+use owners::LEFT_OUT;
+
 use super::Merged;
+use crate::boxes::Problem;
+use crate::boxes::cpu::{NANOS_PER_BOX, Scene, select_among};
+use crate::boxes::geometry::{Real, Upright, larger, smaller};
 use crate::cpu::{
     Workers, filled_vec, for_each_batch, vec_with_capacity, with_workers, write_rows,
 };
-use crate::ops::nms::Problem;
-use crate::ops::nms::cpu::{Candidates, NANOS_PER_BOX, select_among};
-use crate::primitives::boxes::{Real, Upright, larger, smaller};
 use crate::{BoxFormat, DType, Result, ViewMut};
 
 pub(super) fn solve(problem: &Problem<'_>, out: Merged<&mut ViewMut<'_>>) -> Result<usize> {
@@ -23,22 +25,23 @@ fn solve_as<R: Real>(
     out: Merged<&mut ViewMut<'_>>,
     workers: Workers<'_>,
 ) -> Result<usize> {
-    let (candidates, entrants) = Candidates::<Upright<R>>::read(problem, workers)?;
-    let kept = select_among(problem, &candidates, entrants, workers)?;
-    let owners = owners::find(problem, &candidates, &kept, workers)?;
+    let (scene, candidates) = Scene::<Upright<R>>::read(problem, workers)?;
+    let unclaimed = owners::unclaimed(problem, &candidates)?;
+    let kept = select_among(problem, &scene, candidates, workers)?;
+    let owners = owners::find(problem, &scene, &kept, unclaimed, workers)?;
 
     let mut hulls = vec_with_capacity(kept.len())?;
-    hulls.extend(kept.iter().map(|entrant| *candidates.shape(entrant.position)));
-    for (row, &owner) in (0..).zip(&owners) {
-        let (hull, member) = (&mut hulls[owner as usize], candidates.shape(row));
+    hulls.extend(kept.iter().map(|candidate| *scene.shape(candidate.position)));
+    for (row, &owner) in (0..).zip(&owners).filter(|(_, owner)| **owner != LEFT_OUT) {
+        let (hull, member) = (&mut hulls[owner as usize], scene.shape(row));
         (hull.x1, hull.y1) = (smaller(hull.x1, member.x1), smaller(hull.y1, member.y1));
         (hull.x2, hull.y2) = (larger(hull.x2, member.x2), larger(hull.y2, member.y2));
     }
     let mut boxes = filled_vec([R::ZERO; 4], kept.len())?;
     for_each_batch::<R, 4, _>(problem.boxes, 0..problem.count, |first, batch| {
         for ((row, &numbers), &owner) in (first as u32..).zip(&*batch).zip(&owners[first..]) {
-            if kept[owner as usize].position == row {
-                let (hull, own) = (&hulls[owner as usize], candidates.shape(row));
+            if kept.get(owner as usize).is_some_and(|kept| kept.position == row) {
+                let (hull, own) = (&hulls[owner as usize], scene.shape(row));
                 boxes[owner as usize] = grown(numbers, own, hull, problem.geometry.format);
             }
         }
@@ -46,8 +49,8 @@ fn solve_as<R: Real>(
     })?;
 
     write_rows(out.boxes, boxes);
-    write_rows(out.indices, kept.iter().map(|entrant| [i64::from(entrant.position)]));
-    write_rows(out.owners, owners.iter().map(|&owner| [i64::from(owner)]));
+    write_rows(out.indices, kept.iter().map(|candidate| [i64::from(candidate.position)]));
+    write_rows(out.owners, owners.iter().map(|&owner| [i64::from(owner.cast_signed())]));
     Ok(kept.len())
 }
 

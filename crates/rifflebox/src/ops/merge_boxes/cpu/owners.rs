@@ -11,39 +11,49 @@ use std::sync::atomic::Ordering::Relaxed;
 use fearless_simd::{Simd, dispatch};
 
 use crate::Result;
+use crate::boxes::Problem;
+use crate::boxes::cpu::{Candidate, Frontier, Groups, NANOS_PER_BOX, Scene, Tree};
+use crate::boxes::geometry::Shape;
+use crate::boxes::geometry::screen::{LANES, Outline, set_lanes};
 use crate::cpu::{Workers, filled_vec, vec_with_capacity};
-use crate::ops::nms::Problem;
-use crate::ops::nms::cpu::{Candidates, Entrant, Frontier, Groups, NANOS_PER_BOX, Tree};
-use crate::primitives::boxes::Shape;
-use crate::primitives::boxes::screen::{LANES, Outline, set_lanes};
 use crate::primitives::sort::cpu::Keyed;
 
-const UNOWNED: u32 = u32::MAX;
+/// The owner of a box that takes no part. As a signed number it is -1.
+pub(super) const LEFT_OUT: u32 = u32::MAX;
 
-/// By row, the position in `kept` of each box's owner.
+const UNOWNED: u32 = u32::MAX - 1;
+
+/// By row, the owners before any is found.
+pub(super) fn unclaimed(problem: &Problem<'_>, candidates: &[Candidate]) -> Result<Vec<u32>> {
+    let mut owners = filled_vec(LEFT_OUT, problem.count)?;
+    candidates.iter().for_each(|candidate| owners[candidate.position as usize] = UNOWNED);
+    Ok(owners)
+}
+
+/// Fills in the [`unclaimed`] owners with their positions in `kept`.
 pub(super) fn find<B: Shape>(
     problem: &Problem<'_>,
-    candidates: &Candidates<B>,
-    kept: &[Entrant],
+    scene: &Scene<B>,
+    kept: &[Candidate],
+    mut owners: Vec<u32>,
     workers: Workers<'_>,
 ) -> Result<Vec<u32>> {
-    let mut owners = filled_vec(UNOWNED, problem.count)?;
     // Here a box's key is its own position in `kept`.
-    let mut entrants = vec_with_capacity(problem.count)?;
-    for (key, entrant) in (0..).zip(kept) {
-        owners[entrant.position as usize] = key;
-        entrants.push(Keyed { key, position: entrant.position });
+    let mut candidates = vec_with_capacity(problem.count)?;
+    for (key, candidate) in (0..).zip(kept) {
+        owners[candidate.position as usize] = key;
+        candidates.push(Keyed { key, position: candidate.position });
     }
     let all = (0..).zip(&owners).map(|(position, &key)| Keyed { key, position });
-    entrants.extend(all.filter(|entrant| entrant.key == UNOWNED));
+    candidates.extend(all.filter(|candidate| candidate.key == UNOWNED));
 
     let owners: Vec<AtomicU32> = owners.into_iter().map(AtomicU32::new).collect();
-    let groups = Groups::sort(&mut entrants, problem.groups, workers)?;
-    groups.try_for_each(&mut entrants, workers, |_, group, workers| {
+    let groups = Groups::sort(&mut candidates, problem.groups, workers)?;
+    groups.try_for_each(&mut candidates, workers, |_, group, workers| {
         let (kept, dropped) =
-            group.split_at(group.partition_point(|entrant| entrant.key != UNOWNED));
+            group.split_at(group.partition_point(|candidate| candidate.key != UNOWNED));
         if kept.len() > 1 && !dropped.is_empty() {
-            return claim_all(candidates, kept, dropped, &owners, workers);
+            return claim_all(scene, kept, dropped, &owners, workers);
         }
         dropped
             .iter()
@@ -54,27 +64,27 @@ pub(super) fn find<B: Shape>(
 }
 
 fn claim_all<B: Shape>(
-    candidates: &Candidates<B>,
-    kept: &[Entrant],
-    dropped: &[Entrant],
+    scene: &Scene<B>,
+    kept: &[Candidate],
+    dropped: &[Candidate],
     owners: &[AtomicU32],
     workers: Workers<'_>,
 ) -> Result<()> {
     let workers = workers.for_nanos(dropped.len() * NANOS_PER_BOX);
-    let tree = Tree::new(candidates, dropped, workers)?;
+    let tree = Tree::new(scene, dropped, workers)?;
     let mut claimants = vec_with_capacity(kept.len())?;
-    claimants.extend(kept.iter().map(|&entrant| (entrant, candidates.outline(entrant.position))));
+    claimants.extend(kept.iter().map(|&candidate| (candidate, scene.outline(candidate.position))));
     let mut unclaimed = vec_with_capacity(tree.leaves.len())?;
     unclaimed.extend(dropped.chunks(LANES).map(|lanes| u16::MAX >> (LANES - lanes.len())));
 
     let share = unclaimed.len().div_ceil(workers.count());
     workers.for_each(unclaimed.chunks_mut(share).enumerate(), |(index, unclaimed)| {
         let leaves = index * share..index * share + unclaimed.len();
-        let mut territory = Territory { candidates, tree: &tree, owners, leaves, unclaimed };
+        let mut own_share = Share { scene, tree: &tree, owners, leaves, unclaimed };
         let mut frontier = Frontier::default();
-        dispatch!(candidates.level, simd => {
+        dispatch!(scene.level, simd => {
             for (claimant, outline) in &claimants {
-                territory.claim(simd, *claimant, outline, &mut frontier);
+                own_share.claim(simd, *claimant, outline, &mut frontier);
             }
         });
     });
@@ -82,8 +92,8 @@ fn claim_all<B: Shape>(
 }
 
 /// The leaves that one thread looks after.
-struct Territory<'a, B> {
-    candidates: &'a Candidates<B>,
+struct Share<'a, B> {
+    scene: &'a Scene<B>,
     tree: &'a Tree,
     owners: &'a [AtomicU32],
     leaves: Range<usize>,
@@ -91,21 +101,21 @@ struct Territory<'a, B> {
     unclaimed: &'a mut [u16],
 }
 
-impl<B: Shape> Territory<'_, B> {
+impl<B: Shape> Share<'_, B> {
     #[inline(always)]
     fn claim<S: Simd>(
         &mut self,
         simd: S,
-        claimant: Entrant,
+        claimant: Candidate,
         outline: &Outline,
         frontier: &mut Frontier,
     ) {
-        let Self { candidates, tree, owners, ref leaves, ref mut unclaimed } = *self;
+        let Self { scene, tree, owners, ref leaves, ref mut unclaimed } = *self;
         let is_ours = |part: Range<usize>| part.start < leaves.end && leaves.start < part.end;
-        let found = tree.search_where(simd, &candidates.screen.probe(outline), frontier, is_ours);
+        let found = tree.search_where(simd, &scene.screen.probe(outline), frontier, is_ours);
         let blocks =
             found.iter().map(|&leaf| (leaf as usize, &tree.leaves[leaf as usize].outlines));
-        candidates.find_suspects(
+        scene.find_suspects(
             simd,
             outline,
             blocks,
@@ -114,7 +124,7 @@ impl<B: Shape> Territory<'_, B> {
                 let unclaimed = &mut unclaimed[leaf - leaves.start];
                 for lane in set_lanes(suspects & u32::from(*unclaimed)) {
                     let row = tree.leaves[leaf].rows[lane];
-                    if candidates.confirms(claimant.position, row) {
+                    if scene.confirms(claimant.position, row) {
                         owners[row as usize].store(claimant.key, Relaxed);
                         *unclaimed &= !(1 << lane);
                     }

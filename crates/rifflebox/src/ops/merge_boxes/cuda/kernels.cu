@@ -91,8 +91,10 @@ DEVICE void join(const MergeJob& merge) {
     if (rank >= job.count || job.states[rank] == KEPT) return;
     const u32 owner = best_dropper<Search>(job, rank, Finds(slots[warp()]));
     if (lane() != 0) return;
-    const i64 place = merge.owners.at<i64>(job.rows[owner]);
+    // A box that was left out has an empty shape, so nothing drops it.
+    const i64 place = owner == rank ? -1 : merge.owners.at<i64>(job.rows[owner]);
     merge.owners.at<i64>(job.rows[rank]) = place;
+    if (place < 0) return;
 
     // In a crowd, most boxes lie inside the hull so far and need no atomic. A stale one is smaller.
     Hull& hull = merge.hulls[place];

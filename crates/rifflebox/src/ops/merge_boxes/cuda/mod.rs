@@ -1,11 +1,11 @@
 //! The launches of `kernels.cu`.
 
 use super::Merged;
+use crate::boxes::Problem;
+use crate::boxes::cuda::job::{Job, nms_programs};
+use crate::boxes::cuda::{has_tree, select};
+use crate::boxes::geometry::cuda::ShapePrograms;
 use crate::cuda::{ArrayArgument, DeviceBuffer, DevicePointer, Stream, WARP, source};
-use crate::ops::nms::Problem;
-use crate::ops::nms::cuda::job::{Job, nms_programs};
-use crate::ops::nms::cuda::{has_tree, select};
-use crate::primitives::boxes::cuda::ShapePrograms;
 use crate::{Result, ViewMut};
 
 const THREADS: u32 = 256;
@@ -44,9 +44,9 @@ pub(super) fn solve(
         kept: kept as u32,
     };
     for (name, threads) in [(c"seat", kept), (join, problem.count * WARP), (c"write_hulls", kept)] {
-        let blocks = threads.div_ceil(THREADS as usize);
-        // SAFETY: NMS has succeeded with no limit and no bad box, so every box is kept or has a kept
-        // dropper. Its scratch is still there, and each kept box has a hull.
+        let blocks = threads.div_ceil(THREADS as usize).max(1);
+        // SAFETY: NMS has succeeded with no limit, so every box is decided. Its scratch is still
+        // there, and each kept box has a hull.
         unsafe { queue.launch_row(program, name, blocks, THREADS, &job) }?;
     }
     Ok(kept)

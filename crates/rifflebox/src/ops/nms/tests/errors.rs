@@ -52,7 +52,6 @@ fn wrong_scores_groups_and_thresholds() {
         (scored(Some(zeros(F32, &[3, 1]))), Value, "scores has shape [3, 1], but must be [3]"),
         (scored(Some(zeros(Bool, &[3]))), Type, "scores is bool"),
         (good.grouped(zeros(I64, &[4])), Value, "groups has shape [4], but must be [3]"),
-        (good.grouped(zeros(F32, &[3])), Type, "groups is float32, but must hold integers"),
         (floored(f64::NAN, good.clone()), Value, "score_threshold is NaN"),
         (floored(0.5, scored(None)), Value, "score_threshold is given, but there are no scores"),
     ];

@@ -6,8 +6,8 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex};
 
 use super::{Case, FEW, MANY};
+use crate::boxes::cuda::{SWITCH_SIZES, pivot_rows};
 use crate::cuda::{Allocator, Stream};
-use crate::ops::nms::cuda::{SWITCH_SIZES, pivot_rows};
 use crate::ops::nms::reference;
 use crate::testing::scenes::{
     self, APART, COVERED, CROWDED, DENORMAL_AREAS, MIXED_SCALES, NEAR_OVERFLOW, SPARSE, STRETCHED,

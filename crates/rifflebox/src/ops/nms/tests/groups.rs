@@ -1,9 +1,10 @@
 //! Only boxes of one group drop each other.
 
 use super::{Case, FEW, MANY, check_all};
+use crate::ops::nms::reference;
 use crate::testing::scenes::{CROWDED, FAR_OFF, IDENTICAL, OUTLIERS, SMALL_IMAGE};
-use crate::testing::{Array, INTEGERS, Report, Style};
-use crate::{DType, Element};
+use crate::testing::{Array, FLOATS, INTEGERS, Report, Style, refused};
+use crate::{DType, Element, ErrorKind};
 
 #[test]
 fn from_one_class_to_a_thousand() {
@@ -44,6 +45,38 @@ fn groups_of_every_integer_type() {
     let case = Case::new(CROWDED, FEW, Style::F32);
     let ids = case.one_per_box(0, |dice| dice.pick(&[-1e30, -1.0, 0.0, 1.0, 256.0, 65536.0, 1e30]));
     check_all(INTEGERS.map(|dtype| case.grouped(Array::cast(dtype, &ids, &[FEW]))));
+}
+
+#[test]
+fn groups_of_whole_floats_and_of_bools() {
+    let mut report = Report::on_every_backend();
+    for count in [FEW, 2 * MANY] {
+        let case = Case::new(CROWDED, count, Style::F32);
+        let ids = case.one_per_box(0, |dice| dice.pick(&[-1.0, -0.0, 0.0, 1.0, 256.0]));
+        let expected = reference::nms(&case.grouped(Array::cast(DType::I32, &ids, &[count])));
+        for dtype in FLOATS {
+            case.grouped(Array::cast(dtype, &ids, &[count])).expect(&expected, &mut report);
+        }
+        let flags = case.one_per_box(0, |dice| dice.pick(&[false, true]));
+        let numbers = Vec::from_iter(flags.iter().map(|&flag| u8::from(flag)));
+        let expected = reference::nms(&case.grouped(Array::vector(&numbers)));
+        case.grouped(Array::vector(&flags)).expect(&expected, &mut report);
+    }
+}
+
+#[test]
+fn a_float_that_is_not_whole_is_reported_or_dropped() {
+    let mut report = Report::on_every_backend();
+    for (count, bad) in [(FEW, 0.5), (FEW, f64::NAN), (2 * MANY, f64::INFINITY), (FEW, 1e19)] {
+        let mut ids = Vec::from_iter((0..count).map(|row| row as f64));
+        (ids[7], ids[count - 1]) = (bad, bad);
+        let case = Case::sorted("identical", IDENTICAL.boxes(count, Style::F32));
+        let case = case.grouped(Array::vector(&ids));
+        let message = "nms: groups[7] is not a whole number";
+        report.check(&case, |device| refused(case.run(device), ErrorKind::Value, message, Some(7)));
+        let others = Vec::from_iter((0..count - 1).filter(|&row| row != 7));
+        Case { check: false, ..case }.expect(&others, &mut report);
+    }
 }
 
 fn check_ids<T: Element + std::fmt::Debug>(ids: &[T]) {

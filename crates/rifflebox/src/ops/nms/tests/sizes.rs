@@ -11,9 +11,9 @@ fn around(sizes: &[usize]) -> impl Iterator<Item = usize> {
 }
 
 fn check_switches(case: impl Fn(usize, Style) -> Case) {
-    let mut sizes = crate::ops::nms::cpu::SWITCH_SIZES.to_vec();
+    let mut sizes = crate::boxes::cpu::SWITCH_SIZES.to_vec();
     #[cfg(feature = "cuda")]
-    sizes.extend(crate::ops::nms::cuda::SWITCH_SIZES);
+    sizes.extend(crate::boxes::cuda::SWITCH_SIZES);
     sizes.sort_unstable();
     sizes.dedup();
     let case = &case;
@@ -39,7 +39,7 @@ fn switches_with_groups() {
 #[test]
 fn switches_that_count_kept_boxes() {
     let mut report = Report::on_every_backend();
-    for kept in around(crate::ops::nms::cpu::SWITCH_SIZES) {
+    for kept in around(crate::boxes::cpu::SWITCH_SIZES) {
         let mut rects = APART.rects(kept, Style::F32);
         rects.extend(rects.clone().iter().rev());
         let case = Case::sorted("apart, twice", Style::F32.write(&rects));

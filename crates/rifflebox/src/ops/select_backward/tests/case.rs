@@ -31,7 +31,23 @@ impl Call for SelectBackward {
             both_nan(dtype, found, expected)
                 || expected.iter().all(|&byte| byte == reference::UNSPECIFIED)
         });
-        if check { checked(placed, indices, self.size, axis) } else { placed }
+        if !check {
+            return placed;
+        }
+        let placed = match keepdims
+            .then(|| reference::first_repeat(indices, self.size, axis))
+            .flatten()
+        {
+            Some((position, place)) => {
+                let message = format!(
+                    "indices{place:?} repeats an earlier index along axis {axis}, so a gradient would \
+                     be lost: take_backward sums those of repeated indices"
+                );
+                placed.failing(crate::ErrorKind::Value, message, position)
+            }
+            None => placed,
+        };
+        checked(placed, indices, self.size, axis)
     }
 
     fn specs(&self, inputs: &[View<'_>]) -> Result<Vec<TensorSpec>> {

@@ -166,3 +166,22 @@ fn refusals() {
     let inputs = [("grad", Bytes::zeros(F32, &[4, 1])), ("indices", Bytes::zeros(I64, &[4, 1]))];
     trials.refuses_wrong_operands(&SelectBackward { size: 3, options: along(1) }, &inputs, "out");
 }
+
+/// A long slice is read in several batches, and many slices by several threads.
+#[test]
+fn sanitize_one_repeated_index_is_an_error() {
+    let trials = &mut Trials::on_every_backend();
+    for (shape, size) in [([1, 2, 1], 2), ([3, 5, 7], 70), ([2, 2500, 1], 2600), ([9000, 9, 1], 9)]
+    {
+        let [_, k, inner] = shape;
+        let mut indices = Bytes::zeros(I32, &shape);
+        for position in 0..indices.len() {
+            indices.set(position, &((position / inner % k) as i32).to_le_bytes());
+        }
+        // The last index of all names the first row of its slice again, from the end.
+        indices.set(indices.len() - 1, &(-(size as i32)).to_le_bytes());
+        let inputs = vec![trials.gradients(F32, &shape, false), indices];
+        let call = SelectBackward { size, options: SelectBackwardOptions::new(1) };
+        trials.check_update(&call, inputs, &[], &[Dense; 2], &[Dense]);
+    }
+}

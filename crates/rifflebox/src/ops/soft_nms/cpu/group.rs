@@ -6,11 +6,11 @@ use fearless_simd::Simd;
 use super::Pick;
 use super::tournament::{Standing, Tournament};
 use crate::Result;
+use crate::boxes::cpu::{Candidate, Frontier, Scene, Tree};
+use crate::boxes::geometry::screen::{LANES, reduce, set_lanes};
+use crate::boxes::geometry::{Shape, larger};
 use crate::cpu::{Workers, filled_vec, prefetch, vec_with_capacity};
-use crate::ops::nms::cpu::{Candidates, Entrant, Frontier, Tree};
 use crate::ops::soft_nms::Problem;
-use crate::primitives::boxes::screen::{LANES, reduce, set_lanes};
-use crate::primitives::boxes::{Shape, larger};
 
 /// The score of a box that is picked or gone. No other has it, as it is above no threshold.
 const CLOSED: f64 = f64::NEG_INFINITY;
@@ -20,7 +20,7 @@ const FACTORS: usize = 16;
 
 pub(super) struct Group<'a, B> {
     problem: &'a Problem<'a>,
-    candidates: &'a Candidates<B>,
+    scene: &'a Scene<B>,
     tree: Tree,
     /// By leaf: the scores so far, and a bit for each box that is not closed.
     scores: Vec<[f64; LANES]>,
@@ -35,12 +35,12 @@ pub(super) struct Group<'a, B> {
 impl<'a, B: Shape> Group<'a, B> {
     pub(super) fn new(
         problem: &'a Problem<'a>,
-        candidates: &'a Candidates<B>,
-        members: &[Entrant],
+        scene: &'a Scene<B>,
+        members: &[Candidate],
         scores_by_row: &[f64],
         workers: Workers<'_>,
     ) -> Result<Self> {
-        let tree = Tree::new(candidates, members, workers)?;
+        let tree = Tree::new(scene, members, workers)?;
         let mut scores = filled_vec([CLOSED; LANES], tree.leaves.len())?;
         let mut open = filled_vec(0, tree.leaves.len())?;
         for slot in 0..members.len() {
@@ -54,7 +54,7 @@ impl<'a, B: Shape> Group<'a, B> {
         let (neighbours, factors) = (vec_with_capacity(most)?, vec_with_capacity(most)?);
         Ok(Self {
             problem,
-            candidates,
+            scene,
             tree,
             scores,
             open,
@@ -89,12 +89,12 @@ impl<'a, B: Shape> Group<'a, B> {
 
     #[inline(always)]
     fn find_neighbours<S: Simd>(&mut self, simd: S, leaf: usize, lane: usize) {
-        let (candidates, leaves) = (self.candidates, &self.tree.leaves);
+        let (scene, leaves) = (self.scene, &self.tree.leaves);
         let query = leaves[leaf].outlines.get(lane);
-        let found = self.tree.search(simd, &candidates.screen.probe(&query), &mut self.frontier);
+        let found = self.tree.search(simd, &scene.screen.probe(&query), &mut self.frontier);
         let blocks = found.iter().map(|&leaf| (leaf as usize, &leaves[leaf as usize].outlines));
         self.neighbours.clear();
-        candidates.find_suspects(
+        scene.find_suspects(
             simd,
             &query,
             blocks,
@@ -102,7 +102,7 @@ impl<'a, B: Shape> Group<'a, B> {
             |leaf, suspects| {
                 prefetch(&self.scores[leaf]);
                 for lane in set_lanes(suspects & u32::from(self.open[leaf])) {
-                    candidates.prefetch(leaves[leaf].rows[lane]);
+                    scene.prefetch(leaves[leaf].rows[lane]);
                     self.neighbours.push((leaf * LANES + lane) as u32);
                 }
             },
@@ -115,7 +115,7 @@ impl<'a, B: Shape> Group<'a, B> {
         self.factors.resize(self.neighbours.len().next_multiple_of(FACTORS), 0.0);
         for (iou, &slot) in self.factors.iter_mut().zip(&self.neighbours) {
             let row = self.tree.leaves[slot as usize / LANES].rows[slot as usize % LANES];
-            *iou = self.candidates.overlap(pick, row);
+            *iou = self.scene.overlap(pick, row);
         }
         let (decay, threshold) = (self.problem.decay, self.problem.nms.threshold);
         for iou in &mut self.factors {

@@ -9,9 +9,9 @@ use group::Group;
 use tournament::Standing;
 
 use super::Problem;
+use crate::boxes::cpu::{Groups, Scene};
+use crate::boxes::geometry::{Shape, with_shape};
 use crate::cpu::{Workers, filled_vec, read_vector, with_workers, write_rows};
-use crate::ops::nms::cpu::{Candidates, Groups};
-use crate::primitives::boxes::{Shape, with_shape};
 use crate::{Result, ViewMut};
 
 /// About what a box costs in a sparse scene.
@@ -46,16 +46,16 @@ pub(super) fn solve(
 }
 
 fn pick_all<B: Shape>(problem: &Problem<'_>, workers: Workers<'_>) -> Result<Vec<Pick>> {
-    let (candidates, mut entrants) = Candidates::<B>::read(&problem.nms, workers)?;
+    let (scene, mut candidates) = Scene::<B>::read(&problem.nms, workers)?;
     let scores = read_vector::<f64>(problem.scores)?;
-    let groups = Groups::sort(&mut entrants, problem.nms.groups, workers)?;
+    let groups = Groups::sort(&mut candidates, problem.nms.groups, workers)?;
     let unused = Pick { standing: Standing::NOBODY, worst: Standing::NOBODY, turn: 0 };
-    let mut picks = filled_vec(unused, entrants.len())?;
+    let mut picks = filled_vec(unused, candidates.len())?;
     groups.try_for_each(&mut picks, workers, |start, picks, workers| {
-        let members = &entrants[start..start + picks.len()];
-        let mut group = Group::new(problem, &candidates, members, &scores, workers)?;
+        let members = &candidates[start..start + picks.len()];
+        let mut group = Group::new(problem, &scene, members, &scores, workers)?;
         let wanted = problem.nms.max_output.min(picks.len());
-        dispatch!(candidates.level, simd => group.pick_into(simd, &mut picks[..wanted]));
+        dispatch!(scene.level, simd => group.pick_into(simd, &mut picks[..wanted]));
         Ok(())
     })?;
     picks.retain(|pick| pick.standing != Standing::NOBODY);

@@ -29,19 +29,27 @@ DEVICE Standing block_best(Standing standing, u32 turn) {
     return warp_best(of_warp[turn % 2][lane() % (THREADS / WARP)]);
 }
 
-// Returns the best of this thread's rows, and lowers `fault` to the first of their faults.
-DEVICE Standing read_rows(const SoftJob& soft, u32& fault) {
+struct Findings {
+    u32 bad_row;
+    Census census;
+};
+
+// Returns the best of this thread's rows, and adds what the checks find in them to `found`.
+DEVICE Standing read_rows(const SoftJob& soft, Findings& found) {
     const Job& job = soft.nms;
     Standing best = Standing::past_last();
+    Census census = {};
     for (u32 row = threadIdx.x; row < job.count; row += THREADS) {
         const Candidate candidate(job, row);
-        if (candidate.state >= BAD_BOX) atomicMin(&fault, 2 * row + (candidate.state == BAD_SCORE));
+        if (candidate.state >= BAD_BOX && job.check) atomicMin(&found.bad_row, row);
+        if (job.takes_census) census.add<Shape::Real>(job.boxes, row, job.geometry);
         const double score = candidate.state == UNDECIDED ? candidate.score : gone();
         candidate.store(job, row);
         job.bounds[row] = candidate.shape.outline(job.geometry).bounds;
         soft.scores[row] = score;
         best = smaller(best, standing_of(score, row));
     }
+    census.add_warp_to(found.census);
     return best;
 }
 
@@ -77,12 +85,13 @@ DEVICE Standing lower_rows(const SoftJob& soft, u32 pick) {
 }
 
 KERNEL(THREADS, 1) pick_all(PARAMETER SoftJob soft) {
-    __shared__ u32 fault;
+    __shared__ Findings found;
     const Job& job = soft.nms;
-    if (threadIdx.x == 0) fault = NONE;
+    if (threadIdx.x == 0) found = {NONE, {}};
     __syncthreads();
-    u32 picked = 0, pick = block_best(read_rows(soft, fault), 0).row;
-    while (fault == NONE && pick != NONE && picked < job.max_output) {
+    u32 picked = 0, pick = block_best(read_rows(soft, found), 0).row;
+    const bool is_refused = found.bad_row != NONE || !found.census.is_plausible(job.count);
+    while (!is_refused && pick != NONE && picked < job.max_output) {
         if (threadIdx.x == pick % THREADS) {
             job.out.at<i64>(picked) = pick;
             if (soft.decay.rounds_to_f32) {
@@ -95,5 +104,5 @@ KERNEL(THREADS, 1) pick_all(PARAMETER SoftJob soft) {
         ++picked;
         pick = block_best(lower_rows(soft, pick), picked).row;
     }
-    if (threadIdx.x == 0) *job.report = {picked, fault};
+    if (threadIdx.x == 0) *job.report = make_report(job, picked, found.bad_row, found.census);
 }

@@ -1,9 +1,9 @@
 //! The launch of `kernels.cu`.
 
 use super::{Decay, Problem};
+use crate::boxes::cuda::job::{Job, Report, nms_programs};
+use crate::boxes::geometry::cuda::ShapePrograms;
 use crate::cuda::{ArrayArgument, DeviceBuffer, DevicePointer, Stream, source};
-use crate::ops::nms::cuda::job::{Job, Report, nms_programs};
-use crate::primitives::boxes::cuda::ShapePrograms;
 use crate::{Error, Result, ViewMut};
 
 const THREADS: u32 = 512;

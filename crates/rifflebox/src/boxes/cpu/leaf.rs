@@ -1,0 +1,52 @@
+//! Sixteen candidates with their outlines, laid out for SIMD.
+
+use fearless_simd::prelude::*;
+use fearless_simd::u32x16;
+
+use super::scene::{Candidate, NOBODY, Scene};
+use crate::boxes::geometry::Shape;
+use crate::boxes::geometry::screen::{Block, LANES, Outline};
+use crate::primitives::sort::cpu::Keyed;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Leaf {
+    pub(crate) outlines: Block,
+    pub(super) keys: [u32; LANES],
+    pub(crate) rows: [u32; LANES],
+}
+
+impl Leaf {
+    pub(super) const EMPTY: Self =
+        Self { outlines: Block::EMPTY, keys: [NOBODY.key; LANES], rows: [NOBODY.position; LANES] };
+
+    #[inline(always)]
+    pub(super) fn new<B: Shape>(scene: &Scene<B>, candidates: &[Candidate; LANES]) -> Self {
+        let (mut keys, mut rows) = ([0; LANES], [0; LANES]);
+        for lane in 0..LANES {
+            (keys[lane], rows[lane]) = (candidates[lane].key, candidates[lane].position);
+        }
+        Self { outlines: scene.outlines(candidates), keys, rows }
+    }
+
+    #[inline(always)]
+    pub(super) fn candidate(&self, lane: usize) -> Candidate {
+        Keyed { key: self.keys[lane], position: self.rows[lane] }
+    }
+
+    #[inline(always)]
+    pub(super) fn set(&mut self, lane: usize, candidate: Candidate, outline: &Outline) {
+        self.outlines.set(lane, outline);
+        (self.keys[lane], self.rows[lane]) = (candidate.key, candidate.position);
+    }
+
+    #[inline(always)]
+    pub(super) fn keys<S: Simd>(&self, simd: S) -> u32x16<S> {
+        u32x16::from_slice(simd, &self.keys)
+    }
+
+    /// A bit for each lane whose key is at most `key`.
+    #[inline(always)]
+    pub(super) fn keys_up_to<S: Simd>(&self, simd: S, key: u32) -> u32 {
+        self.keys(simd).simd_le(key).to_bitmask() as u32
+    }
+}

@@ -1,0 +1,270 @@
+//! Reading the boxes, refusing or leaving out bad ones, and comparing the rest.
+
+use std::cmp::Ordering;
+use std::mem::MaybeUninit;
+use std::ops::Range;
+
+use fearless_simd::{Level, Simd, dispatch};
+
+use crate::boxes::census::Census;
+use crate::boxes::geometry::screen::{Block, LANES, Outline, Screen};
+use crate::boxes::geometry::{Geometry, Overlap, Real, Shape, overlapping_lanes};
+use crate::boxes::{Fault, Problem};
+use crate::cpu::{self, Number, Workers, filled_vec, for_each_batch, prefetch, vec_with_capacity};
+use crate::primitives::sort::cpu::{Keyed, sort};
+use crate::{Result, View};
+
+/// A box that takes part: its row, and a key that never falls as scores do.
+pub(crate) type Candidate = Keyed<u32>;
+
+/// In place of the row of a box that takes no part.
+const LEFT_OUT: u32 = u32::MAX;
+
+/// It fills unused lanes. No candidate has its key, which would be that of a NaN.
+pub(super) const NOBODY: Candidate = Keyed { key: u32::MAX, position: LEFT_OUT };
+
+const READING_NANOS: usize = 5;
+
+/// At most `LANES` candidates, filled up with `NOBODY`.
+#[inline(always)]
+pub(super) fn padded(candidates: &[Candidate]) -> [Candidate; LANES] {
+    candidates.try_into().unwrap_or_else(|_| {
+        let mut padded = [NOBODY; LANES];
+        padded[..candidates.len()].copy_from_slice(candidates);
+        padded
+    })
+}
+
+/// The boxes of a call, read and ready to be compared.
+pub(crate) struct Scene<B> {
+    /// By row.
+    shapes: Vec<B>,
+    /// By row, where scores have more bits than keys. Otherwise it is empty.
+    wide_scores: Vec<f64>,
+    geometry: Geometry,
+    threshold: f64,
+    pub(crate) screen: Screen,
+    pub(crate) level: Level,
+}
+
+impl<B: Shape> Scene<B> {
+    pub(crate) fn read(
+        problem: &Problem<'_>,
+        workers: Workers<'_>,
+    ) -> Result<(Self, Vec<Candidate>)> {
+        let Problem { count, geometry, threshold, .. } = *problem;
+        let mut shapes = vec_with_capacity(count)?;
+        let mut candidates = vec_with_capacity(count)?;
+        candidates.extend((0..count as u32).map(|row| Keyed { key: row, position: row }));
+        let mut wide_scores = filled_vec(0.0, if problem.has_wide_scores() { count } else { 0 })?;
+
+        let workers = workers.for_nanos(count * READING_NANOS);
+        let piece = workers.piece_len(count);
+        let mut wide_pieces = wide_scores.chunks_mut(piece);
+        let pieces = (shapes.spare_capacity_mut()[..count].chunks_mut(piece))
+            .zip(candidates.chunks_mut(piece))
+            .map(|(shapes, candidates)| (shapes, candidates, wide_pieces.next()));
+        let level = cpu::level();
+        workers.try_for_each(pieces.enumerate(), |(index, (shapes, candidates, wide))| {
+            dispatch!(level, _simd => read_piece(problem, index * piece, shapes, candidates, wide))
+        })?;
+        // SAFETY: every piece has succeeded, and so has written all its shapes.
+        unsafe { shapes.set_len(count) };
+
+        if problem.takes_census {
+            Census::take(problem).expect_plausible(problem)?;
+        }
+        if !problem.check || problem.score_threshold.is_some() {
+            candidates.retain(|candidate| candidate.position != LEFT_OUT);
+        }
+        let screen = Screen::new(threshold, &geometry);
+        Ok((Self { shapes, wide_scores, geometry, threshold, screen, level }, candidates))
+    }
+
+    #[inline(always)]
+    pub(crate) fn prefetch(&self, row: u32) {
+        prefetch(self.shape(row));
+    }
+
+    /// Whether `confirms` has to look at the shapes.
+    #[inline(always)]
+    pub(super) fn suspects_need_confirming(&self) -> bool {
+        !B::is_its_outline(&self.geometry)
+    }
+
+    /// Copying the shapes first lets their loads overlap.
+    #[inline(always)]
+    pub(super) fn outlines(&self, candidates: &[Candidate; LANES]) -> Block {
+        let mut shapes = [B::EMPTY; LANES];
+        for lane in 0..LANES {
+            shapes[lane] =
+                *self.shapes.get(candidates[lane].position as usize).unwrap_or(&B::EMPTY);
+        }
+        B::outlines(&shapes, &self.geometry)
+    }
+
+    /// For each of `blocks`, reports a bit for each box that may overlap `query` enough.
+    /// `confirms` has the last word.
+    #[inline(always)]
+    pub(crate) fn find_suspects<'a, S: Simd, T>(
+        &self,
+        simd: S,
+        query: &Outline,
+        blocks: impl Iterator<Item = (T, &'a Block)>,
+        mut report: impl FnMut(T, u32),
+    ) {
+        let (probe, threshold) = (self.screen.probe(query), self.threshold as f32);
+        // A loop for each test keeps the choice out of it.
+        match (B::is_its_outline(&self.geometry), self.geometry.overlap) {
+            (true, Overlap::Iou) => {
+                for (label, block) in blocks {
+                    report(label, overlapping_lanes(simd, query, block, Overlap::Iou, threshold));
+                }
+            }
+            (true, Overlap::Ios) => {
+                for (label, block) in blocks {
+                    report(label, overlapping_lanes(simd, query, block, Overlap::Ios, threshold));
+                }
+            }
+            (false, _) => {
+                for (label, block) in blocks {
+                    report(label, probe.passing(simd, block, &block.area));
+                }
+            }
+        }
+    }
+
+    /// Whether one row, if kept, drops the other, given that either is a suspect of the other.
+    #[inline(always)]
+    pub(crate) fn confirms(&self, kept: u32, other: u32) -> bool {
+        !self.suspects_need_confirming() || self.overlap(kept, other) > self.threshold
+    }
+
+    #[inline(always)]
+    pub(crate) fn overlap(&self, kept: u32, other: u32) -> f64 {
+        self.shape(kept).overlap(self.shape(other), &self.geometry)
+    }
+
+    #[inline(always)]
+    pub(crate) fn shape(&self, row: u32) -> &B {
+        &self.shapes[row as usize]
+    }
+
+    #[inline(always)]
+    pub(crate) fn outline(&self, row: u32) -> Outline {
+        self.shape(row).outline(&self.geometry)
+    }
+
+    /// The better box is the lesser.
+    #[inline(always)]
+    pub(super) fn order(&self, a: &Candidate, b: &Candidate) -> Ordering {
+        let wide_score = |candidate: &Candidate| self.wide_scores.get(candidate.position as usize);
+        { a.key }
+            .cmp(&{ b.key })
+            .then_with(|| wide_score(b).partial_cmp(&wide_score(a)).unwrap_or(Ordering::Equal))
+            .then_with(|| { a.position }.cmp(&{ b.position }))
+    }
+
+    /// Puts the best first.
+    pub(super) fn sort(&self, candidates: &mut [Candidate], workers: Workers<'_>) -> Result<()> {
+        sort(candidates, workers)?;
+        for tied in candidates.chunk_by_mut(|a, b| a.key == b.key) {
+            tied.sort_unstable_by(|a, b| self.order(a, b));
+        }
+        Ok(())
+    }
+}
+
+/// Reads the rows from `first` on, for which `candidates` come with their rows as keys.
+#[inline(always)]
+fn read_piece<B: Shape>(
+    problem: &Problem<'_>,
+    first: usize,
+    shapes: &mut [MaybeUninit<B>],
+    candidates: &mut [Candidate],
+    wide_scores: Option<&mut [f64]>,
+) -> Result<()> {
+    let rows = first..first + candidates.len();
+    let boxes = B::read(problem.boxes, &problem.geometry, first, shapes, |row| {
+        candidates[row - first].position = LEFT_OUT;
+        if problem.check { Err(row) } else { Ok(()) }
+    });
+    let scores = match (problem.scores, wide_scores) {
+        (None, _) => Ok(()),
+        (Some(scores), None) => {
+            read_keys::<f32>(problem, scores, rows.clone(), candidates, &mut [])
+        }
+        (Some(scores), Some(wide)) => {
+            read_keys::<f64>(problem, scores, rows.clone(), candidates, wide)
+        }
+    };
+    let groups = match problem.groups.filter(|groups| groups.dtype().is_float()) {
+        Some(groups) => expect_whole(problem, groups, rows, candidates),
+        None => Ok(()),
+    };
+    let outcomes = [(boxes, Fault::Box), (scores, Fault::Score), (groups, Fault::Group)];
+    let faults = outcomes.into_iter().filter_map(|(outcome, fault)| Some((outcome.err()?, fault)));
+    faults.min().map_or(Ok(()), |(row, fault)| Err(problem.error(row, fault)))
+}
+
+/// Fails with the first of `rows` whose group no `i64` equals, or else leaves out all such rows.
+fn expect_whole(
+    problem: &Problem<'_>,
+    groups: &View<'_>,
+    rows: Range<usize>,
+    candidates: &mut [Candidate],
+) -> Result<(), usize> {
+    let first = rows.start;
+    for_each_batch::<f64, 1, _>(groups, rows, |start, batch| {
+        for (row, &[group]) in (start..).zip(&*batch) {
+            if !(group.abs() < 2f64.powi(63) && group as i64 as f64 == group) {
+                candidates[row - first].position = LEFT_OUT;
+                if problem.check {
+                    return Err(row);
+                }
+            }
+        }
+        Ok(())
+    })
+}
+
+/// Fills in the keys of `candidates`, and `copies` of the scores unless it is empty. Both start at
+/// the first of `rows`. It fails with the row of a NaN.
+#[inline(always)]
+fn read_keys<R: Real>(
+    problem: &Problem<'_>,
+    scores: &View<'_>,
+    rows: Range<usize>,
+    candidates: &mut [Candidate],
+    copies: &mut [R],
+) -> Result<(), usize> {
+    // Nothing is at or below NaN.
+    let (first, threshold) = (rows.start, R::from_f64(problem.score_threshold.unwrap_or(f64::NAN)));
+    for_each_batch::<R, 1, _>(
+        scores,
+        rows,
+        #[inline(always)]
+        |start, batch| {
+            let (scores, places) =
+                (batch.as_flattened(), start - first..start - first + batch.len());
+            let mut has_nan = false;
+            for (candidate, &score) in candidates[places.clone()].iter_mut().zip(scores) {
+                let rounded = f32::from_f64(score.into());
+                // Adding zero turns -0 into +0.
+                let bits = (rounded + 0.0).to_bits();
+                candidate.key = if bits >> 31 == 0 { bits ^ (u32::MAX >> 1) } else { bits };
+                candidate.position |=
+                    if rounded.is_nan() | (score <= threshold) { LEFT_OUT } else { 0 };
+                has_nan |= rounded.is_nan();
+            }
+            if let Some(copies) = copies.get_mut(places) {
+                copies.copy_from_slice(scores);
+            }
+            if has_nan && problem.check {
+                let before = scores.iter().take_while(|&&score| !score.is_nan()).count();
+                return Err(start + before);
+            }
+            Ok(())
+        },
+    )
+}

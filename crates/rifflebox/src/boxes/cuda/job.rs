@@ -1,0 +1,216 @@
+//! What every way of running NMS on the GPU shares: the headers, the kernels' argument and the last
+//! two launches.
+
+use crate::boxes::census::Census;
+use crate::boxes::geometry::Geometry;
+use crate::boxes::geometry::cuda::{GeometryArgument, ShapePrograms};
+use crate::boxes::geometry::screen::Screen;
+use crate::boxes::{Fault, Problem};
+use crate::cuda::{ArrayArgument, Carver, DevicePointer, Queue, Source, WARP_QUEUE, source};
+use crate::{Result, ViewMut};
+
+pub(crate) const HEADERS: &[Source] = &[
+    WARP_QUEUE,
+    source!("candidates.cuh"),
+    source!("compact.cuh"),
+    source!("decide.cuh"),
+    source!("job.cuh"),
+    source!("placement.cuh"),
+    source!("rank.cuh"),
+    source!("scan.cuh"),
+    source!("standing.cuh"),
+    source!("tree.cuh"),
+];
+
+/// The programs of a file that includes any of [`HEADERS`], with more headers and constants.
+macro_rules! nms_programs {
+    ($main:expr, [$($header:expr),*], [$($constant:ident),*]) => {{
+        use $crate::boxes::cuda::job::{
+            CLIPPING_BLOCKS, CLIPPING_THREADS, COMPACT_THREADS, HEADERS, MAX_LEVELS, RANK_THREADS,
+            SCAN_FIRST_LOOK, UPRIGHT_BLOCKS, UPRIGHT_THREADS,
+        };
+        $crate::boxes::geometry::cuda::program_per_shape!(
+            $main,
+            [HEADERS, &[$($header),*]],
+            [
+                CLIPPING_BLOCKS, CLIPPING_THREADS, COMPACT_THREADS, MAX_LEVELS, RANK_THREADS,
+                SCAN_FIRST_LOOK, UPRIGHT_BLOCKS, UPRIGHT_THREADS $(, $constant)*
+            ]
+        )
+    }};
+}
+pub(crate) use nms_programs;
+
+pub(crate) const WARP: u32 = crate::cuda::WARP as u32;
+
+/// The threads of a block of `decide`, and the blocks on a multiprocessor. Half the threads slow a
+/// chain of 10,000 boxes from 0.7 to 1.1 ms on an H100.
+pub(crate) const UPRIGHT_THREADS: u32 = 512;
+pub(crate) const UPRIGHT_BLOCKS: u32 = 2;
+
+/// Clipping needs more registers, and its times vary more within a batch. On an H100, a third
+/// block spills registers, and costs 8% at 10,000 boxes.
+pub(crate) const CLIPPING_THREADS: u32 = 256;
+pub(crate) const CLIPPING_BLOCKS: u32 = 2;
+
+/// The threads of a block that ranks boxes, which is also the most pivots.
+pub(crate) const RANK_THREADS: u32 = 512;
+pub(crate) const ROWS_PER_PIVOT: u32 = 48;
+
+/// A scan first stops to look at its finds after this many ranks.
+pub(crate) const SCAN_FIRST_LOOK: u32 = 1024;
+
+pub(crate) const COMPACT_THREADS: u32 = 256;
+
+/// A block of `compact` takes this many ranks, until the grid reaches its limit.
+pub(crate) const COMPACT_PART: u32 = 1024;
+
+/// A tree of this many levels holds 2^35 boxes.
+pub(crate) const MAX_LEVELS: u32 = 7;
+
+/// The size of `Control`.
+const CONTROL_BYTES: usize = 4 * (6 + COMPACT_THREADS as usize);
+
+/// `Report` of `job.cuh`.
+#[repr(C)]
+pub(crate) struct Report {
+    kept: u32,
+    bad_row: u32,
+    fault: u32,
+    census: Census,
+}
+
+impl Report {
+    /// How many boxes were kept, or what the checks have found.
+    pub(crate) fn outcome(&self, problem: &Problem<'_>) -> Result<usize> {
+        if self.bad_row != u32::MAX {
+            let fault = [Fault::Box, Fault::Score, Fault::Group][self.fault as usize];
+            return Err(problem.error(self.bad_row as usize, fault));
+        }
+        self.census.expect_plausible(problem)?;
+        Ok(self.kept as usize)
+    }
+}
+
+/// The threads of a block that runs `decide_all`, and how many such blocks fill the GPU.
+pub(crate) fn deciding_grid(geometry: &Geometry, queue: &Queue) -> (u32, u32) {
+    let (threads, blocks) = match geometry.is_upright() {
+        true => (UPRIGHT_THREADS, UPRIGHT_BLOCKS),
+        false => (CLIPPING_THREADS, CLIPPING_BLOCKS),
+    };
+    (threads, blocks * queue.multiprocessors())
+}
+
+/// `Job` of `job.cuh`, which describes the fields.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) struct Job {
+    boxes: ArrayArgument,
+    scores: ArrayArgument,
+    groups: ArrayArgument,
+    out: ArrayArgument,
+    threshold: f64,
+    score_threshold: f64,
+    geometry: GeometryArgument,
+    screen: Screen,
+    pub(crate) count: u32,
+    max_output: u32,
+    check: bool,
+    takes_census: bool,
+    pub(crate) scratch: Scratch,
+}
+
+/// The fields of `Job` that point into memory of our own.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub(crate) struct Scratch {
+    pub(crate) progress: DevicePointer,
+    pub(crate) control: DevicePointer,
+    pub(crate) report: DevicePointer,
+    pub(crate) rows: DevicePointer,
+    pub(crate) states: DevicePointer,
+    pub(crate) shapes: DevicePointer,
+    pub(crate) ranked_groups: DevicePointer,
+    pub(crate) bounds: DevicePointer,
+    pub(crate) labels: DevicePointer,
+    pub(crate) summaries: DevicePointer,
+    pub(crate) level_starts: [u32; MAX_LEVELS as usize + 1],
+    pub(crate) levels: u32,
+    pub(crate) score_words: DevicePointer,
+    pub(crate) placement_words: DevicePointer,
+    pub(crate) placed_rows: DevicePointer,
+    pub(crate) ranks: DevicePointer,
+}
+
+impl Scratch {
+    pub(crate) fn carve_control(&mut self, carver: &mut Carver) {
+        self.control = carver.take(CONTROL_BYTES);
+        self.progress = self.control;
+    }
+
+    /// What `Candidate::store` writes for `count` boxes.
+    pub(crate) fn carve_candidates(
+        &mut self,
+        problem: &Problem<'_>,
+        count: usize,
+        carver: &mut Carver,
+    ) {
+        self.states = carver.take(4 * count);
+        self.shapes = carver.take(problem.geometry.shape_bytes() * count);
+        self.ranked_groups = carver.take(problem.groups.map_or(0, |_| 8 * count));
+    }
+
+    /// What `rank_stretch` writes for `count` boxes.
+    pub(crate) fn carve_ranked(
+        &mut self,
+        problem: &Problem<'_>,
+        count: usize,
+        carver: &mut Carver,
+    ) {
+        self.carve_candidates(problem, count, carver);
+        self.rows = carver.take(4 * count);
+        self.bounds = carver.take(16 * count);
+        self.labels = carver.take(8 * count);
+    }
+}
+
+impl Job {
+    pub(crate) fn new(problem: &Problem<'_>, out: &mut ViewMut<'_>, report: DevicePointer) -> Self {
+        Self {
+            boxes: ArrayArgument::input(problem.boxes),
+            scores: problem.scores.map(ArrayArgument::input).unwrap_or_default(),
+            groups: problem.groups.map(ArrayArgument::input).unwrap_or_default(),
+            out: ArrayArgument::output(out),
+            threshold: problem.threshold,
+            score_threshold: problem.score_threshold.unwrap_or(f64::NAN),
+            geometry: (&problem.geometry).into(),
+            screen: Screen::new(problem.threshold, &problem.geometry),
+            count: problem.count as u32,
+            max_output: problem.max_output as u32,
+            check: problem.check,
+            takes_census: problem.takes_census,
+            scratch: Scratch { report, ..Scratch::default() },
+        }
+    }
+
+    /// # Safety
+    ///
+    /// Work queued earlier must fill the scratch that the programs' search reads, and zero the
+    /// control. `geometry` must be that of the boxes.
+    pub(crate) unsafe fn decide_and_compact(
+        &self,
+        programs: &'static ShapePrograms,
+        geometry: &Geometry,
+        queue: &Queue,
+    ) -> Result<()> {
+        let program = geometry.choose(programs);
+        let (threads, blocks) = deciding_grid(geometry, queue);
+        let deciding = self.count.div_ceil(threads / WARP).min(blocks);
+        let parts = self.count.div_ceil(COMPACT_PART).min(COMPACT_THREADS);
+        // SAFETY: the caller vouches for the scratch, and the checks for the caller's arrays.
+        unsafe {
+            queue.launch(program, c"decide", [deciding, 1], threads, self)?;
+            queue.launch(program, c"compact", [parts, 1], COMPACT_THREADS, self)
+        }
+    }
+}

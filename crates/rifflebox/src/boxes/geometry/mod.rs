@@ -1,0 +1,132 @@
+//! Boxes: how they are written, and how much two of them overlap.
+//!
+//! Each `.rs` file of a shape has a `.cuh` twin that performs the same operations in the same
+//! order, which is what gives both devices the same bits. Change them together.
+
+mod columns;
+#[cfg(feature = "cuda")]
+pub(crate) mod cuda;
+mod format;
+mod quad;
+#[cfg(test)]
+pub(crate) mod reference;
+mod rotated;
+pub(crate) mod screen;
+mod shape;
+mod trig;
+mod upright;
+
+pub(crate) use columns::with_corners_in_a_row;
+pub use format::{Angle, BoxFormat, Overlap};
+pub(crate) use quad::Quad;
+pub(crate) use rotated::Rotated;
+pub(crate) use shape::{Real, Shape, larger, smaller, with_shape};
+pub(crate) use upright::{Upright, overlapping_lanes};
+
+use super::BoxOptions;
+use crate::tensor::{Expect, Length, Shaped};
+use crate::{DType, Error, Result};
+
+/// Positions among boxes fit 31 bits.
+pub(crate) const MAX_BOXES: usize = (1 << 31) - 1;
+
+/// How to read and compare the boxes of one call, checked against the array.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Geometry {
+    pub(crate) format: BoxFormat,
+    /// Meaningless for upright boxes.
+    pub(crate) angle: Angle,
+    pub(crate) overlap: Overlap,
+    pub(crate) plus_one: bool,
+    /// `F32` or `F64`: what overlaps and thresholds are rounded to.
+    pub(crate) working_type: DType,
+}
+
+/// Which implementation of `Shape` a call runs on.
+// `shape.cuh` numbers the kinds in this order.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum ShapeKind {
+    UprightF32,
+    UprightF64,
+    Rotated,
+    Quad,
+}
+
+impl Geometry {
+    /// Checks the options against `boxes`, which errors call `name`, and which have `axes` before
+    /// their columns.
+    pub(crate) fn of(
+        axes: &[&str],
+        name: &str,
+        boxes: &impl Shaped,
+        options: &BoxOptions,
+    ) -> Result<Self> {
+        boxes.expect_numbers(name)?;
+        let format = columns::format_of(axes, name, boxes.shape(), options.box_format)?;
+        let count = boxes.shape()[axes.len() - 1];
+        if count.known().is_some_and(|count| count > MAX_BOXES) {
+            return Err(Error::value(format!(
+                "{name} has {count} rows, but the limit is {MAX_BOXES}"
+            )));
+        }
+        Self::new(format, boxes.dtype(), options)
+    }
+
+    /// Checks the options against boxes that are known to have this format and type.
+    pub(crate) fn new(format: BoxFormat, dtype: DType, options: &BoxOptions) -> Result<Self> {
+        let &BoxOptions { angle, overlap, legacy_plus_one: plus_one, .. } = options;
+        let angle = match (format, angle) {
+            (BoxFormat::Cxcywha, None) => Err(Error::value(format!(
+                "rotated boxes need angle, which has no default: pass {}",
+                Angle::CHOICES
+            ))),
+            (BoxFormat::Cxcywha, _) if plus_one => {
+                Err(Error::value("legacy_plus_one is for upright boxes, but these are rotated"))
+            }
+            (BoxFormat::Cxcywha, Some(angle)) => Ok(angle),
+            (BoxFormat::Quad, None) if plus_one => {
+                Err(Error::value("legacy_plus_one is for upright boxes, but these are quads"))
+            }
+            (_, Some(angle)) => Err(Error::value(format!(
+                "angle is \"{angle}\", but boxes of format \"{format}\" have no angle"
+            ))),
+            (_, None) => Ok(Angle::CwRadians),
+        }?;
+        Ok(Self { format, angle, overlap, plus_one, working_type: dtype.working_type() })
+    }
+
+    /// Whether a box has a width and a height, which can be negative.
+    pub(crate) fn has_sizes(&self) -> bool {
+        self.format != BoxFormat::Quad
+    }
+
+    /// Whether corners are worked out from sizes, and in `f32`.
+    pub(crate) fn rounds_corners_to_f32(&self) -> bool {
+        self.working_type == DType::F32
+            && matches!(self.format, BoxFormat::Xywh | BoxFormat::Cxcywh)
+    }
+
+    pub(crate) fn shape_kind(&self) -> ShapeKind {
+        match (self.format, self.working_type) {
+            (BoxFormat::Cxcywha, _) => ShapeKind::Rotated,
+            (BoxFormat::Quad, _) => ShapeKind::Quad,
+            (_, DType::F32) => ShapeKind::UprightF32,
+            _ => ShapeKind::UprightF64,
+        }
+    }
+
+    /// Rounds to the working type.
+    #[inline(always)]
+    pub(crate) fn round(&self, value: f64) -> f64 {
+        if self.working_type == DType::F32 { f64::from(value as f32) } else { value }
+    }
+
+    /// The error for a row of the argument `name` that holds a bad box.
+    pub(crate) fn bad_box(&self, name: &str, row: usize) -> Error {
+        let crossing = if self.format == BoxFormat::Quad { "crosses itself, or " } else { "" };
+        Error::value(format!(
+            "{name}[{row}] {crossing}has a coordinate or an area that is NaN or infinite"
+        ))
+        .at(row)
+    }
+}

@@ -1,0 +1,148 @@
+//! What an operator needs from a box, whatever its shape.
+
+use std::mem::MaybeUninit;
+use std::ops::{Add, Div, Mul, Sub};
+
+use super::screen::{Block, LANES, Outline};
+use super::{Geometry, Overlap};
+use crate::cpu::{Number, for_each_batch};
+use crate::{Element, View};
+
+/// A box, ready to be compared.
+pub(crate) trait Shape: Copy + Send + Sync {
+    /// A box that overlaps nothing.
+    const EMPTY: Self;
+
+    /// About how long `overlap` takes on a CPU.
+    const OVERLAP_NANOS: usize;
+
+    /// Fills `shapes` from the rows that start at `first`, and calls `on_bad` with each bad row
+    /// until it fails. Those, and boxes with no positive width or height, become `EMPTY`.
+    fn read<E>(
+        boxes: &View<'_>,
+        geometry: &Geometry,
+        first: usize,
+        shapes: &mut [MaybeUninit<Self>],
+        on_bad: impl FnMut(usize) -> Result<(), E>,
+    ) -> Result<(), E>;
+
+    /// Whether an outline is the box itself, so that `overlapping_lanes` applies.
+    fn is_its_outline(_: &Geometry) -> bool {
+        false
+    }
+
+    fn outline(&self, geometry: &Geometry) -> Outline;
+
+    #[inline(always)]
+    fn outlines(shapes: &[Self; LANES], geometry: &Geometry) -> Block {
+        let mut block = Block::EMPTY;
+        for (lane, shape) in shapes.iter().enumerate() {
+            block.set(lane, &shape.outline(geometry));
+        }
+        block
+    }
+
+    /// The overlap in [0, 1], already rounded to the working type.
+    fn overlap(&self, other: &Self, geometry: &Geometry) -> f64;
+}
+
+/// Evaluates `$body` with `$B` naming the [`Shape`] of `$geometry`.
+macro_rules! with_shape {
+    ($geometry:expr, $B:ident => $body:expr) => {{
+        use $crate::boxes::geometry::{Quad, Rotated, Upright};
+        with_shape!($geometry, $B => $body;
+            UprightF32 Upright<f32>, UprightF64 Upright<f64>, Rotated Rotated, Quad Quad)
+    }};
+    ($geometry:expr, $B:ident => $body:expr; $($kind:ident $shape:ty),*) => {
+        match $geometry.shape_kind() {
+            $($crate::boxes::geometry::ShapeKind::$kind => { type $B = $shape; $body })*
+        }
+    };
+}
+pub(crate) use with_shape;
+
+/// [`Shape::read`] for shapes that `new` makes one by one, or refuses as bad.
+#[inline(always)]
+pub(super) fn read_each<B: Shape, const COLUMNS: usize, E>(
+    boxes: &View<'_>,
+    first: usize,
+    shapes: &mut [MaybeUninit<B>],
+    new: impl Fn([f64; COLUMNS]) -> Option<B>,
+    mut on_bad: impl FnMut(usize) -> Result<(), E>,
+) -> Result<(), E> {
+    for_each_batch(boxes, first..first + shapes.len(), |start, batch| {
+        (start..).zip(&*batch).try_for_each(|(row, &values)| {
+            let shape = new(values);
+            shapes[row - first].write(shape.unwrap_or(B::EMPTY));
+            shape.map_or_else(|| on_bad(row), |_| Ok(()))
+        })
+    })
+}
+
+/// A working type: `f32` or `f64`.
+pub(crate) trait Real:
+    Number
+    + Element
+    + Into<f64>
+    + PartialOrd
+    + Add<Output = Self>
+    + Sub<Output = Self>
+    + Mul<Output = Self>
+    + Div<Output = Self>
+{
+    const ZERO: Self;
+    const ONE: Self;
+    const HALF: Self;
+    const INFINITY: Self;
+    const NEG_INFINITY: Self;
+    const NAN: Self;
+
+    fn is_finite(self) -> bool;
+
+    fn is_nan(self) -> bool;
+}
+
+macro_rules! reals {
+    ($($real:ty),*) => {$(
+        impl Real for $real {
+            const ZERO: Self = 0.0;
+            const ONE: Self = 1.0;
+            const HALF: Self = 0.5;
+            const INFINITY: Self = <$real>::INFINITY;
+            const NEG_INFINITY: Self = <$real>::NEG_INFINITY;
+            const NAN: Self = <$real>::NAN;
+
+            #[inline(always)]
+            fn is_finite(self) -> bool {
+                <$real>::is_finite(self)
+            }
+
+            #[inline(always)]
+            fn is_nan(self) -> bool {
+                <$real>::is_nan(self)
+            }
+        }
+    )*};
+}
+reals!(f32, f64);
+
+/// Unlike `f32::min`, this is one instruction, and treats NaN and zeros alike on every device.
+#[inline(always)]
+pub(crate) fn smaller<T: PartialOrd>(a: T, b: T) -> T {
+    if a < b { a } else { b }
+}
+
+#[inline(always)]
+pub(crate) fn larger<T: PartialOrd>(a: T, b: T) -> T {
+    if a > b { a } else { b }
+}
+
+/// The overlap of two boxes from the areas of their intersection and of each.
+#[inline(always)]
+pub(super) fn ratio<R: Real>(inter: R, area_a: R, area_b: R, overlap: Overlap) -> R {
+    let whole = match overlap {
+        Overlap::Iou => area_a + area_b - inter,
+        Overlap::Ios => smaller(area_a, area_b),
+    };
+    if inter > R::ZERO { inter / whole } else { R::ZERO }
+}

@@ -1,0 +1,51 @@
+//! The description of `merge_boxes`.
+
+use super::{MergeOptions, Merged, merge_boxes_into, specs};
+use crate::boxes::{BoxOptions, Inputs};
+use crate::registry::describe::*;
+use crate::{BoxFormat, Overlap, ViewMut};
+
+parameters! {
+    boxes: Boxes,
+    scores: Option<Numbers>,
+    threshold: Number = 0.5,
+    overlap: Choice<Overlap> = "ios",
+    groups: Option<Labels> = None,
+    box_format: Option<Choice<BoxFormat>> = None,
+    #[added] legacy_plus_one: Flag = false,
+    #[added] score_threshold: Option<Number> = None,
+    #[added] check: Flag = true,
+}
+
+impl<A: Shaped> Arguments<'_, A> {
+    fn options(&self) -> BoxOptions {
+        let Self {
+            box_format, overlap, legacy_plus_one, threshold, score_threshold, check, ..
+        } = *self;
+        BoxOptions {
+            box_format,
+            overlap,
+            legacy_plus_one,
+            threshold,
+            score_threshold,
+            check,
+            ..BoxOptions::default()
+        }
+    }
+}
+
+pub(in crate::ops) static MERGE_BOXES: Operator = Operator {
+    results: Results::Named(&["boxes", "indices", "owners"]),
+    counted_results: 2,
+    ..operator!("merge_boxes", Boxes, |call, out|
+        specs: {
+            let inputs = Inputs { boxes: call.boxes, scores: call.scores, groups: call.groups };
+            specs(&inputs, &call.options())
+        },
+        run: {
+            let options = MergeOptions { boxes: call.options(), groups: call.groups.cloned() };
+            let [boxes, indices, owners] = all(out)?.map(ViewMut::reborrow);
+            merge_boxes_into(call.boxes, call.scores, &options, &mut Merged { boxes, indices, owners })
+        },
+    )
+};
