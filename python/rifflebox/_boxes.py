@@ -9,7 +9,7 @@ from rifflebox._routing import route
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from rifflebox._typing import Angle, Array, BoxFormat, HostValues, Overlap, Rows
+    from rifflebox._typing import Angle, Array, BoxFormat, HostValues, Labels, Overlap, Rows
 
 
 def nms(
@@ -17,7 +17,7 @@ def nms(
     scores: Array | HostValues | None,
     iou_threshold: float = 0.5,
     *,
-    groups: Array | HostValues | None = None,
+    groups: Array | Labels | None = None,
     box_format: BoxFormat | None = None,
     angle: Angle | None = None,
     overlap: Overlap = "iou",
@@ -30,17 +30,18 @@ def nms(
 
     Boxes go by falling score, and equal scores by lower index. A box is dropped when its `box_iou`
     with a kept box of its group is strictly above the threshold. A box with no positive width or
-    height is kept and drops nobody.
+    height is kept and drops nobody, but most boxes being flipped is an error.
 
     On a GPU the call runs on the current stream and waits for it once, to learn the length of the
     result, so it cannot be captured in a CUDA graph. `nms_padded` can.
 
     Args:
-        boxes: ``[N, 4]``, ``[N, 5]`` for rotated boxes or ``[N, 8]`` for quadrilaterals, of floats
-            or integers.
+        boxes: ``[N, 4]``, ``[N, 5]`` for rotated boxes or ``[N, 8]`` or ``[N, 4, 2]`` for
+            quadrilaterals, of floats or integers.
         scores: ``[N]``, or None if the boxes are sorted already. Integers are compared as float64.
         iou_threshold: In [0, 1]. It is rounded to the type that `box_iou` returns.
-        groups: ``[N]`` integers, such as classes. Only boxes of one group drop each other.
+        groups: ``[N]`` integers, whole floats, bools or, on the CPU, strings, such as classes. Only
+            boxes of one group drop each other.
         box_format: ``"xyxy"`` (corners; the default for 4 columns), ``"xywh"`` (top-left and size),
             ``"cxcywh"`` (centre and size), ``"cxcywha"`` (centre, size and angle; the default for
             5 columns) or ``"quad"`` (four corners in either direction, convex or concave; the
@@ -48,21 +49,25 @@ def nms(
         angle: The direction and unit of angles on screen, with y down. Rotated boxes need it:
             ``"ccw_degrees"`` (Caffe2, detectron2, torchvision), ``"cw_degrees"`` (OpenCV,
             powerboxes), ``"cw_radians"`` (mmcv, mmrotate, Ultralytics) or ``"ccw_radians"`` (mmcv
-            with ``clockwise=False``).
+            with ``clockwise=False``). Where y points up, ``cw`` turns from +x toward +y, so a
+            lidar's yaw is ``"cw_radians"``.
         overlap: ``"iou"`` divides the intersection by the union, ``"ios"`` by the smaller area.
         legacy_plus_one: Make every width and height ``(high - low) + 1``, as Caffe2 counts pixels.
             For upright boxes only.
         score_threshold: Leave out boxes whose score is not strictly above this.
         max_output: Stop once this many boxes are kept, counting across groups.
         check: With False, a bad box is dropped instead of being an error. A box is bad when its
-            score is NaN, a coordinate or its area is not finite, or its edges cross.
+            score is NaN, a coordinate or its area is not finite, its edges cross, or its group is
+            not whole. False also accepts boxes that mostly have a negative size, or a size that
+            float32 cannot hold at their position.
 
     Returns:
         A vector of int64, in the library and on the device of the first argument that is an array.
 
     Raises:
         TypeError: For an unsupported dtype or kind of array.
-        ValueError: For a wrong shape or option, arrays on different devices, or a bad box.
+        ValueError: For a wrong shape or option, arrays on different devices, a bad box, or boxes
+            that seem to be in another format.
         MemoryError: When host or GPU memory runs out.
         RuntimeError: When CUDA is missing or fails.
 
@@ -70,18 +75,18 @@ def nms(
         >>> nms([[0, 0, 10, 10], [1, 0, 11, 10], [50, 50, 60, 60]], [0.8, 0.9, 0.7])
         array([1, 2])
     """
-    return route((boxes, scores, groups)).nms(  # type: ignore[no-any-return]
-        boxes,
-        scores,
-        iou_threshold,
-        groups,
-        box_format,
-        angle,
-        overlap,
-        legacy_plus_one,
-        score_threshold,
-        max_output,
-        check,
+    return route().nms(
+        boxes=boxes,
+        scores=scores,
+        iou_threshold=iou_threshold,
+        groups=groups,
+        box_format=box_format,
+        angle=angle,
+        overlap=overlap,
+        legacy_plus_one=legacy_plus_one,
+        score_threshold=score_threshold,
+        max_output=max_output,
+        check=check,
     )
 
 
@@ -91,7 +96,7 @@ def nms_padded(
     iou_threshold: float,
     max_output: int,
     *,
-    groups: Array | Rows | None = None,
+    groups: Array | Labels | Sequence[Labels] | None = None,
     box_format: BoxFormat | None = None,
     angle: Angle | None = None,
     overlap: Overlap = "iou",
@@ -108,7 +113,7 @@ def nms_padded(
         scores: ``[B, N]``, or None if each image's boxes are sorted already.
         iou_threshold: As in `nms`, like all the options.
         max_output: The most boxes of an image that are kept. It may exceed ``N``.
-        groups: ``[B, N]`` integers.
+        groups: ``[B, N]``.
 
     Returns:
         ``(indices, counts)``, of int64. ``indices`` is ``[B, max_output]``: row ``b`` holds what
@@ -123,17 +128,17 @@ def nms_padded(
         (array([[ 1, -1, -1],
                [ 1,  0, -1]]), array([1, 2]))
     """
-    return route((boxes, scores, groups)).nms_padded(  # type: ignore[no-any-return]
-        boxes,
-        scores,
-        iou_threshold,
-        groups,
-        box_format,
-        angle,
-        overlap,
-        legacy_plus_one,
-        score_threshold,
-        max_output,
+    return route().nms_padded(
+        boxes=boxes,
+        scores=scores,
+        iou_threshold=iou_threshold,
+        groups=groups,
+        box_format=box_format,
+        angle=angle,
+        overlap=overlap,
+        legacy_plus_one=legacy_plus_one,
+        score_threshold=score_threshold,
+        max_output=max_output,
     )
 
 
@@ -150,9 +155,9 @@ def box_iou(
     """Return the overlap of each box of `a` with each box of `b`.
 
     Upright overlap is ``inter / (area_a + area_b - inter)``, each operation rounded to the result's
-    type. That of rotated boxes and quadrilaterals is within 1e-6 of the exact value, for
-    quadrilaterals up to an aspect ratio of 1e8. A box with no positive width or height overlaps
-    nothing.
+    type. A pair with a box whose corners float32 cannot hold is worked in float64. The overlap of
+    rotated boxes and quadrilaterals is within 1e-6 of the exact value, for quadrilaterals up to an
+    aspect ratio of 1e8. A box with no positive width or height overlaps nothing.
 
     On a GPU the call runs on the current stream and never waits, so it can be captured in a CUDA
     graph. Nor can it report a box that is not finite or whose edges cross: there, that gives NaN.
@@ -181,6 +186,12 @@ def box_iou(
         >>> box_iou([[0, 0, 10, 10]], [[0, 0, 10, 5], [20, 20, 30, 30]])
         array([[0.5, 0. ]])
     """
-    return route((a, b)).box_iou(  # type: ignore[no-any-return]
-        a, b, box_format, angle, overlap, legacy_plus_one, aligned
+    return route().box_iou(
+        a=a,
+        b=b,
+        box_format=box_format,
+        angle=angle,
+        overlap=overlap,
+        legacy_plus_one=legacy_plus_one,
+        aligned=aligned,
     )

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
         BoxFormat,
         HeadLayout,
         HostValues,
+        Labels,
         Overlap,
         Rows,
         SoftMethod,
@@ -43,7 +44,7 @@ else:
 def detect(
     head: Array | Sequence[Rows],
     *,
-    layout: HeadLayout = "channels_first",
+    layout: HeadLayout | None = None,
     num_classes: int | None = None,
     objectness: bool = False,
     angle: Angle | None = None,
@@ -53,6 +54,7 @@ def detect(
     class_agnostic: bool = False,
     max_candidates: int = 30000,
     max_output: int = 300,
+    check: bool = True,
 ) -> Detections[Array]:
     """Turn the raw output of a YOLO-style detector into each image's final boxes.
 
@@ -60,14 +62,16 @@ def detect(
     `max_candidates`, then `nms` by class. Equal scores go by anchor, then by class. Bad boxes and
     NaN scores are dropped.
 
-    On a GPU the call runs on the current stream and never waits, so it can be captured in a CUDA
-    graph.
+    On a GPU the call runs on the current stream. Its check waits until the scores have been read,
+    except while a CUDA graph is captured, when it is skipped.
 
     Args:
         head: ``[B, channels, anchors]``, of floats or integers. The channels are cx, cy, w, h, the
             objectness if any, the class probabilities, extras such as masks or keypoints, and last
             the angle if any.
-        layout: ``"channels_last"`` for a head of ``[B, anchors, channels]``.
+        layout: ``"channels_last"`` for a head of ``[B, anchors, channels]``. None stands for
+            ``"channels_first"``, but is an error if there would be more channels than anchors and
+            the head could be read either way.
         num_classes: None means that there are no extras.
         objectness: Whether the fifth channel is a factor of all class probabilities.
         angle: As in `nms`. With it, boxes are rotated.
@@ -77,6 +81,8 @@ def detect(
         class_agnostic: Let boxes of different classes drop each other.
         max_candidates: The most candidates of an image that take part in NMS.
         max_output: The most boxes of an image that are kept.
+        check: Refuse a head that is something else: if a score that passes is above 1.001, or most
+            anchors that pass have a negative size or look like undecoded offsets.
 
     Returns:
         A named tuple of arrays in the library and on the device of `head`. ``boxes`` is
@@ -87,7 +93,8 @@ def detect(
 
     Raises:
         TypeError: For an unsupported dtype or kind of array.
-        ValueError: For a wrong shape or option, or a head that needs a gradient.
+        ValueError: For a wrong shape or option, a head that fails the check, or one that needs a
+            gradient.
         MemoryError: When host or GPU memory runs out.
         RuntimeError: When CUDA is missing or fails.
 
@@ -97,18 +104,19 @@ def detect(
         >>> found.anchors, found.classes, found.counts
         (array([[ 1,  2, -1]]), array([[ 1,  0, -1]]), array([2]))
     """
-    results = route((head,)).detect(
-        head,
-        layout,
-        num_classes,
-        objectness,
-        angle,
-        score_threshold,
-        iou_threshold,
-        multi_label,
-        class_agnostic,
-        max_candidates,
-        max_output,
+    results = route().detect(
+        head=head,
+        layout=layout,
+        num_classes=num_classes,
+        objectness=objectness,
+        angle=angle,
+        score_threshold=score_threshold,
+        iou_threshold=iou_threshold,
+        multi_label=multi_label,
+        class_agnostic=class_agnostic,
+        max_candidates=max_candidates,
+        max_output=max_output,
+        check=check,
     )
     return Detections(*results)
 
@@ -119,8 +127,11 @@ def merge_boxes(
     threshold: float = 0.5,
     *,
     overlap: Overlap = "ios",
-    groups: Array | HostValues | None = None,
+    groups: Array | Labels | None = None,
     box_format: UprightFormat | None = None,
+    legacy_plus_one: bool = False,
+    score_threshold: float | None = None,
+    check: bool = True,
 ) -> tuple[Array, Array, Array]:
     """Join the upright pieces of each object, as overlapping tiles give them.
 
@@ -132,13 +143,14 @@ def merge_boxes(
         scores: As in `nms`.
         threshold: In [0, 1]. An overlap strictly above it joins a box to a kept one.
         overlap: ``"ios"`` divides the intersection by the smaller area, ``"iou"`` by the union.
-        groups: As in `nms`.
-        box_format: As in `nms`, but upright.
+        groups: As in `nms`, like the remaining options.
+        box_format: An upright one.
 
     Returns:
         ``(boxes, indices, owners)``. The hulls are ``[K, 4]``, best first, in the input's format
         and the type that `box_iou` returns. ``indices`` is what `nms` returns. ``owners`` is
-        ``[N]`` of int64: the row of the results that each box belongs to.
+        ``[N]`` of int64: the row of the results that each box belongs to, or -1 if
+        `score_threshold` or ``check=False`` has left it out.
 
     Raises:
         ValueError: For boxes that need a gradient. The other errors are those of `nms`.
@@ -148,8 +160,16 @@ def merge_boxes(
         (array([[ 0.,  0., 14., 10.],
                [50., 50., 60., 60.]]), array([1, 2]), array([0, 0, 1]))
     """
-    return route((boxes, scores, groups)).merge_boxes(  # type: ignore[no-any-return]
-        boxes, scores, threshold, overlap, groups, box_format
+    return route().merge_boxes(
+        boxes=boxes,
+        scores=scores,
+        threshold=threshold,
+        overlap=overlap,
+        groups=groups,
+        box_format=box_format,
+        legacy_plus_one=legacy_plus_one,
+        score_threshold=score_threshold,
+        check=check,
     )
 
 
@@ -161,10 +181,13 @@ def soft_nms(
     sigma: float = 0.5,
     iou_threshold: float = 0.3,
     score_threshold: float = 0.001,
-    groups: Array | HostValues | None = None,
+    groups: Array | Labels | None = None,
     box_format: BoxFormat | None = None,
     angle: Angle | None = None,
     max_output: int | None = None,
+    overlap: Overlap = "iou",
+    legacy_plus_one: bool = False,
+    check: bool = True,
 ) -> tuple[Array, Array]:
     """Soft-NMS (Bodla et al. 2017): lower the scores of overlapping boxes instead of dropping them.
 
@@ -180,10 +203,8 @@ def soft_nms(
         sigma: Positive and finite.
         iou_threshold: In [0, 1]. Only ``"linear"`` uses it.
         score_threshold: A box is left out as soon as its score is not strictly above this.
-        groups: As in `nms`.
-        box_format: As in `nms`.
-        angle: As in `nms`. Rotated boxes need it.
         max_output: Stop after this many picks, counting across groups.
+        groups: As in `nms`, like the remaining options.
 
     Returns:
         ``(indices, scores)`` in the order of picking: int64, and the lowered scores, which are
@@ -197,15 +218,18 @@ def soft_nms(
         >>> soft_nms(boxes, [0.9, 0.8, 0.7], method="linear")
         (array([0, 2, 1]), array([0.9, 0.7, 0.4]))
     """
-    return route((boxes, scores, groups)).soft_nms(  # type: ignore[no-any-return]
-        boxes,
-        scores,
-        method,
-        sigma,
-        iou_threshold,
-        score_threshold,
-        groups,
-        box_format,
-        angle,
-        max_output,
+    return route().soft_nms(
+        boxes=boxes,
+        scores=scores,
+        method=method,
+        sigma=sigma,
+        iou_threshold=iou_threshold,
+        score_threshold=score_threshold,
+        groups=groups,
+        box_format=box_format,
+        angle=angle,
+        max_output=max_output,
+        overlap=overlap,
+        legacy_plus_one=legacy_plus_one,
+        check=check,
     )

@@ -39,7 +39,7 @@ def minimum(
         array([[1, 5],
                [4, 5]])
     """
-    return route((a, b)).minimum(a, b, ties, out)  # type: ignore[no-any-return]
+    return route().minimum(a=a, b=b, ties=ties, out=out)
 
 
 def maximum(
@@ -54,7 +54,7 @@ def maximum(
         array([[1, 3, 9],
                [5, 5, 9]])
     """
-    return route((a, b)).maximum(a, b, ties, out)  # type: ignore[no-any-return]
+    return route().maximum(a=a, b=b, ties=ties, out=out)
 
 
 @overload
@@ -112,8 +112,7 @@ def minimum_backward(
         >>> minimum_backward([1.0, 1.0, 1.0], [1.0, 2.0, 3.0], 2.0)
         (array([1. , 0.5, 0. ]), array(1.5))
     """
-    pair = route((grad, a, b)).minimum_backward(grad, a, b, ties, out, accumulate)
-    return pair if out is None else out
+    return route().minimum_backward(grad=grad, a=a, b=b, ties=ties, out=out, accumulate=accumulate)
 
 
 @overload
@@ -153,5 +152,4 @@ def maximum_backward(
         >>> maximum_backward([1.0, 1.0, 1.0], [1.0, 2.0, 3.0], 2.0, ties="second")
         (array([0., 0., 1.]), array(2.))
     """
-    pair = route((grad, a, b)).maximum_backward(grad, a, b, ties, out, accumulate)
-    return pair if out is None else out
+    return route().maximum_backward(grad=grad, a=a, b=b, ties=ties, out=out, accumulate=accumulate)

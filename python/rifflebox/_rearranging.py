@@ -42,7 +42,7 @@ def transpose(
                [2, 5],
                [3, 6]])
     """
-    return route((x,)).transpose(x, axes, out)  # type: ignore[no-any-return]
+    return route().transpose(x=x, axes=axes, out=out)
 
 
 def invert_permutation(
@@ -64,7 +64,7 @@ def invert_permutation(
         >>> invert_permutation([2, 0, 1])
         array([1, 2, 0])
     """
-    return route((p,)).invert_permutation(p, out, check)  # type: ignore[no-any-return]
+    return route().invert_permutation(p=p, out=out, check=check)
 
 
 def concat(
@@ -87,7 +87,7 @@ def concat(
         array([[1, 2, 5],
                [3, 4, 6]])
     """
-    return route(arrays).concat(arrays, axis, out)  # type: ignore[no-any-return]
+    return route().concat(arrays=arrays, axis=axis, out=out)
 
 
 @overload
@@ -120,7 +120,7 @@ def split(
         >>> split([1, 2, 3, 4, 5], [2, 3])
         [array([1, 2]), array([3, 4, 5])]
     """
-    return route((x,)).split(x, sizes, axis, out)  # type: ignore[no-any-return]
+    return route().split(x=x, sizes=sizes, axis=axis, out=out)
 
 
 def take(
@@ -151,7 +151,7 @@ def take(
         array([[5, 6],
                [1, 2]])
     """
-    return route((x, indices)).take(x, indices, axis, out, check)  # type: ignore[no-any-return]
+    return route().take(x=x, indices=indices, axis=axis, out=out, check=check)
 
 
 def take_backward(
@@ -185,6 +185,6 @@ def take_backward(
         >>> take_backward([1.0, 2.0, 4.0], [-1, 0, 0], 3)
         array([6., 0., 1.])
     """
-    return route((grad, indices)).take_backward(  # type: ignore[no-any-return]
-        grad, indices, size, axis, out, check
+    return route().take_backward(
+        grad=grad, indices=indices, size=size, axis=axis, out=out, check=check
     )

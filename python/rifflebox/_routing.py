@@ -21,24 +21,16 @@ def find_torch() -> bool:
 find_torch._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
 
-def route(inputs: Any) -> Any:
-    """Return the module for a call on the sequence `inputs`. Both have the same functions.
+def route() -> Any:
+    """Return the module that has a function for each operator, with its arguments by name.
 
-    `torch.compile` reads this function, and must find its way without calling the native module.
+    That is the native one, which hands a call to `_torch.calls` if PyTorch must see it. But
+    `torch.compile` reads this function, and cannot follow a call into the native module.
     """
-    if not find_torch():
-        return _native
     try:
-        is_compiling = torch.compiler.is_dynamo_compiling()
+        if not (find_torch() and torch.compiler.is_dynamo_compiling()):
+            return _native
     except AttributeError:  # Before PyTorch 2.3, or while it is being imported.
-        is_compiling = False
-    if is_compiling:
-        # Looking into an iterator would use it up. The native module refuses one.
-        is_sequence = hasattr(inputs, "__getitem__")
-        is_observed = is_sequence and any(isinstance(value, torch.Tensor) for value in inputs)
-    else:
-        is_observed = _native.is_observed(inputs)
-    if not is_observed:
         return _native
     from rifflebox._torch import calls
 

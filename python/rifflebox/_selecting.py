@@ -77,7 +77,7 @@ def min(
         >>> min([[4, 2, 2], [1, 5, 3]], axis=1)
         Selection(values=array([2, 1]), indices=array([1, 0]))
     """
-    pair = route((x,)).min(x, axis, keepdims, out)
+    pair = route().min(x=x, axis=axis, keepdims=keepdims, out=out)
     return Selection(*pair) if out is None else out
 
 
@@ -108,7 +108,7 @@ def max(
         >>> max([[4, 2, 2], [1, 5, 3]])
         Selection(values=array(5), indices=array(4))
     """
-    pair = route((x,)).max(x, axis, keepdims, out)
+    pair = route().max(x=x, axis=axis, keepdims=keepdims, out=out)
     return Selection(*pair) if out is None else out
 
 
@@ -125,7 +125,7 @@ def argmin(
         >>> argmin([1.0, float("nan"), 0.0])
         array(1)
     """
-    return route((x,)).argmin(x, axis, keepdims, out)  # type: ignore[no-any-return]
+    return route().argmin(x=x, axis=axis, keepdims=keepdims, out=out)
 
 
 def argmax(
@@ -141,7 +141,7 @@ def argmax(
         >>> argmax([[0.1, 0.7], [0.6, 0.2]], axis=0)
         array([1, 0])
     """
-    return route((x,)).argmax(x, axis, keepdims, out)  # type: ignore[no-any-return]
+    return route().argmax(x=x, axis=axis, keepdims=keepdims, out=out)
 
 
 @overload
@@ -191,7 +191,7 @@ def topk(
         >>> topk([0.2, 0.9, 0.5, 0.9], 3)
         Selection(values=array([0.9, 0.9, 0.5]), indices=array([1, 3, 2]))
     """
-    pair = route((x,)).topk(x, k, axis, largest, out)
+    pair = route().topk(x=x, k=k, axis=axis, largest=largest, out=out)
     return Selection(*pair) if out is None else out
 
 
@@ -232,6 +232,13 @@ def select_backward(
         array([[0., 0., 5.],
                [7., 0., 0.]])
     """
-    return route((grad, indices)).select_backward(  # type: ignore[no-any-return]
-        grad, indices, size, axis, keepdims, out, accumulate, check
+    return route().select_backward(
+        grad=grad,
+        indices=indices,
+        size=size,
+        axis=axis,
+        keepdims=keepdims,
+        out=out,
+        accumulate=accumulate,
+        check=check,
     )

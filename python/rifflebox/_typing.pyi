@@ -13,6 +13,11 @@ from typing_extensions import NamedTuple, TypeVar
 class DLPackArray(Protocol):
     def __dlpack__(self) -> object: ...
 
+# A column or a table of pandas, polars or Arrow. Arrays have `__array__` too, but not this.
+class Column(Protocol):
+    def __array__(self) -> Any: ...
+    def equals(self, other: Any, /) -> Any: ...
+
 # The library of a call's result, which is NumPy's where all operands are lists. A library that is
 # not installed matches everything, and mypy prefers a later match: hence this order.
 Array = TypeVar("Array", DLPackArray, JaxArray, Tensor, NDArray[Any], default=NDArray[Any])
@@ -38,10 +43,11 @@ class Detections(NamedTuple, Generic[Array]):
     counts: Array
 
 # What may stand beside an array of any library.
-HostValues: TypeAlias = NDArray[Any] | Sequence[float]
-Rows: TypeAlias = Sequence[HostValues]
-HostArray: TypeAlias = Sequence[Any] | generic | complex
-HostIndices: TypeAlias = NDArray[Any] | Sequence[Any] | integer[Any] | int
+HostValues: TypeAlias = NDArray[Any] | Sequence[float] | Column
+Labels: TypeAlias = HostValues | Sequence[str]
+Rows: TypeAlias = Sequence[HostValues | Sequence[HostValues]] | Column
+HostArray: TypeAlias = Sequence[Any] | generic | complex | Column
+HostIndices: TypeAlias = NDArray[Any] | Sequence[Any] | Column | integer[Any] | int
 
 # Axes and sizes.
 Integers: TypeAlias = Sequence[SupportsIndex] | NDArray[Any]

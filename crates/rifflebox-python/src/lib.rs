@@ -1,27 +1,29 @@
 //! `rifflebox._native`, the private module under the Python package.
 //!
-//! `arrays` turns Python's arrays into views and allocates results; `ops` has one thin wrapper for
-//! each operator. Defaults and docstrings are in the package.
+//! `arrays` turns Python's arrays into views and allocates results, and `calls` makes a function of
+//! each operator in the core's registry. Signatures and docstrings are in the package.
 
 mod arrays;
+mod calls;
 mod error;
+mod list_like;
 mod name;
 mod nvrtc;
-mod ops;
 mod options;
 mod runtime;
 mod vectors;
 
 use pyo3::prelude::*;
 
-#[pymodule(name = "_native")]
+// Arrays are read through pointers into objects that only the GIL keeps from changing.
+#[pymodule(name = "_native", gil_used = true)]
 fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     // The `numpy` crate would panic at its first use if this import failed.
     module.py().import("numpy")?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
-    ops::add_to(module)?;
-    module.add_function(wrap_pyfunction!(arrays::is_observed, module)?)?;
+    calls::add_to(module)?;
     module.add_function(wrap_pyfunction!(arrays::is_traced, module)?)?;
+    module.add_function(wrap_pyfunction!(list_like::list_like, module)?)?;
     module.add_function(wrap_pyfunction!(runtime::get_num_threads, module)?)?;
     module.add_function(wrap_pyfunction!(runtime::info, module)?)?;
     module.add_function(wrap_pyfunction!(runtime::set_num_threads, module)?)

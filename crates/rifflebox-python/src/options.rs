@@ -1,7 +1,6 @@
 //! Arguments that are not arrays. PyO3's own conversions would not name the operator.
 
 use std::fmt::Display;
-use std::str::FromStr;
 
 use pyo3::exceptions::PyOverflowError;
 use pyo3::intern;
@@ -71,20 +70,9 @@ pub(crate) fn flag(name: &str, value: &Bound<'_, PyAny>) -> Result<bool> {
     value.extract().map_err(|_| wrong_type(name, value, "True or False"))
 }
 
-/// One of the core's enums, by its name. The core's error lists the names.
-pub(crate) fn choice<T>(name: &str, value: &Bound<'_, PyAny>) -> Result<T>
-where
-    T: FromStr<Err = rifflebox::Error>,
-{
-    let text: &str = value.extract().map_err(|_| wrong_type(name, value, "a string"))?;
-    Ok(text.parse()?)
-}
-
-pub(crate) fn optional_choice<T>(name: &str, value: Option<&Bound<'_, PyAny>>) -> Result<Option<T>>
-where
-    T: FromStr<Err = rifflebox::Error>,
-{
-    value.map(|value| choice(name, value)).transpose()
+/// The name of a choice, which the core parses.
+pub(crate) fn text<'a>(name: &str, value: &'a Bound<'_, PyAny>) -> Result<&'a str> {
+    value.extract().map_err(|_| wrong_type(name, value, "a string"))
 }
 
 pub(crate) fn wrong_type(name: impl Display, value: &Bound<'_, PyAny>, expected: &str) -> Error {

@@ -7,17 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 
-if TYPE_CHECKING:
-    from collections.abc import Sequence
+from rifflebox._torch.state import is_compiling
 
+if TYPE_CHECKING:
     from torch import Tensor
 
-    from rifflebox._torch.operator import Operator
-
-
-def is_compiling() -> bool:
-    compiler = getattr(torch, "compiler", None)
-    return hasattr(compiler, "is_dynamo_compiling") and torch.compiler.is_dynamo_compiling()
+    from rifflebox._torch.operator import Arguments, Operator
 
 
 def legible(tensor: Tensor) -> Tensor:
@@ -25,18 +20,15 @@ def legible(tensor: Tensor) -> Tensor:
     return tensor.view_as(tensor) if is_compiling() and type(tensor) is not torch.Tensor else tensor
 
 
-def named_operands(operator: type[Operator], arguments: Sequence[Any]) -> list[tuple[str, Any]]:
+def named_operands(operator: type[Operator], arguments: Arguments) -> list[tuple[str, Any]]:
     """The arguments that stand for arrays, with the names that errors give them."""
-    operands = []
-    for (kind, name), value in zip(operator.parameters, arguments, strict=True):
-        if kind == "Tensor[]":
-            operands += [(f"{name}[{place}]", item) for place, item in enumerate(value)]
-        elif kind.startswith("Tensor") and value is not None:
-            operands.append((name, value))
-    return operands
+    if operator.takes_list:
+        name = operator.names[0]
+        return [(f"{name}[{place}]", item) for place, item in enumerate(arguments[name])]
+    return [(name, arguments[name]) for name, _ in operator.inputs if arguments[name] is not None]
 
 
-def for_dispatcher(operator: type[Operator], arguments: Sequence[Any]) -> list[Any]:
+def for_dispatcher(operator: type[Operator], arguments: Arguments) -> list[Any]:
     """Convert what the dispatcher would refuse in its own words, or would let through."""
     operands = named_operands(operator, arguments)
     tensors = [(name, legible(each)) for name, each in operands if isinstance(each, torch.Tensor)]
@@ -48,9 +40,10 @@ def for_dispatcher(operator: type[Operator], arguments: Sequence[Any]) -> list[A
             raise ValueError(
                 f"{operator.name}: {name} is on {tensor.device}, but {leader} is on {device}"
             )
+    given = operator.to_schema(arguments)
     return [
-        _converted(operator.name, kind, name, value, device)
-        for (kind, name), value in zip(operator.parameters, arguments, strict=True)
+        _converted(operator.name, kind, name, given[name], device)
+        for kind, name in operator.parameters
     ]
 
 
@@ -91,7 +84,7 @@ def _as_tensor(operator: str, name: str, value: Any, device: Any) -> Tensor:
     if not isinstance(value, (list, tuple, range, int, float, np.generic)):
         raise wrong_type(operator, name, value, "an array, a list or a tuple")
     tensor = wide_tensor(value, device)
-    return tensor.long() if name in ("indices", "groups") and tensor.numel() == 0 else tensor
+    return tensor.long() if name == "indices" and tensor.numel() == 0 else tensor
 
 
 def wide_tensor(values: Any, device: Any) -> Tensor:

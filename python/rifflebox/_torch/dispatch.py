@@ -9,37 +9,38 @@ from torch.autograd import forward_ad
 
 from rifflebox import _native
 from rifflebox._torch import functions
-from rifflebox._torch.arguments import for_dispatcher, is_compiling, named_operands, wrong_type
+from rifflebox._torch.arguments import for_dispatcher, named_operands, wrong_type
+from rifflebox._torch.state import is_compiling, is_in_forward_mode, is_in_transform
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from torch import Tensor
 
-    from rifflebox._torch.operator import Operator
+    from rifflebox._torch.operator import Arguments, Operator
 
 
-def call(operator: type[Operator], arguments: Sequence[Any]) -> Any:
+def call(operator: type[Operator], arguments: Arguments) -> Any:
     """Run an operator so that autograd, the transforms and the tracers all see it."""
     if is_compiling():
         # The dispatcher would drop a tangent, and fails in a transform. An error breaks the graph.
-        if forward_ad._current_level >= 0:
+        if is_in_forward_mode():
             raise ValueError(f"{operator.name}: forward-mode gradients cannot be compiled")
-        if torch._C._are_functorch_transforms_active():
+        if is_in_transform():
             raise ValueError(f"{operator.name}: torch.func transforms cannot be compiled")
         return _call_registered(operator, arguments)
-    if torch._C._are_functorch_transforms_active():
+    if is_in_transform():
         return functions.apply(operator, arguments, run, call)
-    if forward_ad._current_level < 0 and is_traced(_inputs(operator, arguments)):
+    if not is_in_forward_mode(if_unknown=True) and is_traced(_inputs(operator, arguments)):
         return _call_registered(operator, arguments)
     return functions.apply(operator, arguments, run, None)
 
 
-def run(operator: type[Operator], arguments: Sequence[Any]) -> Any:
+def run(operator: type[Operator], arguments: Arguments) -> Any:
     """As `call`, where no gradient is wanted."""
     if is_traced(_inputs(operator, arguments)):
         return _call_registered(operator, arguments)
-    return operator.run(*arguments)
+    return operator.run(**arguments)
 
 
 def is_traced(inputs: Sequence[Any]) -> bool:
@@ -47,8 +48,9 @@ def is_traced(inputs: Sequence[Any]) -> bool:
     return is_compiling() or _native.is_traced(inputs)
 
 
-def _inputs(operator: type[Operator], arguments: Sequence[Any]) -> Any:
-    return arguments[0] if operator.takes_list else arguments
+def _inputs(operator: type[Operator], arguments: Arguments) -> Any:
+    inputs = [arguments[name] for name, _ in operator.inputs]
+    return inputs[0] if operator.takes_list else inputs
 
 
 def registered(operator: type[Operator]) -> Any:
@@ -57,8 +59,12 @@ def registered(operator: type[Operator]) -> Any:
     return getattr(torch.ops.rifflebox, operator.name)
 
 
-def _call_registered(operator: type[Operator], arguments: Sequence[Any]) -> Any:
-    return registered(operator)(*for_dispatcher(operator, arguments))
+def _call_registered(operator: type[Operator], arguments: Arguments) -> Any:
+    results = registered(operator)(*for_dispatcher(operator, arguments))
+    if arguments.get("wanted") is None:
+        return results
+    pairs = zip(results, arguments["wanted"], strict=True)
+    return tuple([result if is_wanted else None for result, is_wanted in pairs])
 
 
 def needs_gradient(value: Any) -> bool:
@@ -67,7 +73,7 @@ def needs_gradient(value: Any) -> bool:
         return False
     if value.requires_grad and torch.is_grad_enabled():
         return True
-    return forward_ad._current_level >= 0 and forward_ad.unpack_dual(value).tangent is not None
+    return is_in_forward_mode() and forward_ad.unpack_dual(value).tangent is not None
 
 
 def expect_no_gradients(operator: str, operands: Sequence[tuple[str, Any]]) -> None:
@@ -79,12 +85,11 @@ def expect_no_gradients(operator: str, operands: Sequence[tuple[str, Any]]) -> N
             )
 
 
-def call_into(
-    operator: type[Operator], arguments: Sequence[Any], out: Any, *, may_skip: bool = False
-) -> Any:
-    """As `call`, but copy the results to `out` if there is one. `may_skip` allows None in it."""
-    if out is None:
-        return call(operator, arguments)
+def call_into(operator: type[Operator], arguments: Arguments, out: Any) -> Any:
+    """As `call`, but copy the results to `out`."""
+    if operator.may_skip_results and operator.results is not None:
+        expect_items(operator.name, out, len(operator.results))
+        arguments["wanted"] = [each is not None for each in out]
     if operator.is_differentiable:
         expect_no_gradients(operator.name, named_operands(operator, arguments))
     results = call(operator, arguments)
@@ -95,7 +100,7 @@ def call_into(
         copies = [
             (f"out[{place}]", out[place], result)
             for place, result in enumerate(results)
-            if not (may_skip and out[place] is None)
+            if not (operator.may_skip_results and out[place] is None)
         ]
     for name, target, result in copies:
         _expect_room(operator.name, name, target, result)

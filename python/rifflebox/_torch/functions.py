@@ -15,91 +15,141 @@ from torch.autograd import forward_ad
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
 
-    from rifflebox._torch.operator import Operator
+    from rifflebox._torch.operator import Arguments, Operator
 
-    Call = Callable[[type[Operator], Sequence[Any]], Any]
+    Call = Callable[[type[Operator], Arguments], Any]
 
 
-def apply(
-    operator: type[Operator], arguments: Sequence[Any], run: Call, call_again: Call | None
-) -> Any:
-    """Record a call that `run` computes. `call_again` is given inside a transform, for `vmap`."""
-    function = _function(operator, run, call_again)  # type: ignore[arg-type]
+def apply(operator: type[Operator], arguments: Arguments, run: Call, again: Call | None) -> Any:
+    """Record a call that `run` computes. `again` is given inside a transform, for `vmap`."""
+    function = _function(operator, run, again)  # type: ignore[arg-type]
     results = function.apply(*_spread(operator, arguments))
-    return list(results) if operator.gives_list else results
+    return list(results) if operator.results is None else results
 
 
-def _spread(operator: type[Operator], values: Sequence[Any]) -> Sequence[Any]:
+def plain(operator: type[Operator]) -> Callable[..., Any]:
+    """The short way to record a call that reverse-mode autograd alone must see.
+
+    The native module calls it with the values of `operator.names`.
+    """
+    names, run, save = operator.names, operator.run, operator.save
+
+    def forward(ctx: Any, *values: Any) -> Any:
+        output, ctx.is_plain = run(*values), True
+        save(ctx, output, **dict(zip(names, values, strict=False)))
+        return output
+
+    def backward(ctx: Any, *grads: Any) -> Any:
+        return tuple(map(operator.backward(ctx, *grads).get, names))
+
+    def forward_with_lists(ctx: Any, *values: Any) -> Any:
+        arguments = _gather(operator, values)
+        output, ctx.is_plain = _as_results(run(**arguments)), True
+        save(ctx, output, **arguments)
+        return output
+
+    has_lists = operator.takes_list or operator.results is None
+    methods: dict[str, Callable[..., Any]] = {"forward": forward, "backward": backward}
+    if has_lists:
+        methods = {"forward": forward_with_lists, "backward": _backward(operator)}
+    # `Function.apply` only adds what transforms need, and before PyTorch 2.16 takes microseconds.
+    record: Callable[..., Any] = super(torch.autograd.Function, _define(operator, methods)).apply
+    if operator.takes_list:
+        return lambda arrays, *options: record(*arrays, *options)
+    return (lambda *values: list(record(*values))) if has_lists else record
+
+
+def _spread(operator: type[Operator], arguments: Arguments) -> Sequence[Any]:
     """A function sees only tensors that are arguments, not those in a list."""
-    return (*values[0], *values[1:]) if operator.takes_list else values
+    first, *others = map(arguments.get, operator.names)
+    return (*first, *others) if operator.takes_list else (first, *others)  # type: ignore[misc]
 
 
-def _gather(operator: type[Operator], values: Sequence[Any]) -> Sequence[Any]:
+def _gather(operator: type[Operator], values: Sequence[Any]) -> Arguments:
     """The inverse of `_spread`."""
-    if not operator.takes_list:
-        return values
-    count = len(values) - len(operator.parameters) + 1
-    return (list(values[:count]), *values[count:])
+    if operator.takes_list:
+        count = len(values) - len(operator.names) + 1
+        values = (list(values[:count]), *values[count:])
+    return dict(zip(operator.names, values, strict=True))
 
 
 def _as_results(results: Any) -> Any:
     return tuple(results) if isinstance(results, list) else results
 
 
+def _backward(operator: type[Operator]) -> Callable[..., Any]:
+    def backward(ctx: Any, *grads: Any) -> Any:
+        nested = [grads] if operator.results is None else grads
+        return _spread(operator, operator.backward(ctx, *nested))
+
+    return backward
+
+
+def _define(operator: type[Operator], methods: dict[str, Callable[..., Any]]) -> Any:
+    namespace = {name: staticmethod(method) for name, method in methods.items()}
+    return type(operator.__name__, (torch.autograd.Function,), namespace)
+
+
 @cache
-def _function(operator: type[Operator], run: Call, call_again: Call | None) -> Any:
+def _function(operator: type[Operator], run: Call, again: Call | None) -> Any:
     def forward(*values: Any) -> Any:
         return _as_results(run(operator, _gather(operator, values)))
 
     def setup_context(ctx: Any, values: Sequence[Any], output: Any) -> None:
-        operator.save(ctx, _gather(operator, values), output)
+        ctx.is_plain = False
+        operator.save(ctx, output, **_gather(operator, values))
 
     def forward_with_context(ctx: Any, *values: Any) -> Any:
         output = forward(*values)
         setup_context(ctx, values, output)
         return output
 
-    def backward(ctx: Any, *grads: Any) -> Any:
-        nested = [list(grads)] if operator.gives_list else grads
-        return _spread(operator, operator.all_gradients(ctx, *nested))
-
     def jvp(ctx: Any, *tangents: Any) -> Any:
         # PyTorch turns this off here, which would drop the tangents of an outer `jvp`.
         with forward_ad._set_fwd_grad_enabled(True):
-            return _as_results(operator.tangent(ctx, *_gather(operator, tangents)))
+            return _as_results(operator.tangent(ctx, **_gather(operator, tangents)))
 
-    def vmap(info: Any, axes: Sequence[Any], *values: Any) -> tuple[Any, int]:
-        assert call_again is not None
+    def vmap(info: Any, axes: Sequence[Any], *values: Any) -> tuple[Any, Any]:
+        assert again is not None
         arguments = _gather(operator, values)
-        results = mapped(operator, call_again, info.batch_size, _gather(operator, axes), arguments)
-        return _as_results(results), 0
+        results = mapped(operator, again, info.batch_size, _gather(operator, axes), arguments)
+        if isinstance(results, torch.Tensor):
+            return results, 0
+        return tuple(results), tuple(None if each is None else 0 for each in results)
 
-    methods: dict[str, Callable[..., Any]] = {"backward": backward, "jvp": jvp}
-    if call_again is None:
+    methods: dict[str, Callable[..., Any]] = {"backward": _backward(operator), "jvp": jvp}
+    if again is None:
         # PyTorch takes much longer to call the form that the transforms need.
-        methods |= {"forward": forward_with_context}
-    else:
-        methods |= {"forward": forward, "setup_context": setup_context, "vmap": vmap}
-    namespace = {name: staticmethod(method) for name, method in methods.items()}
-    return type(operator.__name__, (torch.autograd.Function,), namespace)
+        return _define(operator, methods | {"forward": forward_with_context})
+    more: dict[str, Any] = {"forward": forward, "setup_context": setup_context, "vmap": vmap}
+    return _define(operator, methods | more)
 
 
 def mapped(
-    operator: type[Operator], call: Call, count: int, axes: Sequence[Any], arguments: Sequence[Any]
+    operator: type[Operator], call: Call, count: int, axes: Arguments, arguments: Arguments
 ) -> Any:
     """The rule for `vmap`: `call` each of `count` items along `axes`, and stack the results."""
-    pairs = list(zip(_spread(operator, arguments), _spread(operator, axes), strict=True))
-    results = []
-    for place in range(count):
-        item = [each.select(axis, place) if isinstance(axis, int) else each for each, axis in pairs]
-        results.append(call(operator, _gather(operator, item)))
+
+    def item(value: Any, axis: Any, place: int) -> Any:
+        if isinstance(axis, int):
+            return value.select(axis, place)
+        if isinstance(axis, list):
+            return [item(*pair, place) for pair in zip(value, axis, strict=True)]
+        return value
+
+    results = [
+        call(operator, {name: item(each, axes.get(name), at) for name, each in arguments.items()})
+        for at in range(count)
+    ]
     stacked = _stacked(operator, results)
-    return list(stacked) if operator.gives_list else stacked
+    return list(stacked) if operator.results is None else stacked
 
 
 def _stacked(operator: type[Operator], results: Sequence[Any]) -> Any:
     if not results:
         raise ValueError(f"{operator.name}: vmap is over an empty axis")
+    if results[0] is None:
+        return None
     if not isinstance(results[0], torch.Tensor):
         return tuple(_stacked(operator, column) for column in zip(*results, strict=True))
     if any(result.shape != results[0].shape for result in results):

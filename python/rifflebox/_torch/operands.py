@@ -8,9 +8,10 @@ import numpy as np
 import torch
 
 from rifflebox import _native
-from rifflebox._torch.arguments import is_compiling, legible, wide_tensor
+from rifflebox._torch.arguments import legible, wide_tensor
 from rifflebox._torch.dispatch import call, is_traced, needs_gradient, registered
 from rifflebox._torch.operator import Operator
+from rifflebox._torch.state import is_compiling
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -25,22 +26,29 @@ def adopted(value: Any) -> Any:
     if isinstance(value, torch.Tensor):
         return legible(value)
     # Not every version of the compiler can ask a symbolic number for an attribute.
-    if isinstance(value, SCALARS) or not hasattr(value, "__dlpack__"):
+    if value is None or isinstance(value, SCALARS):
         return value
+    is_arrow = hasattr(value, "__arrow_c_array__") or hasattr(value, "__arrow_c_stream__")
+    if is_arrow or not hasattr(value, "__dlpack__"):
+        return _from_numpy(np.asanyarray(value)) if hasattr(value, "__array__") else value
     if not hasattr(value, "ndim"):  # DLPack alone does not tell the rank beforehand.
-        transposed = _native.transpose(value, None, None)
-        return torch.from_dlpack(_native.transpose(transposed, None, None))
+        transposed = _native.transpose(value)
+        return torch.from_dlpack(_native.transpose(transposed))
     return torch.from_dlpack(_copied(value))
 
 
 def _copied(array: Any) -> Any:
     """PyTorch has no negative strides, and the caller may change an array before the backward."""
-    return _native.transpose(array, range(array.ndim), None)
+    return _native.transpose(array, range(array.ndim))
 
 
-def _from_numpy(array: Any) -> Tensor:
+def _from_numpy(array: Any) -> Any:
     if is_compiling():
         return torch.from_numpy(array)
+    if (
+        array.dtype.kind in "USTO"
+    ):  # The native module takes these for groups, and else says why not.
+        return array
     copy = _copied(array)
     if copy.dtype.name == "bfloat16":
         return torch.from_numpy(copy.view(np.int16)).view(torch.bfloat16)
@@ -70,22 +78,24 @@ class ListLike(Operator):
 
     name = "list_like"
     is_capturable = False
-    schema = "(Tensor values, Tensor model, str operator, str name) -> Tensor"
+    names = ("values", "model", "operator", "name")
+    inputs = (("values", "Ordered"), ("model", "Ordered"))
+    parameters = tuple(zip(["Tensor", "Tensor", "str", "str"], names, strict=True))
 
-    @classmethod
-    def run(cls, values: Any, model: Tensor, operator: str, name: str) -> Any:
+    @staticmethod
+    def run(values: Any, model: Tensor, operator: str, name: str) -> Any:
         numbers = values.tolist() if isinstance(values, torch.Tensor) else values
         return _native.list_like(numbers, model, operator, name)
 
     @classmethod
-    def fake(cls, values: Tensor, model: Tensor, operator: str, name: str) -> Any:
+    def fake(cls, *, values: Tensor, model: Tensor, **_: Any) -> Any:  # type: ignore[override]
         return model.new_empty(values.shape)
 
 
 def list_like(operator: str, name: str, values: Any, model: Tensor) -> Any:
     """A list or a scalar with the dtype and device of the tensor beside it."""
-    arguments = (model.detach(), operator, name)
+    arguments = {"values": values, "model": model.detach(), "operator": operator, "name": name}
     if is_traced([model]):
         # They stay on the host, where the operator reads them without waiting for a GPU.
-        return registered(ListLike)(wide_tensor(values, "cpu"), *arguments)
-    return call(ListLike, (values, *arguments))
+        return registered(ListLike)(**{**arguments, "values": wide_tensor(values, "cpu")})
+    return call(ListLike, arguments)

@@ -10,19 +10,20 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
     from torch import Tensor
 
 
-def working_type(boxes: Tensor) -> torch.dtype:
-    is_narrow = boxes.is_floating_point() and boxes.dtype != torch.float64
-    return torch.float32 if is_narrow else torch.float64
-
-
-def slopes(a: Tensor, b: Tensor, options: Sequence[Any]) -> list[Tensor]:
+def slopes(
+    a: Tensor,
+    b: Tensor,
+    *,
+    box_format: str | None,
+    overlap: str,
+    legacy_plus_one: bool,
+    aligned: bool,
+    **_: Any,
+) -> list[Tensor]:
     """For each pair, how its overlap changes with the four numbers of `a`, and those of `b`."""
-    box_format, _, overlap, legacy_plus_one, aligned = options
 
     def measured(low: Tensor, high: Tensor) -> tuple[Tensor, Tensor]:
         """An area, and how it grows with `high`. It shrinks as fast with `low`."""
@@ -58,7 +59,8 @@ def _wins(x: Tensor, y: Tensor) -> Tensor:
 
 
 def _corners(boxes: Tensor, box_format: str | None) -> tuple[Tensor, Tensor]:
-    first, second = boxes.to(working_type(boxes)).split(2, -1)
+    is_narrow = boxes.is_floating_point() and boxes.dtype != torch.float64
+    first, second = boxes.to(torch.float32 if is_narrow else torch.float64).split(2, -1)
     if box_format == "xywh":
         return first, first + second
     if box_format == "cxcywh":

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from rifflebox import _routing
+
+if TYPE_CHECKING:
+    from rifflebox._typing import NumpyOrTorch as Array
 
 
 def library_of(operator: str, argument: str, array: object) -> Any:
@@ -34,6 +37,10 @@ def as_groups(operator: str, argument: str, labels: Any) -> Any:
     return cast(library, labels, "float64").view(library.int64) * (labels != 0)
 
 
-def as_threshold(iou_threshold: float) -> float:
-    """Anything above 1 turns suppression off, as 1 does."""
-    return 1.0 if isinstance(iou_threshold, Real) and iou_threshold > 1 else iou_threshold
+def nms_of_any_boxes(boxes: Array, scores: Any, iou_threshold: float, **options: Any) -> Array:
+    """`rifflebox.nms`, which here takes flipped boxes however many they are, as the others do."""
+    # Anything above 1 turns suppression off, as 1 does.
+    threshold = 1.0 if isinstance(iou_threshold, Real) and iou_threshold > 1 else iou_threshold
+    return _routing.route().nms(  # type: ignore[no-any-return]
+        boxes=boxes, scores=scores, iou_threshold=threshold, check_format=False, **options
+    )

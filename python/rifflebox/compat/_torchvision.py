@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import rifflebox
-from rifflebox.compat._arguments import as_groups, as_threshold, cast, library_of
+from rifflebox.compat._arguments import as_groups, cast, library_of, nms_of_any_boxes
 
 if TYPE_CHECKING:
     from rifflebox._typing import NumpyOrTorch as Array
@@ -16,14 +16,14 @@ _COLUMNS = {"xyxy": 4, "xywh": 4, "cxcywh": 4, "cxcywhr": 5, "xywhr": 5, "xyxyxy
 def nms(boxes: Array, scores: Array, iou_threshold: float) -> Array:
     """Return the int64 indices of the kept boxes, best first, as `torchvision.ops.nms` does.
 
-    The rules and errors are those of `rifflebox.nms`.
+    The rules and errors are those of `rifflebox.nms`, but any number of boxes may be flipped.
 
     Args:
         boxes: ``[N, 4]``, as x1, y1, x2, y2.
         scores: ``[N]``. Equal scores go by lower index.
         iou_threshold: A box is dropped when its overlap with a kept one is strictly above this.
     """
-    return rifflebox.nms(boxes, scores, as_threshold(iou_threshold), box_format="xyxy")
+    return nms_of_any_boxes(boxes, scores, iou_threshold, box_format="xyxy")
 
 
 def batched_nms(boxes: Array, scores: Array, idxs: Array, iou_threshold: float) -> Array:
@@ -36,9 +36,11 @@ def batched_nms(boxes: Array, scores: Array, idxs: Array, iou_threshold: float) 
     # What `torch.tensor([])` makes of an image without detections.
     if boxes.ndim == 1 and len(boxes) == 0:
         boxes = boxes.reshape(0, 4)
+    # Without boxes, torchvision looks at nothing else.
+    if any([each is None for each in (scores, idxs, iou_threshold)]) and len(boxes) == 0:
+        return nms_of_any_boxes(boxes, None, 1.0, box_format="xyxy")
     groups = as_groups("batched_nms", "idxs", idxs)
-    threshold = as_threshold(iou_threshold)
-    return rifflebox.nms(boxes, scores, threshold, groups=groups, box_format="xyxy")
+    return nms_of_any_boxes(boxes, scores, iou_threshold, groups=groups, box_format="xyxy")
 
 
 def box_iou(boxes1: Array, boxes2: Array, fmt: str = "xyxy") -> Array:

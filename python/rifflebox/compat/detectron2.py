@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-import rifflebox
-from rifflebox.compat._arguments import as_groups, as_threshold
+from rifflebox.compat._arguments import as_groups, nms_of_any_boxes
 
 if TYPE_CHECKING:
     from rifflebox._typing import NumpyOrTorch as Array
@@ -16,15 +15,14 @@ __all__ = ["batched_nms_rotated", "nms_rotated"]
 def nms_rotated(boxes: Array, scores: Array, iou_threshold: float) -> Array:
     """Return the int64 indices of the kept boxes, best first, as detectron2 does.
 
-    The rules and errors are those of `rifflebox.nms`.
+    The rules and errors are those of `rifflebox.nms`, but any number of boxes may be flipped.
 
     Args:
         boxes: ``[N, 5]``, as centre, width, height and counter-clockwise degrees.
         scores: ``[N]``. Equal scores go by lower index.
         iou_threshold: A box is dropped when its overlap with a kept one is strictly above this.
     """
-    threshold = as_threshold(iou_threshold)
-    return rifflebox.nms(boxes, scores, threshold, box_format="cxcywha", angle="ccw_degrees")
+    return nms_of_any_boxes(boxes, scores, iou_threshold, box_format="cxcywha", angle="ccw_degrees")
 
 
 def batched_nms_rotated(boxes: Array, scores: Array, idxs: Array, iou_threshold: float) -> Array:
@@ -32,10 +30,10 @@ def batched_nms_rotated(boxes: Array, scores: Array, idxs: Array, iou_threshold:
 
     `idxs` is ``[N]`` integers, floats or bools, and only boxes with equal values drop each other.
     """
-    return rifflebox.nms(
+    return nms_of_any_boxes(
         boxes,
         scores,
-        as_threshold(iou_threshold),
+        iou_threshold,
         groups=as_groups("batched_nms_rotated", "idxs", idxs),
         box_format="cxcywha",
         angle="ccw_degrees",

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-import rifflebox
-from rifflebox.compat._arguments import as_groups, as_threshold, library_of
+from rifflebox.compat._arguments import as_groups, library_of, nms_of_any_boxes
 
 if TYPE_CHECKING:
     from rifflebox._typing import NumpyOrTorch as Array
@@ -22,7 +21,7 @@ def nms_rotated(
 ) -> tuple[Array, Array | None]:
     """Return the kept boxes with their scores, and their indices, as mmcv does.
 
-    The rules and errors are those of `rifflebox.nms`.
+    The rules and errors are those of `rifflebox.nms`, but any number of boxes may be flipped.
 
     Args:
         dets: ``[N, 5]``, as centre, width, height and radians.
@@ -41,10 +40,10 @@ def nms_rotated(
         raise TypeError("nms_rotated: dets and scores must both be tensors, or both NumPy arrays")
     if dets.ndim > 0 and _is_known_empty(library, dets):
         return dets, None
-    keep = rifflebox.nms(
+    keep = nms_of_any_boxes(
         dets,
         scores,
-        as_threshold(iou_threshold),
+        iou_threshold,
         groups=None if labels is None else as_groups("nms_rotated", "labels", labels),
         box_format="cxcywha",
         angle="cw_radians" if clockwise else "ccw_radians",

@@ -4,42 +4,48 @@ use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use rifflebox::DType;
 
-use super::{Contents, Library, Operand, Origin, lists, numpy, scalars};
+use super::{Library, Operand, Origin, lists, numpy, scalars};
 use crate::error::Result;
 
 impl<'py> Operand<'py> {
-    /// Reads the named arguments. Lists and scalars take the dtype of the first array among them,
-    /// or else the one that NumPy promotes them to.
-    pub(crate) fn read_alike<const N: usize>(
-        contents: Contents,
-        arguments: [(&'static str, &Bound<'py, PyAny>); N],
-    ) -> Result<[Self; N]> {
-        let mut operands =
-            arguments.map(|(name, object)| Self::unread(name.into(), contents, object.clone()));
-        let mut numbers = [const { None }; N];
-        for (operand, number) in operands.iter_mut().zip(&mut numbers) {
-            *number = scalars::number(&operand.array.object)?;
-            match number {
-                Some(_) => operand.origin = Origin::Scalar,
-                None => operand.read_object()?,
-            }
+    /// [`Self::read`], but a number waits for [`Self::match_dtypes`].
+    #[inline]
+    pub(crate) fn read_or_hold_scalar(&mut self) -> Result<()> {
+        if self.array.read_object(self.name, self.contents)? {
+            return Ok(());
         }
-        Self::import_leader(&mut operands)?;
+        if scalars::number(&self.array.object)?.is_none() {
+            return self.read();
+        }
+        self.origin = Origin::Scalar;
+        Ok(())
+    }
+
+    /// Gives lists and scalars the dtype of the first array among the operands, or else the one that
+    /// NumPy promotes them to. `given` has the objects that the operands were read from.
+    #[inline]
+    pub(crate) fn match_dtypes<'a>(
+        operands: &mut [Self],
+        given: impl Iterator<Item = &'a Bound<'py, PyAny>>,
+    ) -> Result<()>
+    where
+        'py: 'a,
+    {
         let (dtype, library) = match operands.iter().find(|each| each.origin == Origin::Array) {
             Some(Self { array, .. }) => (array.memory.dtype, array.library),
-            None => (promoted(&operands)?, Library::Numpy),
+            None => (promoted(operands)?, Library::Numpy),
         };
-        for (place, Self { name, array, origin, .. }) in operands.iter_mut().enumerate() {
-            if let Some(number) = &numbers[place] {
-                *array = scalars::read(*name, number, dtype)?;
+        for (Self { name, array, origin, .. }, given) in operands.iter_mut().zip(given) {
+            if *origin == Origin::Scalar {
+                *array = scalars::read(*name, &scalars::number(given)?.expect("it is one"), dtype)?;
             } else if *origin == Origin::List && array.memory.dtype != dtype {
                 let may_be_rounded = (array.memory.dtype, dtype) == (DType::F64, DType::U64);
-                let exact = may_be_rounded.then(|| lists::read_unsigned(*name, arguments[place].1));
+                let exact = may_be_rounded.then(|| lists::read_unsigned(*name, given));
                 let cast = || lists::cast(*name, array, dtype, library);
                 *array = exact.transpose()?.flatten().map_or_else(cast, Ok)?;
             }
         }
-        Ok(operands)
+        Ok(())
     }
 }
 

@@ -6,18 +6,13 @@
 
 use rifflebox::{DType, TensorSpec, View, ViewMut};
 
-use super::{Array, Home, Memory, Operand, PerAxis, numpy};
+use super::{Array, Contents, Home, Memory, Operand, Output, PerAxis, numpy};
 use crate::error::{Error, Result};
 
 /// The core's limit.
 pub(crate) const MAX_RANK: usize = 32;
 
 const BYTE: DType = DType::Opaque(1);
-
-/// A valid `axis` of an array of this `rank`, counted so that an axis of bytes does not shift it.
-pub(crate) fn from_start(axis: isize, rank: usize) -> isize {
-    if axis < 0 { axis + rank as isize } else { axis }
-}
 
 impl Array<'_> {
     /// Copies a bytewise array if another of its call, of this `rank`, cannot take one more axis.
@@ -31,13 +26,26 @@ impl Array<'_> {
 }
 
 impl Operand<'_> {
-    /// Prepares this input for a result of a higher `rank` than its own.
-    pub(crate) fn leave_room_for_bytes(&mut self, rank: usize) -> Result<()> {
-        self.array.leave_room_for_bytes(rank)
+    /// Prepares an input for a result whose rank may be higher than its own, by the axes of indices.
+    #[inline]
+    pub(crate) fn leave_room_for_bytes_in_results(inputs: &mut [Self]) -> Result<()> {
+        match inputs {
+            [moved, indices] if moved.is_bytewise() && indices.contents == Contents::Integers => {
+                let rank = moved.shape().len() + indices.shape().len();
+                moved.array.leave_room_for_bytes(rank - 1)
+            }
+            _ => Ok(()),
+        }
     }
 
-    pub(super) fn is_bytewise(&self) -> bool {
+    fn is_bytewise(&self) -> bool {
         self.array.memory.is_bytewise
+    }
+
+    #[inline]
+    pub(crate) fn is_any_bytewise(inputs: &[Self], outputs: &[Option<Output<'_>>]) -> bool {
+        inputs.iter().any(Self::is_bytewise)
+            || outputs.iter().flatten().any(|output| output.operand.is_bytewise())
     }
 
     /// The core's check of an output, without the axis of bytes in its message.
@@ -59,7 +67,11 @@ impl Memory {
 }
 
 impl<'py> Home<'py> {
-    pub(super) fn view_bytes<'a>(&'a self, input: &'a Operand<'py>) -> Result<View<'a>> {
+    /// An input whose elements are not moved keeps its own type.
+    pub(crate) fn view_bytes<'a>(&'a self, input: &'a Operand<'py>) -> Result<View<'a>> {
+        if input.contents != Contents::Bytes {
+            return self.view(input);
+        }
         let memory = self.expect_here(input)?;
         let (shape, strides) = memory.bytewise();
         // SAFETY: as in `view`. These are the bytes of the array's elements, and no others.

@@ -13,26 +13,25 @@ use crate::error::{Error, Result, printed};
 use crate::vectors::with_capacity;
 
 /// The first value at an end of `i64`, if any: as the core sees it, and as the caller wrote it.
+#[derive(Default)]
 pub(crate) struct Clamped<'py>(Option<(i64, Bound<'py, PyAny>)>);
 
 impl<'py> Operand<'py> {
-    /// Reads indices or a permutation.
+    /// [`Self::read`] for indices or a permutation, which are `object`.
     #[inline]
-    pub(crate) fn read_integers(
-        name: &'static str,
-        object: &Bound<'py, PyAny>,
-    ) -> Result<(Self, Clamped<'py>)> {
-        let operand = Self::read(name, Contents::Integers, object);
-        let may_not_fit = match &operand {
-            Ok(operand) => operand.is_list() && operand.array.memory.dtype == DType::F64,
+    pub(crate) fn read_integers(&mut self, object: &Bound<'py, PyAny>) -> Result<Clamped<'py>> {
+        let outcome = self.read();
+        let may_not_fit = match &outcome {
+            Ok(()) => self.is_list() && self.array.memory.dtype == DType::F64,
             Err(Error::Ours(ErrorKind::Type, _)) => lists::accepts(Contents::Integers, object)?,
             Err(_) => false,
         };
         if may_not_fit && let Some((array, clamped)) = clamp(object)? {
-            let operand = Self::read(name, Contents::Integers, &array)?;
-            return Ok((Self { origin: Origin::List, ..operand }, clamped));
+            self.array = lists::read_numpy(self.name, self.contents, &array)?;
+            self.origin = Origin::List;
+            return Ok(clamped);
         }
-        Ok((operand?, Clamped(None)))
+        outcome.map(|()| Clamped(None))
     }
 }
 

@@ -6,12 +6,12 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use rifflebox::DType;
 
-use super::{Array, Library, numpy};
+use super::{Array, Contents, Library, numpy};
 use crate::error::{Error, Result};
 use crate::name::Name;
 
 /// The types that the core computes with. Each displays as NumPy and PyTorch name it.
-pub(super) const DTYPES: [DType; 13] = {
+pub(crate) const DTYPES: [DType; 13] = {
     use DType::*;
     [F32, I64, F64, F16, BF16, I32, I16, I8, U8, U16, U32, U64, Bool]
 };
@@ -21,23 +21,17 @@ pub(super) fn dtype_index(dtype: DType) -> Option<usize> {
     DTYPES.iter().position(|&known| known == dtype)
 }
 
-/// What an operator takes an operand's elements for. The core tells integers from floats.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Contents {
-    Numbers,
-    /// Numbers or bools.
-    Ordered,
-    Integers,
-    Floats,
-    /// Anything of a fixed size. It is only moved, so its alignment and byte order don't matter.
-    Bytes,
+pub(super) trait Refuse {
+    /// The error for an operand whose `dtype` cannot be these contents.
+    fn refuse(self, name: Name, dtype: impl Display) -> Error;
 }
 
-impl Contents {
-    pub(super) fn refuse(self, name: Name, dtype: impl Display) -> Error {
+impl Refuse for Contents {
+    fn refuse(self, name: Name, dtype: impl Display) -> Error {
         let expected = match self {
-            Self::Numbers => "integers, float16, bfloat16, float32 or float64",
+            Self::Numbers | Self::Boxes => "integers, float16, bfloat16, float32 or float64",
             Self::Ordered => "bools, integers, float16, bfloat16, float32 or float64",
+            Self::Labels => "integers, whole floats, bools or, in a NumPy array or a list, strings",
             Self::Integers => "integers",
             Self::Floats => "float16, bfloat16, float32 or float64",
             Self::Bytes => "plain values of a fixed size",

@@ -95,7 +95,7 @@ impl<'py> Home<'py> {
     }
 
     /// Views an operand in place. A bytewise one shows its type and shape, but repeats its first
-    /// element: [`Self::fill_from`] and [`Self::fill_each`] give the view to copy from.
+    /// element: [`Self::view_bytes`] gives the view to copy from.
     #[inline]
     pub(crate) fn view<'a>(&'a self, operand: &'a Operand<'py>) -> Result<View<'a>> {
         let Memory { data, shape, strides, is_bytewise, .. } = self.expect_here(operand)?;

@@ -7,6 +7,7 @@ use std::fmt::Display;
 
 use ::numpy::{Element, IntoPyArray, PyReadonlyArrayDyn};
 use pyo3::exceptions::{PyException, PyMemoryError, PyValueError};
+use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyComplex, PyFloat, PyInt, PyList, PyRange, PyTuple};
@@ -21,7 +22,7 @@ pub(super) fn accepts(contents: Contents, object: &Bound<'_, PyAny>) -> PyResult
         || object.is_instance_of::<PyTuple>()
         || object.is_instance_of::<PyRange>();
     // No operator on boxes takes an array of rank 0.
-    if is_list || contents == Contents::Numbers {
+    if is_list || matches!(contents, Contents::Numbers | Contents::Boxes | Contents::Labels) {
         return Ok(is_list);
     }
     Ok(object.is_instance_of::<PyInt>()
@@ -30,14 +31,22 @@ pub(super) fn accepts(contents: Contents, object: &Bound<'_, PyAny>) -> PyResult
         || numpy::is_scalar(object)?)
 }
 
-pub(super) fn read<'py>(
-    name: Name,
-    contents: Contents,
-    list: &Bound<'py, PyAny>,
-) -> Result<Array<'py>> {
-    static ASARRAY: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+/// Whether NumPy is the one to read `object`, as it is for the columns of pandas, polars and Arrow.
+/// Arrow's DLPack has no bools, strings or chunks.
+pub(super) fn converts_to_numpy(object: &Bound<'_, PyAny>) -> PyResult<bool> {
+    let (py, kind) = (object.py(), object.get_type());
+    Ok(kind.hasattr(intern!(py, "__array__"))?
+        && !numpy::is_scalar(object)?
+        && (!object.hasattr(intern!(py, "__dlpack__"))?
+            || kind.hasattr(intern!(py, "__arrow_c_array__"))?
+            || kind.hasattr(intern!(py, "__arrow_c_stream__"))?))
+}
+
+/// `numpy.asanyarray`, which leaves a masked array one, so that it is refused.
+pub(super) fn as_numpy<'py>(name: Name, list: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
+    static AS_ANY_ARRAY: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
     let py = list.py();
-    let array = ASARRAY.import(py, "numpy", "asarray")?.call1((list,)).map_err(|error| {
+    AS_ANY_ARRAY.import(py, "numpy", "asanyarray")?.call1((list,)).map_err(|error| {
         let message = format!("{name} cannot be read as an array: {}", error.value(py));
         match error {
             _ if error.is_instance_of::<PyValueError>(py) => Error::value(message),
@@ -47,8 +56,16 @@ pub(super) fn read<'py>(
             _ if error.is_instance_of::<PyException>(py) => Error::wrong_type(message),
             interruption => interruption.into(),
         }
-    })?;
-    let array = read_numpy(name, contents, &array)?;
+    })
+}
+
+pub(super) fn read<'py>(
+    name: Name,
+    contents: Contents,
+    list: &Bound<'py, PyAny>,
+) -> Result<Array<'py>> {
+    let py = list.py();
+    let array = read_numpy(name, contents, &as_numpy(name, list)?)?;
     if contents == Contents::Integers && array.memory.is_empty() {
         // NumPy takes `[]` for floats.
         return numpy::allocate(py, DType::I64, &array.memory.shape);
@@ -151,7 +168,7 @@ fn astype<'py>(array: &Bound<'py, PyAny>, dtype: DType) -> Result<Bound<'py, PyA
     Ok(array.call_method1("astype", (numpy::descriptor(array.py(), dtype)?,))?)
 }
 
-fn read_numpy<'py>(
+pub(super) fn read_numpy<'py>(
     name: Name,
     contents: Contents,
     array: &Bound<'py, PyAny>,

@@ -1,16 +1,17 @@
 //! Python's arrays as the core's views, and results in the caller's library.
 //!
-//! A wrapper reads each argument as an [`Operand`] and finds their [`Home`]: the library, device
+//! A call reads each argument as an [`Operand`] and finds their [`Home`]: the library, device
 //! and stream of the call. The home lends views of the operands and finds room for the results.
 
 mod alike;
-mod bytewise;
+pub(crate) mod bytewise;
 mod clamped;
 mod dtypes;
 mod fill;
 mod footprint;
 mod foreign;
 mod home;
+mod labels;
 mod lists;
 mod memory;
 mod numpy;
@@ -26,8 +27,11 @@ use ::numpy::PyUntypedArray;
 use pyo3::prelude::*;
 use rifflebox::DType;
 
-pub(crate) use bytewise::{MAX_RANK, from_start};
-pub(crate) use dtypes::Contents;
+pub(crate) use bytewise::MAX_RANK;
+pub(crate) use clamped::Clamped;
+pub(crate) use dtypes::DTYPES;
+use dtypes::Refuse;
+pub(crate) use fill::Work;
 use footprint::Footprint;
 pub(crate) use footprint::Sharing;
 pub(crate) use home::Home;
@@ -35,8 +39,9 @@ use memory::{Memory, PerAxis, Place, row_major_strides};
 pub(crate) use operand::Operand;
 use operand::Origin;
 pub(crate) use output::Output;
+pub(crate) use rifflebox::registry::Contents;
 use torch::Torch;
-pub(crate) use torch::{is_observed, is_traced};
+pub(crate) use torch::{Observer, Tensors, is_traced};
 
 use crate::error::Result;
 use crate::name::Name;

@@ -15,7 +15,7 @@ use pyo3::types::{PyTuple, PyType};
 use rifflebox::DType;
 
 use super::dtypes::{DTYPES, dtype_index};
-use super::{Array, Contents, Footprint, Library, Memory, PerAxis, Place};
+use super::{Array, Contents, Footprint, Library, Memory, PerAxis, Place, Refuse};
 use crate::error::{Error, Result};
 use crate::name::{Name, RESULT};
 

@@ -17,7 +17,7 @@ pub(crate) struct Output<'py> {
 
 impl<'py> Home<'py> {
     /// A new result of one of the core's types.
-    pub(crate) fn allocate(&self, spec: &TensorSpec) -> Result<Output<'py>> {
+    fn allocate(&self, spec: &TensorSpec) -> Result<Output<'py>> {
         self.new_output(spec, Contents::Numbers, || match &self.target {
             Target::Numpy => numpy::allocate(self.py, spec.dtype(), spec.shape()),
             Target::Torch(target) => target.allocate(spec.dtype(), spec.shape()),
@@ -55,7 +55,7 @@ impl<'py> Home<'py> {
         };
         let mut operand = self.read_out(name, *contents, out)?;
         operand.array.conform(name, like, RESULT)?;
-        operand.leave_room_for_bytes(model.shape().len())?;
+        operand.array.leave_room_for_bytes(model.shape().len())?;
         operand.expect_shape(spec)?;
         Ok(Output { operand, is_given: true })
     }
@@ -126,9 +126,18 @@ impl<'py> Home<'py> {
         Ok(Output { operand, is_given: false })
     }
 
-    pub(crate) fn view_mut<'a>(&'a self, output: &'a mut Output<'py>) -> Result<ViewMut<'a>> {
+    /// If any array of the call is [bytewise](super::bytewise), this must be viewed so too.
+    #[inline]
+    pub(super) fn view_mut<'a>(
+        &'a self,
+        output: &'a mut Output<'py>,
+        is_bytewise: bool,
+    ) -> Result<ViewMut<'a>> {
+        if is_bytewise {
+            // SAFETY: an output is writable.
+            return unsafe { self.view_bytes_mut(&mut output.operand) };
+        }
         let operand = &output.operand;
-        assert!(!operand.is_bytewise());
         let (memory, dtype) = (self.expect_here(operand)?, operand.viewed_dtype());
         // SAFETY: as in `view`, and an output is writable. The core refuses one that an input or
         // another output overlaps.
@@ -143,45 +152,38 @@ impl<'py> Home<'py> {
         };
         view.map_err(|error| Error::about(operand.name, error))
     }
-
-    pub(super) fn view_mut_as<'a>(
-        &'a self,
-        output: &'a mut Output<'py>,
-        is_bytewise: bool,
-    ) -> Result<ViewMut<'a>> {
-        if !is_bytewise {
-            return self.view_mut(output);
-        }
-        // SAFETY: an output is writable.
-        unsafe { self.view_bytes_mut(&mut output.operand) }
-    }
 }
 
 impl<'py> Output<'py> {
+    /// Lets go of the array after the core's `error`. If that is about a value, part of the result
+    /// may have been written.
+    pub(crate) fn abandon(self, error: &rifflebox::Error) -> Result<()> {
+        if error.position().is_some() { self.mark_changed() } else { Ok(()) }
+    }
+
+    fn mark_changed(&self) -> Result<()> {
+        match self.operand.array.library {
+            Library::Torch(access) if self.is_given => {
+                Ok(access.torch.mark_changed(&self.operand.array.object)?)
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// The array for the caller, once the core has run.
-    pub(super) fn finish(self, outcome: &rifflebox::Result<()>) -> Result<Bound<'py, PyAny>> {
+    #[inline]
+    pub(crate) fn finish(self) -> Result<Bound<'py, PyAny>> {
         if self.operand.array.loan.is_some() {
-            outcome.clone()?;
             return self.operand.array.hand_over();
         }
+        self.mark_changed()?;
         let Array { object, library, original, .. } = self.operand.array;
-        // After an error about a value, part of the result may have been written.
-        let is_written = outcome.as_ref().map_or_else(|error| error.position().is_some(), |_| true);
-        if let (Library::Torch(access), true) = (library, self.is_given && is_written) {
-            access.torch.mark_changed(&object)?;
-        }
-        outcome.clone()?;
         let Some(original) = original else { return Ok(object) };
         match library {
             Library::Torch(_) => torch::copy_into(&original.object, &object),
             _ => numpy::copy_into(&original.object, &object),
         }?;
         Ok(original.object)
-    }
-
-    /// The array from [`Home::allocate`].
-    pub(crate) fn into_object(self) -> Result<Bound<'py, PyAny>> {
-        self.finish(&Ok(()))
     }
 
     /// Shrinks a new array to its first `len` rows in place, so that the result is not a view.

@@ -14,6 +14,7 @@ use rifflebox::{DType, Device, Tensor, View};
 
 use super::Kind;
 use super::producer::LEGACY_STREAM;
+use crate::arrays::Refuse;
 use crate::arrays::{
     Array, Contents, Footprint, Memory, Operand, Origin, Original, PerAxis, Place,
 };

@@ -10,6 +10,7 @@ use rifflebox::cuda::bindings;
 use rifflebox::{DType, Device, ErrorKind, Tensor};
 
 use super::{Handshakes, Kind, Loan, Producer};
+use crate::arrays::Refuse;
 use crate::arrays::scratch::{self, Block, Owner};
 use crate::arrays::{Array, Contents, Operand, Origin, Place, lists};
 use crate::error::{Error, Result};

@@ -36,8 +36,16 @@ pub(super) fn describe(torch: &Torch, name: Name, tensor: &Bound<'_, PyAny>) -> 
 pub(super) fn current_stream(torch: &Bound<'_, PyAny>, ordinal: usize) -> PyResult<*mut c_void> {
     let py = torch.py();
     // `torch.cuda.current_stream` builds an object first, which takes several microseconds.
-    let internals = torch.getattr(intern!(py, "_C"))?;
-    let stream = internals.call_method1(intern!(py, "_cuda_getCurrentRawStream"), (ordinal,))?;
+    let stream = match torch
+        .getattr(intern!(py, "_C"))?
+        .getattr_opt(intern!(py, "_cuda_getCurrentRawStream"))?
+    {
+        Some(current_stream) => current_stream.call1((ordinal,))?,
+        None => torch
+            .getattr("cuda")?
+            .call_method1("current_stream", (ordinal,))?
+            .getattr("cuda_stream")?,
+    };
     Ok(ptr::with_exposed_provenance_mut(stream.extract()?))
 }
 

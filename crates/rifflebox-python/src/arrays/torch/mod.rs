@@ -9,17 +9,18 @@ mod target;
 
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyTuple, PyType};
+use pyo3::types::{PyDict, PyTuple, PyType};
 use pyo3::{ffi, intern};
 use rifflebox::DType;
 
 use self::empty::Allocators;
 use self::exchange::Exchange;
 use self::observers::Observers;
-pub(crate) use self::observers::{is_observed, is_traced};
+pub(crate) use self::observers::{Observer, Tensors, is_traced};
 pub(super) use self::target::Target;
 use super::Contents;
 use super::dtypes::{DTYPES, dtype_index};
+use crate::arrays::Refuse;
 use crate::error::{Error, Result};
 use crate::name::RESULT;
 
@@ -46,21 +47,30 @@ pub(super) struct Access {
 }
 
 impl Torch {
-    /// PyTorch, if `object` is one of its tensors.
-    pub(super) fn owning(object: &Bound<'_, PyAny>) -> PyResult<Option<&'static Self>> {
+    /// PyTorch, if the program has imported it.
+    #[inline]
+    fn imported(py: Python<'_>) -> PyResult<Option<&'static Self>> {
         static TORCH: PyOnceLock<Torch> = PyOnceLock::new();
-        let py = object.py();
-        let torch = match TORCH.get(py) {
-            Some(torch) => torch,
-            None => {
-                let modules = py.import("sys")?.getattr("modules")?;
-                let module = modules.call_method1("get", ("torch",))?;
-                if !module.hasattr("Tensor")? {
-                    return Ok(None);
-                }
-                TORCH.get_or_try_init(py, || Self::look_up(module))?
+        static MODULES: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
+        if let Some(torch) = TORCH.get(py) {
+            return Ok(Some(torch));
+        }
+        match MODULES.import(py, "sys", "modules")?.get_item(intern!(py, "torch"))? {
+            // It is in that list from the start of its import.
+            Some(module) if module.hasattr("Tensor")? => {
+                TORCH.get_or_try_init(py, || Self::look_up(module)).map(Some)
             }
-        };
+            _ => Ok(None),
+        }
+    }
+
+    /// PyTorch, if `object` is one of its tensors.
+    #[inline]
+    pub(super) fn owning(object: &Bound<'_, PyAny>) -> PyResult<Option<&'static Self>> {
+        if object.is_exact_instance_of::<::numpy::PyUntypedArray>() {
+            return Ok(None);
+        }
+        let Some(torch) = Self::imported(object.py())? else { return Ok(None) };
         // SAFETY: both are live types. Unlike `isinstance`, this is not fooled by a proxy's
         // `__class__`, and calls no hook of the metaclass.
         let is_tensor = unsafe {

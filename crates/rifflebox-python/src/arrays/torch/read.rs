@@ -7,6 +7,7 @@ use pyo3::{ffi, intern};
 use rifflebox::DType;
 
 use super::{Access, Exchange, Torch, attributes};
+use crate::arrays::Refuse;
 use crate::arrays::{Array, Contents, Footprint, Library};
 use crate::error::{Error, Result, type_name};
 use crate::name::Name;

@@ -1,0 +1,59 @@
+//! Groups that are named by strings, which become integers.
+
+use ::numpy::PyArray1;
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyDict, PyInt, PyString};
+use rifflebox::ErrorKind;
+
+use super::{Operand, Origin, lists};
+use crate::error::{Error, Result};
+use crate::name::Name;
+use crate::vectors::with_capacity;
+
+impl<'py> Operand<'py> {
+    /// [`Self::read`] for groups, which are `object`.
+    #[inline]
+    pub(crate) fn read_labels(&mut self, object: &Bound<'py, PyAny>) -> Result<()> {
+        let outcome = self.read();
+        if matches!(outcome, Err(Error::Ours(ErrorKind::Type, _)))
+            && let Some(numbers) = numbered(self.name, object)?
+        {
+            self.array = lists::read_numpy(self.name, self.contents, &numbers)?;
+            if lists::accepts(self.contents, object)? {
+                self.origin = Origin::List;
+            }
+            return Ok(());
+        }
+        outcome
+    }
+}
+
+/// `None` unless NumPy reads `labels` as an array of strings or objects.
+#[cold]
+fn numbered<'py>(name: Name, labels: &Bound<'py, PyAny>) -> Result<Option<Bound<'py, PyAny>>> {
+    let Ok(array) = lists::as_numpy(name, labels) else { return Ok(None) };
+    let (shape, kind) = (array.getattr("shape")?, array.getattr("dtype")?.getattr("kind")?);
+    if shape.is_empty()? || !"USTO".contains(kind.extract::<&str>()?) {
+        return Ok(None);
+    }
+    let labels = array.call_method0("ravel")?.call_method0("tolist")?;
+    let (known, mut numbers) = (PyDict::new(array.py()), with_capacity::<i64>(labels.len()?)?);
+    for label in labels.try_iter()? {
+        let label = label?;
+        // A missing value is None or NaN, and says nothing of its box's group.
+        if !(label.is_instance_of::<PyString>()
+            || label.is_instance_of::<PyBytes>()
+            || label.is_instance_of::<PyInt>())
+        {
+            let (place, label) = (numbers.len(), label.repr()?);
+            return Err(Error::wrong_type(format!(
+                "{name}[{place}] is {label}, but must be a string or an integer"
+            )));
+        }
+        if !known.contains(&label)? {
+            known.set_item(&label, known.len())?;
+        }
+        numbers.push(known.as_any().get_item(&label)?.extract()?);
+    }
+    Ok(Some(PyArray1::from_vec(array.py(), numbers).call_method1("reshape", (shape,))?))
+}

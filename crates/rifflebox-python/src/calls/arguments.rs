@@ -1,0 +1,152 @@
+//! The arguments of one call: as Python's objects, and as the core's values.
+
+use std::fmt::Display;
+
+use pyo3::prelude::*;
+use rifflebox::registry::{Kind, Operator, Parameter, Shaped, Value};
+use smallvec::SmallVec;
+
+use crate::arrays::MAX_RANK;
+use crate::error::Result;
+use crate::name::Name;
+use crate::options::{count, flag, integer, items, length, number, text};
+use crate::vectors::collect;
+
+pub(super) struct Call<'a, 'py> {
+    pub(super) py: Python<'py>,
+    pub(super) operator: &'static Operator,
+    /// One for each parameter, and then `wanted` and `out`.
+    pub(super) objects: SmallVec<[&'a Bound<'py, PyAny>; 16]>,
+    pub(super) accumulate: Option<usize>,
+}
+
+pub(super) type Values<'v, A> = SmallVec<[Value<'v, A>; 14]>;
+
+/// What the values of a call borrow its sequences of integers from.
+pub(super) struct Sequences<L> {
+    pub(super) axes: SmallVec<[isize; 8]>,
+    sizes: Vec<L>,
+}
+
+/// Reads a size: any is a number in a real call, but may be a symbol in a traced one.
+pub(super) trait Sizes<'py, L> {
+    fn symbol(&self, size: &Bound<'py, PyAny>) -> Result<Option<L>>;
+}
+
+impl<'py> Sizes<'py, usize> for () {
+    #[inline]
+    fn symbol(&self, _: &Bound<'py, PyAny>) -> Result<Option<usize>> {
+        Ok(None)
+    }
+}
+
+impl<'a, 'py> Call<'a, 'py> {
+    fn arguments(&self) -> impl Iterator<Item = (&'static Parameter, &'a Bound<'py, PyAny>)> {
+        self.operator.parameters.iter().zip(self.objects.iter().copied())
+    }
+
+    /// The arguments that stand for arrays, or lists of them.
+    pub(super) fn inputs(
+        &self,
+    ) -> impl Iterator<Item = (&'static Parameter, &'a Bound<'py, PyAny>)> {
+        self.arguments().filter(|(parameter, object)| {
+            matches!(parameter.kind, Kind::Array(_) | Kind::Arrays(_))
+                && is_given(parameter, object)
+        })
+    }
+
+    /// The argument `name`, unless the operator has none or it is `None`.
+    pub(super) fn named(&self, name: &str) -> Option<&'a Bound<'py, PyAny>> {
+        self.at(self.operator.find(name)?)
+    }
+
+    /// A flag for each result. One that is not wanted comes back as `None`.
+    pub(super) fn wanted(&self) -> Option<&'a Bound<'py, PyAny>> {
+        self.at(self.objects.len() - 2)
+    }
+
+    pub(super) fn out(&self) -> Option<&'a Bound<'py, PyAny>> {
+        self.at(self.objects.len() - 1)
+    }
+
+    fn at(&self, place: usize) -> Option<&'a Bound<'py, PyAny>> {
+        Some(self.objects[place]).filter(|object| !object.is_none())
+    }
+
+    pub(super) fn accumulates(&self) -> Result<bool> {
+        self.accumulate.map_or(Ok(false), |place| flag("accumulate", self.objects[place]))
+    }
+
+    #[inline]
+    pub(super) fn sequences<L: From<usize>>(
+        &self,
+        sizes: &impl Sizes<'py, L>,
+    ) -> Result<Sequences<L>> {
+        let mut sequences = Sequences { axes: SmallVec::new(), sizes: Vec::new() };
+        for (parameter @ &Parameter { name, kind, .. }, object) in self.arguments() {
+            if !matches!(kind, Kind::Axes | Kind::Sizes) || !is_given(parameter, object) {
+                continue;
+            }
+            let items = items(name, object, "a sequence of integers")?.enumerate();
+            if kind == Kind::Sizes {
+                let read = |(place, item): (usize, PyResult<_>)| {
+                    size(Name::item(name, place), &item?, sizes)
+                };
+                sequences.sizes = collect(items.map(read))?;
+                continue;
+            }
+            // Any longer sequence has a fault among this many.
+            for (place, axis) in items.take(MAX_RANK + 1) {
+                sequences.axes.push(integer(Name::item(name, place), &axis?)?);
+            }
+        }
+        Ok(sequences)
+    }
+
+    /// `arrays` has one for each of [`Self::inputs`], or for each item of a list of them.
+    #[inline]
+    pub(super) fn values<'v, A: Shaped>(
+        &self,
+        mut arrays: &'v [A],
+        sequences: &'v Sequences<A::Length>,
+        sizes: &impl Sizes<'py, A::Length>,
+        values: &mut Values<'v, A>,
+    ) -> Result<()>
+    where
+        'a: 'v,
+    {
+        for (parameter @ &Parameter { name, kind, .. }, object) in self.arguments() {
+            values.push(match kind {
+                _ if !is_given(parameter, object) => Value::None,
+                Kind::Array(_) => {
+                    Value::Array(arrays.split_off_first().expect("each input was read"))
+                }
+                Kind::Arrays(_) => Value::Arrays(arrays),
+                Kind::Flag => Value::Flag(flag(name, object)?),
+                Kind::Number => Value::Number(number(name, object)?),
+                Kind::Choice => Value::Choice(text(name, object)?),
+                Kind::Axis => Value::Axis(integer(name, object)?),
+                Kind::Axes => Value::Axes(&sequences.axes),
+                Kind::Size => Value::Size(size(name, object, sizes)?),
+                Kind::Sizes => Value::Sizes(&sequences.sizes),
+                Kind::Limit => {
+                    let number = || count(name, object).map(Into::into);
+                    Value::Size(sizes.symbol(object)?.map_or_else(number, Ok)?)
+                }
+            });
+        }
+        Ok(())
+    }
+}
+
+fn is_given(parameter: &Parameter, object: &Bound<'_, PyAny>) -> bool {
+    !(parameter.is_optional && object.is_none())
+}
+
+pub(super) fn size<'py, L: From<usize>>(
+    name: impl Display,
+    object: &Bound<'py, PyAny>,
+    sizes: &impl Sizes<'py, L>,
+) -> Result<L> {
+    sizes.symbol(object)?.map_or_else(|| length(name, object).map(Into::into), Ok)
+}

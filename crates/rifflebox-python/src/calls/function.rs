@@ -1,0 +1,206 @@
+//! An operator as Python's functions. They take its parameters, and then `wanted` and `out`.
+//!
+//! They use the fast calling convention directly: PyO3 would put keywords that it does not know at
+//! compile time into a dictionary, which costs a small call a tenth of its time.
+
+use std::ffi::CString;
+use std::{ptr, slice};
+
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyDict, PyString, PyTuple};
+use pyo3::{ffi, intern};
+use rifflebox::registry::{Kind, Operator};
+use smallvec::SmallVec;
+
+use super::arguments::Call;
+use super::describe::default_of;
+use super::{results, traced};
+use crate::arrays::{Observer, Tensors};
+use crate::error::in_operator;
+
+#[pyclass(frozen, module = "rifflebox._native")]
+pub(super) struct Function {
+    operator: &'static Operator,
+    /// The name of each argument, interned, and its default.
+    arguments: Vec<(Py<PyString>, Option<Py<PyAny>>)>,
+    /// Where the flag is that makes a call add to `out`.
+    accumulate: Option<usize>,
+    /// What the package has for calls that PyTorch must see: for any, and for plain autograd.
+    in_torch: PyOnceLock<[Py<PyAny>; 2]>,
+}
+
+impl Function {
+    pub(super) fn new(py: Python<'_>, operator: &'static Operator) -> PyResult<Self> {
+        let mut arguments = Vec::new();
+        for parameter in operator.parameters {
+            arguments
+                .push((PyString::intern(py, parameter.name).unbind(), default_of(py, parameter)?));
+        }
+        arguments.extend(
+            ["wanted", "out"].map(|name| (PyString::intern(py, name).unbind(), Some(py.None()))),
+        );
+        Ok(Self {
+            operator,
+            arguments,
+            accumulate: operator.find("accumulate"),
+            in_torch: PyOnceLock::new(),
+        })
+    }
+
+    /// Puts the arguments in order, with defaults for the missing. The last of `given` have `names`.
+    fn bind<'a, 'py>(
+        &'a self,
+        py: Python<'py>,
+        given: &'a [Bound<'py, PyAny>],
+        names: Option<Borrowed<'_, 'py, PyTuple>>,
+    ) -> PyResult<Call<'a, 'py>> {
+        let wrong = |what: String| PyTypeError::new_err(format!("{}: {what}", self.operator.name));
+        let (by_position, by_name) =
+            given.split_at(given.len() - names.map_or(0, |names| names.len()));
+        if given.len() > self.arguments.len() {
+            return Err(wrong("there are too many arguments".into()));
+        }
+        let mut slots: SmallVec<[_; 16]> = by_position.iter().map(Some).collect();
+        slots.resize(self.arguments.len(), None);
+        let mut place = by_position.len();
+        for (name, value) in names.iter().flat_map(|names| names.iter_borrowed()).zip(by_name) {
+            // Keywords are interned too, and mostly come in order.
+            if !self.arguments.get(place).is_some_and(|known| known.0.is(name)) {
+                let find = |is_same: &dyn Fn(&Py<PyString>) -> bool| {
+                    self.arguments.iter().position(|known| is_same(&known.0))
+                };
+                let found = find(&|known| known.is(name))
+                    .or_else(|| find(&|known| name.eq(known).unwrap_or(false)));
+                place = found.ok_or_else(|| wrong(format!("there is no argument {}", *name)))?;
+            }
+            slots[place] = Some(value);
+            place += 1;
+        }
+        let mut objects = SmallVec::new();
+        for (slot, (name, default)) in slots.into_iter().zip(&self.arguments) {
+            let object = slot.or_else(|| default.as_ref().map(|default| default.bind(py)));
+            objects.push(object.ok_or_else(|| wrong(format!("{name} is missing")))?);
+        }
+        Ok(Call { py, operator: self.operator, objects, accumulate: self.accumulate })
+    }
+
+    fn run<'py>(&self, call: &Call<'_, 'py>) -> PyResult<Bound<'py, PyAny>> {
+        in_operator(self.operator.name, || results::run(call))
+    }
+
+    fn specs<'py>(&self, call: &Call<'_, 'py>) -> PyResult<Bound<'py, PyAny>> {
+        in_operator(self.operator.name, || traced::specs(call))
+    }
+
+    /// Runs the call, or hands it to the package if some part of PyTorch must see it.
+    fn run_or_hand_over<'py>(&self, call: &Call<'_, 'py>) -> PyResult<Bound<'py, PyAny>> {
+        let (py, mut tensors) = (call.py, Tensors::default());
+        for (parameter, object) in call.inputs() {
+            match parameter.kind {
+                Kind::Arrays(_) => tensors.add_each(object),
+                _ => tensors.add(object, self.operator.has_one_dtype),
+            }?;
+        }
+        let observer = tensors.observer()?;
+        if observer == Observer::Nobody {
+            return self.run(call);
+        }
+        let [call_any, record] = self.in_torch.get_or_try_init(py, || {
+            let calls = py.import("rifflebox._torch.calls")?;
+            let recorder = calls.call_method1(intern!(py, "recorder"), (self.operator.name,))?;
+            PyResult::Ok([calls.getattr(self.operator.name)?.unbind(), recorder.unbind()])
+        })?;
+        if observer == Observer::AutogradAlone && call.out().is_none() && !record.is_none(py) {
+            // The last is `out`.
+            let (_, arguments) = call.objects.split_last().expect("there is a place for out");
+            return record.bind(py).call1(PyTuple::new(py, arguments)?);
+        }
+        let arguments = PyDict::new(py);
+        for ((name, _), object) in self.arguments.iter().zip(&call.objects) {
+            arguments.set_item(name, object)?;
+        }
+        call_any.bind(py).call((), Some(&arguments))
+    }
+}
+
+/// Defines `$name`, which makes a Python function that hands its arguments to `Function::$method`.
+macro_rules! python_function {
+    ($(#[$doc:meta])* $name:ident => $method:ident) => {
+        $(#[$doc])*
+        pub(super) fn $name<'py>(function: &Bound<'py, Function>) -> PyResult<Bound<'py, PyAny>> {
+            unsafe extern "C" fn enter(
+                function: *mut ffi::PyObject,
+                given: *const *mut ffi::PyObject,
+                count: ffi::Py_ssize_t,
+                names: *mut ffi::PyObject,
+            ) -> *mut ffi::PyObject {
+                // SAFETY: Python calls this with what `define` gave it, by the fast convention.
+                unsafe { call(function, given, count, names, |function, call| function.$method(call)) }
+            }
+            define(function, enter)
+        }
+    };
+}
+
+python_function! {
+    /// What users' calls go to.
+    observed => run_or_hand_over
+}
+python_function! {
+    /// It runs the operator, whatever PyTorch is doing.
+    unobserved => run
+}
+python_function! {
+    /// It gives the [types and shapes](traced::specs) of the results.
+    traced => specs
+}
+
+fn define<'py>(
+    function: &Bound<'py, Function>,
+    entry: ffi::PyCFunctionFastWithKeywords,
+) -> PyResult<Bound<'py, PyAny>> {
+    // A function points to its definition for as long as it lives.
+    let definition = Box::leak(Box::new(ffi::PyMethodDef {
+        ml_name: CString::new(function.get().operator.name)?.into_raw(),
+        ml_meth: ffi::PyMethodDefPointer { PyCFunctionFastWithKeywords: entry },
+        ml_flags: ffi::METH_FASTCALL | ffi::METH_KEYWORDS,
+        ml_doc: ptr::null(),
+    }));
+    // SAFETY: the flags suit `entry`, and the call returns a new reference or sets an exception.
+    unsafe {
+        let made = ffi::PyCFunction_NewEx(definition, function.as_ptr(), ptr::null_mut());
+        Bound::from_owned_ptr_or_err(function.py(), made)
+    }
+}
+
+/// # Safety
+///
+/// `function` must be a [`Function`], and the next three what the fast convention passes.
+#[inline]
+unsafe fn call(
+    function: *mut ffi::PyObject,
+    given: *const *mut ffi::PyObject,
+    count: ffi::Py_ssize_t,
+    names: *mut ffi::PyObject,
+    method: impl for<'py> FnOnce(&Function, &Call<'_, 'py>) -> PyResult<Bound<'py, PyAny>>,
+) -> *mut ffi::PyObject {
+    Python::attach(|py| {
+        // SAFETY: the caller vouches for the objects, which outlive the call. A `Bound` is
+        // transparent over its pointer, and one in a slice is never dropped.
+        let (function, given, names) = unsafe {
+            let names =
+                Borrowed::from_ptr_or_opt(py, names).map(|names| names.cast_unchecked::<PyTuple>());
+            let count = count as usize + names.map_or(0, |names| names.len());
+            let given = if count == 0 { &[] } else { slice::from_raw_parts(given.cast(), count) };
+            (Borrowed::from_ptr(py, function).cast_unchecked::<Function>(), given, names)
+        };
+        let function = function.get();
+        let result = function.bind(py, given, names).and_then(|call| method(function, &call));
+        result.map(Bound::into_ptr).unwrap_or_else(|error| {
+            error.restore(py);
+            ptr::null_mut()
+        })
+    })
+}

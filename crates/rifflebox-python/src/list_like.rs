@@ -1,0 +1,35 @@
+//! Lists and scalars as arrays, for callers that must show PyTorch a tensor.
+
+use pyo3::prelude::*;
+
+use crate::arrays::{Contents, Home, Operand, Sharing, Work};
+use crate::error::in_operator;
+use crate::name::RESULT;
+
+/// What `operator` makes of the list or scalar `values`, its argument `name`, beside `model`.
+#[pyfunction]
+pub(crate) fn list_like<'py>(
+    values: &Bound<'py, PyAny>,
+    model: &Bound<'py, PyAny>,
+    operator: &str,
+    name: &str,
+) -> PyResult<Bound<'py, PyAny>> {
+    in_operator(operator, || {
+        let parameters = rifflebox::registry::OPERATORS.iter().flat_map(|each| each.parameters);
+        let name = parameters.map(|each| each.name).find(|&each| each == name).unwrap_or("a list");
+        let mut operands = [("the other operand", model), (name, values)]
+            .map(|(name, object)| Operand::unread(name.into(), Contents::Ordered, object.clone()));
+        operands.iter_mut().try_for_each(Operand::read_or_hold_scalar)?;
+        Operand::match_dtypes(&mut operands, [model, values].into_iter())?;
+        let home = Home::of(model.py(), &mut operands, None)?;
+        let values = home.view(&operands[1])?;
+        let axes: Vec<isize> = (0..).take(values.shape().len()).collect();
+        let spec = rifflebox::transpose_spec(&values, Some(&axes))?;
+        let mut outputs = [Some(home.output_like(&operands[0], &spec, RESULT, None)?)];
+        let work = Work { sharing: Sharing::Nothing, follows_bytes: true };
+        home.fill(&operands, &mut outputs, work, |out| {
+            rifflebox::transpose_into(&values, Some(&axes), out[0].as_mut().expect("it is wanted"))
+        })??;
+        outputs[0].take().expect("it is wanted").finish()
+    })
+}

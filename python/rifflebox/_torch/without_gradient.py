@@ -1,0 +1,55 @@
+"""The operators that have no derivatives."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import torch
+
+from rifflebox._torch.dispatch import needs_gradient
+from rifflebox._torch.operator import Operator
+
+if TYPE_CHECKING:
+    from rifflebox._torch.operator import Arguments
+
+# Their results are integers, so they need none.
+GIVE_INDICES = ("argmax", "argmin", "invert_permutation", "nms", "nms_padded")
+
+
+class WithoutGradient(Operator):
+    """Any other operator is this, unless it has a class: an input may not need a gradient.
+
+    `backward` and `tangent` refuse one that a call cannot see: in a saved program, or below another
+    transform.
+    """
+
+    # The inputs that only choose, as in `nms`, so that no result has a gradient to give them.
+    choosing: ClassVar[tuple[str, ...]] = ("groups",)
+
+    @classmethod
+    def prepare(cls, arguments: Arguments) -> None:
+        for name in cls.choosing:
+            if isinstance(arguments.get(name), torch.Tensor):
+                arguments[name] = arguments[name].detach()
+
+    @classmethod
+    def expect_gradients_exist(cls, arguments: Arguments) -> None:
+        for name, _ in cls.inputs:
+            if needs_gradient(arguments[name]):
+                raise ValueError(
+                    f"{cls.name}: {name} requires a gradient, but the results have none: "
+                    f"pass {name}.detach()"
+                )
+
+    @classmethod
+    def backward(cls, ctx: Any, /, *grads: Any) -> Any:
+        raise ValueError(f"{cls.name}: the results have no gradient: detach the inputs")
+
+    @classmethod
+    def tangent(cls, ctx: Any, /, **tangents: Any) -> Any:
+        return cls.backward(ctx)
+
+
+class MergeBoxes(WithoutGradient):
+    name = "merge_boxes"
+    choosing = ("scores", "groups")
