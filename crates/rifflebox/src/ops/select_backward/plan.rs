@@ -45,6 +45,30 @@ impl Placement<'_> {
         let rows = Axis { len: self.indices.size, steps: [0, 0, step, 1] };
         (rows, self.slices.partition_point(is_outer))
     }
+
+    /// Lends one of `k` gradients along the middle axis of a dense `f32` result, without memory.
+    #[cfg(test)]
+    pub(super) fn with_shape(
+        [before, size, after]: [usize; 3],
+        k: usize,
+        accumulate: bool,
+        visit: impl FnOnce(&Placement<'_>),
+    ) {
+        let view = &View::strided(&[0i64], &[before, k, after], &[0; 3], 0).unwrap();
+        let axis = |len, inputs: usize, out: usize| Axis {
+            len,
+            steps: [4 * inputs, 8 * inputs, 4 * out].map(usize::cast_signed),
+        };
+        visit(&Placement {
+            grad: std::ptr::null(),
+            out: std::ptr::null_mut(),
+            dtype: DType::F32,
+            indices: Indices { view, size, axis: 1 },
+            accumulate,
+            slices: in_memory_order([axis(before, k * after, size * after), axis(after, 1, 1)], OUT),
+            within: axis(k, after, after),
+        });
+    }
 }
 
 impl<'a> Problem<'a> {

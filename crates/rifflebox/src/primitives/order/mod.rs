@@ -38,4 +38,16 @@ impl Slices {
     pub(crate) fn count(&self) -> usize {
         volume(&self.axes)
     }
+
+    /// Those along the middle axis of a dense array, without memory, and the step within one.
+    #[cfg(test)]
+    pub(crate) fn of_shape(dtype: DType, [before, len, after]: [usize; 3]) -> (Self, isize) {
+        use crate::tensor::{Axis, merged};
+        let (size, none) = (dtype.size(), std::ptr::null_mut());
+        let axis = |len, steps: [usize; 3]| Axis { len, steps: steps.map(usize::cast_signed) };
+        let outer = axis(before, [len * after * size, after * size, after * 8]);
+        let (axes, extreme) = (merged([outer, axis(after, [size, size, 8])]), Extreme::Largest);
+        let slices = Self { x: none, values: none, indices: none, dtype, extreme, axes };
+        (slices, (after * size) as isize)
+    }
 }

@@ -61,20 +61,28 @@ pub(super) fn invert(
         // SAFETY: both vectors have `count` elements, and there is an alarm if `check`.
         unsafe {
             job.launch(c"clear", count, &queue)?;
-            if !stays_cached(count * size, &queue) && u32::try_from(count).is_ok() {
-                scatter_by_buckets(job, size, stream, &queue)?;
-            } else {
-                job.launch(c"scatter", count, &queue)?;
-            }
+            match Route::choose(count, size, queue.l2_bytes()) {
+                Route::Direct => job.launch(c"scatter", count, &queue),
+                Route::Buckets => scatter_by_buckets(job, size, stream, &queue),
+            }?;
             if check { job.launch(c"find_holes", count, &queue) } else { Ok(()) }
         }
     })?;
     if has_holes { find_fault(p) } else { Ok(None) }
 }
 
-/// An H100, with 50 MB of cache, scatters 32 MB directly in 104 µs, and by buckets in 143.
-fn stays_cached(bytes: usize, queue: &Queue) -> bool {
-    bytes <= queue.l2_bytes() / 3 * 2
+#[derive(Debug, PartialEq, Eq)]
+enum Route {
+    Direct,
+    Buckets,
+}
+
+impl Route {
+    /// An H100, with 50 MB of cache, scatters 32 MB directly in 104 µs, and by buckets in 143.
+    fn choose(count: usize, size: usize, l2_bytes: usize) -> Self {
+        let stays_cached = count * size <= l2_bytes / 3 * 2;
+        if stays_cached || u32::try_from(count).is_err() { Self::Direct } else { Self::Buckets }
+    }
 }
 
 /// Works in as many rounds as keep the pairs within the size of `p`, whose elements have `size`.
@@ -114,6 +122,15 @@ fn find_fault(p: &View<'_>) -> Result<Option<Fault>> {
 
 #[cfg(test)]
 mod tests {
+    use super::Route::{self, *};
+
+    #[test]
+    fn routes() {
+        for (count, route) in [(1 << 22, Direct), (1 << 24, Buckets), (1 << 32, Direct)] {
+            assert_eq!(Route::choose(count, 8, 50 << 20), route, "{count}");
+        }
+    }
+
     #[test]
     fn kernels_compile() {
         super::PROGRAM.assert_compiles();

@@ -116,30 +116,3 @@ DEVICE void search_across(const Job& job) {
         job.hand_in(number, job.slices.find(number), part, best);
     }
 }
-
-// Slices of a few elements would spend more on that table than on the search. A thread takes
-// several whole ones instead.
-DEVICE void search_short(const Job& job) {
-    const Slices& slices = job.slices;
-    i64 offsets[SHORT_SLICES][3];
-    const u32 dealt = slices.walk.deal(slices.count, offsets);
-    Bits values[SHORT_SLICES];
-    Key keys[SHORT_SLICES] = {};
-    u32 indices[SHORT_SLICES];
-#pragma unroll 2
-    for (u32 index = 0; index < u32(job.len); ++index) {
-#pragma unroll
-        for (u32 i = 0; i < SHORT_SLICES; ++i) {
-            const Bits value = Pack<1>::at(slices.x + offsets[i][0] + index * job.step)[0];
-            const Key key = slices.order.key(value);
-            if (index > 0 && key <= keys[i]) continue;
-            values[i] = value;
-            keys[i] = key;
-            indices[i] = index;
-        }
-    }
-#pragma unroll
-    for (u32 i = 0; i < SHORT_SLICES; ++i) {
-        if (i < dealt) slices.write(offsets[i][1], offsets[i][2], values[i], indices[i]);
-    }
-}

@@ -64,8 +64,3 @@ KERNEL(THREADS, RESIDENT_BLOCKS) across_elements(PARAMETER Job job) {
     wait_for_earlier_work();
     search_across<1, false>(job);
 }
-
-KERNEL(THREADS, RESIDENT_BLOCKS) across_short(PARAMETER Job job) {
-    wait_for_earlier_work();
-    search_short(job);
-}

@@ -10,7 +10,7 @@ use crate::cuda::{
 use crate::primitives::copy::cuda::staging::{self, Bounds};
 use crate::primitives::order::cuda::{HEADERS, Nans, SlicesArgument};
 use crate::tensor::Axis;
-use route::{MAX_TEAM, MAX_TURNS, RESIDENT_BLOCKS, Route, SHORT_SLICES, THREADS, line};
+use route::{Launch, MAX_TEAM, MAX_TURNS, RESIDENT_BLOCKS, Route, THREADS, line};
 
 /// The vectors that a thread loads before it looks at any. On an H100, twice as many gain
 /// nothing along slices, and half as many lose 4% across 21 rows.
@@ -33,7 +33,6 @@ static PROGRAM: TypedProgram = typed_program! {
         ("MAX_TURNS", MAX_TURNS as u32),
         ("ALONG_LOADS", ALONG_LOADS as u32),
         ("ACROSS_LOADS", ACROSS_LOADS as u32),
-        ("SHORT_SLICES", SHORT_SLICES as u32),
         ("RESIDENT_BLOCKS", RESIDENT_BLOCKS as u32),
     ],
 };
@@ -65,8 +64,9 @@ struct Job {
 /// writable.
 pub(super) unsafe fn search(search: &Search, stream: &Stream) -> Result<()> {
     let (slices, (len, step), queue) = (&search.slices, line(search), stream.queue()?);
-    let route = Route::of(search, queue.multiprocessors() as usize);
-    let parts = len.div_ceil(route.part_len);
+    let route = Route::choose(search);
+    let first = route.launch(search, queue.multiprocessors() as usize);
+    let parts = len.div_ceil(first.part_len);
     let partial_bytes = (parts * slices.count()).saturating_mul(PARTIAL_BYTES);
     let slate = match parts > 1 && route.can_compare_parts() {
         true => queue.slate(slices.count(), partial_bytes)?,
@@ -87,13 +87,13 @@ pub(super) unsafe fn search(search: &Search, stream: &Stream) -> Result<()> {
         slices: slices.argument(Nans::First),
         len: len as u64,
         step: step as i64,
-        part_len: route.part_len as u64,
+        part_len: first.part_len as u64,
         parts: Divisor::new(parts),
         partials,
         finished,
-        team: route.team as u32,
-        tile: route.tile as u32,
-        tiles: Divisor::new(route.tiles),
+        team: first.team as u32,
+        tile: first.tile as u32,
+        tiles: Divisor::new(first.tiles),
         bounds: Bounds::new(
             slices.x,
             size,
@@ -108,18 +108,18 @@ pub(super) unsafe fn search(search: &Search, stream: &Stream) -> Result<()> {
 
     let program = PROGRAM.of(slices.dtype);
     // SAFETY: the job walks the slices, and the partials have room for each part of each.
-    let launch = |&Route { kernel, blocks, threads, shared_bytes, .. }: &Route, job: &Job| unsafe {
+    let launch = |kernel, &Launch { blocks, threads, shared_bytes, .. }: &Launch, job: &Job| unsafe {
         queue.launch_early(program, kernel, blocks, threads as u32, shared_bytes, job)
     };
     if parts > 1 {
         // With a slate too, since this call may be the warm-up for a graph.
         queue.compile_ahead(program, &[c"compare_parts"]);
     }
-    launch(&route, &job)?;
+    launch(route.kernel(), &first, &job)?;
     if launches_twice {
         let team = parts.next_power_of_two().min(MAX_TEAM);
         job.team = team as u32;
-        launch(&Route::by_teams(c"compare_parts", slices.count(), team, route.part_len), &job)?;
+        launch(c"compare_parts", &Launch::by_teams(slices.count(), team, first.part_len), &job)?;
     }
     Ok(())
 }

@@ -5,6 +5,7 @@ use std::ffi::CStr;
 use crate::cuda::{VECTOR, WARP};
 use crate::ops::min::plan::Search;
 use crate::primitives::copy::cuda::staging::{FREE_GAP, common_alignment};
+use crate::primitives::order::Slices;
 use crate::tensor::{Axis, volume};
 
 pub(super) const THREADS: usize = 256;
@@ -31,10 +32,6 @@ const LONE_BLOCK_LOADS: usize = 40 << 10;
 const MOST_TURNS_OF_ONE_LAUNCH: usize = 128;
 /// Packs side by side in a block, so that it reads long pieces of each row.
 const LEAST_TILE: usize = 16;
-/// Slices up to this long that can't be read in vectors are dealt whole, this many to a thread. On an
-/// H100 that saves a third at 2, and costs as much at 7.
-const LONGEST_SHORT_SLICE: usize = 4;
-pub(super) const SHORT_SLICES: usize = 4;
 
 /// A tile has a slice for each thread, within these limits.
 const LEAST_STAGED_BYTES: usize = 8 << 10;
@@ -45,9 +42,90 @@ const LONGEST_STAGED_SLICE: usize = 2 << 10;
 /// bytes, and its bank conflicts cost 50% at 64.
 const LEAST_UNSTAGED_SLICE: usize = 64;
 
-/// A launch. The fields are those of `Job` in the kernels.
-pub(super) struct Route {
-    pub(super) kernel: &'static CStr,
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Route {
+    /// One slice with several axes, which are walked in the order of memory.
+    Scattered,
+    /// A team of threads reads along each slice: by vectors, by elements, or in shared memory.
+    AlongDense,
+    AlongStrided,
+    AlongStaged,
+    /// A thread reads across neighbouring slices: by aligned vectors, by others, or only one slice.
+    AcrossVectors,
+    AcrossRagged,
+    AcrossElements,
+}
+
+impl Route {
+    pub(super) fn choose(search: &Search) -> Self {
+        let (slices, shape) = (&search.slices, Shape::new(search));
+        let Shape { len, step, size, .. } = shape;
+        if search.within.iter().any(|axis| axis.steps[1] != 1) {
+            return Self::Scattered;
+        }
+        if len > 1 && !slices.interleave(step) {
+            return match (shape.suits_staging(), shape.is_dense()) {
+                (true, _) => Self::AlongStaged,
+                (false, true) => Self::AlongDense,
+                (false, false) => Self::AlongStrided,
+            };
+        }
+        match slices.axes.split_last() {
+            Some((row, outer)) if row.steps[0] == size as isize && row.len * size >= VECTOR => {
+                let steps = outer.iter().map(|axis| axis.steps[0]).chain([step]);
+                let others = [slices.x.addr(), row.len * size];
+                match common_alignment(steps.map(isize::cast_unsigned).chain(others)) {
+                    VECTOR => Self::AcrossVectors,
+                    // On an H100, 8,191 x 16,383 narrow elements take 102 µs that way, and else 182.
+                    _ if size < size_of::<u32>() => Self::AcrossRagged,
+                    _ => Self::AcrossElements,
+                }
+            }
+            _ => Self::AcrossElements,
+        }
+    }
+
+    pub(super) fn kernel(self) -> &'static CStr {
+        match self {
+            Self::Scattered => c"scattered",
+            Self::AlongDense => c"along_dense",
+            Self::AlongStrided => c"along_strided",
+            Self::AlongStaged => c"along_staged",
+            Self::AcrossVectors => c"across_vectors",
+            Self::AcrossRagged => c"across_ragged",
+            Self::AcrossElements => c"across_elements",
+        }
+    }
+
+    /// Whether the last block of a slice can compare its parts.
+    pub(super) fn can_compare_parts(self) -> bool {
+        matches!(self, Self::AlongDense | Self::AlongStrided)
+    }
+
+    /// The route must be the one chosen for `search`.
+    pub(super) fn launch(self, search: &Search, multiprocessors: usize) -> Launch {
+        let (slices, shape) = (search.slices.count(), Shape::new(search));
+        let per_vector = VECTOR / shape.size;
+        match self {
+            Self::Scattered => {
+                let least = THREADS * LEAST_PART_TURNS;
+                let part_len = shape.part_len(multiprocessors, 1, least, MAX_PART_LEN);
+                Launch::by_teams(shape.len.div_ceil(part_len), THREADS, part_len)
+            }
+            Self::AlongDense => shape.along(per_vector, multiprocessors),
+            Self::AlongStrided => shape.along(1, multiprocessors),
+            Self::AlongStaged => shape.staged(),
+            Self::AcrossVectors | Self::AcrossRagged => {
+                let row_len = shape.row.len;
+                shape.across(slices / row_len * row_len.div_ceil(per_vector), multiprocessors)
+            }
+            Self::AcrossElements => shape.across(slices, multiprocessors),
+        }
+    }
+}
+
+/// The last four fields are those of `Job` in the kernels.
+pub(super) struct Launch {
     pub(super) threads: usize,
     pub(super) blocks: usize,
     /// Only the staged kernel has any.
@@ -58,35 +136,12 @@ pub(super) struct Route {
     pub(super) tiles: usize,
 }
 
-impl Route {
-    pub(super) fn of(search: &Search, multiprocessors: usize) -> Self {
-        let (slices, (len, step)) = (&search.slices, line(search));
-        let shape = Shape { search, len, step, size: slices.dtype.size(), multiprocessors };
-        if search.within.iter().any(|axis| axis.steps[1] != 1) {
-            let part_len = shape.part_len(1, THREADS * LEAST_PART_TURNS, MAX_PART_LEN);
-            Self::by_teams(c"scattered", len.div_ceil(part_len), THREADS, part_len)
-        } else if len == 1 || slices.interleave(step) {
-            shape.across()
-        } else {
-            shape.staged().unwrap_or_else(|| shape.along())
-        }
-    }
-
-    /// Whether the last block of a slice can compare its parts.
-    pub(super) fn can_compare_parts(&self) -> bool {
-        [c"along_dense", c"along_strided"].contains(&self.kernel)
-    }
-
+impl Launch {
     /// A team, which is a power of two, for each of `items`.
-    pub(super) fn by_teams(
-        kernel: &'static CStr,
-        items: usize,
-        team: usize,
-        part_len: usize,
-    ) -> Self {
+    pub(super) fn by_teams(items: usize, team: usize, part_len: usize) -> Self {
         let threads = if team > WARP { team } else { THREADS };
         let blocks = items.div_ceil(threads / team);
-        Self { kernel, threads, blocks, shared_bytes: 0, part_len, team, tile: 1, tiles: 1 }
+        Self { threads, blocks, shared_bytes: 0, part_len, team, tile: 1, tiles: 1 }
     }
 }
 
@@ -96,17 +151,24 @@ pub(super) fn line(search: &Search) -> (usize, isize) {
 }
 
 struct Shape<'a> {
-    search: &'a Search,
+    slices: &'a Slices,
+    /// The innermost axis from slice to slice.
+    row: Axis<3>,
     len: usize,
     step: isize,
     size: usize,
-    multiprocessors: usize,
 }
 
-impl Shape<'_> {
+impl<'a> Shape<'a> {
+    fn new(search: &'a Search) -> Self {
+        let (slices, (len, step)) = (&search.slices, line(search));
+        let row = slices.axes.last().copied().unwrap_or(Axis { len: 1, steps: [0; 3] });
+        Self { slices, row, len, step, size: slices.dtype.size() }
+    }
+
     /// For a launch that has `blocks` for each part. It is a multiple of `least`.
-    fn part_len(&self, blocks: usize, least: usize, most: usize) -> usize {
-        let wave = RESIDENT_BLOCKS * self.multiprocessors;
+    fn part_len(&self, multiprocessors: usize, blocks: usize, least: usize, most: usize) -> usize {
+        let wave = RESIDENT_BLOCKS * multiprocessors;
         let fills_wave = wave % blocks <= wave / 8;
         let parts = (if fills_wave { wave } else { WAVES * wave } / blocks).max(1);
         self.len.div_ceil(parts).next_multiple_of(least).min(most / least * least)
@@ -116,83 +178,88 @@ impl Shape<'_> {
         self.step == self.size as isize
     }
 
-    fn along(&self) -> Route {
-        let (kernel, per_load) = match self.is_dense() {
-            true => (c"along_dense", VECTOR / self.size),
-            false => (c"along_strided", 1),
-        };
-        let (slices, loads) = (self.search.slices.count(), self.len.div_ceil(per_load));
+    fn along(&self, per_load: usize, multiprocessors: usize) -> Launch {
+        let (slices, loads) = (self.slices.count(), self.len.div_ceil(per_load));
         if loads <= LONE_BLOCK_LOADS {
             let team = |turns: usize| 1 << (loads / turns).max(1).ilog2();
-            let team = match slices <= self.multiprocessors {
+            let team = match slices <= multiprocessors {
                 true => team(LEAST_ALONG_TURNS).min(MAX_TEAM),
                 false => team(LEAST_ALONG_TURNS).min(WARP).max(team(LEAST_PART_TURNS).min(THREADS)),
             };
-            return Route::by_teams(kernel, slices, team, self.len);
+            return Launch::by_teams(slices, team, self.len);
         }
-        let part_len = self.part_len(slices, THREADS * LEAST_PART_TURNS * per_load, MAX_PART_LEN);
-        Route::by_teams(kernel, slices * self.len.div_ceil(part_len), THREADS, part_len)
+        let least = THREADS * LEAST_PART_TURNS * per_load;
+        let part_len = self.part_len(multiprocessors, slices, least, MAX_PART_LEN);
+        Launch::by_teams(slices * self.len.div_ceil(part_len), THREADS, part_len)
     }
 
-    fn staged(&self) -> Option<Route> {
-        let Self { len, size, .. } = *self;
-        let axes = &self.search.slices.axes;
-        let &Axis { len: row_len, steps: [pitch, ..] } = axes.last()?;
-        let (pitch, step) = (usize::try_from(pitch).ok()?, usize::try_from(self.step).ok()?);
-        let span = (len - 1) * step + size;
+    /// The bytes from slice to slice, and those that one slice spans.
+    fn pitch_and_span(&self) -> (usize, usize) {
+        (self.row.steps[0].unsigned_abs(), (self.len - 1) * self.step.unsigned_abs() + self.size)
+    }
+
+    fn suits_staging(&self) -> bool {
+        let (pitch, span) = self.pitch_and_span();
         let has_vectors = self.is_dense()
             && span >= LEAST_UNSTAGED_SLICE
-            && common_alignment([self.search.slices.alignment(), span]) == VECTOR;
-        let is_close = step <= FREE_GAP && (1..=span + FREE_GAP).contains(&pitch);
-        let is_short = span <= LONGEST_STAGED_SLICE;
-        if has_vectors || !is_close || !is_short || row_len * pitch < LEAST_STAGED_BYTES / 2 {
-            return None;
-        }
+            && common_alignment([self.slices.alignment(), span]) == VECTOR;
+        !has_vectors
+            && (0..=FREE_GAP as isize).contains(&self.step)
+            && self.row.steps[0] > 0
+            && pitch <= span + FREE_GAP
+            && span <= LONGEST_STAGED_SLICE
+            && self.row.len * pitch >= LEAST_STAGED_BYTES / 2
+    }
+
+    fn staged(&self) -> Launch {
+        let (len, row_len, (pitch, span)) = (self.len, self.row.len, self.pitch_and_span());
         let fitting = (THREADS * pitch).clamp(LEAST_STAGED_BYTES, MOST_STAGED_BYTES) / pitch;
         let team = THREADS.div_ceil(fitting).next_power_of_two().min(WARP).min(1 << len.ilog2());
         let at_once = (THREADS / team).min(fitting);
         let tile = (fitting / at_once * at_once).min(MOST_STAGED_BATCHES * at_once);
         let tiles = row_len.div_ceil(tile);
-        Some(Route {
-            kernel: c"along_staged",
-            threads: THREADS,
-            blocks: self.search.slices.count() / row_len * tiles,
-            shared_bytes: (tile - 1) * pitch + span + 2 * VECTOR,
-            part_len: len,
-            team,
-            tile,
-            tiles,
-        })
+        let blocks = self.slices.count() / row_len * tiles;
+        let shared_bytes = (tile - 1) * pitch + span + 2 * VECTOR;
+        Launch { threads: THREADS, blocks, shared_bytes, part_len: len, team, tile, tiles }
     }
 
-    fn across(&self) -> Route {
-        let (slices, size) = (&self.search.slices, self.size);
-        let (kernel, packs) = match slices.axes.split_last() {
-            Some((row, outer)) if row.steps[0] == size as isize && row.len * size >= VECTOR => {
-                let steps = outer.iter().map(|axis| axis.steps[0]).chain([self.step]);
-                let others = [slices.x.addr(), row.len * size];
-                let packs = slices.count() / row.len * row.len.div_ceil(VECTOR / size);
-                match common_alignment(steps.map(isize::cast_unsigned).chain(others)) {
-                    VECTOR => (c"across_vectors", packs),
-                    _ if size < size_of::<u32>() => (c"across_ragged", packs),
-                    _ => (c"across_elements", slices.count()),
-                }
-            }
-            _ => (c"across_elements", slices.count()),
-        };
-        if kernel == c"across_elements" && self.len <= LONGEST_SHORT_SLICE {
-            return Route::by_teams(c"across_short", packs.div_ceil(SHORT_SLICES), 1, self.len);
-        }
+    fn across(&self, packs: usize, multiprocessors: usize) -> Launch {
         let members = 1 << (self.len / LEAST_ACROSS_TURNS).max(1).ilog2();
         let widest = (THREADS / members).max(LEAST_TILE);
         let tile = if packs < 2 * widest { packs.min(THREADS) } else { widest };
         let (team, tiles) = (THREADS / tile, packs.div_ceil(tile));
-        let least = (team * LEAST_PART_TURNS).max(LEAST_PART_BYTES / size);
-        let is_brief = tiles <= RESIDENT_BLOCKS * self.multiprocessors
+        let least = (team * LEAST_PART_TURNS).max(LEAST_PART_BYTES / self.size);
+        let is_brief = tiles <= RESIDENT_BLOCKS * multiprocessors
             && self.len <= team * MOST_TURNS_OF_ONE_LAUNCH;
         let part_len =
-            if is_brief { self.len } else { self.part_len(tiles, least, team * MAX_TURNS) };
+            if is_brief { self.len } else { self.part_len(multiprocessors, tiles, least, team * MAX_TURNS) };
         let blocks = tiles * self.len.div_ceil(part_len);
-        Route { kernel, threads: THREADS, blocks, shared_bytes: 0, part_len, team, tile, tiles }
+        Launch { threads: THREADS, blocks, shared_bytes: 0, part_len, team, tile, tiles }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Route::*;
+    use super::*;
+    use crate::DType::{F16, F32};
+
+    #[test]
+    fn routes() {
+        // The shape, how many elements apart those of a slice are, and their step in the index.
+        let table = [
+            (F16, [1024, 128_256, 1], 1, 1, AlongDense),
+            (F32, [1, 100_000, 1], 2, 1, AlongStrided),
+            (F32, [1 << 24, 4, 1], 1, 1, AlongStaged),
+            (F32, [128, 80, 8400], 1, 1, AcrossVectors),
+            (F16, [32, 21, 513 * 513], 1, 1, AcrossRagged),
+            (F32, [1, 8191, 8193], 1, 1, AcrossElements),
+            (F32, [1, 100_000, 1], 1, 3, Scattered),
+        ];
+        for (dtype, shape, spacing, index_step, route) in table {
+            let (slices, step) = Slices::of_shape(dtype, shape);
+            let within = [Axis { len: shape[1], steps: [spacing * step, index_step] }][..].into();
+            assert_eq!(Route::choose(&Search { slices, within }), route, "{dtype} {shape:?}");
+        }
     }
 }

@@ -1,7 +1,5 @@
 //! `minimum` and `maximum` on a GPU.
 
-use std::ffi::CStr;
-
 use super::Pairs;
 use crate::Result;
 use crate::cuda::{
@@ -9,7 +7,7 @@ use crate::cuda::{
 };
 use crate::primitives::order::cuda::{KEYS, Nans, Order};
 use crate::primitives::packs::{Arrays, ELEMENTS_PER_THREAD, HEADERS, THREADS, VECTORS_PER_THREAD};
-use crate::tensor::{Axis, dense_bytes};
+use crate::tensor::{Axis, dense_bytes, volume};
 
 static PROGRAM: TypedProgram = typed_program! {
     main: source!("kernels.cu"),
@@ -39,44 +37,59 @@ struct RaggedJob {
     order: Order,
 }
 
-impl RaggedJob {
-    /// With its kernel, if one suits and `packs.cuh` would go by elements.
-    fn new(
-        &Pairs { a, b, out, dtype, ref axes, .. }: &Pairs,
-        order: Order,
-    ) -> Option<(&'static CStr, Self)> {
-        let (size, &[.., above, row]) = (dtype.size(), axes.as_slice()) else { return None };
-        let (bytes, row_bytes) = (dense_bytes(axes, 2, size)?, row.len * size);
-        let has_short_rows = row_bytes < VECTOR;
-        let stretch_len = if has_short_rows { above.len * row.len } else { row.len };
-        let jumps = [0, 1].map(|n| match has_short_rows {
-            true => above.steps[n] - row.len as isize * row.steps[n],
-            false => 0,
-        });
-        let suits = out.addr().is_multiple_of(VECTOR)
-            && !row_bytes.is_multiple_of(VECTOR)
+#[derive(Debug, PartialEq, Eq)]
+enum Route {
+    /// `packs.cuh`, which goes by elements where rows are not whole vectors.
+    Packs,
+    /// Such rows of a dense result still go by vectors. On an H100 that is 1.6 times as fast for
+    /// rows of 85 `f16`, and 2.2 times for RGB pixels.
+    Ragged { has_short_rows: bool },
+}
+
+impl Route {
+    fn choose(&Pairs { out, dtype, ref axes, .. }: &Pairs) -> Self {
+        let (size, &[.., above, row]) = (dtype.size(), axes.as_slice()) else { return Self::Packs };
+        let has_short_rows = row.len * size < VECTOR;
+        let (stretch_len, jumps) = stretch(above, row, has_short_rows);
+        let suits = dense_bytes(axes, 2, size).is_some()
+            && out.addr().is_multiple_of(VECTOR)
+            && !(row.len * size).is_multiple_of(VECTOR)
             && (axes.len() == 2 || stretch_len * size >= VECTOR)
             && jumps.iter().all(|jump| jump.unsigned_abs() <= LONGEST_JUMP)
             && row.steps.iter().all(|step| step.unsigned_abs() <= VECTOR);
+        if suits { Self::Ragged { has_short_rows } } else { Self::Packs }
+    }
+}
+
+/// The elements that a kernel steps through without the walk, and how far each operand then jumps
+/// at the end of a row.
+fn stretch(above: Axis<3>, row: Axis<3>, has_short_rows: bool) -> (usize, [isize; 2]) {
+    let jump = |n: usize| above.steps[n] - row.len as isize * row.steps[n];
+    if has_short_rows { (above.len * row.len, [0, 1].map(jump)) } else { (row.len, [0; 2]) }
+}
+
+impl RaggedJob {
+    fn new(pairs: &Pairs, has_short_rows: bool, order: Order) -> Self {
+        let &Pairs { a, b, out, dtype, ref axes, .. } = pairs;
+        let (size, &[above, row]) = (dtype.size(), axes.last_chunk().expect("there are rows"));
+        let (stretch_len, jumps) = stretch(above, row, has_short_rows);
         let is_like_out = |n: usize| {
             [a, b][n].addr().is_multiple_of(VECTOR) && dense_bytes(axes, n, size).is_some()
         };
         let in_operands =
             |axis: &Axis<3>| Axis { len: axis.len, steps: [axis.steps[0], axis.steps[1]] };
-        let job = || Self {
+        Self {
             operands: [a, b].map(DevicePointer::new),
             out: DevicePointer::new(out),
             steps: [0, 1].map(|n| row.steps[n] as i32),
             jumps: jumps.map(|jump| jump as i32),
             are_like_out: [0, 1].map(is_like_out),
-            len: (bytes / size) as u64,
+            len: volume(axes) as u64,
             row_len: Divisor::new(row.len),
             stretch_len: Divisor::new(stretch_len),
             walk: Walk::new(axes.iter().map(in_operands)),
             order,
-        };
-        let kernel = if has_short_rows { c"short_ragged_rows" } else { c"long_ragged_rows" };
-        suits.then(|| (kernel, job()))
+        }
     }
 }
 
@@ -87,18 +100,40 @@ pub(super) unsafe fn choose(pairs: &Pairs, stream: &Stream) -> Result<()> {
     let &Pairs { a, b, out, dtype, extreme, ref axes } = pairs;
     let (queue, program) = (stream.queue()?, PROGRAM.of(dtype));
     let order = Order::new(dtype, extreme, Nans::First);
-    if let Some((kernel, job)) = RaggedJob::new(pairs, order) {
-        let blocks = (job.len as usize * dtype.size()).div_ceil(THREADS * VECTOR);
-        // SAFETY: the job walks the pairs, for which the caller vouches.
-        return unsafe { queue.launch_early(program, kernel, blocks, THREADS as u32, 0, &job) };
+    match Route::choose(pairs) {
+        Route::Packs => {
+            let arrays = Arrays { data: [a, b, out], inputs: 2, size: dtype.size() };
+            // SAFETY: the kernels take an order, and the caller vouches for the memory.
+            unsafe { arrays.visit(axes, program, order, &queue) }
+        }
+        Route::Ragged { has_short_rows } => {
+            let kernel = if has_short_rows { c"short_ragged_rows" } else { c"long_ragged_rows" };
+            let blocks = (volume(axes) * dtype.size()).div_ceil(THREADS * VECTOR);
+            let job = RaggedJob::new(pairs, has_short_rows, order);
+            // SAFETY: the job walks the pairs, for which the caller vouches.
+            unsafe { queue.launch_early(program, kernel, blocks, THREADS as u32, 0, &job) }
+        }
     }
-    let arrays = Arrays { data: [a, b, out], inputs: 2, size: dtype.size() };
-    // SAFETY: the kernels take an order, and the caller vouches for the memory.
-    unsafe { arrays.visit(axes, program, order, &queue) }
 }
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+    use crate::primitives::order::Extreme;
+
+    /// Of a matrix of bytes and one row.
+    #[test]
+    fn routes() {
+        let ragged = |has_short_rows| Route::Ragged { has_short_rows };
+        for (len, route) in [(64, Route::Packs), (85, ragged(false)), (3, ragged(true))] {
+            let above = Axis { len: 1000, steps: [len as isize, 0, len as isize] };
+            let axes = [above, Axis { len, steps: [1; 3] }][..].into();
+            let (out, dtype) = (std::ptr::null_mut(), crate::DType::U8);
+            let pairs = Pairs { a: out, b: out, out, dtype, extreme: Extreme::Largest, axes };
+            assert_eq!(Route::choose(&pairs), route, "rows of {len}");
+        }
+    }
+
     #[test]
     fn kernels_compile() {
         super::PROGRAM.assert_compiles(|_| true);

@@ -59,6 +59,45 @@ struct Job {
     walk: Walk<4>,
 }
 
+#[derive(Debug, PartialEq, Eq)]
+enum Route {
+    /// The gradients are added where they belong.
+    Accumulate,
+    /// A dense result of this many bytes is cleared, and the gradients are scattered over it.
+    Clear(usize),
+    /// A dense result of this many bytes is built in shared memory, a piece at a time.
+    Pieces(usize),
+    /// A thread makes rows by comparing their numbers with the few indices of one slice.
+    AcrossSeveral,
+    /// The same with the first index of each slice, for a vector of slices or for one. Any further
+    /// gradients are scattered afterwards.
+    AcrossVectors,
+    AcrossElements,
+}
+
+impl Route {
+    fn choose(call: &Call<'_>) -> Self {
+        if call.placement.accumulate {
+            return Self::Accumulate;
+        }
+        let (gradients, (items, bytes)) = (call.gradients.len, call.slab());
+        let is_sparse = bytes / SPARSE_BYTES >= items;
+        let is_wide = items >= gradients * WARP && bytes > PIECE_BYTES;
+        if (2..=MOST_GRADIENTS_OF_THREAD).contains(&gradients) && is_wide && !is_sparse {
+            return Self::AcrossSeveral;
+        }
+        let most_pieces = if gradients > 1 { MOST_PIECES_OF_SLAB } else { 1 };
+        let suits_pieces = items <= FEW_GRADIENTS || items.max(bytes) <= most_pieces * PIECE_BYTES;
+        let has_vectors = call.has_vectors();
+        match call.dense_bytes() {
+            Some(all) if suits_pieces => Self::Pieces(all),
+            Some(all) if gradients > 1 || (is_sparse && !has_vectors) => Self::Clear(all),
+            _ if has_vectors => Self::AcrossVectors,
+            _ => Self::AcrossElements,
+        }
+    }
+}
+
 /// # Safety
 ///
 /// On the stream's GPU, `grad` and the indices must be readable, and `out` writable.
@@ -76,29 +115,28 @@ pub(super) unsafe fn place(placement: &Placement<'_>, check: bool, stream: &Stre
             let job = call.scattering();
             launch(c"scatter", (job.count as usize).div_ceil(THREADS * SCATTERED), job)
         };
-        if placement.accumulate {
-            return scatter();
-        }
-        if let Some(job) = call.across_with_several() {
-            return by_items(c"across_several", job);
-        }
-        let has_several = call.gradients.len > 1;
-        let dense_bytes = call.dense_bytes();
-        if let Some(bytes) = dense_bytes.filter(|_| call.suits_pieces()) {
-            return launch(c"pieces", bytes.div_ceil(PIECE_BYTES), call.in_pieces(bytes));
-        }
-        match (dense_bytes, call.across_by_vectors()) {
-            (Some(bytes), by_vectors)
-                if has_several || (by_vectors.is_none() && call.is_sparse()) =>
-            {
+        let scatter_rest = |()| if call.gradients.len > 1 { scatter() } else { Ok(()) };
+        match Route::choose(&call) {
+            Route::Accumulate => scatter(),
+            Route::Clear(bytes) => {
                 // SAFETY: these bytes are the whole of `out`, which is dense.
                 unsafe { queue.zero(placement.out, bytes) }?;
-                return scatter();
+                scatter()
             }
-            (_, Some(job)) => by_items(c"across_vectors", job),
-            (_, None) => by_items(c"across_elements", call.across_by_elements()),
-        }?;
-        if has_several { scatter() } else { Ok(()) }
+            Route::Pieces(bytes) => {
+                launch(c"pieces", bytes.div_ceil(PIECE_BYTES), call.in_pieces(bytes))
+            }
+            Route::AcrossSeveral => {
+                let rows = call.gradients.len * ROWS_OF_ELEMENTS;
+                by_items(c"across_several", call.across(call.slices.clone(), rows))
+            }
+            Route::AcrossVectors => {
+                by_items(c"across_vectors", call.across_by_vectors()).and_then(scatter_rest)
+            }
+            Route::AcrossElements => {
+                by_items(c"across_elements", call.across_by_elements()).and_then(scatter_rest)
+            }
+        }
     })
 }
 
@@ -163,17 +201,6 @@ impl<'a> Call<'a> {
         (slices * self.gradients.len, slices * self.rows.len * self.placement.dtype.size())
     }
 
-    fn suits_pieces(&self) -> bool {
-        let (items, bytes) = self.slab();
-        let most_pieces = if self.gradients.len > 1 { MOST_PIECES_OF_SLAB } else { 1 };
-        items <= FEW_GRADIENTS || items.max(bytes) <= most_pieces * PIECE_BYTES
-    }
-
-    fn is_sparse(&self) -> bool {
-        let (items, bytes) = self.slab();
-        bytes / SPARSE_BYTES >= items
-    }
-
     /// Those of `out`, if it is dense and aligned.
     fn dense_bytes(&self) -> Option<usize> {
         let of_out = self.around(self.slices.clone(), self.rows);
@@ -195,16 +222,6 @@ impl<'a> Call<'a> {
         Job { rows_per_thread: rows as u32, ..self.job(&self.around(packs, self.rows.by(rows))) }
     }
 
-    /// If slabs are wide and outgrow a piece, and a thread can repay reading a slice's gradients.
-    fn across_with_several(&self) -> Option<Job> {
-        let (gradients, (items, bytes)) = (self.gradients.len, self.slab());
-        let suits = (2..=MOST_GRADIENTS_OF_THREAD).contains(&gradients)
-            && items >= gradients * WARP
-            && bytes > PIECE_BYTES
-            && !self.is_sparse();
-        suits.then(|| self.across(self.slices.clone(), gradients * ROWS_OF_ELEMENTS))
-    }
-
     fn across_by_elements(&self) -> Job {
         let size = self.placement.dtype.size();
         let are_rows_dense = self.rows.steps[OUT].unsigned_abs() == size;
@@ -214,22 +231,47 @@ impl<'a> Call<'a> {
         )
     }
 
-    fn across_by_vectors(&self) -> Option<Job> {
-        let (size, mut packs) = (self.placement.dtype.size(), self.slices.clone());
-        let (last, outer) = packs.split_last_mut()?;
+    /// Whether the slices lie side by side in whole, aligned vectors of `out`.
+    fn has_vectors(&self) -> bool {
+        let size = self.placement.dtype.size();
+        let Some((last, outer)) = self.slices.split_last() else { return false };
         let steps = outer.iter().chain([&self.rows]).map(|axis| axis.steps[OUT].cast_unsigned());
         let alignment = common_alignment(steps.chain([self.placement.out.addr(), last.len * size]));
-        if last.steps[OUT] != size as isize || alignment < VECTOR {
-            return None;
-        }
+        last.steps[OUT] == size as isize && alignment == VECTOR
+    }
+
+    fn across_by_vectors(&self) -> Job {
+        let (per_vector, mut packs) = (VECTOR / self.placement.dtype.size(), self.slices.clone());
+        let last = packs.last_mut().expect("vectors lie along an axis");
         let pack_steps = [last.steps[0] as i64, last.steps[INDICES] as i64];
-        *last = last.by(VECTOR / size);
-        Some(Job { pack_steps, ..self.across(packs, (VECTOR / size).max(LEAST_ROWS_OF_VECTORS)) })
+        *last = last.by(per_vector);
+        Job { pack_steps, ..self.across(packs, per_vector.max(LEAST_ROWS_OF_VECTORS)) }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use super::Route::*;
+    use super::*;
+
+    #[test]
+    fn routes() {
+        let table = [
+            ([128, 80, 8400], 1, true, Accumulate),
+            ([128, 80, 8400], 1, false, AcrossVectors),
+            ([32, 21, 513 * 513], 1, false, AcrossElements),
+            ([128, 80, 8400], 5, false, AcrossSeveral),
+            ([1024, 64, 1], 8, false, Pieces(1024 * 64 * 4)),
+            ([8, 128_256, 1], 1000, false, Clear(8 * 128_256 * 4)),
+        ];
+        for (shape, k, accumulate, route) in table {
+            Placement::with_shape(shape, k, accumulate, |placement| {
+                let call = Call::new(placement, DevicePointer::default());
+                assert_eq!(Route::choose(&call), route, "{k} of {shape:?}");
+            });
+        }
+    }
+
     #[test]
     fn kernels_compile() {
         super::PROGRAM.assert_compiles(crate::DType::is_float);

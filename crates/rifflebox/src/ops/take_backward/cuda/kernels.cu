@@ -77,7 +77,7 @@ KERNEL(THREADS, 8) find_spans(PARAMETER Job job) {
 // For columns of that many bytes.
 #define SUM_KERNEL(name, T, Sum, bytes)                                      \
     KERNEL(THREADS, SUM_BLOCKS<T>) sum_##name##_##bytes(PARAMETER Job job) { \
-        sum_columns<T, Sum, bytes / sizeof(T), COLUMNS_PER_THREAD>(job);     \
+        sum_columns<T, Sum, bytes / sizeof(T)>(job);     \
     }
 
 SUM_KERNEL(f16, f16, float, 2)
@@ -93,15 +93,3 @@ SUM_KERNEL(f32, float, float, 8)
 SUM_KERNEL(f32, float, float, 16)
 SUM_KERNEL(f64, double, double, 8)
 SUM_KERNEL(f64, double, double, 16)
-
-// For many narrow columns, of which a thread takes more so as to have enough loads in flight.
-#define SUM_MANY_KERNEL(name, T, bytes)                                           \
-    KERNEL(THREADS, 4) sum_many_##name##_##bytes(PARAMETER Job job) {             \
-        sum_columns<T, float, bytes / sizeof(T), NARROW_COLUMNS_PER_THREAD>(job); \
-    }
-
-SUM_MANY_KERNEL(f16, f16, 2)
-SUM_MANY_KERNEL(f16, f16, 4)
-SUM_MANY_KERNEL(bf16, bf16, 2)
-SUM_MANY_KERNEL(bf16, bf16, 4)
-SUM_MANY_KERNEL(f32, float, 4)

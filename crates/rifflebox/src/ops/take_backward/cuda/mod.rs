@@ -14,13 +14,9 @@ use crate::{DType, Result};
 
 const THREADS: u32 = 256;
 const KEYS_PER_THREAD: u32 = 4;
-const COLUMNS_PER_THREAD: u32 = 2;
-/// For at least `MANY_COLUMNS` side by side, of up to four bytes each. An H100 is then up to 1.45
-/// times as fast.
-const NARROW_COLUMNS_PER_THREAD: u32 = 4;
-const MANY_COLUMNS: usize = 32;
+/// Those that one thread sums.
+const COLUMNS: usize = 2;
 const MAX_LEVELS: usize = MAX_INDICES.ilog(RUN) as usize;
-/// Up to these numbers, places are found by counting, which is quadratic.
 const FEW_INDICES: usize = 2048;
 const FEW_ROWS: usize = 4096;
 
@@ -30,8 +26,7 @@ static PROGRAM: Program = Program {
     constants: &[
         ("THREADS", THREADS),
         ("KEYS_PER_THREAD", KEYS_PER_THREAD),
-        ("COLUMNS_PER_THREAD", COLUMNS_PER_THREAD),
-        ("NARROW_COLUMNS_PER_THREAD", NARROW_COLUMNS_PER_THREAD),
+        ("COLUMNS", COLUMNS as u32),
         ("FEW_INDICES", FEW_INDICES as u32),
         ("RUN_BITS", RUN.ilog2()),
         ("MAX_LEVELS", MAX_LEVELS as u32),
@@ -67,6 +62,20 @@ struct Memory {
     partials: [DevicePointer; MAX_LEVELS],
 }
 
+/// How the positions are sorted by row.
+#[derive(Debug, PartialEq, Eq)]
+enum Route {
+    /// In one launch, which takes quadratic time.
+    Counting,
+    RadixSort,
+}
+
+impl Route {
+    fn choose(indices: usize, rows: usize) -> Self {
+        if indices <= FEW_INDICES && rows <= FEW_ROWS { Self::Counting } else { Self::RadixSort }
+    }
+}
+
 /// The columns of a call, each as many elements wide as can be loaded at once.
 struct Columns {
     axes: Axes<2>,
@@ -76,7 +85,6 @@ struct Columns {
     /// The size of a column's partial sum.
     sum_bytes: usize,
     kernel: &'static CStr,
-    per_thread: u32,
 }
 
 impl Columns {
@@ -95,11 +103,7 @@ impl Columns {
         let is_within =
             |axis: &&Axis<2>| axis.steps[1].unsigned_abs() <= sums.row_step.unsigned_abs();
         let within_row = axes.iter().filter(is_within).map(|axis| axis.len).product();
-        let are_many = unit <= 4 && within_row >= MANY_COLUMNS;
         let kernel = match sums.dtype {
-            DType::F16 if are_many => kernel_for_unit!("sum_many_f16", unit),
-            DType::BF16 if are_many => kernel_for_unit!("sum_many_bf16", unit),
-            DType::F32 if are_many => kernel_for_unit!("sum_many_f32", unit),
             DType::F16 => kernel_for_unit!("sum_f16", unit),
             DType::BF16 => kernel_for_unit!("sum_bf16", unit),
             DType::F32 => kernel_for_unit!("sum_f32", unit),
@@ -110,7 +114,6 @@ impl Columns {
             within_row,
             sum_bytes: unit / size * size.max(size_of::<f32>()),
             kernel,
-            per_thread: if are_many { NARROW_COLUMNS_PER_THREAD } else { COLUMNS_PER_THREAD },
             axes,
         }
     }
@@ -142,7 +145,7 @@ unsafe fn enqueue(
     queue: &Queue,
 ) -> Result<()> {
     let (count, rows, columns) = (sums.indices.view.len(), sums.indices.size, Columns::of(sums));
-    let are_few = count <= FEW_INDICES && rows <= FEW_ROWS;
+    let route = Route::choose(count, rows);
     let (scratch, (memory, sorter, zeroed)) = DeviceBuffer::carved(stream, |scratch| {
         let (control, spans) = (scratch.take(CONTROL_BYTES), scratch.take(8 * rows));
         let (zeroed, order) = (scratch.used(), scratch.take(4 * count));
@@ -150,10 +153,10 @@ unsafe fn enqueue(
         for (partials, slots) in memory.partials.iter_mut().zip(slots(count)) {
             *partials = scratch.take(slots * columns.count * columns.sum_bytes);
         }
-        if are_few {
+        if route == Route::Counting {
             memory.sorted_keys = scratch.take(4 * count);
         }
-        let sorter = (count > 0 && !are_few).then(|| {
+        let sorter = (count > 0 && route == Route::RadixSort).then(|| {
             let mut sorter = Sorter::new(count as u32, queue);
             let sort = sorter.add(1, order, control, scratch);
             (memory.keys, memory.sorted_keys) = (sort.words, sort.sorted_words());
@@ -163,7 +166,7 @@ unsafe fn enqueue(
     })?;
 
     let positions = sums.positions.iter().filter(|axis| axis.len > 0);
-    let lanes = columns.count.div_ceil(columns.per_thread as usize);
+    let lanes = columns.count.div_ceil(COLUMNS);
     let mut job = Job {
         grad: DevicePointer::new(sums.grad),
         out: DevicePointer::new(sums.out),
@@ -185,7 +188,7 @@ unsafe fn enqueue(
     let launch = |name, items: usize, job: &Job| unsafe {
         queue.launch_early(&PROGRAM, name, items.div_ceil(THREADS as usize), THREADS, 0, job)
     };
-    if are_few {
+    if route == Route::Counting {
         launch(c"count_places", count.max(rows) * WARP, &job)?;
     } else {
         scratch.zero_start(queue, zeroed)?;
@@ -212,6 +215,16 @@ unsafe fn enqueue(
 
 #[cfg(test)]
 mod tests {
+    use super::Route::{self, *};
+
+    #[test]
+    fn routes() {
+        let table = [(2048, 4096, Counting), (2049, 10, RadixSort), (10, 50_257, RadixSort)];
+        for (indices, rows, route) in table {
+            assert_eq!(Route::choose(indices, rows), route, "{indices} into {rows}");
+        }
+    }
+
     #[test]
     fn kernels_compile() {
         super::PROGRAM.assert_compiles();

@@ -47,7 +47,7 @@ DEVICE Terms terms_of_slot(const Job& job, u32 slot) {
 }
 
 // Elements are of type `T`, `WIDTH` to a column, and are added as `Sum`.
-template <class T, class Sum, u32 WIDTH, u32 COLUMNS>
+template <class T, class Sum, u32 WIDTH>
 struct Summer {
     const Job& job;
     u64 columns[COLUMNS];
@@ -130,12 +130,12 @@ struct Summer {
     }
 };
 
-template <class T, class Sum, u32 WIDTH, u32 COLUMNS>
+template <class T, class Sum, u32 WIDTH>
 DEVICE void sum_columns(const Job& job) {
     wait_for_earlier_work();
     const u64 item = u64(blockIdx.x) * THREADS + threadIdx.x;
     if (item >= job.items) return;
-    Summer<T, Sum, WIDTH, COLUMNS> summer = {job};
+    Summer<T, Sum, WIDTH> summer = {job};
     u32 sum;
     with_number_type(job.items * COLUMNS, [&](auto zero) {
         using Number = decltype(zero);

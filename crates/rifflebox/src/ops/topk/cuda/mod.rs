@@ -36,6 +36,28 @@ impl Job {
     }
 }
 
+#[derive(Debug, PartialEq, Eq)]
+enum Route {
+    /// A warp ranks some short slices.
+    Tournament,
+    /// A block ranks each slice.
+    Blocks,
+    /// The whole GPU selects, and the radix sort orders what is left.
+    Sorted,
+}
+
+impl Route {
+    fn choose(ranking: &Ranking) -> Self {
+        if tournament::suits(ranking) {
+            Self::Tournament
+        } else if blocks::suits(ranking) {
+            Self::Blocks
+        } else {
+            Self::Sorted
+        }
+    }
+}
+
 /// # Safety
 ///
 /// On the stream's GPU, `x` must be readable, and the results writable.
@@ -43,19 +65,34 @@ pub(super) unsafe fn rank(ranking: &Ranking, stream: &Stream) -> Result<()> {
     let queue = stream.queue()?;
     // SAFETY: the caller vouches for the memory.
     unsafe {
-        if tournament::suits(ranking) {
-            tournament::rank(ranking, &queue)
-        } else if blocks::suits(ranking) {
-            blocks::rank(ranking, stream, &queue)
-        } else {
-            sorted::rank(ranking, stream, &queue)
+        match Route::choose(ranking) {
+            Route::Tournament => tournament::rank(ranking, &queue),
+            Route::Blocks => blocks::rank(ranking, stream, &queue),
+            Route::Sorted => sorted::rank(ranking, stream, &queue),
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{blocks, sorted, tournament};
+    use super::Route::*;
+    use super::*;
+    use crate::primitives::order::Slices;
+
+    #[test]
+    fn routes() {
+        let table = [
+            ([1 << 20, 64, 1], 8, Tournament),
+            ([64, 1000, 1], 65, Blocks),
+            ([32, 672_000, 1], 300, Blocks),
+            ([8, 100_000, 1], 50_000, Sorted),
+        ];
+        for (shape, k, route) in table {
+            let (slices, step) = Slices::of_shape(crate::DType::F32, shape);
+            let ranking = Ranking { slices, len: shape[1], k, steps: [step, 4, 8] };
+            assert_eq!(Route::choose(&ranking), route, "{k} of {shape:?}");
+        }
+    }
 
     #[test]
     fn kernels_compile() {

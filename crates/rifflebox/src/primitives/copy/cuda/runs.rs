@@ -57,30 +57,34 @@ struct Job {
     segments_per_block: u32,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Route {
+    /// A thread moves a few units of up to a vector.
     Units,
-    /// With the axis from one table to the next.
+    /// It reads one index for the same unit of several tables, which lie along this axis.
     Repeated(Axis<3>),
+    /// Long runs that are not aligned are shifted in shared memory.
     Segments,
 }
 
-impl RunCopy<'_> {
-    /// `unit` is the widest access that every run allows.
-    fn route(&self, unit: usize) -> Route {
-        let is_ragged = unit < VECTOR && self.run / unit >= LEAST_UNITS_FOR_SEGMENTS;
-        let may_repeat = self.rows.is_some_and(|rows| rows.indices.size <= MOST_REPEATED_ROWS)
-            && self.run < MOST_REPEATED_BYTES
+impl Route {
+    /// `unit` is the widest access that every run allows, and `rows` are those that indices name.
+    fn choose(axes: &[Axis<3>], run: usize, unit: usize, rows: Option<usize>) -> Self {
+        let is_ragged = unit < VECTOR && run / unit >= LEAST_UNITS_FOR_SEGMENTS;
+        let may_repeat = rows.is_some_and(|rows| rows <= MOST_REPEATED_ROWS)
+            && run < MOST_REPEATED_BYTES
             && (unit >= 4 || !is_ragged);
-        match self.axes.first() {
+        match axes.first() {
             Some(&axis) if may_repeat && axis.steps[2] == 0 && axis.len >= REPEATS => {
-                Route::Repeated(axis)
+                Self::Repeated(axis)
             }
-            _ if is_ragged => Route::Segments,
-            _ => Route::Units,
+            _ if is_ragged => Self::Segments,
+            _ => Self::Units,
         }
     }
+}
 
+impl RunCopy<'_> {
     /// # Safety
     ///
     /// On the queue's GPU, the indices and all rows of the source must be readable, with the bytes
@@ -94,7 +98,8 @@ impl RunCopy<'_> {
             target.addr(),
             run,
         ]));
-        let (route, segmenting) = (self.route(unit), Segmenting::new(run));
+        let route = Route::choose(axes, run, unit, rows.map(|_| size));
+        let segmenting = Segmenting::new(run);
         let item_bytes = if let Route::Segments = route { segmenting.bytes } else { unit };
 
         let step = item_bytes as isize;
@@ -139,5 +144,26 @@ impl RunCopy<'_> {
         };
         // SAFETY: the job walks the runs, for which the caller vouches, and tests every index.
         unsafe { queue.launch_early(&PROGRAM, name, blocks, THREADS, shared_bytes, &job) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Route::*;
+    use super::*;
+
+    #[test]
+    fn routes() {
+        let tables = Axis { len: 100, steps: [4000, 400, 0] };
+        let table = [
+            (4096, 16, None, Units),
+            (12, 4, None, Units),
+            (1028, 4, None, Segments),
+            (4, 4, Some(1000), Repeated(tables)),
+            (4, 4, Some(50_257), Units),
+        ];
+        for (run, unit, rows, route) in table {
+            assert_eq!(Route::choose(&[tables], run, unit, rows), route, "{run} of {rows:?}");
+        }
     }
 }
