@@ -10,6 +10,7 @@ mod simd;
 mod stream;
 mod territories;
 mod threads;
+pub(crate) mod tuning;
 mod workers;
 mod write;
 mod writer;
@@ -25,11 +26,12 @@ pub(crate) use simd::level;
 pub use simd::simd_level;
 #[cfg(test)]
 pub(crate) use simd::{supported_levels, with_level};
-pub(crate) use stream::{LINE, Stores, stays_cached};
+pub(crate) use stream::{Stores, stays_cached};
 pub(crate) use territories::nth_part;
 #[cfg(test)]
 pub(crate) use threads::with_threads;
 pub use threads::{num_threads, set_num_threads};
+pub(crate) use tuning::LINE;
 pub(crate) use workers::{Workers, with_workers};
 pub(crate) use write::{write_padded, write_rows};
 pub(crate) use writer::{Runs, Writer};

@@ -1,9 +1,6 @@
 //! Asking for cache lines before they are needed.
 
-use super::LINE;
-
-/// How far ahead of an ordinary store its target is prefetched.
-const TARGET_AHEAD_BYTES: usize = 2 << 10;
+use super::tuning::{LINE, TARGET_AHEAD_BYTES};
 
 /// Starts loading the cache lines at both ends of `value`, where the processor lets us ask.
 #[inline(always)]

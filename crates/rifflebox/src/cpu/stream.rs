@@ -5,15 +5,7 @@
 
 use fearless_simd::Level;
 
-/// The bytes in a cache line.
-pub(crate) const LINE: usize = 64;
-
-/// An output of this size and its input crowd a last-level cache that other cores use too.
-const WORTH_STREAMING_BYTES: usize = 8 << 20;
-
-/// The caches still have enough of this many bytes, once they are touched, for ordinary stores to
-/// win: by up to a quarter on 16 Xeon cores, and up to half on Zen 3. At 60 MB they can lose.
-const MOSTLY_CACHED_BYTES: usize = 48 << 20;
+use super::tuning::{MOSTLY_CACHED_BYTES, WORTH_STREAMING_BYTES};
 
 /// How an output is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,37 +35,9 @@ impl Stores {
         }
     }
 
-    /// Copies `len` bytes. Only whole lines of the target are streamed, and a part of one at
-    /// either end costs a read of memory, so gather short runs into a buffer first.
-    ///
-    /// # Safety
-    ///
-    /// As for [`std::ptr::copy_nonoverlapping`]. This thread must call [`Self::fence`] before
-    /// anything else touches the target's bytes.
+    /// Orders this thread's streaming stores before its later ones.
     #[inline(always)]
-    pub(crate) unsafe fn copy(self, source: *const u8, target: *mut u8, len: usize) {
-        let head = target.addr().wrapping_neg() % LINE;
-        // SAFETY: the head, the lines and the tail make up the caller's bytes.
-        unsafe {
-            if self == Self::Cached || len < head + LINE {
-                return target.copy_from_nonoverlapping(source, len);
-            }
-            let tail = len - (len - head) % LINE;
-            if head > 0 {
-                target.copy_from_nonoverlapping(source, head);
-            }
-            for at in (head..tail).step_by(LINE) {
-                stream_line(Level::baseline(), source.add(at), target.add(at));
-            }
-            if tail < len {
-                target.add(tail).copy_from_nonoverlapping(source.add(tail), len - tail);
-            }
-        }
-    }
-
-    /// Orders this thread's copies before its later stores. Call it at the end of each task.
-    #[inline(always)]
-    pub(crate) fn fence(self) {
+    pub(super) fn fence(self) {
         #[cfg(target_arch = "x86_64")]
         if self == Self::Streaming {
             // SAFETY: SSE is part of x86-64.
@@ -109,7 +73,8 @@ pub(super) fn streams_slowly() -> bool {
 
 /// # Safety
 ///
-/// As for [`Stores::copy`] of one line, which `target` must be the start of.
+/// As for [`std::ptr::copy_nonoverlapping`] of one line, which `target` must be the start of. This
+/// thread must call [`Stores::fence`] before anything else touches the line.
 #[inline(always)]
 pub(super) unsafe fn stream_line(_level: Level, source: *const u8, target: *mut u8) {
     #[cfg(target_arch = "x86_64")]
@@ -131,7 +96,7 @@ pub(super) unsafe fn stream_line(_level: Level, source: *const u8, target: *mut 
     #[cfg(not(target_arch = "x86_64"))]
     // SAFETY: the caller vouches for the line.
     unsafe {
-        target.copy_from_nonoverlapping(source, LINE);
+        target.copy_from_nonoverlapping(source, super::LINE);
     }
 }
 
@@ -148,25 +113,5 @@ impl Stores {
         let result = body();
         FORCED.set(previous);
         result
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn streams_exactly_the_bytes_asked_for_at_every_alignment() {
-        let source: Vec<u8> = (1..=255).collect();
-        let stores = Stores::Streaming.force(|| Stores::for_output(0));
-        assert_eq!(stores, Stores::Streaming);
-        for (start, len) in (0..LINE).flat_map(|start| (0..255).map(move |len| (start, len))) {
-            let (mut found, mut expected) = ([0; 5 * LINE], [0; 5 * LINE]);
-            expected[start..][..len].copy_from_slice(&source[..len]);
-            // SAFETY: both arrays have the bytes, and the fence follows.
-            unsafe { stores.copy(source.as_ptr(), found.as_mut_ptr().add(start), len) };
-            stores.fence();
-            assert_eq!(found, expected, "{len} bytes from {start}");
-        }
     }
 }

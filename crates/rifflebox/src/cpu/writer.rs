@@ -8,9 +8,9 @@ use std::ptr;
 
 use fearless_simd::{Level, Simd, dispatch};
 
-use super::prefetch_target;
 use super::read_ahead::{Pacer, ReadAhead};
-use super::stream::{LINE, Stores, stream_line, streams_slowly};
+use super::stream::{Stores, stream_line, streams_slowly};
+use super::{LINE, prefetch_target};
 
 /// `count` runs of `len` bytes, evenly spaced on both sides.
 #[derive(Clone, Copy)]
@@ -75,7 +75,7 @@ impl Writer {
         if self.stores == Stores::Cached {
             for (source, target) in (0..runs.count).map(|index| runs.at(index)) {
                 // SAFETY: the caller vouches for the run.
-                unsafe { Stores::Cached.copy(source, target, runs.len) };
+                unsafe { target.copy_from_nonoverlapping(source, runs.len) };
             }
             return;
         }
@@ -157,7 +157,7 @@ struct Lane {
 impl Lane {
     /// # Safety
     ///
-    /// As for [`Stores::copy`], and the target must stay writable until the next `flush`.
+    /// As for [`Writer::write`], and the target must stay writable until the next `flush`.
     #[inline(always)]
     unsafe fn write(
         &mut self,

@@ -9,7 +9,7 @@ use cudarc::driver::sys::{self, CUcontext, CUdevice, CUmemoryPool};
 
 use super::driver::{self, check, fetch, outside_capture};
 use super::kernels::Kernels;
-use super::slate::Slates;
+use super::workspace::Workspaces;
 use crate::Result;
 
 /// The oldest GPUs that the kernels are written for: Turing.
@@ -33,7 +33,7 @@ pub(super) struct Context {
     /// Compute capability 9.0 is 90.
     pub(super) architecture: u32,
     pub(super) kernels: Kernels,
-    pub(super) slates: Slates,
+    pub(super) workspaces: Workspaces,
     resources: Mutex<Resources>,
 }
 
@@ -124,7 +124,7 @@ impl Context {
             starts_kernels_early,
             architecture,
             kernels: Kernels::default(),
-            slates: Slates::default(),
+            workspaces: Workspaces::default(),
             resources: Mutex::default(),
         };
         Ok(Box::leak(Box::new(context)))

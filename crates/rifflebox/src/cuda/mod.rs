@@ -25,10 +25,10 @@ mod memory;
 mod nvrtc;
 mod program;
 mod report;
-mod slate;
 mod stream;
 mod typed;
 mod walk;
+mod workspace;
 
 pub(crate) use array::{ArrayArgument, DevicePointer, StackArgument};
 #[cfg(feature = "cudarc-0_19")]

@@ -13,20 +13,43 @@ use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, AtomicUsize};
 use fearless_simd::{Level, dispatch};
 
 use super::Fault;
+use crate::cpu::tuning::{CHEAP_SCATTER_BYTES, L2_BYTES};
 use crate::cpu::{self, Workers, filled_vec, with_workers};
 use crate::primitives::indices::cpu::{Buckets, RowReader};
 use crate::{Result, View, ViewMut};
-
-/// The part of the result that a bucket covers fits in a second-level cache.
-const BUCKET_BYTES: usize = 256 << 10;
-
-/// A result up to this size is written faster without buckets.
-const CACHED_BYTES: usize = 1 << 20;
 
 /// What a call may allocate beyond the size of its input.
 const SPARE_BYTES: usize = 3_900_000;
 
 const POSITION_NANOS: usize = 2;
+
+#[derive(Debug, PartialEq, Eq)]
+enum Route {
+    /// One thread scatters a result that stays in its cache.
+    Cached,
+    /// Up to this many threads sort the values into buckets. A bad value leads to `Shared`.
+    Buckets(usize),
+    /// Threads scatter into the whole result, since buckets would take too much memory.
+    Shared,
+}
+
+impl Route {
+    /// For a result of `len` elements of `size` bytes.
+    fn choose(len: usize, size: usize) -> Self {
+        if len * size <= CHEAP_SCATTER_BYTES {
+            return Self::Cached;
+        }
+        match Buckets::threads_within(len * size + SPARE_BYTES, len, row_bits(size)) {
+            0 => Self::Shared,
+            threads => Self::Buckets(threads),
+        }
+    }
+}
+
+/// The logarithm of the number of elements in a bucket.
+fn row_bits(size: usize) -> u32 {
+    (L2_BYTES / size).ilog2()
+}
 
 pub(super) fn invert(p: &View<'_>, check: bool, out: &mut ViewMut<'_>) -> Result<Option<Fault>> {
     let reader = RowReader::without_negatives(p, p.len());
@@ -74,20 +97,18 @@ impl<W: Word> Inverse<W> {
 
     /// Writes every element, and tells if any is named by no value. `reader` has the same length.
     fn fill(&self, reader: &RowReader<'_>) -> Result<bool> {
-        let (len, row_bits) = (reader.size, (BUCKET_BYTES / size_of::<W>()).ilog2());
-        let zeros = with_workers(len.saturating_mul(POSITION_NANOS), |workers| {
-            if len * size_of::<W>() <= CACHED_BYTES {
-                return Ok(self.fill_directly(reader, Workers::SERIAL));
-            }
-            let sorters =
-                Buckets::threads_within(len * size_of::<W>() + SPARE_BYTES, reader, row_bits);
-            if sorters > 0 {
-                let buckets = Buckets::new(reader, row_bits, workers.at_most(sorters))?;
-                if !buckets.has_bad {
-                    return Ok(self.fill_by_buckets(&buckets, workers));
+        let (len, size) = (reader.size, size_of::<W>());
+        let zeros = with_workers(len.saturating_mul(POSITION_NANOS), |workers| -> Result<_> {
+            Ok(match Route::choose(len, size) {
+                Route::Cached => self.fill_directly(reader, Workers::SERIAL),
+                Route::Buckets(threads) => {
+                    match Buckets::new(reader, row_bits(size), workers.at_most(threads))? {
+                        buckets if buckets.has_bad => self.fill_directly(reader, workers),
+                        buckets => self.fill_by_buckets(&buckets, workers),
+                    }
                 }
-            }
-            Ok(self.fill_directly(reader, workers))
+                Route::Shared => self.fill_directly(reader, workers),
+            })
         })?;
         let mut first = len;
         reader.for_each_batch(0..1, |_, values| first = values[0]);
@@ -193,3 +214,15 @@ macro_rules! words {
     )*};
 }
 words!(u8, AtomicU8; u16, AtomicU16; u32, AtomicU32; u64, AtomicU64);
+
+#[cfg(test)]
+mod tests {
+    use super::Route;
+
+    #[test]
+    fn routes() {
+        assert_eq!(Route::choose(100_000, 8), Route::Cached);
+        assert!(matches!(Route::choose(10_000_000, 8), Route::Buckets(16..)));
+        assert_eq!(Route::choose(1 << 32, 8), Route::Shared);
+    }
+}

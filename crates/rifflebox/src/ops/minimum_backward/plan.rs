@@ -94,9 +94,9 @@ fn run(problem: &Problem<'_>, targets: [Target<'_>; 2], summed: Option<usize>) -
     // SAFETY: the pass walks the elements of the views.
     unsafe {
         match grad.device() {
-            Device::Cpu => cpu::route(&pass),
+            Device::Cpu => cpu::write_gradients(&pass),
             #[cfg(feature = "cuda")]
-            Device::Cuda(stream) => super::cuda::route(&pass, stream),
+            Device::Cuda(stream) => super::cuda::write_gradients(&pass, stream),
         }
     }
 }

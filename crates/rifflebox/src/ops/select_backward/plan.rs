@@ -65,7 +65,10 @@ impl Placement<'_> {
             dtype: DType::F32,
             indices: Indices { view, size, axis: 1 },
             accumulate,
-            slices: in_memory_order([axis(before, k * after, size * after), axis(after, 1, 1)], OUT),
+            slices: in_memory_order(
+                [axis(before, k * after, size * after), axis(after, 1, 1)],
+                OUT,
+            ),
             within: axis(k, after, after),
         });
     }

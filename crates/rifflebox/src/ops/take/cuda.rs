@@ -7,8 +7,8 @@ use crate::primitives::copy::cuda::{Rows, RunCopy};
 use crate::primitives::indices::cuda::watch_indices;
 use crate::tensor::{Axes, Axis, volume};
 
-const SHORTEST_STRIP: usize = 4 << 10;
-const LONGEST_STRIP: usize = 16 << 10;
+const SHORTEST_PANEL: usize = 4 << 10;
+const LONGEST_PANEL: usize = 16 << 10;
 
 /// # Safety
 ///
@@ -23,20 +23,20 @@ pub(super) unsafe fn gather(gather: &Gather<'_>, check: bool, stream: &Stream) -
             let (source, target) = (source.wrapping_add(start), target.wrapping_add(start));
             RunCopy { source, target, axes, run, rows }.copy(&queue)
         };
-        let Some(strip) = strip_bytes(gather, &queue) else { return copy(axes, 0, run) };
-        let strips = Axis { len: run / strip, steps: [strip as isize, strip as isize, 0] };
-        copy(&[strips].iter().chain(axes).copied().collect(), 0, strip)?;
-        if run % strip > 0 { copy(axes, strips.len * strip, run % strip) } else { Ok(()) }
+        let Some(panel) = panel_bytes(gather, &queue) else { return copy(axes, 0, run) };
+        let panels = Axis { len: run / panel, steps: [panel as isize, panel as isize, 0] };
+        copy(&[panels].iter().chain(axes).copied().collect(), 0, panel)?;
+        if run % panel > 0 { copy(axes, panels.len * panel, run % panel) } else { Ok(()) }
     })
 }
 
-/// Long rows that are taken repeatedly go in strips, so that a strip of the table stays cached.
-fn strip_bytes(
+/// Long rows that are taken repeatedly go in panels of columns, each of which stays cached.
+fn panel_bytes(
     &Gather { ref indices, ref axes, run, .. }: &Gather<'_>,
     queue: &Queue,
 ) -> Option<usize> {
     let (rows, cached) = (indices.size.max(1), queue.l2_bytes() / 6);
-    let strip = (1 << (cached / rows).max(1).ilog2()).min(LONGEST_STRIP);
+    let panel = (1 << (cached / rows).max(1).ilog2()).min(LONGEST_PANEL);
     let has_repeats = 2 * indices.view.len() >= rows && volume(axes) * run > queue.l2_bytes();
-    (has_repeats && strip >= SHORTEST_STRIP && run > 2 * cached / rows).then_some(strip)
+    (has_repeats && panel >= SHORTEST_PANEL && run > 2 * cached / rows).then_some(panel)
 }

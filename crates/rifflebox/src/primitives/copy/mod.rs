@@ -83,6 +83,14 @@ impl CopyPlan {
     }
 }
 
+/// Gives the array number `array` the steps of a row-major buffer of elements of `size` bytes.
+pub(crate) fn make_dense<const N: usize>(axes: &mut [Axis<N>], array: usize, mut size: usize) {
+    for axis in axes.iter_mut().rev() {
+        axis.steps[array] = size as isize;
+        size *= axis.len;
+    }
+}
+
 /// Clears an array of numbers that a call has nothing to put in.
 pub(crate) fn fill_zeros(out: &mut ViewMut<'_>) -> Result<()> {
     let (target, out) = (out.data(), out.layout());

@@ -18,7 +18,7 @@ pub(crate) use tiling::leader;
 pub(crate) use walker::Walker;
 
 use crate::Result;
-use crate::cpu::{self, Stores, with_workers};
+use crate::cpu::with_workers;
 use crate::primitives::copy::cpu::Mode;
 use crate::tensor::{Axis, volume};
 
@@ -81,7 +81,7 @@ pub(crate) unsafe fn run<const N: usize>(
     let touched = (0..N).map(|n| distinct(n).fold(operands[n].size, usize::saturating_mul));
     let written = len.saturating_mul(size);
     let read = touched.fold(0, usize::saturating_add).saturating_sub(written);
-    let mode = Mode { level: cpu::level(), stores: Stores::for_footprint(written, read) };
+    let mode = Mode::for_footprint(written, read);
     let tiling = Tiling::new(operands, axes);
     with_workers(nanos(len, size, N), |workers| {
         // SAFETY: the caller vouches for the operands, and each tile is in one piece.

@@ -4,10 +4,11 @@ use std::array;
 
 use super::{Grid, Operand, Role};
 use crate::cpu::LINE;
+use crate::cpu::tuning::L2_BYTES;
 use crate::tensor::{Axes, Axis, PerAxis, in_memory_order};
 
 /// The tiles of all operands stay in the second-level cache.
-const TILE_BYTES: usize = 64 << 10;
+const TILE_BYTES: usize = L2_BYTES / 6;
 /// Starting a stretch takes as long as staging this many bytes.
 pub(super) const STRETCH_COST_BYTES: usize = 768;
 /// The same for a row among others. On Zen 3, three times this is as fast.
@@ -16,8 +17,9 @@ const ROW_COST_BYTES: usize = 32;
 /// streaming take turns by as many, and overlap only if the turns are about this short.
 pub(super) const CHUNK_BLOCKS: usize = 32;
 
+/// How the kernel reaches an operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Route {
+pub(super) enum Access {
     Direct,
     /// It has one value along a stretch.
     Repeated,
@@ -26,7 +28,7 @@ pub(super) enum Route {
 
 pub(super) struct Tiling<const N: usize> {
     pub(super) operands: [Operand; N],
-    pub(super) routes: [Route; N],
+    pub(super) accesses: [Access; N],
     pub(super) grid: Grid<N>,
     /// The first axis of a stretch.
     pub(super) split: usize,
@@ -56,10 +58,10 @@ impl<const N: usize> Tiling<N> {
         let may_revisit = !operands.iter().any(|one| one.role.writes() && is_read(one.data));
         let (split, block) = (0, LINE >> size.trailing_zeros());
         let mut tiling =
-            Self { operands, routes: [Route::Direct; N], grid, split, block, may_revisit };
+            Self { operands, accesses: [Access::Direct; N], grid, split, block, may_revisit };
         let splits = (0..tiling.grid.axes.len()).rev();
         tiling.split = splits.min_by_key(|&split| tiling.cost(split)).unwrap_or(0);
-        tiling.routes = tiling.routes_at(tiling.split);
+        tiling.accesses = tiling.accesses_at(tiling.split);
         tiling
     }
 
@@ -68,24 +70,25 @@ impl<const N: usize> Tiling<N> {
         self.grid.count()
     }
 
-    /// Whether stretches of `len` elements reach the kernel as rows, many at a time.
+    /// Whether stretches of `len` elements reach the kernel as rows, many at a time. On Zen 3,
+    /// that takes the `maximum` of 14 x 14 maps and their channels' bounds 1.6 times as fast.
     pub(super) fn has_rows_of(&self, len: usize) -> bool {
         (self.block..CHUNK_BLOCKS * self.block).contains(&len)
             && (self.may_revisit || len.is_multiple_of(self.block))
     }
 
-    fn routes_at(&self, split: usize) -> [Route; N] {
-        array::from_fn(|n| route(&self.grid, split, n, self.operands[n]))
+    fn accesses_at(&self, split: usize) -> [Access; N] {
+        array::from_fn(|n| access(&self.grid, split, n, self.operands[n]))
     }
 
     /// What a tile costs beyond its kernel, in bytes staged.
     fn cost(&self, split: usize) -> usize {
-        let (grid, routes, size) = (&self.grid, self.routes_at(split), LINE / self.block);
+        let (grid, accesses, size) = (&self.grid, self.accesses_at(split), LINE / self.block);
         let moving = (0..grid.axes.len()).rev().find(|&axis| grid.is_cut(axis));
         let (stretches, bytes) = (grid.tile_volume_along(0..split), grid.tile_volume() * size);
         // A buffer is kept for as long as the tiles have the same elements.
         let changes = |n: usize| moving.is_none_or(|axis| grid.axes[axis].steps[n] != 0);
-        let staged = (0..N).filter(|&n| routes[n] == Route::Staged && changes(n)).count();
+        let staged = (0..N).filter(|&n| accesses[n] == Access::Staged && changes(n)).count();
         let len = grid.tile_volume() / stretches;
         let starting = match grid.lens[..split].iter().rfind(|&&rows| rows > 1) {
             Some(rows) if self.has_rows_of(len) => {
@@ -110,7 +113,7 @@ pub(crate) fn leader<const N: usize>(operands: &[Operand; N], axes: &[Axis<N>]) 
     (0..N).rev().max_by_key(|&n| (innermost[n].is_some(), votes(n), is_output(n))).unwrap_or(0)
 }
 
-fn route<const N: usize>(grid: &Grid<N>, split: usize, n: usize, operand: Operand) -> Route {
+fn access<const N: usize>(grid: &Grid<N>, split: usize, n: usize, operand: Operand) -> Access {
     let (mut dense, mut is_dense, mut is_repeated) = (Some(operand.size as isize), true, true);
     for axis in (split..grid.axes.len()).rev().filter(|&axis| grid.lens[axis] > 1) {
         let Axis { len, steps } = grid.axes[axis];
@@ -119,9 +122,9 @@ fn route<const N: usize>(grid: &Grid<N>, split: usize, n: usize, operand: Operan
         dense = steps[n].checked_mul(len as isize).filter(|_| !grid.is_cut(axis));
     }
     match operand.role {
-        Role::Skip => Route::Direct,
-        _ if is_dense => Route::Direct,
-        role if is_repeated && !role.writes() => Route::Repeated,
-        _ => Route::Staged,
+        Role::Skip => Access::Direct,
+        _ if is_dense => Access::Direct,
+        role if is_repeated && !role.writes() => Access::Repeated,
+        _ => Access::Staged,
     }
 }

@@ -16,7 +16,7 @@ use std::ops::Range;
 
 use super::blocks::Room;
 use super::stage::Stage;
-use super::tiling::{CHUNK_BLOCKS, Route};
+use super::tiling::{Access, CHUNK_BLOCKS};
 use super::{Blocks, Kernel, Operand, Role, Tile, Tiling};
 use crate::Result;
 use crate::cpu::{LINE, Runs, Writer};
@@ -109,10 +109,10 @@ impl<'k, const N: usize> Walker<'k, N> {
         mut tile: Tile<N>,
         next: [isize; N],
     ) -> Result<()> {
-        let &Tiling { operands, routes, split, .. } = tiling;
+        let &Tiling { operands, accesses, split, .. } = tiling;
         let mut starts = array::from_fn(|n| operands[n].data.wrapping_offset(tile.offsets[n]));
         let to_next = array::from_fn(|n| next[n] - tile.offsets[n]);
-        for n in (0..N).filter(|&n| routes[n] == Route::Staged) {
+        for n in (0..N).filter(|&n| accesses[n] == Access::Staged) {
             let (stage, operand) =
                 (&mut self.stages[n], Operand { data: starts[n], ..operands[n] });
             // SAFETY: the caller vouches for the tile.
@@ -149,12 +149,12 @@ impl<'k, const N: usize> Walker<'k, N> {
         to_next: [isize; N],
     ) -> Result<()> {
         let Self { kernel, mode, stages, writer, stretches, streams, .. } = self;
-        let &Tiling { ref operands, routes, block, may_revisit, .. } = tiling;
-        let is_direct = |n: usize| routes[n] == Route::Direct && operands[n].role != Role::Skip;
-        let is_dense = |n: usize| routes[n] == Route::Staged || is_direct(n);
+        let &Tiling { ref operands, accesses, block, may_revisit, .. } = tiling;
+        let is_direct = |n: usize| accesses[n] == Access::Direct && operands[n].role != Role::Skip;
+        let is_dense = |n: usize| accesses[n] == Access::Staged || is_direct(n);
         let sizes: [_; N] = array::from_fn(|n| if is_dense(n) { operands[n].size } else { 0 });
         let repeated =
-            array::from_fn(|n| if routes[n] == Route::Repeated { operands[n].size } else { 0 });
+            array::from_fn(|n| if accesses[n] == Access::Repeated { operands[n].size } else { 0 });
         // Chunks are counted in units, which are rows or else elements.
         let units = rows.unwrap_or(Axis { len, steps: sizes.map(|size| size as isize) });
         let (unit_len, least_chunk) = if rows.is_some() { (len, 1) } else { (1, block) };

@@ -22,7 +22,7 @@ const LEAST_FOR_LEFTOVERS: usize = 1 << 20;
 
 /// Where an input is transposed, this many bytes of an output's row go before the next row, so that
 /// a block uses whole sectors of both. On an H100, half as many are 12% slower.
-const STRIP_BYTES: usize = 128;
+const PANEL_BYTES: usize = 128;
 
 /// `Operand` of the kernels.
 #[derive(Clone, Copy)]
@@ -118,8 +118,8 @@ impl<const N: usize> Arrays<N> {
         let takes_vectors = self.take_vectors(&self.operands(inner, outer.iter()));
         let per_pack = if takes_vectors { VECTOR / self.size } else { 1 };
         let across =
-            self.transposed_axis(inner, outer).filter(|_| inner.len * self.size > STRIP_BYTES);
-        let grain = if across.is_some() { STRIP_BYTES / self.size } else { per_pack };
+            self.transposed_axis(inner, outer).filter(|_| inner.len * self.size > PANEL_BYTES);
+        let grain = if across.is_some() { PANEL_BYTES / self.size } else { per_pack };
         let whole = inner.len / grain * grain;
         let is_small = volume(axes) < LEAST_FOR_LEFTOVERS;
         if whole == inner.len || (whole > 0 && outer.is_empty()) {
@@ -139,7 +139,7 @@ impl<const N: usize> Arrays<N> {
             .find_map(|n| outer.iter().position(|axis| axis.steps[n].unsigned_abs() == self.size))
     }
 
-    /// The axes of the packs, which go by strips down the axis `across` if there is one.
+    /// The axes of the packs, which go by panels down the axis `across` if there is one.
     fn walked(
         &self,
         outer: &[Axis<N>],
@@ -150,7 +150,7 @@ impl<const N: usize> Arrays<N> {
         let mut axes = Axes::from_slice(outer);
         let mut row = inner;
         if let Some(across) = across {
-            row.len = STRIP_BYTES / self.size;
+            row.len = PANEL_BYTES / self.size;
             let down = axes.remove(across);
             axes.extend([inner.by(row.len), down]);
         }

@@ -34,7 +34,7 @@ struct Operand {
 
 // A thread's packs. Those from number `count` on are to be loaded only.
 template <u32 COUNT, u32 ARRAYS>
-struct Hand {
+struct ThreadPacks {
     i64 offsets[COUNT][ARRAYS];
     u32 count;
 };
@@ -47,20 +47,20 @@ struct Packs {
     Walk<ARRAYS> walk;
 
     template <u32 COUNT>
-    DEVICE Hand<COUNT, ARRAYS> deal() const {
-        Hand<COUNT, ARRAYS> hand;
-        hand.count = walk.deal(count, hand.offsets);
-        return hand;
+    DEVICE ThreadPacks<COUNT, ARRAYS> deal() const {
+        ThreadPacks<COUNT, ARRAYS> own;
+        own.count = walk.deal(count, own.offsets);
+        return own;
     }
 
     // The first threads of the grid each take a leftover too.
     DEVICE bool has_leftover() const { return blockIdx.x == 0 && threadIdx.x < leftovers; }
 
-    DEVICE Hand<1, ARRAYS> leftover() const {
-        Hand<1, ARRAYS> hand = {{}, 1};
+    DEVICE ThreadPacks<1, ARRAYS> leftover() const {
+        ThreadPacks<1, ARRAYS> own = {{}, 1};
         const i64 element = count * PER_VECTOR + threadIdx.x;
 #pragma unroll
-        for (u32 a = 0; a < ARRAYS; ++a) hand.offsets[0][a] = element * operands[a].step;
-        return hand;
+        for (u32 a = 0; a < ARRAYS; ++a) own.offsets[0][a] = element * operands[a].step;
+        return own;
     }
 };

@@ -4,6 +4,7 @@
 //! their highest digit, into buckets that fit and that threads can take on their own.
 
 use crate::Result;
+use crate::cpu::tuning::CHEAP_SCATTER_BYTES;
 use crate::cpu::{Workers, filled_vec};
 
 /// Below this, counting digits costs more than comparing.
@@ -13,8 +14,8 @@ const FEW: usize = 96;
 /// times as fast.
 const FEW_WIDE: usize = 512;
 
-/// Up to this many items and their spare copy stay in a 1 MB cache.
-pub(crate) const CACHED: usize = 1 << 15;
+/// Up to this many items and their spare copy are sorted without buckets.
+pub(crate) const CACHED: usize = CHEAP_SCATTER_BYTES / 32;
 
 const MAX_DIGIT_BITS: u32 = 11;
 

@@ -10,23 +10,49 @@ use super::winners::Winners;
 use super::{lengthwise, side_by_side};
 use crate::Result;
 use crate::cpu;
+use crate::cpu::tuning::L1_BYTES;
 use crate::primitives::order::cpu::{
     Aligned, Key, Layout, Order, Reader, Tile, Tiling, blocks, lanes,
 };
 
 /// A gathered block stays in the first-level cache, beside its source and the winners.
-const BLOCK_BYTES: usize = 8 << 10;
+const BLOCK_BYTES: usize = L1_BYTES / 4;
 /// So do the winners of this many slices.
 const MOST_SLICES: usize = 1024;
 /// Of each row, a tile has this much if it has many and reads them in place.
-const STRIP_BYTES: usize = 4 << 10;
+const PANEL_BYTES: usize = 4 << 10;
 const MANY_ROWS: usize = 16;
 /// The winners are loaded and stored once for at least this many rows. It is half as many if the
 /// rows are whole pages apart, and so compete for one set of the cache.
 const LEAST_ROWS: usize = 8;
 const PAGE: isize = 4 << 10;
-/// From this length, an axis with fewer slices inside it than lanes is searched lengthwise.
+/// From this length, an axis with fewer slices inside it than lanes is searched lengthwise. On
+/// Zen 3 that is 3.8 times as fast for 4,096 x 3.
 const LONG_BESIDE_NARROW: usize = 128;
+
+/// How vectors are laid over the slices.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Route {
+    /// A vector holds elements of one slice.
+    Lengthwise,
+    /// Each lane has a slice of its own.
+    SideBySide,
+}
+
+impl Route {
+    fn choose(layout: &Layout<'_>, lanes: usize) -> Self {
+        // Below this length, transposing a slice costs less than reducing its vectors across lanes.
+        let short = if layout.size <= 2 { 64 } else { 32 };
+        let is_lengthwise = match layout.interleaved() {
+            _ if layout.axes.is_empty() => true,
+            1 => layout.len >= short,
+            _ => {
+                layout.len >= LONG_BESIDE_NARROW && layout.inner_axes().all(|axis| axis.len < lanes)
+            }
+        };
+        if is_lengthwise { Self::Lengthwise } else { Self::SideBySide }
+    }
+}
 
 pub(super) struct Job<K> {
     pub(super) level: Level,
@@ -34,30 +60,20 @@ pub(super) struct Job<K> {
     pub(super) tiling: Tiling,
     /// Of one slice.
     pub(super) len: usize,
-    is_lengthwise: bool,
+    route: Route,
     /// How many positions of a tile's slices are read at once.
     block: usize,
 }
 
 impl<K: Key> Job<K> {
     pub(super) fn new(layout: &Layout<'_>, order: Order<K>) -> Self {
-        let (level, &Layout { len, size, .. }) = (cpu::level(), layout);
-        let lanes = lanes::<K>(level);
-        // Below this length, transposing a slice costs less than reducing its vectors across lanes.
-        // On Zen 3, dense slices of 16 to 31 `i64` are up to 1.4 times as fast lengthwise.
-        let short = match size {
-            1 | 2 => 64,
-            8 if !order.has_floats() && lanes == 4 && layout.step == 8 => 16,
-            _ => 32,
+        let level = cpu::level();
+        let (route, lanes) = (Route::choose(layout, lanes::<K>(level)), lanes::<K>(level));
+        let (tiling, block) = match route {
+            Route::Lengthwise => cut_lengthwise(layout),
+            Route::SideBySide => cut_side_by_side(layout, lanes),
         };
-        let is_lengthwise = match layout.interleaved() {
-            _ if layout.axes.is_empty() => true,
-            1 => len >= short,
-            _ => len >= LONG_BESIDE_NARROW && layout.inner_axes().all(|axis| axis.len < lanes),
-        };
-        let (tiling, block) =
-            if is_lengthwise { cut_lengthwise(layout) } else { cut_side_by_side(layout, lanes) };
-        Self { level, order, tiling, len, is_lengthwise, block }
+        Self { level, order, tiling, len: layout.len, route, block }
     }
 }
 
@@ -77,7 +93,7 @@ fn cut_lengthwise(layout: &Layout<'_>) -> (Tiling, usize) {
 fn cut_side_by_side(layout: &Layout<'_>, lanes: usize) -> (Tiling, usize) {
     let (len, elements) = (layout.len, BLOCK_BYTES / layout.size);
     let tiling = layout.side_by_side(lanes, |is_in_place| match is_in_place {
-        true if len > MANY_ROWS => STRIP_BYTES / layout.size,
+        true if len > MANY_ROWS => PANEL_BYTES / layout.size,
         false if layout.interleaved() < lanes => {
             (elements / len).clamp(1, MOST_SLICES).next_multiple_of(lanes)
         }
@@ -100,8 +116,11 @@ pub(super) struct Searcher<'a, K> {
 impl<'a, K: Key> Searcher<'a, K> {
     pub(super) fn new(job: &'a Job<K>) -> Result<Self> {
         let winners = Winners::new(job.tiling.width())?;
-        let marks =
-            if job.is_lengthwise { Aligned::default() } else { Aligned::new(winners.keys.len())? };
+        let marks = if job.route == Route::Lengthwise {
+            Aligned::default()
+        } else {
+            Aligned::new(winners.keys.len())?
+        };
         Ok(Self { job, reader: job.tiling.reader(job.level), marks, winners })
     }
 
@@ -113,7 +132,7 @@ impl<'a, K: Key> Searcher<'a, K> {
     pub(super) unsafe fn search(&mut self, tile: &Tile, part: Range<usize>) -> Result<()> {
         let &Job { level, order, ref tiling, block, .. } = self.job;
         let Self { reader, marks, winners, .. } = self;
-        if self.job.is_lengthwise {
+        if self.job.route == Route::Lengthwise {
             for positions in blocks(part.clone(), block) {
                 let (start, next) = tiling.block_starts(tile, &positions, part.end);
                 // SAFETY: the block is within the tile.
@@ -140,5 +159,28 @@ impl<'a, K: Key> Searcher<'a, K> {
             side_by_side::end_round(level, round.start, is_fresh, marks, &mut winners.indices);
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Route::*;
+    use super::*;
+    use crate::primitives::order::Slices;
+
+    #[test]
+    fn routes() {
+        let table = [
+            ([1, 5, 1], Lengthwise),
+            ([1024, 128_256, 1], Lengthwise),
+            ([1 << 24, 4, 1], SideBySide),
+            ([64, 80, 8400], SideBySide),
+            ([32, 4096, 3], Lengthwise),
+        ];
+        for (shape, route) in table {
+            let (Slices { x, axes, .. }, step) = Slices::of_shape(crate::DType::F32, shape);
+            let layout = Layout { x, axes: &axes, len: shape[1], step, size: 4 };
+            assert_eq!(Route::choose(&layout, 8), route, "{shape:?}");
+        }
     }
 }

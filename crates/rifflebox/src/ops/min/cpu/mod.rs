@@ -4,9 +4,9 @@
 //! winners are merged. A slice with several axes is searched along one of them, and the winners of
 //! all those searches are merged.
 
-mod detour;
 mod job;
 mod lengthwise;
+mod reordered;
 mod side_by_side;
 mod winners;
 
@@ -34,7 +34,8 @@ const LONG_AXIS: usize = 1024;
 pub(super) unsafe fn search(plan: &Search) -> Result<()> {
     // SAFETY: the caller vouches for the plan.
     unsafe {
-        detour::band(plan).map_or_else(|| search_directly(plan), |band| detour::search(plan, band))
+        reordered::band(plan)
+            .map_or_else(|| search_directly(plan), |band| reordered::search(plan, band))
     }
 }
 

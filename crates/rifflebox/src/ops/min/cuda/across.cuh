@@ -113,6 +113,6 @@ DEVICE void search_across(const Job& job) {
             best = larger(best, Rank::of(leader.key(), other + leader.turn() * job.team));
         }
         const u64 number = first_slice<N, IS_RAGGED>(job, first + own / N) + own % N;
-        job.hand_in(number, job.slices.find(number), part, best);
+        job.submit(number, job.slices.find(number), part, best);
     }
 }

@@ -63,7 +63,7 @@ DEVICE void search_along(const Job& job) {
         best = best_of_packs<1, 2 * ALONG_LOADS>(job, member, start, job.step, 0, len);
     }
     best = best_of_team(best, job.team);
-    if (member == 0 && !is_idle) job.hand_in(number, slice, part, best);
+    if (member == 0 && !is_idle) job.submit(number, slice, part, best);
     if (job.finished && is_last_block(job.finished + number, job.parts.value))
         write_best_part(job, number, member);
 }

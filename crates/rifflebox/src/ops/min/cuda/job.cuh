@@ -1,4 +1,4 @@
-// What the kernels of min and max are told, and how they keep and hand in their best.
+// What the kernels of min and max are told, and how they keep and submit their best.
 #pragma once
 #include "slices.cuh"
 #include "staging.cuh"
@@ -32,7 +32,7 @@ struct Job {
 
     Walk<2> within;  // In `x` and in the index, for a slice that is scattered.
 
-    DEVICE void hand_in(u64 number, Slice slice, u64 part, Bits value, u64 index) const {
+    DEVICE void submit(u64 number, Slice slice, u64 part, Bits value, u64 index) const {
         if (partials)
             partials[part * slices.count + number] = {index, value};
         else
@@ -40,11 +40,11 @@ struct Job {
     }
 
     // The rank's position is within the part.
-    DEVICE void hand_in(u64 number, Slice slice, u64 part, Rank best) const {
+    DEVICE void submit(u64 number, Slice slice, u64 part, Rank best) const {
         const u64 index = part * part_len + best.position();
         const u8* source = slices.x + slice.x + i64(index) * step;
         const bool is_needed = partials || slices.values;
-        hand_in(number, slice, part, is_needed ? slices.order.value(best.key, source) : 0, index);
+        submit(number, slice, part, is_needed ? slices.order.value(best.key, source) : 0, index);
     }
 };
 

@@ -25,7 +25,7 @@ KERNEL(THREADS, 4) scattered(PARAMETER Job job) {
             for (u32 i = 0; i < LOADS; ++i) best.offer(job.slices.order, values[i], offsets[i][1]);
         }
     });
-    if (best.leads(THREADS)) job.hand_in(0, {}, blockIdx.x, best.value, best.rank.position());
+    if (best.leads(THREADS)) job.submit(0, {}, blockIdx.x, best.value, best.rank.position());
 }
 
 KERNEL(MAX_TEAM, 1) compare_parts(PARAMETER Job job) {

@@ -68,14 +68,14 @@ pub(super) unsafe fn search(search: &Search, stream: &Stream) -> Result<()> {
     let first = route.launch(search, queue.multiprocessors() as usize);
     let parts = len.div_ceil(first.part_len);
     let partial_bytes = (parts * slices.count()).saturating_mul(PARTIAL_BYTES);
-    let slate = match parts > 1 && route.can_compare_parts() {
-        true => queue.slate(slices.count(), partial_bytes)?,
+    let workspace = match parts > 1 && route.can_compare_parts() {
+        true => queue.workspace(slices.count(), partial_bytes)?,
         false => None,
     };
-    let launches_twice = parts > 1 && slate.is_none();
+    let launches_twice = parts > 1 && workspace.is_none();
     let scratch = launches_twice.then(|| DeviceBuffer::new(stream, partial_bytes)).transpose()?;
-    let (partials, finished) = match (slate, &scratch) {
-        (Some(slate), _) => (slate.results, slate.counters),
+    let (partials, finished) = match (workspace, &scratch) {
+        (Some(workspace), _) => (workspace.results, workspace.counters),
         (_, Some(scratch)) => (DevicePointer::new(scratch.data()), DevicePointer::default()),
         _ => Default::default(),
     };
@@ -112,7 +112,7 @@ pub(super) unsafe fn search(search: &Search, stream: &Stream) -> Result<()> {
         queue.launch_early(program, kernel, blocks, threads as u32, shared_bytes, job)
     };
     if parts > 1 {
-        // With a slate too, since this call may be the warm-up for a graph.
+        // With a workspace too, since this call may be the warm-up for a graph.
         queue.compile_ahead(program, &[c"compare_parts"]);
     }
     launch(route.kernel(), &first, &job)?;

@@ -231,8 +231,11 @@ impl<'a> Shape<'a> {
         let least = (team * LEAST_PART_TURNS).max(LEAST_PART_BYTES / self.size);
         let is_brief = tiles <= RESIDENT_BLOCKS * multiprocessors
             && self.len <= team * MOST_TURNS_OF_ONE_LAUNCH;
-        let part_len =
-            if is_brief { self.len } else { self.part_len(multiprocessors, tiles, least, team * MAX_TURNS) };
+        let part_len = if is_brief {
+            self.len
+        } else {
+            self.part_len(multiprocessors, tiles, least, team * MAX_TURNS)
+        };
         let blocks = tiles * self.len.div_ceil(part_len);
         Launch { threads: THREADS, blocks, shared_bytes: 0, part_len, team, tile, tiles }
     }

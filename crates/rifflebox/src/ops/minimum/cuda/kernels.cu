@@ -22,15 +22,15 @@ DEVICE Bits chosen(const Order& order, Bits a, Bits b) {
 }
 
 template <u32 N, u32 COUNT>
-DEVICE void choose(const Job& job, const Hand<COUNT, 3>& hand) {
+DEVICE void choose(const Job& job, const ThreadPacks<COUNT, 3>& own) {
     const auto& [left, right, out] = job.packs.operands;
     Pack<N> a[COUNT], b[COUNT];
-    left.load(a, hand.offsets, 0);
-    right.load(b, hand.offsets, 1);
+    left.load(a, own.offsets, 0);
+    right.load(b, own.offsets, 1);
 #pragma unroll
     for (u32 i = 0; i < COUNT; ++i) {
         const auto pack = Pack<N>::of([&](u32 j) { return chosen(job.order, a[i][j], b[i][j]); });
-        if (i < hand.count) pack.store(out.data + hand.offsets[i][2]);
+        if (i < own.count) pack.store(out.data + own.offsets[i][2]);
     }
 }
 

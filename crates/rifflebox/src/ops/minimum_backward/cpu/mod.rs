@@ -20,15 +20,15 @@ use crate::primitives::lockstep::{self, Blocks, Operand, Role};
 /// # Safety
 ///
 /// The pass must walk readable inputs and writable gradients.
-pub(super) unsafe fn route(pass: &Pass) -> Result<()> {
+pub(super) unsafe fn write_gradients(pass: &Pass) -> Result<()> {
     // SAFETY: the caller vouches for the elements, which have this type.
-    with_float!(pass.rule.dtype, T => unsafe { route_as::<T>(pass) })
+    with_float!(pass.rule.dtype, T => unsafe { write_as::<T>(pass) })
 }
 
 /// # Safety
 ///
-/// As for [`route`], and the arrays must hold `T`.
-unsafe fn route_as<T: Float>(pass: &Pass) -> Result<()> {
+/// As for [`write_gradients`], and the arrays must hold `T`.
+unsafe fn write_as<T: Float>(pass: &Pass) -> Result<()> {
     let written = if pass.rule.accumulate { Role::Update } else { Role::Write };
     let operands: [_; 5] = array::from_fn(|n| {
         let (data, role) = match n.checked_sub(GRADIENTS).map(|operand| pass.gradients[operand]) {

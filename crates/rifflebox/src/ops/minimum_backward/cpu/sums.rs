@@ -12,6 +12,7 @@ use crate::Result;
 use crate::cpu::{Wide, Workers, with_workers};
 use crate::ops::minimum_backward::plan::{GRADIENTS, Sum};
 use crate::primitives::copy::cpu::Mode;
+use crate::primitives::copy::make_dense;
 use crate::primitives::lockstep::{self, Kernel, Operand, Role, Tile, Walker};
 use crate::tensor::{Axes, Axis, volume};
 
@@ -110,7 +111,7 @@ impl Job<'_> {
         let next = self.batches.groups.tile(group + 1).offsets;
         let mut axes: Axes<2> =
             axes.iter().map(|axis| Axis { len: axis.len, steps: [0, axis.steps[n]] }).collect();
-        make_dense::<W, 2>(&mut axes, 0);
+        make_dense(&mut axes, 0, size_of::<W>());
         let data = sums.as_ptr().cast_mut().cast();
         let operands =
             [Operand { data, size: size_of::<W>(), role: Role::Reread }, self.operands[n]];
@@ -164,7 +165,7 @@ impl<'a, W: Wide> Task<'a, W> {
     /// As for [`Self::sum`] of this batch.
     unsafe fn fill_buffer(&mut self, batch: Tile<5>, mut next: [isize; 5]) -> Result<()> {
         let (Tile { mut offsets, mut axes }, n) = (batch, self.job.summed);
-        make_dense::<W, 5>(&mut axes, n);
+        make_dense(&mut axes, n, size_of::<W>());
         reserve(&mut self.buffer, volume(&axes))?;
         let mut operands = self.job.operands;
         let data = self.buffer.as_mut_ptr().cast();
@@ -172,14 +173,5 @@ impl<'a, W: Wide> Task<'a, W> {
         (offsets[n], next[n]) = (0, 0);
         // SAFETY: the caller vouches for the batch, and the buffer holds it.
         unsafe { self.walker.walk(operands, &axes, offsets, next) }
-    }
-}
-
-/// Gives the array `n` the steps of a buffer of `W` in row-major order.
-fn make_dense<W, const N: usize>(axes: &mut [Axis<N>], n: usize) {
-    let mut step = size_of::<W>() as isize;
-    for axis in axes.iter_mut().rev() {
-        axis.steps[n] = step;
-        step *= axis.len as isize;
     }
 }

@@ -7,15 +7,15 @@ struct Job {
 };
 
 template <u32 N, u32 COUNT>
-DEVICE void share_out(const Job& job, const Hand<COUNT, ARRAYS>& hand) {
-    const Inputs<N, COUNT> inputs(job.packs.operands, hand.offsets);
+DEVICE void share_out(const Job& job, const ThreadPacks<COUNT, ARRAYS>& own) {
+    const Inputs<N, COUNT> inputs(job.packs.operands, own.offsets);
 #pragma unroll
     for (u32 operand = 0; operand < 2; ++operand) {
         u8* const gradient = job.packs.operands[GRADIENTS + operand].data;
 #pragma unroll
         for (u32 i = 0; i < COUNT; ++i) {
-            if (!gradient || i >= hand.count) break;
-            job.rule.store<N>(gradient + hand.offsets[i][GRADIENTS + operand],
+            if (!gradient || i >= own.count) break;
+            job.rule.store<N>(gradient + own.offsets[i][GRADIENTS + operand],
                               [&](u32 j) { return inputs.share(job.rule, operand, i, j); });
         }
     }

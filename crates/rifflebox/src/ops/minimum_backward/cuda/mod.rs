@@ -58,7 +58,7 @@ struct SumJob {
 /// # Safety
 ///
 /// On the stream's GPU, the inputs must be readable, and the gradients writable.
-pub(super) unsafe fn route(pass: &Pass, stream: &Stream) -> Result<()> {
+pub(super) unsafe fn write_gradients(pass: &Pass, stream: &Stream) -> Result<()> {
     let &Pass { inputs: [grad, a, b], gradients: [of_a, of_b], rule, .. } = pass;
     let arrays =
         Arrays { data: [grad, a, b, of_a, of_b], inputs: GRADIENTS, size: rule.dtype.size() };
@@ -78,7 +78,7 @@ pub(super) unsafe fn route(pass: &Pass, stream: &Stream) -> Result<()> {
 
 /// # Safety
 ///
-/// As for [`route`].
+/// As for [`write_gradients`].
 unsafe fn sum(
     pass: &Pass,
     summed: &Sum,

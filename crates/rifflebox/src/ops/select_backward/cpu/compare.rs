@@ -13,6 +13,7 @@ use super::scatter::Scatter;
 use super::{GRAD, INDICES, OUT, ROW};
 use crate::Result;
 use crate::cpu::filled_vec;
+use crate::cpu::tuning::L1_BYTES;
 use crate::ops::select_backward::Placement;
 use crate::primitives::copy::cpu::Mode;
 use crate::primitives::indices::cpu::BATCH;
@@ -20,7 +21,7 @@ use crate::primitives::lockstep::{Blocks, Grid, Operand, Role, Tile, Walker};
 use crate::tensor::Axis;
 
 /// A window's gradients and indices stay in the first-level cache.
-const WINDOW_BYTES: usize = 8 << 10;
+const WINDOW_BYTES: usize = L1_BYTES / 4;
 /// Rows are taken this many at a time, so that their numbers fit any width.
 const BAND: usize = 256;
 /// Shorter rows cost more to start than to write.

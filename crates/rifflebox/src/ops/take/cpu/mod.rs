@@ -13,23 +13,70 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::Gather;
 use crate::Result;
+use crate::cpu::tuning::{COPIED_LINES_AHEAD, L2_BYTES, LEAST_STREAMED_BYTES};
 use crate::cpu::{self, LINE, Stores, Writer, with_workers};
+use crate::primitives::copy::cpu::VECTOR;
 use crate::primitives::copy::{SOURCE, TARGET};
 use crate::primitives::indices::cpu::{BATCH, RowReader};
 use crate::tensor::{Axes, Axis, for_each_offset, volume};
-use tile::{LINES_AHEAD, Order, Tile};
+use tile::Tile;
 
 /// A tile of this size dwarfs the cost of starting it, and its source stays in the cache.
-const TILE_BYTES: usize = 128 << 10;
+const TILE_BYTES: usize = L2_BYTES / 3;
 
 /// An axis shorter than this makes a poor inner loop.
 const SHORT: usize = 8;
 
-/// A shorter slice costs more to hand to the writer than streaming it saves.
-const LEAST_STREAMED_BYTES: usize = 4 * LINE;
+/// Fewer slices than this don't repay working out a shuffle.
+const LEAST_SHUFFLED: usize = 4 * VECTOR;
 
 /// Where the indices' step is in an axis of a gather, after those of a copy.
 const INDEX: usize = 2;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Route {
+    /// Each slice's rows in turn.
+    AlongRows,
+    /// The same, for rows that are dense in a target too large for the cache.
+    Streamed,
+    /// Each row's slices in turn.
+    AlongSlices,
+    /// Several dense slices in a vector. On Zen 3, that reorders RGB bytes 2.5 times as fast.
+    Shuffled,
+}
+
+impl Route {
+    fn choose(gather: &Gather<'_>, tiling: &Tiling, stores: Stores) -> Self {
+        let ([rows, slices, _], run) = (tiling.spans, gather.run);
+        let is_dense = rows.steps[TARGET] == run as isize;
+        let slice_bytes = [gather.indices.size.saturating_mul(run), rows.len * run];
+        let fits = |side: usize| {
+            (1..=VECTOR).contains(&slice_bytes[side])
+                && slices.steps[side] == slice_bytes[side] as isize
+        };
+        if fits(SOURCE)
+            && fits(TARGET)
+            && gather.row_step == run as isize
+            && (is_dense || rows.len == 1)
+            && rows.len <= tiling.lens[0]
+            && slices.len >= LEAST_SHUFFLED
+        {
+            return Self::Shuffled;
+        }
+        let [row_step, slice_step] = [rows, slices].map(|axis| axis.steps[TARGET].unsigned_abs());
+        let is_along_rows = match (rows.len < SHORT, slices.len < SHORT) {
+            (true, false) if run < LINE => false,
+            (false, true) if run < LINE => true,
+            _ => slices.len == 1 || row_step < slice_step,
+        };
+        let is_long = is_dense && slice_bytes[TARGET] >= LEAST_STREAMED_BYTES || run >= TILE_BYTES;
+        match (is_along_rows, stores) {
+            (true, Stores::Streaming) if is_long => Self::Streamed,
+            (true, _) => Self::AlongRows,
+            (false, _) => Self::AlongSlices,
+        }
+    }
+}
 
 /// # Safety
 ///
@@ -39,16 +86,13 @@ pub(super) unsafe fn gather(gather: &Gather<'_>, check: bool) -> Result<()> {
     let bytes = runs * gather.run;
     let (tiling, reader) = (Tiling::new(gather), RowReader::new(gather.indices));
     let (stores, has_bad) = (gather.stores(bytes), AtomicBool::new(false));
-    let (order, ahead, level) = (tiling.order(stores), Tile::ahead(gather), cpu::level());
+    let (route, ahead, level) =
+        (Route::choose(gather, &tiling, stores), Tile::ahead(gather), cpu::level());
     let Tiling { spans, lens, ref grid } = tiling;
     let count = volume(grid);
-    // On Ice Lake, prefetching the target gains up to a third, but runs of 72 bytes lose a tenth.
-    let has_dense_target = order == Order::AlongRows
-        && gather.run >= 4 * cpu::LINE
-        && spans[0].steps[TARGET] == gather.run as isize;
     with_workers(runs / 2 + bytes / 32, |workers| {
         workers.for_each_piece(count, |tiles| {
-            let mut room = [MaybeUninit::uninit(); BATCH + LINES_AHEAD];
+            let mut room = [MaybeUninit::uninit(); BATCH + COPIED_LINES_AHEAD];
             let mut writer = Writer::new(level, stores, 1);
             for_each_offset(grid, tiles, |offsets| {
                 let [source, target, index, starts @ ..] = offsets;
@@ -70,10 +114,9 @@ pub(super) unsafe fn gather(gather: &Gather<'_>, check: bool) -> Result<()> {
                     slices,
                     slice_steps: [spans[1].steps[SOURCE], spans[1].steps[TARGET]],
                     run,
-                    has_dense_target,
                 };
                 // SAFETY: the caller vouches for the walk, and no other task has this tile.
-                unsafe { tile.shuffle(level).copy(order, &mut writer) };
+                unsafe { tile.copy(route, level, &mut writer) };
             });
         });
     });
@@ -149,24 +192,35 @@ impl Tiling {
         let grid = axes.iter().zip(roles).chain([(&bytes, Some(2))]).filter_map(cut).collect();
         Self { spans, lens, grid }
     }
+}
 
-    fn order(&self, stores: Stores) -> Order {
-        let [rows, slices, bytes] = self.spans;
-        let [row_step, slice_step] = [rows, slices].map(|axis| axis.steps[TARGET].unsigned_abs());
-        let is_narrow = bytes.len < LINE;
-        let is_dense = rows.steps[TARGET] == bytes.len as isize;
-        let is_long = rows.len * bytes.len >= LEAST_STREAMED_BYTES;
-        let is_along_rows = match (rows.len < SHORT, slices.len < SHORT) {
-            (true, false) if is_narrow => false,
-            (false, true) if is_narrow => true,
-            _ => slices.len == 1 || row_step < slice_step,
-        };
-        match (is_along_rows, stores) {
-            (true, Stores::Streaming) if is_long && is_dense || bytes.len >= TILE_BYTES => {
-                Order::Streamed
-            }
-            (true, _) => Order::AlongRows,
-            (false, _) => Order::AlongSlices,
+#[cfg(test)]
+mod tests {
+    use super::Route::*;
+    use super::*;
+    use crate::View;
+    use crate::primitives::indices::Indices;
+    use crate::tensor::merged;
+
+    #[test]
+    fn routes() {
+        // The slices, their rows, the bytes of a row, and the rows that are taken.
+        let table = [
+            (1, 50_257, 3072, 2048, Stores::Cached, AlongRows),
+            (1, 50_257, 3072, 65_536, Stores::Streaming, Streamed),
+            (1080 * 1920, 3, 1, 3, Stores::Cached, Shuffled),
+            (8400, 84, 4, 4, Stores::Cached, AlongSlices),
+        ];
+        for (slices, size, run, taken, stores, route) in table {
+            let view = &View::strided(&[0i64], &[taken], &[0], 0).unwrap();
+            let axis = |len, steps: [usize; 3]| Axis { len, steps: steps.map(usize::cast_signed) };
+            let axes =
+                merged([axis(slices, [size * run, taken * run, 0]), axis(taken, [0, run, 8])]);
+            let (target, indices) = (std::ptr::null_mut(), Indices { view, size, axis: 1 });
+            let gather =
+                Gather { source: target, target, indices, axes, run, row_step: run as isize };
+            let found = Route::choose(&gather, &Tiling::new(&gather), stores);
+            assert_eq!(found, route, "{taken} of {slices} x {size} x {run}");
         }
     }
 }

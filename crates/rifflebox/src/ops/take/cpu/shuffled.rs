@@ -7,30 +7,17 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, u8x16};
 
 use super::tile::Tile;
-
-const VECTOR: usize = 16;
-
-/// Fewer slices than this don't repay working out the shuffle.
-const LEAST_SLICES: usize = 4 * VECTOR;
+use crate::primitives::copy::cpu::VECTOR;
 
 impl Tile<'_> {
-    /// Copies all but the last few slices if they are small and dense, and returns what is left.
+    /// Copies all but the last few slices, and returns what is left.
     ///
     /// # Safety
     ///
-    /// As for [`Self::copy`].
+    /// As for [`Self::copy`]. The slices must be dense on both sides, and each fit in a vector.
     pub(super) unsafe fn shuffle(self, level: Level) -> Self {
         let Self { run, slices, .. } = self;
-        let (source_bytes, target_bytes) = (self.size.saturating_mul(run), self.rows.len() * run);
-        let suits = (1..=VECTOR).contains(&source_bytes)
-            && target_bytes <= VECTOR
-            && slices >= LEAST_SLICES
-            && self.slice_steps == [source_bytes as isize, target_bytes as isize]
-            && self.row_steps[0] == run as isize
-            && (self.row_steps[1] == run as isize || self.rows.len() == 1);
-        if !suits {
-            return self;
-        }
+        let (source_bytes, target_bytes) = (self.size * run, self.rows.len() * run);
         let together = VECTOR / source_bytes.max(target_bytes);
         let picks: [u8; VECTOR] = std::array::from_fn(|byte| {
             let row = self.rows[byte % target_bytes / run];
@@ -40,7 +27,8 @@ impl Tile<'_> {
                 u8::MAX
             }
         });
-        let vectors = (slices - VECTOR.div_ceil(source_bytes.min(target_bytes))) / together;
+        let vectors =
+            slices.saturating_sub(VECTOR.div_ceil(source_bytes.min(target_bytes))) / together;
         dispatch!(level, simd => {
             let picks = u8x16::simd_from(simd, picks);
             for vector in 0..vectors {

@@ -3,10 +3,8 @@
 use std::mem::MaybeUninit;
 
 use super::tile::Tile;
+use crate::cpu::tuning::CHUNK_BYTES;
 use crate::cpu::{Runs, Writer, prefetch_bytes};
-
-/// Short runs are put together in a buffer of this size, and streamed from there.
-const STAGE: usize = 4096;
 
 /// Long runs are streamed in parts of this size, with prefetches in between.
 const PART: usize = 1024;
@@ -20,7 +18,7 @@ impl Tile<'_> {
         for slice in 0..self.slices {
             // SAFETY: the slice is the tile's, and short rows fit in the stage.
             unsafe {
-                match self.run < STAGE / 2 {
+                match self.run < CHUNK_BYTES / 2 {
                     true => self.starting_at(slice).stream_short_rows::<BLOCK>(writer),
                     false => self.starting_at(slice).stream_long_rows(writer),
                 }
@@ -35,8 +33,8 @@ impl Tile<'_> {
     /// As for [`Self::stream`], and a row must fit in the stage.
     #[inline(always)]
     unsafe fn stream_short_rows<const BLOCK: usize>(self, writer: &mut Writer) {
-        let mut stage = [MaybeUninit::<u8>::uninit(); STAGE];
-        let (stage, count) = (stage.as_mut_ptr().cast::<u8>(), STAGE / self.run);
+        let mut stage = [MaybeUninit::<u8>::uninit(); CHUNK_BYTES];
+        let (stage, count) = (stage.as_mut_ptr().cast::<u8>(), CHUNK_BYTES / self.run);
         let row_steps = [self.row_steps[0], self.run as isize];
         for (first, rows) in (0..).step_by(count).zip(self.rows.chunks(count)) {
             let upcoming = self.upcoming.get(first..).unwrap_or_default();

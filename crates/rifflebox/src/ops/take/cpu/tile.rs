@@ -2,32 +2,18 @@
 //!
 //! The processor cannot foresee which row comes next, but the indices tell: while one row is copied,
 //! a later one is prefetched. Runs move in blocks of a size known at compile time, of which the last
-//! may overlap the one before. Long runs that fill a cached target are left to the C library.
+//! may overlap the one before.
+
+use fearless_simd::Level;
 
 use super::super::Gather;
-use crate::cpu::{LINE, Writer, prefetch_bytes, prefetch_target};
-
-/// Prefetches run ahead by this many lines, which covers the latency of memory.
-pub(super) const LINES_AHEAD: usize = 128;
-
-/// Rows that span no more than this are soon all in the cache.
-const CACHED_BYTES: usize = 256 << 10;
+use super::Route;
+use crate::cpu::tuning::{COPIED_LINES_AHEAD, L2_BYTES, rows_ahead};
+use crate::cpu::{LINE, Writer, prefetch_bytes};
+use crate::primitives::copy::cpu::with_move_size;
 
 /// The processor's own prefetches keep up with a run of this size.
-const LONG_RUN: usize = 32 << 10;
-
-/// From this size, the C library fills a cached target up to a third faster on a Xeon.
-const LIBRARY_RUN: usize = 1 << 10;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Order {
-    /// Each slice's rows in turn.
-    AlongRows,
-    /// The same, for rows that are dense in a target too large for the cache.
-    Streamed,
-    /// Each row's slices in turn.
-    AlongSlices,
-}
+const UNPREFETCHED_RUN_BYTES: usize = 32 << 10;
 
 /// For each row and slice, `run` bytes. Steps are in the source and in the target.
 #[derive(Clone, Copy)]
@@ -43,37 +29,26 @@ pub(super) struct Tile<'a> {
     pub(super) slices: usize,
     pub(super) slice_steps: [isize; 2],
     pub(super) run: usize,
-    /// Whether the runs are some lines long, and follow each other in a target that is not streamed.
-    pub(super) has_dense_target: bool,
 }
 
 impl Tile<'_> {
     /// How many rows prefetches run ahead by, or zero for none.
     pub(super) fn ahead(gather: &Gather<'_>) -> usize {
-        let is_wanted = gather.span() > CACHED_BYTES && gather.run < LONG_RUN;
-        if is_wanted { LINES_AHEAD.div_ceil(gather.run.div_ceil(LINE)) } else { 0 }
+        let is_wanted = gather.span() > L2_BYTES && gather.run < UNPREFETCHED_RUN_BYTES;
+        if is_wanted { rows_ahead(COPIED_LINES_AHEAD, gather.run) } else { 0 }
     }
 
     /// # Safety
     ///
     /// The source's rows below `size` must be readable, and the target writable until the writer is
-    /// dropped.
-    pub(super) unsafe fn copy(self, order: Order, writer: &mut Writer) {
-        let copy = match self.run {
-            1 => Self::copy_in::<1, true>,
-            2 => Self::copy_in::<2, true>,
-            3 => Self::copy_in::<2, false>,
-            4 => Self::copy_in::<4, true>,
-            5..8 => Self::copy_in::<4, false>,
-            8 => Self::copy_in::<8, true>,
-            9..16 => Self::copy_in::<8, false>,
-            16 => Self::copy_in::<16, true>,
-            17..=32 => Self::copy_in::<16, false>,
-            33..=64 => Self::copy_in::<32, false>,
-            _ => Self::copy_in::<LINE, false>,
-        };
-        // SAFETY: the caller vouches for the memory, and the blocks suit the run.
-        unsafe { copy(self, order, writer) }
+    /// dropped. The route must be the one chosen for the tiling.
+    pub(super) unsafe fn copy(self, route: Route, level: Level, writer: &mut Writer) {
+        let copy = with_move_size!(self.run, BLOCK, IS_ONE => Self::copy_in::<BLOCK, IS_ONE>,
+            _ => Self::copy_in::<LINE, false>);
+        // SAFETY: the caller vouches for the memory and the route, and the blocks suit the run.
+        unsafe {
+            copy(if route == Route::Shuffled { self.shuffle(level) } else { self }, route, writer)
+        }
     }
 
     /// # Safety
@@ -81,16 +56,16 @@ impl Tile<'_> {
     /// As for [`Self::copy`], and for [`copy_run`] about the length of a run.
     unsafe fn copy_in<const BLOCK: usize, const IS_ONE: bool>(
         self,
-        order: Order,
+        route: Route,
         writer: &mut Writer,
     ) {
         let tile = Self { run: if IS_ONE { BLOCK } else { self.run }, ..self };
         // SAFETY: these cover the tile, which the caller vouches for.
         unsafe {
-            match order {
-                Order::AlongRows => tile.copy_along_rows::<BLOCK>(),
-                Order::AlongSlices => tile.copy_along_slices::<BLOCK>(),
-                Order::Streamed => tile.stream::<BLOCK>(writer),
+            match route {
+                Route::AlongRows | Route::Shuffled => tile.copy_along_rows::<BLOCK>(),
+                Route::AlongSlices => tile.copy_along_slices::<BLOCK>(),
+                Route::Streamed => tile.stream::<BLOCK>(writer),
             }
         }
     }
@@ -123,13 +98,7 @@ impl Tile<'_> {
         // SAFETY: the caller vouches for the target, and for the source of a row that is in range.
         unsafe {
             match row < self.size {
-                true => copy_run::<BLOCK>(
-                    self.in_source(row),
-                    target,
-                    self.run,
-                    next,
-                    self.has_dense_target,
-                ),
+                true => copy_run::<BLOCK>(self.in_source(row), target, self.run, next),
                 false => zero(target, self.run),
             }
         }
@@ -182,7 +151,7 @@ impl Tile<'_> {
     }
 }
 
-/// Copies `len` bytes. If it does so in blocks, it prefetches as many from `next`.
+/// Copies `len` bytes, and prefetches as many from `next`.
 ///
 /// # Safety
 ///
@@ -194,16 +163,8 @@ unsafe fn copy_run<const BLOCK: usize>(
     target: *mut u8,
     len: usize,
     next: Option<*const u8>,
-    has_dense_target: bool,
 ) {
-    if BLOCK == LINE && has_dense_target && len >= LIBRARY_RUN {
-        // SAFETY: the caller vouches for the run.
-        return unsafe { target.copy_from_nonoverlapping(source, len) };
-    }
     let copy_block = |at: usize, fetched: usize| {
-        if BLOCK == LINE && has_dense_target {
-            prefetch_target(target.wrapping_add(at));
-        }
         next.inspect(|next| prefetch_bytes(next.wrapping_add(fetched), 1));
         // SAFETY: each block below is inside the run.
         unsafe { target.add(at).copy_from_nonoverlapping(source.add(at), BLOCK) };

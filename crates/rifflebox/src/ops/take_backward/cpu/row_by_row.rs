@@ -9,15 +9,16 @@ use std::ops::Range;
 
 use fearless_simd::{Level, Simd, dispatch};
 
-use super::slots::{Strip, terms_ahead};
+use super::slots::Panel;
 use super::sorted::Sorted;
 use crate::Result;
+use crate::cpu::tuning::{SUMMED_LINES_AHEAD, rows_ahead};
 use crate::cpu::{Float, HostBuffer, LANES, LINE, Runs, Writer, prefetch_line, prefetch_target};
 
 /// The columns that are added at once: a line or more of any type.
 const BLOCK: usize = 4 * LANES;
 /// What is handed to the writer at once. On Ice Lake, a quarter of it is 15% slower.
-const CHUNK_BYTES: usize = 2 << 10;
+const STAGE_BYTES: usize = 2 << 10;
 
 /// One task's state. Its rows are complete once it is dropped.
 pub(super) struct RowByRow<T> {
@@ -28,34 +29,34 @@ pub(super) struct RowByRow<T> {
 }
 
 impl<T: Float> RowByRow<T> {
-    /// For strips like this one, and no wider.
-    pub(super) fn new(strip: &Strip<'_>) -> Result<Self> {
-        let sums = HostBuffer::new(strip.width * size_of::<T::Sum>())?;
-        Ok(Self { sums, writer: Writer::new(strip.level, strip.stores, 1), grad: PhantomData })
+    /// For panels like this one, and no wider.
+    pub(super) fn new(panel: &Panel<'_>) -> Result<Self> {
+        let sums = HostBuffer::new(panel.width * size_of::<T::Sum>())?;
+        Ok(Self { sums, writer: Writer::new(panel.level, panel.stores, 1), grad: PhantomData })
     }
 
     /// # Safety
     ///
-    /// The strip must be dense in both arrays, and no wider than the one given to `new`. Its terms
+    /// The panel must be dense in both arrays, and no wider than the one given to `new`. Its terms
     /// must be readable, and its `rows` writable by this task alone until it is dropped. The sorted
     /// terms must be those of these rows, without folds.
-    pub(super) unsafe fn sum(&mut self, strip: &Strip<'_>, sorted: &Sorted, rows: Range<usize>) {
-        debug_assert!(strip.column_steps == [size_of::<T>() as isize; 2]);
+    pub(super) unsafe fn sum(&mut self, panel: &Panel<'_>, sorted: &Sorted, rows: Range<usize>) {
+        debug_assert!(panel.column_steps == [size_of::<T>() as isize; 2]);
         debug_assert!(sorted.folds.is_empty());
-        let (sums, width) = (self.sums.data().cast::<T::Sum>(), strip.width);
+        let (sums, width) = (self.sums.data().cast::<T::Sum>(), panel.width);
         let (terms, mut runs) = (sorted.positions(), sorted.runs.iter().peekable());
-        let ahead = terms_ahead(width * size_of::<T>());
+        let ahead = rows_ahead(SUMMED_LINES_AHEAD, width * size_of::<T>());
         let addend = |place: usize| {
-            let (later, strips) = ((place + ahead) % terms.len(), (place + ahead) / terms.len());
-            let onward = strip.to_next.wrapping_mul(strips as isize);
-            let next = strip.term(terms[later]).wrapping_offset(onward).cast();
-            Addend::<T> { term: strip.term(terms[place]).cast(), next }
+            let (later, panels) = ((place + ahead) % terms.len(), (place + ahead) / terms.len());
+            let onward = panel.to_next.wrapping_mul(panels as isize);
+            let next = panel.term(terms[later]).wrapping_offset(onward).cast();
+            Addend::<T> { term: panel.term(terms[place]).cast(), next }
         };
         // SAFETY: the caller vouches for the terms and the rows. No sum is read unwritten.
-        dispatch!(strip.level, simd => unsafe {
+        dispatch!(panel.level, simd => unsafe {
             let level = simd.level();
             for (slot, row) in (0..).zip(rows) {
-                let out = strip.out.offset(row as isize * strip.row_steps[1]).cast::<T>();
+                let out = panel.out.offset(row as isize * panel.row_steps[1]).cast::<T>();
                 let run = runs.next_if(|run| run.slot == slot);
                 let places = run.map_or(0..0, |run| run.places.clone());
                 let (first, end) = (places.start as usize, places.end as usize);
@@ -84,8 +85,8 @@ impl<T: Float> RowByRow<T> {
             if !self.writer.streams() {
                 return store(level, row, 0..width, out);
             }
-            let mut stage = [MaybeUninit::<u64>::uninit(); CHUNK_BYTES / size_of::<u64>()];
-            let (stage, chunk) = (stage.as_mut_ptr().cast::<T>(), CHUNK_BYTES / size_of::<T>());
+            let mut stage = [MaybeUninit::<u64>::uninit(); STAGE_BYTES / size_of::<u64>()];
+            let (stage, chunk) = (stage.as_mut_ptr().cast::<T>(), STAGE_BYTES / size_of::<T>());
             for first in (0..width).step_by(chunk) {
                 let len = chunk.min(width - first);
                 store(level, row, first..first + len, stage);

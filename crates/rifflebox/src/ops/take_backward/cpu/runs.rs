@@ -8,11 +8,12 @@ use std::ops::Range;
 
 use super::super::RUN;
 use crate::Result;
+use crate::cpu::tuning::L1_BYTES;
 use crate::cpu::vec_with_capacity;
 use crate::primitives::indices::cpu::Buckets;
 
-/// This many terms leave most of the first-level cache to the kernel.
-const BATCH: usize = 2048;
+/// This many terms leave half of the first-level cache to the kernel.
+const BATCH: usize = L1_BYTES / 2 / size_of::<Term>();
 
 #[derive(Clone, Copy)]
 pub(super) struct Term {
@@ -61,20 +62,20 @@ impl Batch<'_> {
 }
 
 /// The runs of the rows of one bucket.
-pub(super) struct Runs<'a> {
+pub(super) struct Bucket<'a> {
     buckets: &'a Buckets,
-    bucket: usize,
+    number: usize,
     pub(super) terms: usize,
 }
 
-impl<'a> Runs<'a> {
+impl<'a> Bucket<'a> {
     /// A bucket has at most 2^24 rows, so that a slot and a count within its run fit in 32 bits.
-    pub(super) fn new(buckets: &'a Buckets, bucket: usize) -> Self {
-        Self { buckets, bucket, terms: buckets.load(bucket) }
+    pub(super) fn new(buckets: &'a Buckets, number: usize) -> Self {
+        Self { buckets, number, terms: buckets.load(number) }
     }
 
     pub(super) fn rows(&self) -> Range<usize> {
-        self.buckets.rows(self.bucket)
+        self.buckets.rows(self.number)
     }
 
     /// One for each row, and one for indices that are out of range, whose sum nothing reads.
@@ -94,7 +95,7 @@ impl<'a> Runs<'a> {
     /// As [`Buckets::for_each_in`].
     #[inline(always)]
     pub(super) fn for_each_in(&self, pieces: Range<usize>, visit: impl FnMut(usize, usize)) {
-        self.buckets.for_each_in(pieces, self.bucket, visit);
+        self.buckets.for_each_in(pieces, self.number, visit);
     }
 
     /// The terms and the folds of [`Self::assign`].

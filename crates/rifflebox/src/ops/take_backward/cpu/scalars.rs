@@ -3,13 +3,16 @@
 //! Sorting such terms costs more than the cache misses that it saves. So each is added where it
 //! belongs, beside a count. The sum of a full run is set aside, and a row's runs are summed last.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use fearless_simd::{Simd, dispatch};
 
 use super::super::RUN;
+use super::plan::Plan;
 use super::row::widen_into;
-use super::slots::Strip;
+use super::slots::Panel;
 use crate::Result;
-use crate::cpu::{Float, Wide, prefetch_line, prefetch_near, vec_with_capacity};
+use crate::cpu::{Float, Wide, Workers, prefetch_line, prefetch_near, vec_with_capacity};
 use crate::primitives::indices::cpu::{BATCH, RowReader};
 
 /// Rows are prefetched ahead by this many terms.
@@ -39,7 +42,33 @@ pub(super) fn scratch_bytes(rows: usize, positions: usize, sum_size: usize) -> (
     (rows * (open + sum_size), positions / RUN * (full + sum_size))
 }
 
-pub(super) struct Scalars<T: Float> {
+/// Writes every row, and tells if any index is out of range.
+///
+/// # Safety
+///
+/// As for [`Scalars::sum`] of each panel.
+pub(super) unsafe fn sum<T: Float>(
+    plan: &Plan<'_>,
+    reader: &RowReader<'_>,
+    workers: Workers<'_>,
+) -> Result<bool> {
+    let (count, has_bad) = (plan.panel_count(), AtomicBool::new(false));
+    let (open_bytes, full_bytes) = scratch_bytes(reader.size, reader.view.len(), plan.sum_size());
+    let workers = workers.within_scratch(plan.grad_bytes(), open_bytes + full_bytes);
+    let share = count.div_ceil(workers.count());
+    // A lack of memory must show before any thread has started.
+    let task = |first: usize| Ok((first..count.min(first + share), Scalars::<T>::new(reader)?));
+    let tasks = (0..count).step_by(share).map(task).collect::<Result<Vec<_>>>()?;
+    workers.for_each(tasks.into_iter(), |(panels, mut scalars)| {
+        plan.for_each_panel(panels, |panel| {
+            // SAFETY: the caller vouches for every panel, and these are this task's alone.
+            has_bad.fetch_or(unsafe { scalars.sum(panel, reader) }, Relaxed);
+        });
+    });
+    Ok(has_bad.into_inner())
+}
+
+struct Scalars<T: Float> {
     /// One for each row, and one for indices that are out of range.
     open: Vec<OpenRun<T::Sum>>,
     full: Vec<FullRun<T::Sum>>,
@@ -47,23 +76,23 @@ pub(super) struct Scalars<T: Float> {
 
 impl<T: Float> Scalars<T> {
     /// Only reserves the memory, which the thread that sums is then the first to touch.
-    pub(super) fn new(reader: &RowReader<'_>) -> Result<Self> {
+    fn new(reader: &RowReader<'_>) -> Result<Self> {
         let open = vec_with_capacity(reader.size + 1)?;
         Ok(Self { open, full: vec_with_capacity(reader.view.len() / RUN)? })
     }
 
-    /// Writes the strip's rows, and tells if any index is out of range.
+    /// Writes the panel's rows, and tells if any index is out of range.
     ///
     /// # Safety
     ///
-    /// The strip must have one column, and evenly spaced terms of `T` for the reader's positions.
+    /// The panel must have one column, and evenly spaced terms of `T` for the reader's positions.
     /// Its rows must be writable. The reader must be the one given to `new`.
-    pub(super) unsafe fn sum(&mut self, strip: &Strip<'_>, reader: &RowReader<'_>) -> bool {
+    unsafe fn sum(&mut self, panel: &Panel<'_>, reader: &RowReader<'_>) -> bool {
         let (indices, step, mut terms) =
-            (reader.view, strip.row_steps[0], [T::Sum::default(); BATCH]);
+            (reader.view, panel.row_steps[0], [T::Sum::default(); BATCH]);
         let index_step = if indices.shape().len() == 1 { indices.step(0) } else { 0 };
         let read_ahead = |position: usize| {
-            for (data, step) in [(strip.grad, step), (indices.data(), index_step)] {
+            for (data, step) in [(panel.grad, step), (indices.data(), index_step)] {
                 prefetch_line(data.wrapping_offset(step.wrapping_mul(position as isize)));
             }
         };
@@ -71,15 +100,15 @@ impl<T: Float> Scalars<T> {
         self.open.clear();
         self.open.resize(reader.size + 1, OpenRun::default());
         let has_bad = reader.for_each_batch(0..indices.len(), |first, rows| {
-            let grad = strip.grad.wrapping_offset(first as isize * step).cast::<T>();
+            let grad = panel.grad.wrapping_offset(first as isize * step).cast::<T>();
             let terms = &mut terms[..rows.len()];
             // SAFETY: the caller vouches for the terms of these positions.
-            dispatch!(strip.level, simd => unsafe { widen_into(simd.level(), grad, step, terms) });
+            dispatch!(panel.level, simd => unsafe { widen_into(simd.level(), grad, step, terms) });
             self.add(rows, terms, |place| read_ahead(first + BATCH + place));
         });
         self.close();
         // SAFETY: the caller vouches for the rows.
-        unsafe { self.write(strip) };
+        unsafe { self.write(panel) };
         has_bad
     }
 
@@ -123,9 +152,9 @@ impl<T: Float> Scalars<T> {
 
     /// # Safety
     ///
-    /// The strip's rows must be writable.
-    unsafe fn write(&self, strip: &Strip<'_>) {
-        let (out, step, rows) = (strip.out.cast::<T>(), strip.row_steps[1], self.open.len() - 1);
+    /// The panel's rows must be writable.
+    unsafe fn write(&self, panel: &Panel<'_>) {
+        let (out, step, rows) = (panel.out.cast::<T>(), panel.row_steps[1], self.open.len() - 1);
         for (row, run) in self.open[..rows].iter().enumerate() {
             // SAFETY: the caller vouches for the row.
             unsafe { out.byte_offset(row as isize * step).write(T::narrow(run.sum)) };

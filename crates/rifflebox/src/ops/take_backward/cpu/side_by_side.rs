@@ -1,29 +1,19 @@
-//! Many slices whose rows are too narrow to add as vectors, or too few to repay starting a strip.
+//! Many slices whose rows are too narrow to add as vectors, or too few to repay starting a panel.
 //!
 //! A tile of slices is copied into a buffer in which their terms lie side by side. That is summed
-//! as one wide strip, and the sums are copied to their slices.
+//! as one wide panel, and the sums are copied to their slices.
 
 use std::ops::Range;
 
-use super::super::{RUN, Sums};
-use super::plan::BUCKET_BYTES;
+use super::super::Sums;
 use super::runs::{Fold, Term};
-use super::slots::{Slots, Strip};
+use super::slots::{Panel, Slots};
 use crate::Result;
-use crate::cpu::{Float, HostBuffer, Stores, prefetch_bytes};
-use crate::primitives::copy::CopyPlan;
+use crate::cpu::{self, Float, HostBuffer, Stores, prefetch_bytes};
 use crate::primitives::copy::cpu::{Mode, Share, copy_share};
+use crate::primitives::copy::{CopyPlan, make_dense};
 use crate::primitives::lockstep::Grid;
 use crate::tensor::{Axes, Axis, volume};
-
-/// The terms and sums of a tile repay planning its copies, and stay in the second-level cache.
-const TILE_BYTES: usize = 96 << 10;
-/// The columns that are added at once.
-const BLOCK: usize = 16;
-const MOST_COLUMNS: usize = 2048;
-/// Rows of this many columns are added well where they are, unless a slice has few elements.
-const WIDE: usize = 8;
-const SMALL_SLICE: usize = 2048;
 
 pub(super) struct SideBySide<'a> {
     sums: &'a Sums<'a>,
@@ -36,25 +26,11 @@ pub(super) struct SideBySide<'a> {
 unsafe impl Sync for SideBySide<'_> {}
 
 impl<'a> SideBySide<'a> {
-    /// If it suits. Its terms must come from a single bucket.
-    pub(super) fn new(sums: &'a Sums<'a>) -> Option<Self> {
-        let (positions, rows, size) =
-            (sums.indices.view.len(), sums.indices.size, sums.dtype.size());
-        let is_in_row =
-            |axis: &&Axis<2>| axis.steps[1].unsigned_abs() < sums.row_step.unsigned_abs();
-        let width: usize = sums.columns.iter().filter(is_in_row).map(|axis| axis.len).product();
-        let column_bytes = positions * size + (rows + 1 + positions / RUN) * size.max(4);
-        let columns = (TILE_BYTES / column_bytes).clamp(1, MOST_COLUMNS).next_multiple_of(BLOCK);
-        let suits = positions > 0
-            && (width < WIDE || width * (positions + rows) < SMALL_SLICE)
-            && 2 * width <= columns
-            && columns <= volume(&sums.columns)
-            && columns * column_bytes <= BUCKET_BYTES;
-        suits.then(|| {
-            let mut grid = Grid::new(sums.columns.clone());
-            grid.grow((0..grid.axes.len()).rev(), columns);
-            Self { sums, grid, mode: Mode { stores: Stores::Cached, ..Mode::for_output(0) } }
-        })
+    /// With tiles of about this many `columns`.
+    pub(super) fn new(sums: &'a Sums<'a>, columns: usize) -> Self {
+        let mut grid = Grid::new(sums.columns.clone());
+        grid.grow((0..grid.axes.len()).rev(), columns);
+        Self { sums, grid, mode: Mode { level: cpu::level(), stores: Stores::Cached } }
     }
 
     pub(super) fn tiles(&self) -> usize {
@@ -76,7 +52,7 @@ impl<'a> SideBySide<'a> {
         let rows = Axis { len: sums.indices.size, steps: [0, sums.row_step] };
         for tile in tiles.map(|index| grid.tile(index)) {
             let width = volume(&tile.axes);
-            let strip = Strip {
+            let panel = Panel {
                 grad: buffer.data(),
                 out: std::ptr::null_mut(),
                 width,
@@ -93,9 +69,9 @@ impl<'a> SideBySide<'a> {
             // SAFETY: the caller vouches for the tile, which both buffers have room for.
             unsafe {
                 self.copy(grad, buffer.data(), of_terms, 0);
-                slots.clear(&strip);
-                slots.add(&strip, terms);
-                let results = slots.settle(&strip, folds, rows.len);
+                slots.clear(&panel);
+                slots.add(&panel, terms);
+                let results = slots.settle(&panel, folds, rows.len);
                 self.copy(results.cast(), out, packed(&[rows], &tile.axes, 1, size), 1);
             }
         }
@@ -122,10 +98,7 @@ impl<'a> SideBySide<'a> {
 
 /// These axes with their steps on `side`, and on the other those of a dense buffer.
 fn packed(outer: &[Axis<2>], inner: &[Axis<2>], side: usize, size: usize) -> Axes<2> {
-    let (mut axes, mut step): (Axes<2>, _) = (outer.iter().chain(inner).copied().collect(), size);
-    for axis in axes.iter_mut().rev() {
-        axis.steps[1 - side] = step as isize;
-        step *= axis.len;
-    }
+    let mut axes: Axes<2> = outer.iter().chain(inner).copied().collect();
+    make_dense(&mut axes, 1 - side, size);
     axes
 }

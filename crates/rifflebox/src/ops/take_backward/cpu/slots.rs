@@ -1,28 +1,19 @@
-//! The sums of one bucket's runs over one strip of columns.
+//! The sums of one bucket's runs over one panel of columns.
 
 use std::marker::PhantomData;
 use std::ops::Range;
 
 use fearless_simd::{Level, Simd, dispatch};
 
-use super::plan::BUCKET_BYTES;
 use super::row::{add_row, narrow_in_place};
 use super::runs::{Fold, Term};
 use crate::Result;
-use crate::cpu::{Float, HostBuffer, LANES, LINE, Stores, prefetch_bytes};
+use crate::cpu::tuning::{L2_BYTES, SUMMED_LINES_AHEAD, rows_ahead};
+use crate::cpu::{Float, HostBuffer, LANES, LINE, Runs, Stores, Writer, prefetch_bytes};
 
-/// Prefetches run ahead by this many lines, which covers the latency of memory.
-const LINES_AHEAD: usize = 96;
-
-/// How many terms of this many bytes prefetches run ahead by.
-#[inline(always)]
-pub(super) fn terms_ahead(bytes: usize) -> usize {
-    LINES_AHEAD.div_ceil(bytes.div_ceil(LINE))
-}
-
-/// Where the terms of a strip of columns are. Steps and offsets are in bytes.
+/// Where the terms of a panel of columns are. Steps and offsets are in bytes.
 #[derive(Clone, Copy)]
-pub(super) struct Strip<'a> {
+pub(super) struct Panel<'a> {
     pub(super) grad: *const u8,
     pub(super) out: *mut u8,
     pub(super) width: usize,
@@ -30,7 +21,7 @@ pub(super) struct Strip<'a> {
     pub(super) column_steps: [isize; 2],
     /// From one position to the next in `grad`, and from one row to the next in `out`.
     pub(super) row_steps: [isize; 2],
-    /// To the next strip in `grad`, as a rule. It only guides prefetches.
+    /// To the next panel in `grad`, as a rule. It only guides prefetches.
     pub(super) to_next: isize,
     /// The offset in `grad` of each position, if they are not evenly spaced.
     pub(super) offsets: Option<&'a [isize]>,
@@ -38,10 +29,10 @@ pub(super) struct Strip<'a> {
     pub(super) stores: Stores,
 }
 
-// SAFETY: a strip only names addresses, and following them is `unsafe`.
-unsafe impl Sync for Strip<'_> {}
+// SAFETY: a panel only names addresses, and following them is `unsafe`.
+unsafe impl Sync for Panel<'_> {}
 
-impl Strip<'_> {
+impl Panel<'_> {
     #[inline(always)]
     pub(super) fn term(&self, position: u32) -> *const u8 {
         self.grad.wrapping_offset(match self.offsets {
@@ -60,9 +51,9 @@ impl Strip<'_> {
         mut visit: impl FnMut([u32; 2], [*const u8; 2]),
     ) {
         // A copy stays in registers.
-        let strip = *self;
-        let in_grad = |term: &Term| strip.term(term.position);
-        let ahead = terms_ahead(bytes);
+        let panel = *self;
+        let in_grad = |term: &Term| panel.term(term.position);
+        let ahead = rows_ahead(SUMMED_LINES_AHEAD, bytes);
         terms.iter().take(ahead).for_each(|term| prefetch_bytes(in_grad(term), bytes));
         for (place, term) in terms.iter().enumerate() {
             let next = terms.get(place + ahead).unwrap_or(term);
@@ -72,7 +63,8 @@ impl Strip<'_> {
 }
 
 /// Whether the terms seem to follow each other in the gradient, and often to change slots. Then
-/// prefetches gain nothing, and a test for the same slot is mispredicted.
+/// prefetches gain nothing, and a test for the same slot is mispredicted. On Zen 3, a plain loop is
+/// up to 2.6 times as fast.
 fn is_scatter(terms: &[Term]) -> bool {
     const SAMPLE: usize = 32;
     let moves_on =
@@ -87,7 +79,7 @@ pub(super) struct Slots<T> {
 }
 
 impl<T: Float> Slots<T> {
-    /// For strips of up to `width` columns.
+    /// For panels of up to `width` columns.
     pub(super) fn new(count: usize, width: usize) -> Result<Self> {
         let sums = HostBuffer::new(count * width * size_of::<T::Sum>())?;
         Ok(Self { sums, count, grad: PhantomData })
@@ -99,45 +91,40 @@ impl<T: Float> Slots<T> {
 
     /// # Safety
     ///
-    /// The strip must be no wider than the slots were made for.
-    pub(super) unsafe fn clear(&mut self, strip: &Strip<'_>) {
+    /// The panel must be no wider than the slots were made for.
+    pub(super) unsafe fn clear(&mut self, panel: &Panel<'_>) {
         // SAFETY: the buffer has that many sums.
-        unsafe { self.first().write_bytes(0, self.count * strip.width) }
+        unsafe { self.first().write_bytes(0, self.count * panel.width) }
     }
 
     /// # Safety
     ///
-    /// The slots must have been cleared for this strip, whose terms must be readable. The terms'
+    /// The slots must have been cleared for this panel, whose terms must be readable. The terms'
     /// slots must exist, and no other thread may be adding to them.
-    pub(super) unsafe fn add(&self, strip: &Strip<'_>, terms: &[Term]) {
+    pub(super) unsafe fn add(&self, panel: &Panel<'_>, terms: &[Term]) {
         let dense = size_of::<T>() as isize;
         // SAFETY: the caller's promises are passed on.
         unsafe {
-            match (strip.width, strip.column_steps[0] == dense) {
-                (1, _) if strip.offsets.is_none() && is_scatter(terms) => {
-                    dispatch!(strip.level, simd => self.scatter(simd.level(), strip, terms))
+            match (panel.width, panel.column_steps[0] == dense) {
+                (1, _) if panel.offsets.is_none() && is_scatter(terms) => {
+                    dispatch!(panel.level, simd => self.scatter(simd.level(), panel, terms))
                 }
-                (1, _) => self.add_narrow::<1>(Level::baseline(), strip, terms),
-                (2, true) => self.add_narrow::<2>(Level::baseline(), strip, terms),
-                (3, true) => self.add_narrow::<3>(Level::baseline(), strip, terms),
-                (4, true) => self.add_narrow::<4>(Level::baseline(), strip, terms),
-                (8, true) => {
-                    dispatch!(strip.level, simd => self.add_narrow::<8>(simd.level(), strip, terms))
-                }
+                (1, _) => self.add_narrow::<1>(panel, terms),
+                (4, true) => self.add_narrow::<4>(panel, terms),
                 (_, true) => {
-                    dispatch!(strip.level, simd => self.add_wide(simd.level(), strip, terms, size_of::<T>() as isize))
+                    dispatch!(panel.level, simd => self.add_wide(simd.level(), panel, terms, size_of::<T>() as isize))
                 }
-                (_, false) => self.add_wide(Level::baseline(), strip, terms, strip.column_steps[0]),
+                (_, false) => self.add_wide(Level::baseline(), panel, terms, panel.column_steps[0]),
             }
         }
     }
 
     /// # Safety
     ///
-    /// As for [`Self::add`], and the strip has one column of evenly spaced terms.
+    /// As for [`Self::add`], and the panel has one column of evenly spaced terms.
     #[inline(always)]
-    unsafe fn scatter(&self, level: Level, strip: &Strip<'_>, terms: &[Term]) {
-        let (slots, grad, step) = (self.first(), strip.grad.cast::<T>(), strip.row_steps[0]);
+    unsafe fn scatter(&self, level: Level, panel: &Panel<'_>, terms: &[Term]) {
+        let (slots, grad, step) = (self.first(), panel.grad.cast::<T>(), panel.row_steps[0]);
         let (groups, rest) = terms.as_chunks::<LANES>();
         // SAFETY: the caller vouches for the terms and their slots.
         unsafe {
@@ -156,22 +143,17 @@ impl<T: Float> Slots<T> {
     ///
     /// # Safety
     ///
-    /// As for [`Self::add`], and the strip has this width, and is dense if that is above one.
+    /// As for [`Self::add`], and the panel has this width, and is dense if that is above one.
     #[inline(always)]
-    unsafe fn add_narrow<const WIDTH: usize>(
-        &self,
-        level: Level,
-        strip: &Strip<'_>,
-        terms: &[Term],
-    ) {
+    unsafe fn add_narrow<const WIDTH: usize>(&self, panel: &Panel<'_>, terms: &[Term]) {
         let Some(&Term { slot: mut open, .. }) = terms.first() else { return };
         let slots = self.first().cast::<[T::Sum; WIDTH]>();
-        let is_cached = self.count * size_of::<[T::Sum; WIDTH]>() <= BUCKET_BYTES;
-        let size = size_of::<T>();
+        let is_cached = self.count * size_of::<[T::Sum; WIDTH]>() <= L2_BYTES;
+        let (level, size) = (Level::baseline(), size_of::<T>());
         // SAFETY: the caller vouches for the terms and their slots.
         unsafe {
             let mut sums = slots.add(open as usize).read();
-            strip.for_each_term(
+            panel.for_each_term(
                 terms,
                 WIDTH * size,
                 #[inline(always)]
@@ -192,11 +174,11 @@ impl<T: Float> Slots<T> {
 
     /// # Safety
     ///
-    /// As for [`Self::add`], and the strip has this step from column to column.
+    /// As for [`Self::add`], and the panel has this step from column to column.
     #[inline(always)]
-    unsafe fn add_wide(&self, level: Level, strip: &Strip<'_>, terms: &[Term], step: isize) {
-        let (slots, width) = (self.first(), strip.width);
-        strip.for_each_term(
+    unsafe fn add_wide(&self, level: Level, panel: &Panel<'_>, terms: &[Term], step: isize) {
+        let (slots, width) = (self.first(), panel.width);
+        panel.for_each_term(
             terms,
             width * size_of::<T>(),
             #[inline(always)]
@@ -220,14 +202,14 @@ impl<T: Float> Slots<T> {
     ///
     /// # Safety
     ///
-    /// The slots must have been cleared for this strip, and have all those named.
+    /// The slots must have been cleared for this panel, and have all those named.
     pub(super) unsafe fn settle(
         &mut self,
-        strip: &Strip<'_>,
+        panel: &Panel<'_>,
         folds: &[Fold],
         rows: usize,
     ) -> *const T {
-        let (sums, width, step) = (self.first(), strip.width, size_of::<T::Sum>());
+        let (sums, width, step) = (self.first(), panel.width, size_of::<T::Sum>());
         // SAFETY: the caller vouches for the slots. Narrowing in place overwrites only sums that it
         // has read.
         unsafe {
@@ -237,34 +219,33 @@ impl<T: Float> Slots<T> {
                 add_row(Level::baseline(), into, from, width, step as isize, from.cast());
             }
             if size_of::<T>() < step {
-                dispatch!(strip.level, simd => narrow_in_place::<T>(simd.level(), sums, rows * width));
+                dispatch!(panel.level, simd => narrow_in_place::<T>(simd.level(), sums, rows * width));
             }
         }
         sums.cast()
     }
 
-    /// [Settles](Self::settle) the slots, and writes them to the strip's `rows` of the output.
+    /// [Settles](Self::settle) the slots, and writes them to the panel's `rows` of the output.
     ///
     /// # Safety
     ///
     /// As for `settle`, and the rows must be writable.
-    pub(super) unsafe fn finish(&mut self, strip: &Strip<'_>, folds: &[Fold], rows: Range<usize>) {
-        let Strip { out, width, column_steps, row_steps, stores, .. } = *strip;
+    pub(super) unsafe fn finish(&mut self, panel: &Panel<'_>, folds: &[Fold], rows: Range<usize>) {
+        let Panel { out, width, column_steps, row_steps, level, stores, .. } = *panel;
         let (out, rows) = (out.wrapping_offset(rows.start as isize * row_steps[1]), rows.len());
-        let size = size_of::<T>();
-        // SAFETY: the caller vouches for the slots and the rows.
+        let (size, mut writer) = (size_of::<T>(), Writer::new(level, stores, 1));
+        // SAFETY: the caller vouches for the slots and the rows, and the writer is dropped here.
         unsafe {
-            let results = self.settle(strip, folds, rows);
+            let results = self.settle(panel, folds, rows);
             let is_row_dense = width == 1 || column_steps[1] == size as isize;
             if is_row_dense && row_steps[1] == (width * size) as isize {
-                stores.copy(results.cast(), out, rows * width * size);
-                return stores.fence();
+                return writer.write(0, Runs::one(results.cast(), out, rows * width * size));
             }
             for row in 0..rows {
                 let (results, out) =
                     (results.add(row * width), out.offset(row as isize * row_steps[1]));
                 if is_row_dense && width * size >= LINE {
-                    stores.copy(results.cast(), out, width * size);
+                    writer.write(0, Runs::one(results.cast(), out, width * size));
                     continue;
                 }
                 for column in 0..width {
@@ -272,7 +253,6 @@ impl<T: Float> Slots<T> {
                     place.cast::<T>().write(results.add(column).read());
                 }
             }
-            stores.fence();
         }
     }
 }

@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use super::super::RUN;
-use super::runs::{Batch, Fold, Runs, Term, in_runs_of_runs};
+use super::runs::{Batch, Bucket, Fold, Term, in_runs_of_runs};
 use crate::Result;
 use crate::cpu::{HostBuffer, LINE, Workers, filled_vec, vec_with_capacity};
 
@@ -16,7 +16,7 @@ pub(super) struct Sorted {
     positions: HostBuffer,
     /// By row, and within a row by position.
     pub(super) runs: Vec<Run>,
-    /// As from [`Runs::assign`].
+    /// As from [`Bucket::assign`].
     pub(super) folds: Vec<Fold>,
 }
 
@@ -27,7 +27,7 @@ pub(super) struct Run {
 }
 
 impl Sorted {
-    pub(super) fn new(bucket: &Runs<'_>, workers: Workers<'_>) -> Result<Self> {
+    pub(super) fn new(bucket: &Bucket<'_>, workers: Workers<'_>) -> Result<Self> {
         let (rows, terms) = (bucket.first_slots(), bucket.terms);
         // Each stretch has a cursor for each row, and a gap that keeps threads off each other's.
         let (pitch, pieces) = (rows + LINE / size_of::<u32>(), bucket.pieces());

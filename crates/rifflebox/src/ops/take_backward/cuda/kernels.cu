@@ -77,7 +77,7 @@ KERNEL(THREADS, 8) find_spans(PARAMETER Job job) {
 // For columns of that many bytes.
 #define SUM_KERNEL(name, T, Sum, bytes)                                      \
     KERNEL(THREADS, SUM_BLOCKS<T>) sum_##name##_##bytes(PARAMETER Job job) { \
-        sum_columns<T, Sum, bytes / sizeof(T)>(job);     \
+        sum_columns<T, Sum, bytes / sizeof(T)>(job);                         \
     }
 
 SUM_KERNEL(f16, f16, float, 2)

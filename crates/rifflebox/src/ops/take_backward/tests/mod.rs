@@ -80,7 +80,6 @@ fn many_slices_of_narrow_rows() {
     }
 }
 
-/// Their sums stay in registers, up to the most terms and results that allow it and one more.
 #[test]
 fn small_slices_in_every_layout() {
     let trials = &mut Trials::on_every_backend();
@@ -172,7 +171,7 @@ fn uniform_zipf_and_sparse_indices() {
     }
 }
 
-/// Threads share a bucket that has most of the terms: by runs, or by strips if there are many.
+/// Threads share a bucket that has most of the terms: by runs, or by panels if there are many.
 #[test]
 fn hot_rows_among_enough_terms_for_threads() {
     let trials = &mut Trials::on_every_backend();
@@ -201,7 +200,7 @@ fn hot_rows_among_enough_terms_for_threads() {
     }
 }
 
-/// Strips are made narrower for the threads, and positions are not evenly spaced.
+/// Their positions are not evenly spaced.
 #[test]
 fn few_long_rows_by_indices_of_two_axes() {
     let trials = &mut Trials::on_every_backend();

@@ -18,10 +18,10 @@ pub(super) struct Filter<'a, K, S> {
 impl<K: Key, S: Simd> Filter<'_, K, S> {
     pub(super) const LANES: usize = Vector::<K, S>::LEN;
 
-    /// Deals the elements out to the `maxima` in turn, and keeps the best key that each is dealt.
-    /// They must be whole vectors. Elements after the last full round are left out.
+    /// Finds the best key of each group, where the elements go to the groups in turn. The `maxima`
+    /// must be whole vectors. Elements after the last full round are left out.
     #[inline(always)]
-    pub(super) fn deal(self, elements: &[K], maxima: &mut [K]) {
+    pub(super) fn group_maxima(self, elements: &[K], maxima: &mut [K]) {
         // With several rounds at once, the maxima are loaded and stored less often.
         const ROUNDS: usize = 16;
         let round = maxima.len();
@@ -32,9 +32,9 @@ impl<K: Key, S: Simd> Filter<'_, K, S> {
                 for number in rounds.clone() {
                     // SAFETY: the round is within the elements, and the vector within the round.
                     unsafe {
-                        let dealt = elements.as_ptr().add(number * round + index * Self::LANES);
-                        self.rows.read_ahead(dealt);
-                        best = best.max(self.order.rough(load(self.simd, dealt)));
+                        let start = elements.as_ptr().add(number * round + index * Self::LANES);
+                        self.rows.read_ahead(start);
+                        best = best.max(self.order.rough(load(self.simd, start)));
                     }
                 }
                 self.order.settle(best).store_slice(maxima);

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::shortlist::{Shortlist, Spare};
-use super::{Job, Podium};
+use super::{Destination, Job};
 use crate::Result;
 use crate::cpu::Workers;
 use crate::primitives::order::cpu::{Key, Layout, Parts, Reader, Tile, Tiling, X, blocks};
@@ -148,7 +148,7 @@ unsafe fn finish<K: Key>(
         for places in blocks(places, PLACES) {
             for (slice, list) in lists.iter().enumerate() {
                 let in_tile = tiling.offsets_in_tile(slice);
-                let podium = Podium::new(plan, offsets, in_tile);
+                let destination = Destination::new(plan, offsets, in_tile);
                 let x = plan.slices.x.wrapping_offset(offsets[X] + in_tile[X]);
                 for (place, item) in places.clone().zip(&list.items[places.clone()]) {
                     let element = x.wrapping_offset(item.position as isize * plan.steps[X]);
@@ -156,7 +156,7 @@ unsafe fn finish<K: Key>(
                     unsafe {
                         let bits = order.bits(K::from_rank(item.key));
                         let bits = bits.unwrap_or_else(|| element.cast::<K>().read());
-                        podium.put(place, bits, item.position);
+                        destination.put(place, bits, item.position);
                     }
                 }
             }

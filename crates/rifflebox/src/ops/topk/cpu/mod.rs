@@ -1,4 +1,4 @@
-//! The ranking on the CPU: the choice between its two ways.
+//! The ranking on the CPU: the choice between its two routes.
 
 mod filter;
 mod lengthwise;
@@ -15,6 +15,22 @@ use crate::primitives::order::cpu::{INDICES, Key, Layout, Order, VALUES, X, lane
 /// many for a slice, and this many more for each of the `k`.
 const LIST_STEPS: (usize, usize) = (128, 16);
 
+#[derive(Debug, PartialEq, Eq)]
+enum Route {
+    /// Each lane ranks a short slice. On Zen 3, that finds 8 of 64 five times as fast.
+    SideBySide,
+    /// Each slice has a shortlist.
+    Lengthwise,
+}
+
+impl Route {
+    fn choose(slices: usize, len: usize, k: usize, lanes: usize) -> Self {
+        let is_short = len <= side_by_side::MOST_ROWS
+            && k * (len - k / 2) <= lanes.min(4 * slices) * (LIST_STEPS.0 + LIST_STEPS.1 * k);
+        if is_short { Self::SideBySide } else { Self::Lengthwise }
+    }
+}
+
 /// # Safety
 ///
 /// The plan's elements must be readable in `x`, and writable and apart in the results.
@@ -23,7 +39,7 @@ pub(super) unsafe fn rank(plan: &Ranking) -> Result<()> {
     unsafe { with_key!(plan.slices.dtype, rank_by(plan)) }
 }
 
-/// What both ways need of a call.
+/// What both routes need of a call.
 struct Job<'a, K> {
     plan: &'a Ranking,
     level: fearless_simd::Level,
@@ -43,26 +59,24 @@ unsafe fn rank_by<K: Key>(plan: &Ranking) -> Result<()> {
     let job = Job { plan, level: cpu::level(), order };
 
     let (count, lanes) = (slices.count(), lanes::<K>(job.level));
-    let is_short = len <= side_by_side::MOST_ROWS
-        && k * (len - k / 2) <= lanes.min(4 * count) * (LIST_STEPS.0 + LIST_STEPS.1 * k);
     // SAFETY: the layout is that of the plan.
     with_workers(count.saturating_mul(len * size / 8 + 16 * k), |workers| unsafe {
-        match is_short {
-            true => side_by_side::rank(&job, &layout, workers),
-            false => lengthwise::rank(&job, &layout, workers),
+        match Route::choose(count, len, k, lanes) {
+            Route::SideBySide => side_by_side::rank(&job, &layout, workers),
+            Route::Lengthwise => lengthwise::rank(&job, &layout, workers),
         }
     })
 }
 
 /// Where the results of one slice go.
 #[derive(Clone, Copy)]
-struct Podium {
+struct Destination {
     values: *mut u8,
     indices: *mut u8,
     steps: [isize; 3],
 }
 
-impl Podium {
+impl Destination {
     /// With the offsets of a tile, and those of the slice in it.
     #[inline(always)]
     fn new(plan: &Ranking, tile: [isize; 3], slice: [isize; 3]) -> Self {
@@ -83,6 +97,19 @@ impl Podium {
         unsafe {
             self.values.offset(offset(VALUES)).cast::<K>().write(bits);
             self.indices.offset(offset(INDICES)).cast::<i64>().write(position.into());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Route::{self, *};
+
+    #[test]
+    fn routes() {
+        for (len, k, route) in [(64, 8, SideBySide), (256, 100, Lengthwise), (1000, 1, Lengthwise)]
+        {
+            assert_eq!(Route::choose(1000, len, k, 8), route, "{k} of {len}");
         }
     }
 }

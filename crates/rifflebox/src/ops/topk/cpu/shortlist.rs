@@ -1,24 +1,26 @@
 //! The elements of a slice that may still be among its best `k`.
 //!
-//! Only keys that reach a bar are listed. When the list is full it is cut to the best `k`, and the
-//! bar rises above the worst of those. That alone would list all of a rising slice. So at the start
-//! and after each cut, the elements just ahead are dealt into about `2k` hands. At least `k` of
-//! them reach the `k`-th best of the hands' maxima, so the bar can rise to that at once.
+//! Only keys that reach a threshold are listed. When the list is full it is cut to the best `k`, and
+//! the threshold rises above the worst of those. That alone would list every element of a rising
+//! slice. So at the start and after each cut, the next elements are *previewed*: they are split
+//! into about `2k` groups, whose maxima are found. At least `k` elements reach the `k`-th best of
+//! those maxima, so the threshold can rise to it at once.
 
 use fearless_simd::{Level, Simd, dispatch};
 
 use super::filter::{BATCH, Filter};
 use crate::Result;
+use crate::cpu::tuning::L2_BYTES;
 use crate::cpu::{Workers, vec_with_capacity};
 use crate::primitives::order::cpu::{Aligned, Key, Order, Rows};
 use crate::primitives::sort::cpu::{Keyed, sort};
 
-/// A look ahead covers this many bytes, so that they are still cached when they are filtered.
-const LOOK_BYTES: usize = 64 << 10;
+/// A preview covers this many bytes, so that they are still cached when they are filtered.
+const PREVIEW_BYTES: usize = L2_BYTES / 6;
 /// And this many elements for each of the `k`, so that cuts stay cheap beside it.
-const LOOK_PER_PLACE: usize = 64;
-/// With smaller hands, a look ahead costs more than it saves.
-const LEAST_HAND: usize = 2;
+const PREVIEW_PER_PLACE: usize = 64;
+/// With smaller groups, a preview costs more than it saves.
+const LEAST_GROUP: usize = 2;
 
 pub(super) type Item<K> = Keyed<<K as Key>::Rank>;
 
@@ -27,10 +29,10 @@ pub(super) struct Shortlist<K: Key> {
     /// By rising position, until they are sorted.
     pub(super) items: Vec<Item<K>>,
     /// The least key that is listed. There is none once `k` items have the greatest.
-    bar: Option<K>,
-    is_look_due: bool,
-    /// Where the last look ahead ended. A second look at those elements would find no more.
-    looked_until: usize,
+    threshold: Option<K>,
+    is_preview_due: bool,
+    /// Where the last preview ended. Another of those elements would find no more.
+    previewed_until: usize,
 }
 
 /// Room for keys that are put out of order, which the lists of a task share.
@@ -40,14 +42,14 @@ impl<K: Key> Shortlist<K> {
     /// For a slice, or a part of one, of `len` elements.
     pub(super) fn new(k: usize, len: usize) -> Result<Self> {
         let items = vec_with_capacity(len.min(Self::full(k) + BATCH))?;
-        Ok(Self { k, items, bar: Some(K::MIN), is_look_due: true, looked_until: 0 })
+        Ok(Self { k, items, threshold: Some(K::MIN), is_preview_due: true, previewed_until: 0 })
     }
 
     /// The lists of all the parts of a slice, in order, as one to be sorted.
     pub(super) fn joined(k: usize, parts: Vec<Self>) -> Result<Self> {
         let mut items = vec_with_capacity(parts.iter().map(|part| part.items.len()).sum())?;
         parts.into_iter().for_each(|part| items.extend_from_slice(&part.items));
-        Ok(Self { k, items, bar: None, is_look_due: false, looked_until: 0 })
+        Ok(Self { k, items, threshold: None, is_preview_due: false, previewed_until: 0 })
     }
 
     /// The memory of a list that is full.
@@ -61,7 +63,7 @@ impl<K: Key> Shortlist<K> {
 
     pub(super) fn clear(&mut self) {
         self.items.clear();
-        (self.bar, self.is_look_due, self.looked_until) = (Some(K::MIN), true, 0);
+        (self.threshold, self.is_preview_due, self.previewed_until) = (Some(K::MIN), true, 0);
     }
 
     /// Takes in one of the rows, which holds the slice's next elements from position `first` on.
@@ -84,18 +86,22 @@ impl<K: Key> Shortlist<K> {
         spare: &mut Spare<K>,
     ) -> Result<()> {
         let (k, mut at) = (self.k, 0);
-        let hands = (2 * k).next_multiple_of(Filter::<K, S>::LANES);
-        while let Some(mut bar) = self.bar.filter(|_| at < row.len()) {
-            let look = (row.len() - at).min(LOOK_BYTES / size_of::<K>() + LOOK_PER_PLACE * k);
-            if self.is_look_due && first + at >= self.looked_until && look >= LEAST_HAND * hands {
-                let maxima = spare.room(hands)?;
-                filter.deal(&row[at..at + look], maxima);
-                bar = bar.max(kth_best(maxima, k).0);
-                (self.bar, self.is_look_due) = (Some(bar), false);
-                self.looked_until = first + at + look;
+        let groups = (2 * k).next_multiple_of(Filter::<K, S>::LANES);
+        while let Some(mut threshold) = self.threshold.filter(|_| at < row.len()) {
+            let preview =
+                (row.len() - at).min(PREVIEW_BYTES / size_of::<K>() + PREVIEW_PER_PLACE * k);
+            if self.is_preview_due
+                && first + at >= self.previewed_until
+                && preview >= LEAST_GROUP * groups
+            {
+                let maxima = spare.room(groups)?;
+                filter.group_maxima(&row[at..at + preview], maxima);
+                threshold = threshold.max(kth_best(maxima, k).0);
+                (self.threshold, self.is_preview_due) = (Some(threshold), false);
+                self.previewed_until = first + at + preview;
             }
             while at < row.len() && self.items.len() < Self::full(k) {
-                let mut passing = filter.passing(row, at, bar);
+                let mut passing = filter.passing(row, at, threshold);
                 while passing != 0 {
                     let at = at + passing.trailing_zeros() as usize;
                     let key = filter.order.key(row[at]).rank();
@@ -131,10 +137,10 @@ impl<K: Key> Shortlist<K> {
             ties_left -= usize::from(is_kept_tie);
         }
         self.items.truncate(kept);
-        // A look ahead may have set the bar higher still.
+        // A preview may have set the threshold higher still.
         let above = (worst < K::MAX).then(|| worst + K::from(true));
-        self.bar = self.bar.zip(above).map(|(bar, above)| bar.max(above));
-        self.is_look_due = true;
+        self.threshold = self.threshold.zip(above).map(|(threshold, above)| threshold.max(above));
+        self.is_preview_due = true;
         Ok(())
     }
 

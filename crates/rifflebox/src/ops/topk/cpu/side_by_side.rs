@@ -12,9 +12,10 @@
 use fearless_simd::dispatch;
 use fearless_simd::prelude::*;
 
-use super::{Job, Podium};
+use super::{Destination, Job};
 use crate::Result;
 use crate::cpu::Workers;
+use crate::cpu::tuning::L1_BYTES;
 use crate::primitives::order::cpu::{
     Aligned, Key, Layout, Order, Rows, Vector, lanes, load, store, vector_starts,
 };
@@ -23,10 +24,10 @@ use crate::primitives::order::cpu::{
 pub(super) const MOST_ROWS: usize = 256;
 
 /// A tile and its gathered copy stay in the first-level cache.
-const TILE_BYTES: usize = 8 << 10;
+const TILE_BYTES: usize = L1_BYTES / 4;
 
 /// A tile that is read in place has at least this much of each row.
-const STRIP_BYTES: usize = 256;
+const PANEL_BYTES: usize = 256;
 
 /// # Safety
 ///
@@ -39,7 +40,7 @@ pub(super) unsafe fn rank<K: Key>(
     let &Job { plan, level, order } = job;
     let (len, k, lanes) = (layout.len, plan.k, lanes::<K>(level));
     let tiling = layout.side_by_side(lanes, |is_in_place| {
-        let bytes = (TILE_BYTES / len).max(if is_in_place { STRIP_BYTES } else { 1 });
+        let bytes = (TILE_BYTES / len).max(if is_in_place { PANEL_BYTES } else { 1 });
         bytes.div_ceil(size_of::<K>()).next_multiple_of(lanes)
     });
     let offsets: Vec<_> = (0..tiling.width()).map(|slice| tiling.offsets_in_tile(slice)).collect();
@@ -53,13 +54,13 @@ pub(super) unsafe fn rank<K: Key>(
                 // SAFETY: the vector at `at` is within each row.
                 dispatch!(level, simd => unsafe { insert(simd, order, rows, at, &mut slots) });
                 for (lane, &slice) in offsets[at..tile.width].iter().take(lanes).enumerate() {
-                    let podium = Podium::new(plan, tile.offsets, slice);
+                    let destination = Destination::new(plan, tile.offsets, slice);
                     for place in 0..k {
                         let position = slots[(2 * place + 1) * lanes + lane].into() as u8;
                         // SAFETY: the position is that of a row, and no other task has this tile.
                         unsafe {
                             let bits = rows.start(position.into()).add(at + lane).read();
-                            podium.put(place, bits, position.into());
+                            destination.put(place, bits, position.into());
                         }
                     }
                 }

@@ -1,30 +1,28 @@
 //! How a copy of short runs is cut into blocks.
 //!
-//! The axes are dealt into three groups. *Rows* are axes that follow each other in the source, and
+//! The axes are sorted into three groups. *Rows* are axes that follow each other in the source, and
 //! *columns* are axes that follow each other in the target. Each group counts as one long axis, so
 //! the copy is a matrix transposition for each index of the *outer* axes, however short the axes
-//! are. A block is a *band* of rows by a *window* of columns, and is done a *strip* of rows at a time.
+//! are. A block is a *band* of rows by a *window* of columns, and is done a *chunk* of rows at a time.
 
 use std::cmp::Reverse;
 use std::ops::Range;
 
 use super::gather::lanes;
 use super::group::Group;
-use super::vectors::VECTOR;
 use super::{CopyPlan, LONG_READ_BYTES, SOURCE, TARGET};
+use crate::cpu::tuning::{CHUNK_BYTES, L1_BYTES, L2_BYTES};
 use crate::cpu::{LINE, Stores};
 use crate::tensor::{Axes, Axis, for_each_offset, volume};
 
-/// A strip waits in a buffer of this size, which leaves half of a first-level cache to the source.
-pub(super) const BUFFER_BYTES: usize = 16 << 10;
+/// A chunk waits in a buffer of this size, which leaves half of a first-level cache to the source.
+pub(super) const BUFFER_BYTES: usize = L1_BYTES / 2;
 /// The most columns that a block lists one by one.
 const MOST_COLUMNS: usize = 512;
-/// Gathering and streaming take turns strip by strip, and overlap only if the turns are this short.
-const STRIP_BYTES: usize = 4 << 10;
 /// A block is prefetched while the one before it is copied. Both stay in the second-level cache.
-const STREAMED_BLOCK_BYTES: usize = 128 << 10;
+const STREAMED_BLOCK_BYTES: usize = L2_BYTES / 3;
 /// A block that is gathered in place stays in the first-level cache.
-const CACHED_BLOCK_BYTES: usize = 32 << 10;
+const CACHED_BLOCK_BYTES: usize = L1_BYTES;
 /// Each row of a band has its own page of the target, and the TLB must hold them all.
 const MOST_ROWS: usize = 1024;
 /// The processor's own prefetches follow this many columns. Twice as many were a fifth slower.
@@ -33,25 +31,23 @@ const STREAMED_COLUMNS: usize = 32;
 const STREAMED_WINDOW_BYTES: usize = 2 * LINE;
 /// Ordinary stores need long rows, so that the processor prefetches their lines.
 const CACHED_WINDOW_BYTES: usize = 16 * LINE;
-/// Joined or interleaved rows up to this long stay uncut, and so leave no line partly written.
+/// Joined rows up to this long stay uncut, and so leave no line partly written.
 const JOINED_ROW_BYTES: usize = 8 * LINE;
 /// From this length of row, the partly written lines at its ends hardly count.
 const LONG_ROW_BYTES: usize = 16 * LINE;
-/// Rows this few make poor tiles. On Ice Lake, interleaving them is up to 11 times as fast.
-const FEW_ROWS_BYTES: usize = 2 * VECTOR;
 /// Runs of this length gain nothing from a buffer.
 const UNBUFFERED_RUN_BYTES: usize = 2 * LINE;
 /// A matrix with fewer runs, or words of longer runs, costs more to find than to copy.
 const SMALL_MATRIX: usize = 256;
 
-/// The way from a strip's source to its target.
+/// The way from a chunk's source to its target.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Route {
+pub(super) enum Writing {
     /// Gathered in place.
     Direct,
     /// Gathered in a buffer, and written from there.
     Buffered,
-    /// Written run by run.
+    /// Written run by run, which is up to 1.3 times as fast on Zen 3.
     ByRuns,
 }
 
@@ -65,34 +61,31 @@ pub(super) struct Blocking {
     pub(super) columns: Group,
     pub(super) band: usize,
     pub(super) window: usize,
-    pub(super) strip: usize,
+    pub(super) chunk: usize,
     /// Windows start this many columns early, so that they meet between lines of the target.
     shift: usize,
-    pub(super) route: Route,
+    pub(super) writing: Writing,
 }
 
 impl Blocking {
-    /// The plan must have an axis. Its blocks will be dealt into this many `shares`.
+    /// The plan must have an axis. Its blocks will be cut into this many `shares`.
     pub(super) fn new(plan: &CopyPlan, stores: Stores, shares: usize) -> Self {
         let nearest = |axis: &Axis<2>| axis.steps[SOURCE].unsigned_abs().wrapping_sub(1);
-        let nearest_long =
-            |axis: &Axis<2>| if axis.len * plan.run < VECTOR { usize::MAX } else { nearest(axis) };
         // Where rows and columns block each other while short, the columns go first.
         let mut blocking = (0..plan.axes.len())
-            .map(|reserved| Self::deal(plan, reserved, nearest))
-            .find(|dealt| dealt.is_large() && dealt.written_at_once() >= LINE)
-            .or_else(|| Some(Self::deal(plan, 0, nearest)).filter(Self::is_large))
-            .map(|dealt| dealt.unless_flat(|| Self::deal(plan, 0, nearest_long)))
-            .unwrap_or_else(|| Self::deal(plan, 0, |axis| usize::MAX - axis.len));
+            .map(|reserved| Self::grouped(plan, reserved, nearest))
+            .find(|grouped| grouped.is_large() && grouped.written_at_once() >= LINE)
+            .or_else(|| Some(Self::grouped(plan, 0, nearest)).filter(Self::is_large))
+            .unwrap_or_else(|| Self::grouped(plan, 0, |axis| usize::MAX - axis.len));
         blocking.choose_window(stores);
         blocking.choose_rows(stores, shares);
-        blocking.choose_route(stores);
+        blocking.choose_writing(stores);
         blocking
     }
 
     /// Gives the columns up to `reserved` axes, starts the rows with the axis of least `rank`, and
     /// lets both grow.
-    fn deal(plan: &CopyPlan, reserved: usize, rank: impl Fn(&Axis<2>) -> usize) -> Self {
+    fn grouped(plan: &CopyPlan, reserved: usize, rank: impl Fn(&Axis<2>) -> usize) -> Self {
         let (mut source, mut target, mut rest) = (plan.source, plan.target, plan.axes.clone());
         let mut columns = Group::new(rest[rest.len() - 1].steps[TARGET]);
         (0..reserved).for_each(|_| _ = columns.grow(TARGET, &mut rest));
@@ -107,9 +100,8 @@ impl Blocking {
         }
         let mut rows = Group::new(first.steps[SOURCE]);
         rows.push(first);
-        // Unless rows interleave, columns go first: a short write costs more than a short read.
-        while (should_interleave(&rows, &columns, &rest, plan.run) && rows.grow(SOURCE, &mut rest))
-            || (columns.len * plan.run < LONG_ROW_BYTES && columns.grow(TARGET, &mut rest))
+        // Columns go first: a short write costs more than a short read.
+        while (columns.len * plan.run < LONG_ROW_BYTES && columns.grow(TARGET, &mut rest))
             || (rows.len * plan.run < LONG_READ_BYTES && rows.grow(SOURCE, &mut rest))
             || columns.grow(TARGET, &mut rest)
             || rows.grow(SOURCE, &mut rest)
@@ -117,7 +109,7 @@ impl Blocking {
         rest.sort_unstable_by_key(|axis| {
             Reverse(axis.steps.map(isize::unsigned_abs).into_iter().min())
         });
-        let (band, window, strip) = (rows.len, columns.len, rows.len);
+        let (band, window, chunk) = (rows.len, columns.len, rows.len);
         let run = plan.run;
         Self {
             source,
@@ -128,25 +120,14 @@ impl Blocking {
             columns,
             band,
             window,
-            strip,
+            chunk,
             shift: 0,
-            route: Route::Direct,
+            writing: Writing::Direct,
         }
     }
 
     fn is_large(&self) -> bool {
         self.rows.len * self.columns.len * self.run >= SMALL_MATRIX * self.run.min(4)
-    }
-
-    /// With too few rows for a tile, listing each column can cost more than copying it.
-    fn unless_flat(self, other: impl FnOnce() -> Self) -> Self {
-        let is_flat = self.rows.len * self.run < VECTOR && self.columns.axes.len() > 1;
-        if !is_flat || self.is_pixels() {
-            return self;
-        }
-        Some(other())
-            .filter(|other| other.is_large() && other.rows.len > self.rows.len)
-            .unwrap_or(self)
     }
 
     /// The bytes of the target that the matrix fills without a gap.
@@ -162,14 +143,6 @@ impl Blocking {
     pub(super) fn is_joined(&self) -> bool {
         self.window == self.columns.len
             && self.rows.inner().steps[TARGET] == (self.columns.len * self.run) as isize
-    }
-
-    /// Whether the rows' inner axis is short, and row `i + inner.len` continues row `i` in the target.
-    pub(super) fn is_interleaved(&self) -> bool {
-        let [.., second, inner] = self.rows.axes[..] else { return false };
-        self.window == self.columns.len
-            && inner.len * self.run <= FEW_ROWS_BYTES
-            && second.steps[TARGET] == (self.columns.len * self.run) as isize
     }
 
     /// Whether the rows are the few channels of evenly spaced pixels.
@@ -195,10 +168,10 @@ impl Blocking {
             // Such planes are spread in tiles only if they all fit in the buffer.
             (true, _) => BUFFER_BYTES / (self.rows.len * run),
         };
-        // Where rows are few, it takes more columns to make a strip.
+        // Where rows are few, it takes more columns to make a chunk.
         let window =
-            wanted.max(STRIP_BYTES / (self.rows.len * run)).next_multiple_of(line).min(most);
-        let uncut = match self.is_joined() || self.is_interleaved() {
+            wanted.max(CHUNK_BYTES / (self.rows.len * run)).next_multiple_of(line).min(most);
+        let uncut = match self.is_joined() {
             true => (2 * window).max(JOINED_ROW_BYTES / run),
             false => window + window / 2,
         };
@@ -213,9 +186,9 @@ impl Blocking {
         let tile = lanes(run).unwrap_or(1);
         // A wide window pushes its source out of the cache, so use up each line at once.
         let least = if stores == Stores::Cached { (LINE / run).max(1) } else { 1 };
-        let strip = (STRIP_BYTES / (self.window * run)).max(least).next_multiple_of(tile);
+        let chunk = (CHUNK_BYTES / (self.window * run)).max(least).next_multiple_of(tile);
         let room = BUFFER_BYTES / self.widest_row_bytes() / tile * tile;
-        self.strip = strip.min(room.max(tile)).min(height);
+        self.chunk = chunk.min(room.max(tile)).min(height);
         let block_bytes = match stores {
             Stores::Cached => CACHED_BLOCK_BYTES,
             Stores::Streaming => STREAMED_BLOCK_BYTES,
@@ -223,28 +196,27 @@ impl Blocking {
         // The gaps between runs come into the cache with them.
         let footprint = self.rows.step.unsigned_abs().min(LINE).max(run);
         let band = (block_bytes / (self.window * footprint)).max(1);
-        let mut band =
-            if self.is_joined() || self.is_interleaved() { band } else { band.min(MOST_ROWS) };
+        let mut band = if self.is_joined() { band } else { band.min(MOST_ROWS) };
         // Where one share ends and the next begins, each row of the band has a line that cannot be
         // streamed. On 16 Xeon cores, a band for each share is up to 1.6 times as fast.
         if stores == Stores::Streaming && self.window < self.columns.len && height > 2 * MOST_ROWS {
             band = (height * volume(&self.outer) / shares).clamp(band.div_ceil(4), band);
         }
-        self.band = even_part(height, band.next_multiple_of(self.strip), self.strip).min(height);
+        self.band = even_part(height, band.next_multiple_of(self.chunk), self.chunk).min(height);
     }
 
-    fn choose_route(&mut self, stores: Stores) {
+    fn choose_writing(&mut self, stores: Stores) {
         let is_dense = self.columns.step == self.run as isize && self.written_at_once() >= LINE;
         // Tiles need evenly spaced rows, which the buffer has.
         let is_ragged = self.rows.axes.len() > 1;
-        self.route = if !is_dense || (stores == Stores::Cached && !is_ragged) {
-            Route::Direct
+        self.writing = if !is_dense || (stores == Stores::Cached && !is_ragged) {
+            Writing::Direct
         } else if self.run >= UNBUFFERED_RUN_BYTES && !self.is_joined() {
-            Route::ByRuns
-        } else if self.strip * self.widest_row_bytes() <= BUFFER_BYTES {
-            Route::Buffered
+            Writing::ByRuns
+        } else if self.chunk * self.widest_row_bytes() <= BUFFER_BYTES {
+            Writing::Buffered
         } else {
-            Route::Direct
+            Writing::Direct
         };
     }
 
@@ -284,20 +256,6 @@ impl Blocking {
             band = 0;
         });
     }
-}
-
-/// Whether few rows should take a long axis that would continue the columns too, as in a reversal
-/// of `[87, 760, 8]`. Unless cut into windows, they are then [interleaved](Blocking::is_interleaved).
-/// Columns of less than a line were up to three times as slow that way.
-fn should_interleave(rows: &Group, columns: &Group, rest: &[Axis<2>], run: usize) -> bool {
-    let (height, width) = (rows.len * run, columns.len * run);
-    let is_shared = |axis: &Axis<2>| axis.steps == [height as isize, width as isize];
-    lanes(run).is_some()
-        && [rows.step, columns.step] == [run as isize; 2]
-        && rows.axes.len() == 1
-        && height <= FEW_ROWS_BYTES
-        && width >= LINE
-        && rest.iter().any(|axis| is_shared(axis) && axis.len * width >= LONG_ROW_BYTES)
 }
 
 /// A multiple of `unit` that cuts `len` as evenly as it can, into as many parts as `most` does.

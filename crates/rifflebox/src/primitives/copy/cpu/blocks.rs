@@ -2,8 +2,8 @@
 //!
 //! ```text
 //! list the cache lines of the next block
-//! for each strip of this block:
-//!     gather the strip from the cache into a buffer, in the target's order
+//! for each chunk of this block:
+//!     gather the chunk from the cache into a buffer, in the target's order
 //!     stream the buffer's rows out in whole cache lines, and prefetch a listed line with each
 //! ```
 //!
@@ -13,7 +13,7 @@
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
-use super::blocking::{BUFFER_BYTES, Blocking, Route};
+use super::blocking::{BUFFER_BYTES, Blocking, Writing};
 use super::gather::{Block, gather, gather_planes};
 use super::place::Place;
 use super::{Mode, SOURCE, TARGET};
@@ -28,15 +28,11 @@ struct Buffer(MaybeUninit<[u8; BUFFER_BYTES]>);
 pub(super) unsafe fn copy(blocking: &Blocking, blocks: Range<usize>, mode: Mode) {
     let mut buffer = Buffer(MaybeUninit::uninit());
     let (buffer, is_joined) = (buffer.0.as_mut_ptr().cast(), blocking.is_joined());
-    let (is_interleaved, is_pixels) = (blocking.is_interleaved(), blocking.is_pixels());
+    let is_pixels = blocking.is_pixels();
     // A row keeps its lane from window to window, or leaves it to the row that continues it.
-    let lanes = match (is_joined, is_interleaved) {
-        (true, _) => 1,
-        (_, true) => blocking.rows.inner().len,
-        _ => blocking.band,
-    };
+    let lanes = if is_joined { 1 } else { blocking.band };
     let writer = Writer::new(mode.level, mode.stores, lanes);
-    let mut task = Task { blocking, mode, is_joined, is_interleaved, is_pixels, buffer, writer };
+    let mut task = Task { blocking, mode, is_joined, is_pixels, buffer, writer };
     let (mut place, mut next) = (Place::default(), Place::default());
     blocking.for_each_block(blocks, |offsets, rows, columns| {
         (next.offsets, next.rows) = (offsets, rows);
@@ -58,7 +54,6 @@ struct Task<'a> {
     blocking: &'a Blocking,
     mode: Mode,
     is_joined: bool,
-    is_interleaved: bool,
     is_pixels: bool,
     /// A [`Buffer`].
     buffer: *mut u8,
@@ -71,22 +66,22 @@ impl Task<'_> {
     /// As for [`copy`] of this block.
     unsafe fn copy_block(&mut self, place: &Place) {
         let (blocking, Range { start: mut top, end }) = (self.blocking, place.rows.clone());
-        let strips = place.rows.len().div_ceil(blocking.strip);
-        let wanted = self.writer.ahead.left().div_ceil(strips.max(1));
-        // The writer asks for as many lines as it writes. The rest are spread over the strips.
-        let written = blocking.strip * place.columns.len() * blocking.run / LINE;
+        let chunks = place.rows.len().div_ceil(blocking.chunk);
+        let wanted = self.writer.ahead.left().div_ceil(chunks.max(1));
+        // The writer asks for as many lines as it writes. The rest are spread over the chunks.
+        let written = blocking.chunk * place.columns.len() * blocking.run / LINE;
         let unpaced =
-            wanted.saturating_sub(if blocking.route == Route::Direct { 0 } else { written });
+            wanted.saturating_sub(if blocking.writing == Writing::Direct { 0 } else { written });
         while top < end {
             self.writer.ahead.fetch(unpaced);
-            let rows = top..end.min(top + blocking.strip);
+            let rows = top..end.min(top + blocking.chunk);
             top = rows.end;
-            // SAFETY: the rows are a strip of the block.
+            // SAFETY: the rows are a chunk of the block.
             unsafe {
-                match blocking.route {
-                    Route::Direct => self.copy_direct(place, rows),
-                    Route::Buffered => self.copy_buffered(place, rows),
-                    Route::ByRuns => self.copy_by_runs(place, rows),
+                match blocking.writing {
+                    Writing::Direct => self.copy_direct(place, rows),
+                    Writing::Buffered => self.copy_buffered(place, rows),
+                    Writing::ByRuns => self.copy_by_runs(place, rows),
                 }
             }
         }
@@ -111,7 +106,6 @@ impl Task<'_> {
         let (group, left) = (&self.blocking.rows, place.target(self.blocking));
         let len = place.columns.len() * self.blocking.run;
         let (source_step, target_step) = (len as isize, group.inner().steps[TARGET]);
-        let inner = group.inner().len;
         // SAFETY: the caller vouches for the rows and for the buffer.
         unsafe {
             self.gather(place, rows.clone(), self.buffer, source_step);
@@ -122,13 +116,7 @@ impl Task<'_> {
                     self.writer.write(0, Runs::one(source, target, count * len));
                 } else {
                     let runs = Runs { source, source_step, target, target_step, count, len };
-                    let lane = match self.is_interleaved {
-                        // This spares most stretches a division.
-                        true if count == inner => 0,
-                        true => stretch.start % inner,
-                        false => stretch.start - place.rows.start,
-                    };
-                    self.writer.write(lane, runs);
+                    self.writer.write(stretch.start - place.rows.start, runs);
                 }
             });
         }
@@ -138,7 +126,6 @@ impl Task<'_> {
     ///
     /// As for [`Self::copy_direct`], and the rows must be dense in the target.
     unsafe fn copy_by_runs(&mut self, place: &Place, rows: Range<usize>) {
-        debug_assert!(!self.is_interleaved, "each row needs a lane");
         let (group, left) = (&self.blocking.rows, place.target(self.blocking));
         let (len, [source_step, target_step]) = (self.blocking.run, group.inner().steps);
         group.for_each_stretch(rows, |stretch, [offset, top]| {

@@ -6,11 +6,9 @@
 use std::ops::Range;
 
 use super::{CopyPlan, Mode};
+use crate::cpu::tuning::CHUNK_BYTES;
 use crate::cpu::{LINE, Runs, Stores, Writer};
 use crate::tensor::for_each_offset;
-
-/// Enough to cover the latency of memory.
-const BATCH_BYTES: usize = 4 << 10;
 
 /// Copies these `bytes` of the plan, counted in the target's order.
 ///
@@ -64,10 +62,10 @@ impl Pipeline {
             let mut at = 0;
             while at < len {
                 // Cuts between the target's lines leave the writer nothing to hold back.
-                let part = (BATCH_BYTES - target.add(at).addr() % LINE).min(len - at);
+                let part = (CHUNK_BYTES - target.add(at).addr() % LINE).min(len - at);
                 self.batches[1].push((lane, Runs::one(source.add(at), target.add(at), part)));
                 self.writer.ahead.push(source.add(at), part);
-                if self.writer.ahead.left() * LINE >= BATCH_BYTES / 2 {
+                if self.writer.ahead.left() * LINE >= CHUNK_BYTES / 2 {
                     self.advance();
                 }
                 at += part;

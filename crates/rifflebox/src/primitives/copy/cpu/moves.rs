@@ -6,22 +6,38 @@
 use super::Block;
 use crate::cpu::Runs;
 
+/// Evaluates `$body` for runs of `$len` bytes, with the constants `$size` of a move and `$is_one`,
+/// which tells whether one move is enough. Runs longer than a cache line get `$longer` instead.
+macro_rules! with_move_size {
+    ($len:expr, $size:ident, $is_one:ident => $body:expr, _ => $longer:expr) => {
+        with_move_size!($len, $size, $is_one, $body, $longer;
+            1 => 1 true, 2 => 2 true, 3 => 2 false, 4 => 4 true, 5..8 => 4 false, 8 => 8 true,
+            9..16 => 8 false, 16 => 16 true, 17..=32 => 16 false, 33..=64 => 32 false)
+    };
+    ($len:expr, $size:ident, $is_one:ident, $body:expr, $longer:expr;
+        $($lens:pat => $bytes:literal $one:literal),*) => {
+        match $len {
+            $($lens => {
+                const $size: usize = $bytes;
+                const $is_one: bool = $one;
+                $body
+            })*
+            _ => $longer,
+        }
+    };
+}
+pub(crate) use with_move_size;
+
 /// Evaluates `$body` with `$move_one` as the function that suits runs of `$len` bytes.
 macro_rules! with_mover {
     ($len:expr, $move_one:ident => $body:expr) => {
-        with_mover!($len, $move_one, $body;
-            1 => whole::<1>, 2 => whole::<2>, 3 => ends::<2>, 4 => whole::<4>, 5..8 => ends::<4>,
-            8 => whole::<8>, 9..16 => ends::<8>, 16 => whole::<16>, 17..=32 => ends::<16>,
-            33..=64 => ends::<32>, 65..=128 => ends::<64>, 129..=256 => ends::<128>,
-            _ => std::ptr::copy_nonoverlapping::<u8>)
-    };
-    ($len:expr, $move_one:ident, $body:expr; $($lens:pat => $mover:expr),*) => {
-        match $len {
-            $($lens => {
-                let $move_one = $mover;
-                $body
-            })*
-        }
+        with_move_size!($len, N, IS_ONE => { let $move_one = ends::<N, IS_ONE>; $body }, _ => {
+            match $len {
+                ..=128 => { let $move_one = ends::<64, false>; $body }
+                129..=256 => { let $move_one = ends::<128, false>; $body }
+                _ => { let $move_one = std::ptr::copy_nonoverlapping::<u8>; $body }
+            }
+        })
     };
 }
 
@@ -55,21 +71,15 @@ pub(super) unsafe fn move_rows(block: Block<'_>) {
 
 /// # Safety
 ///
-/// As for [`std::ptr::copy_nonoverlapping`] of `N` bytes.
+/// As for [`std::ptr::copy_nonoverlapping`], and `len` must be `N`, or without `IS_ONE` up to
+/// twice that.
 #[inline(always)]
-unsafe fn whole<const N: usize>(source: *const u8, target: *mut u8, _len: usize) {
-    // SAFETY: the caller vouches for the bytes.
-    unsafe { target.copy_from_nonoverlapping(source, N) }
-}
-
-/// # Safety
-///
-/// As for [`std::ptr::copy_nonoverlapping`], and `len` must be from `N` to twice that.
-#[inline(always)]
-unsafe fn ends<const N: usize>(source: *const u8, target: *mut u8, len: usize) {
+unsafe fn ends<const N: usize, const IS_ONE: bool>(source: *const u8, target: *mut u8, len: usize) {
     // SAFETY: both moves are within the caller's bytes.
     unsafe {
         target.copy_from_nonoverlapping(source, N);
-        target.add(len - N).copy_from_nonoverlapping(source.add(len - N), N);
+        if !IS_ONE {
+            target.add(len - N).copy_from_nonoverlapping(source.add(len - N), N);
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::blocking::{Blocking, Route};
+use super::blocking::{Blocking, Writing};
 use super::{SOURCE, TARGET};
 use crate::cpu::{LINE, ReadAhead};
 
@@ -67,11 +67,11 @@ impl Place {
     }
 
     /// Lists the target's lines at the sides of the matrix. Those that it fills only in part
-    /// cannot be streamed, and so are read first. Interleaved rows fill each other's.
+    /// cannot be streamed, and so are read first.
     pub(super) fn list_target_edges(&self, blocking: &Blocking, ahead: &mut ReadAhead) {
         let (is_first, is_last) =
             (self.columns.start == 0, self.columns.end == blocking.columns.len);
-        if blocking.route == Route::Direct || blocking.is_interleaved() || !(is_first || is_last) {
+        if blocking.writing == Writing::Direct || !(is_first || is_last) {
             return;
         }
         let (pitch, len) = (blocking.rows.inner().steps[TARGET], self.columns.len() * blocking.run);

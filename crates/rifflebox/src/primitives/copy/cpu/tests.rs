@@ -90,9 +90,9 @@ fn each_byte_belongs_to_one_share() {
     }
 }
 
-/// Strips begin and end anywhere in the short axis, and the widest rows are cut into windows.
+/// Chunks begin and end anywhere in the short axis, and the widest rows are cut into windows.
 #[test]
-fn interleaves_few_rows() {
+fn reverses_a_long_axis_between_short_ones() {
     for (size, rows) in [(1, 2), (1, 13), (1, 32), (2, 3), (4, 2), (4, 7), (8, 3)] {
         for width in [64, 88, 512, 600].map(|bytes| bytes / size) {
             check_transposition(size, &[width, 19, rows], &[2, 1, 0]);
@@ -107,13 +107,19 @@ fn interleaves_few_rows() {
 }
 
 #[test]
-fn few_rows_go_through_the_buffer() {
-    for (shape, is_interleaved) in [([87, 760, 8], true), ([2000, 5, 2], false)] {
-        let axes = axes(1, &shape, &[2, 1, 0]);
-        let plan = CopyPlan::new(std::ptr::null(), std::ptr::null_mut(), 1, axes).unwrap();
-        let blocking = Blocking::new(&plan, Stores::Cached, 1);
-        assert_eq!(blocking.route, blocking::Route::Buffered, "{shape:?}");
-        assert_eq!(blocking.is_interleaved(), is_interleaved, "{shape:?}");
+fn routes() {
+    use Stores::{Cached, Streaming};
+    let table: [(&[usize], &[usize], _, _); 6] = [
+        (&[1 << 20], &[0], Cached, Route::LongRuns),
+        (&[384, 384, 368], &[1, 0, 2], Cached, Route::LongRuns),
+        (&[384, 384, 368], &[1, 0, 2], Streaming, Route::Blocks),
+        (&[384, 64, 2144], &[1, 0, 2], Streaming, Route::LongRuns),
+        (&[1024, 1024], &[1, 0], Cached, Route::Blocks),
+        (&[8, 8], &[1, 0], Cached, Route::FewRuns),
+    ];
+    for (shape, order, stores, route) in table {
+        let plan = CopyPlan::new(std::ptr::null(), std::ptr::null_mut(), 4, axes(4, shape, order));
+        assert_eq!(Route::choose(&plan.unwrap(), stores), route, "{shape:?}, {stores:?}");
     }
 }
 
@@ -145,7 +151,7 @@ fn fills_rows_that_repeat_an_element() {
 }
 
 #[test]
-fn copies_blocks_of_every_route() {
+fn writes_blocks_in_every_way() {
     let table: [(usize, &[usize], &[usize]); 10] = [
         // Rows of whole lines, in several bands.
         (4, &[144, 1030], &[1, 0]),

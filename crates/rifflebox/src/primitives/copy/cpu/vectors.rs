@@ -8,7 +8,7 @@ use fearless_simd::u8x16;
 use super::gaps;
 
 /// The bytes in a part.
-pub(super) const VECTOR: usize = 16;
+pub(crate) const VECTOR: usize = 16;
 
 /// Evaluates `$body` with the widest shuffler of `$level` that has at most `$parts` parts.
 macro_rules! with_shuffler {

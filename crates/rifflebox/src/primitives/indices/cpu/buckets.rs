@@ -67,12 +67,13 @@ impl Buckets {
         (count, (SEGMENT * count).max(PIECE).min(1 << (32 - row_bits.max(1))))
     }
 
-    /// The most threads with which [`Self::new`] stays within `bytes`, if any.
-    pub(crate) fn threads_within(bytes: usize, reader: &RowReader<'_>, row_bits: u32) -> usize {
-        if u32::try_from(reader.size).is_err() {
+    /// The most threads with which [`Self::new`] stays within `bytes`, if any, for `len` indices
+    /// of as many rows.
+    pub(crate) fn threads_within(bytes: usize, len: usize, row_bits: u32) -> usize {
+        if u32::try_from(len).is_err() {
             return 0;
         }
-        let (len, (count, piece_len)) = (reader.view.len(), Self::cut(reader.size, row_bits));
+        let (count, piece_len) = Self::cut(len, row_bits);
         let shared = len + len.div_ceil(piece_len) * count;
         (bytes / size_of::<u32>()).saturating_sub(shared) / (piece_len + LANES * count)
     }

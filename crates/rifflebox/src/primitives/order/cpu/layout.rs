@@ -5,13 +5,11 @@
 
 use super::reader::Spacing;
 use super::{INDICES, MOST_LANES, Tiling, X};
+use crate::cpu::tuning::SOURCE_AHEAD_BYTES;
 use crate::tensor::{Axes, Axis};
 
 /// A tile with fewer bytes costs more to start than to gather with its neighbours.
 const SMALL_TILE_BYTES: usize = 4 << 10;
-
-/// On a Skylake server, a plain read is fastest with prefetches 2 to 8 KB ahead.
-const AHEAD_BYTES: usize = 4 << 10;
 
 /// The slices of a call, before they are cut into tiles.
 pub(crate) struct Layout<'a> {
@@ -44,11 +42,12 @@ impl Layout<'_> {
         let tiling = self.cut(self.axes, self.axes.len().checked_sub(1), 1, width);
         let row_step = tiling.across.steps[X];
         let spacing = Spacing { row_step, group: 1, group_step: self.step };
-        let ahead =
-            (self.step == self.size as isize).then(|| match AHEAD_BYTES / self.size / self.len {
-                0 => AHEAD_BYTES as isize,
+        let ahead = (self.step == self.size as isize).then(|| {
+            match SOURCE_AHEAD_BYTES / self.size / self.len {
+                0 => SOURCE_AHEAD_BYTES as isize,
                 slices => row_step.wrapping_mul(slices as isize),
-            });
+            }
+        });
         Tiling { spacing, ahead, ..tiling }
     }
 

@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use super::super::{Direction, Strip, Strips};
-use super::cutting::{Cutting, Kind, Part};
+use super::cutting::{Cutting, Part, Route};
+use crate::cpu::tuning::LEAST_STREAMED_BYTES;
 use crate::cpu::{LINE, Runs, Stores, Writer};
 use crate::primitives::copy::cpu::{
     Block, Mode, Pipeline, Share, gather, gather_planes, gather_runs, lanes,
@@ -26,13 +27,13 @@ pub(super) unsafe fn copy(cutting: &Cutting<'_>, share: Share, mode: Mode) {
     for _ in units {
         let (part, rows) = (&parts[index], band_from(top));
         (top, index) = if index + 1 < parts.len() { (top, index + 1) } else { (rows.end, 0) };
-        if mode.stores == Stores::Streaming && parts[index].kind != Kind::Wide {
+        if mode.stores == Stores::Streaming && parts[index].route != Route::Wide {
             task.list_source(&parts[index], band_from(top));
         }
         // SAFETY: no other share has these rows of this part.
         unsafe {
-            match (part.kind, all.direction) {
-                (Kind::Wide, _) => task.copy_wide(part, rows),
+            match (part.route, all.direction) {
+                (Route::Wide, _) => task.copy_wide(part, rows),
                 (_, Direction::Join) => task.join(part, rows),
                 (_, Direction::Cut) => task.cut(part, rows),
             }
@@ -60,7 +61,7 @@ impl<'a> Task<'a> {
             Direction::Join if cutting.is_one_dense_part() => 1,
             Direction::Join => cutting.band,
         };
-        let has_wide = cutting.parts.iter().any(|part| part.kind == Kind::Wide);
+        let has_wide = cutting.parts.iter().any(|part| part.route == Route::Wide);
         let wide = Pipeline::new(mode, if has_wide { lanes } else { 0 });
         let narrow = Writer::new(mode.level, mode.stores, lanes);
         Self { all, mode, wide, narrow, buffer: Vec::new(), columns: Vec::new() }
@@ -125,7 +126,7 @@ impl<'a> Task<'a> {
         let is_dense = first.target_step == len as isize;
         // SAFETY: the strips touch, so they fill `len` bytes of each row.
         unsafe {
-            if self.mode.stores == Stores::Cached || !(is_dense || len >= 4 * LINE) {
+            if self.mode.stores == Stores::Cached || !(is_dense || len >= LEAST_STREAMED_BYTES) {
                 return self.gather_rows(part, &rows, first.target, first.target_step);
             }
             let source = self.room(rows.len() * len);
@@ -149,7 +150,7 @@ impl<'a> Task<'a> {
         pitch: isize,
     ) {
         let strips = &self.all.strips[part.strips.clone()];
-        if part.kind == Kind::Alike && rows.len() >= MATRIX_ROWS {
+        if part.route == Route::Alike && rows.len() >= MATRIX_ROWS {
             self.columns.clear();
             self.columns.extend(strips.iter().map(|strip| strip.data.cast_const()));
             let (columns, Strip { width: run, row_step, .. }) = (&self.columns, strips[0]);
@@ -177,7 +178,7 @@ impl<'a> Task<'a> {
         let first = self.runs(&strips[0], &rows);
         // Tiles need evenly spaced targets, so they pay for the buffer even in the cache.
         let is_matrix =
-            part.kind == Kind::Alike && is_buffered(&first) && lanes(first.len).is_some();
+            part.route == Route::Alike && is_buffered(&first) && lanes(first.len).is_some();
         if !is_matrix && stores == Stores::Cached {
             // SAFETY: the caller vouches for the strips.
             return strips

@@ -6,15 +6,12 @@ use smallvec::SmallVec;
 
 use super::super::{Strip, Strips};
 use crate::cpu::LINE;
+use crate::cpu::tuning::{CHUNK_BYTES, LEAST_STREAMED_BYTES, LONG_RUN_BYTES};
 use crate::primitives::copy::cpu::nanos;
 use crate::{Error, Result};
 
-/// A strip of this width is copied as it is.
-pub(super) const WIDE_BYTES: usize = 512;
 /// Threads share a wider strip than this.
 pub(super) const SEGMENT_BYTES: usize = 256 << 10;
-/// Gathering and streaming take turns band by band, and overlap only if the turns are this short.
-const BAND_BYTES: usize = 4 << 10;
 /// With the most rows that a band of such a part has, this fits in the second-level cache.
 const NARROW_PART_BYTES: usize = 2 << 10;
 
@@ -22,14 +19,15 @@ pub(super) struct Part {
     pub(super) strips: Range<usize>,
     /// In a row of the whole.
     pub(super) bytes: Range<usize>,
-    pub(super) kind: Kind,
+    pub(super) route: Route,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Kind {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Route {
     /// A segment of one wide strip.
     Wide,
-    /// Narrow strips of one width and one row step, which make a matrix to transpose.
+    /// Narrow strips of one width and one row step, which make a matrix to transpose. On Zen 3,
+    /// that joins three planes of bytes four times as fast.
     Alike,
     /// Any other narrow strips.
     Mixed,
@@ -40,7 +38,7 @@ impl Part {
     fn has_room_for(&self, strip: &Strip, first: &Strip) -> bool {
         self.bytes.end == strip.start
             && strip.start + strip.width - first.start <= NARROW_PART_BYTES
-            && (self.kind != Kind::Wide || strip.width < WIDE_BYTES)
+            && (self.route != Route::Wide || strip.width < LONG_RUN_BYTES)
     }
 }
 
@@ -60,9 +58,9 @@ impl<'a> Cutting<'a> {
         let width: usize = all.strips.iter().map(|strip| strip.width).sum();
         let mean = width / all.strips.len();
         // However many strips there are, each should get a few cache lines at a time.
-        let band = match mean >= WIDE_BYTES {
+        let band = match mean >= LONG_RUN_BYTES {
             true => 1,
-            false => (BAND_BYTES / width).max((4 * LINE / mean).clamp(4, LINE)),
+            false => (CHUNK_BYTES / width).max((LEAST_STREAMED_BYTES / mean).clamp(4, LINE)),
         };
         // Whole tiles.
         let band = if band > 16 { band / 16 * 16 } else { band };
@@ -93,7 +91,7 @@ fn parts(strips: &[Strip]) -> Result<SmallVec<[Part; 4]>> {
         {
             (part.strips.end, part.bytes.end) = (index + 1, end);
             if (strip.width, strip.row_step) != (first.width, first.row_step) {
-                part.kind = Kind::Mixed;
+                part.route = Route::Mixed;
             }
             continue;
         }
@@ -103,7 +101,7 @@ fn parts(strips: &[Strip]) -> Result<SmallVec<[Part; 4]>> {
         parts.extend((strip.start..end).step_by(SEGMENT_BYTES).map(|start| Part {
             strips: index..index + 1,
             bytes: start..end.min(start + SEGMENT_BYTES),
-            kind: if strip.width < WIDE_BYTES { Kind::Alike } else { Kind::Wide },
+            route: if strip.width < LONG_RUN_BYTES { Route::Alike } else { Route::Wide },
         }));
     }
     Ok(parts)

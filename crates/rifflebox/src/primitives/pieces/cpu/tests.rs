@@ -1,8 +1,9 @@
 //! The edges between threads, parts and bands.
 
 use super::super::{Direction, Strip};
-use super::cutting::{SEGMENT_BYTES, WIDE_BYTES};
+use super::cutting::{Route, SEGMENT_BYTES};
 use super::*;
+use crate::cpu::tuning::LONG_RUN_BYTES;
 use crate::primitives::copy::cpu::tests::check_shares;
 
 /// The pieces lie one after another on their side.
@@ -47,7 +48,7 @@ fn each_byte_belongs_to_one_share() {
         (70, &[1; 4200]),
         (101, &[254, 122]),
         (67, &[4; 1100]),
-        (9, &[WIDE_BYTES - 1, WIDE_BYTES, WIDE_BYTES + 1]),
+        (9, &[LONG_RUN_BYTES - 1, LONG_RUN_BYTES, LONG_RUN_BYTES + 1]),
         (9, &[3000, 1, 2, 5000, 70]),
         (1, &[100; 300]),
         (2, &[SEGMENT_BYTES + 1, 3]),
@@ -55,5 +56,26 @@ fn each_byte_belongs_to_one_share() {
     for (rows, widths) in table {
         check(Direction::Join, rows, widths);
         check(Direction::Cut, rows, widths);
+    }
+}
+
+#[test]
+fn routes() {
+    let table: [(&[usize], &[Route]); 4] = [
+        (&[1, 1, 1], &[Route::Alike]),
+        (&[16, 4, 4], &[Route::Mixed]),
+        (&[4096, 4096], &[Route::Wide, Route::Wide]),
+        (&[4096, 4, 4], &[Route::Wide, Route::Alike]),
+    ];
+    for (widths, routes) in table {
+        let (whole, mut end) = (std::ptr::null_mut(), 0);
+        let strip = |&width: &usize| {
+            end += width;
+            Strip { data: whole, row_step: width as isize, start: end - width, width }
+        };
+        let (strips, direction) = (widths.iter().map(strip).collect(), Direction::Join);
+        let strips = Strips { direction, whole, rows: 100, row_step: end as isize, strips };
+        let parts = Cutting::new(&strips).unwrap().parts;
+        assert!(parts.iter().map(|part| &part.route).eq(routes), "{widths:?}");
     }
 }

@@ -6,31 +6,34 @@
 use std::ptr::null_mut;
 
 use super::{Search, search_directly};
+use crate::cpu::tuning::CHEAP_SCATTER_BYTES;
 use crate::cpu::{HostBuffer, LINE};
-use crate::primitives::copy::CopyPlan;
+use crate::primitives::copy::{CopyPlan, make_dense};
 use crate::primitives::order::Slices;
 use crate::primitives::order::cpu::{INDICES, VALUES, X, blocks};
-use crate::tensor::{Axis, merged};
+use crate::tensor::{Axis, merged, volume};
 use crate::{Device, Result};
 
-/// A band's results take about this much. Fewer in all stay in the cache in any order.
-const BAND_BYTES: usize = 1 << 20;
 /// With this many items of the outermost axis, a band fills whole lines of the results.
 const LEAST_BAND: usize = 32;
 /// Beside a longer slice, a cache miss for its results hardly shows.
 const LONGEST_SLICE_BYTES: usize = 512;
 
-/// How many items of the outermost axis make a band, if the detour pays.
+/// How many items of the outermost axis make a band, if scratch pays. On Zen 3 it is 1.5 to 2.2
+/// times as fast.
 pub(super) fn band(Search { slices, within }: &Search) -> Option<usize> {
     let ([outer, .., inner], [along]) = (&slices.axes[..], &within[..]) else { return None };
     let (size, count) = (slices.dtype.size(), slices.count());
     let (slice_bytes, result_bytes) = (along.len.saturating_mul(size), size + size_of::<i64>());
     let is_far = |axis: &Axis<3>| axis.steps[INDICES].unsigned_abs() >= LINE;
     let is_scattered = is_far(inner) && !slices.axes.iter().all(is_far);
-    if !is_scattered || count < BAND_BYTES / result_bytes || slice_bytes > LONGEST_SLICE_BYTES {
+    if !is_scattered
+        || count < CHEAP_SCATTER_BYTES / result_bytes
+        || slice_bytes > LONGEST_SLICE_BYTES
+    {
         return None;
     }
-    let wanted = (BAND_BYTES / result_bytes / (count / outer.len)).max(LEAST_BAND);
+    let wanted = (CHEAP_SCATTER_BYTES / result_bytes / (count / outer.len)).max(LEAST_BAND);
     // Scratch may not outgrow the input.
     let allowed = outer.len.saturating_mul(slice_bytes) / result_bytes;
     Some(wanted.min(allowed).min(outer.len)).filter(|&band| band > 1)
@@ -41,13 +44,11 @@ pub(super) fn band(Search { slices, within }: &Search) -> Option<usize> {
 /// As for [`search`](super::search), with a [`band`] of the plan.
 pub(super) unsafe fn search(Search { slices, within }: &Search, band: usize) -> Result<()> {
     let value_size = if slices.values.is_null() { 0 } else { slices.dtype.size() };
-    let (outer, mut axes, mut count) = (slices.axes[0], slices.axes.clone(), 1);
+    let (outer, mut axes) = (slices.axes[0], slices.axes.clone());
     axes[0].len = band;
-    for axis in axes.iter_mut().rev() {
-        axis.steps[VALUES] = (count * value_size) as isize;
-        axis.steps[INDICES] = (count * size_of::<i64>()) as isize;
-        count *= axis.len;
-    }
+    make_dense(&mut axes, VALUES, value_size);
+    make_dense(&mut axes, INDICES, size_of::<i64>());
+    let count = volume(&axes);
     let values = HostBuffer::new(count * value_size)?;
     let indices = HostBuffer::new(count * size_of::<i64>())?;
     let arrays = [

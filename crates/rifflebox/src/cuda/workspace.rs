@@ -14,16 +14,16 @@ use super::{DeviceBuffer, DevicePointer, Queue, Stream};
 use crate::{ErrorKind, Result};
 
 /// Together they take 2 MiB, which is one page of the GPU's. Later streams go without.
-const SLATES: usize = 64;
-const SLATE_BYTES: usize = 32 << 10;
+const WORKSPACES: usize = 64;
+const WORKSPACE_BYTES: usize = 32 << 10;
 const COUNTER_BYTES: usize = 4 << 10;
 
 /// `CU_STREAM_PER_THREAD`.
 const PER_THREAD_STREAM: usize = 2;
 
-/// The slates of one context.
+/// The workspaces of one context.
 #[derive(Default)]
-pub(super) struct Slates(Mutex<Owners>);
+pub(super) struct Workspaces(Mutex<Owners>);
 
 #[derive(Default)]
 struct Owners {
@@ -32,7 +32,7 @@ struct Owners {
     streams: Vec<u64>,
 }
 
-pub(crate) struct Slate {
+pub(crate) struct Workspace {
     /// Each `u32` is zero when a launch starts, and must be when it ends.
     pub(crate) counters: DevicePointer,
     /// What a launch writes here is its own only until it ends.
@@ -40,15 +40,15 @@ pub(crate) struct Slate {
 }
 
 impl Queue {
-    /// Bytes that are zero when a launch starts, and must be when it ends. They are the slate's, or
+    /// Bytes that are zero when a launch starts, and must be when it ends. They are the workspace's, or
     /// else those of the buffer.
     pub(crate) fn counters(
         &self,
         stream: &Stream,
         bytes: usize,
     ) -> Result<(Option<DeviceBuffer>, DevicePointer)> {
-        if let Some(slate) = self.slate(bytes.div_ceil(size_of::<u32>()), 0)? {
-            return Ok((None, slate.counters));
+        if let Some(workspace) = self.workspace(bytes.div_ceil(size_of::<u32>()), 0)? {
+            return Ok((None, workspace.counters));
         }
         let buffer = DeviceBuffer::new(stream, bytes)?;
         buffer.zero_start(self, bytes)?;
@@ -56,39 +56,44 @@ impl Queue {
         Ok((Some(buffer), counters))
     }
 
-    /// The stream's slate, if it can have one that is this large. A graph gets none, since it may
+    /// The stream's workspace, if it can have one that is this large. A graph gets none, since it may
     /// be replayed on any stream, and nor does the name that each thread has for a stream of its own.
-    pub(crate) fn slate(&self, counters: usize, result_bytes: usize) -> Result<Option<Slate>> {
+    pub(crate) fn workspace(
+        &self,
+        counters: usize,
+        result_bytes: usize,
+    ) -> Result<Option<Workspace>> {
         let fits = counters <= COUNTER_BYTES / size_of::<u32>()
-            && result_bytes <= SLATE_BYTES - COUNTER_BYTES;
+            && result_bytes <= WORKSPACE_BYTES - COUNTER_BYTES;
         if !fits || self.raw.addr() == PER_THREAD_STREAM || self.is_capturing()? {
             return Ok(None);
         }
         // SAFETY: the stream is alive.
         let stream = unsafe { driver::stream_id(self.raw) }?;
-        let mut owners = lock(&self.context.slates.0);
+        let mut owners = lock(&self.context.workspaces.0);
         let known = owners.streams.iter().position(|&owner| owner == stream);
         let number = known.unwrap_or(owners.streams.len());
         if owners.address.is_none() {
-            owners.address = allocate_slates()?;
+            owners.address = allocate_workspaces()?;
         }
-        let Some(address) = owners.address.filter(|_| number < SLATES) else { return Ok(None) };
-        let start: *mut u8 = without_provenance_mut(address + number * SLATE_BYTES);
+        let Some(address) = owners.address.filter(|_| number < WORKSPACES) else { return Ok(None) };
+        let start: *mut u8 = without_provenance_mut(address + number * WORKSPACE_BYTES);
         if known.is_none() {
-            // SAFETY: these are the counters of a slate that no stream has had.
+            // SAFETY: these are the counters of a workspace that no stream has had.
             unsafe { self.zero(start, COUNTER_BYTES) }?;
             owners.streams.push(stream);
         }
         let counters = DevicePointer::new(start);
-        Ok(Some(Slate { counters, results: counters.add_bytes(COUNTER_BYTES) }))
+        Ok(Some(Workspace { counters, results: counters.add_bytes(COUNTER_BYTES) }))
     }
 }
 
 /// They are never freed. On a full GPU, the caller's allocator may still have scratch to give.
-fn allocate_slates() -> Result<Option<usize>> {
+fn allocate_workspaces() -> Result<Option<usize>> {
     // SAFETY: the call writes the address.
-    let allocate =
-        || unsafe { fetch("allocating", |out| sys::cuMemAlloc_v2(out, SLATES * SLATE_BYTES)) };
+    let allocate = || unsafe {
+        fetch("allocating", |out| sys::cuMemAlloc_v2(out, WORKSPACES * WORKSPACE_BYTES))
+    };
     match outside_capture(allocate) {
         Ok(address) => Ok(Some(address as usize)),
         Err(error) if error.kind() == ErrorKind::Memory => Ok(None),

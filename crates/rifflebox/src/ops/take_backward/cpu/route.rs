@@ -1,0 +1,105 @@
+//! Which way a call is summed.
+
+use super::super::{RUN, Sums};
+use super::plan::Plan;
+use super::scalars::scratch_bytes;
+use crate::cpu::tuning::{L2_BYTES, L3_BYTES};
+use crate::tensor::{Axis, volume};
+
+/// From this length, rows are summed one at a time. On Ice Lake that is up to twice as fast as in
+/// slots, while `f32` rows of half the length lose a tenth.
+const LONG_ROW_BYTES: usize = 2 << 10;
+
+/// Rows of this many columns are added well where they are, unless a slice has few elements.
+const WIDE: usize = 8;
+const SMALL_SLICE: usize = 2048;
+/// The terms and sums of a tile repay planning its copies, and stay in the second-level cache.
+const TILE_BYTES: usize = L2_BYTES / 4;
+/// A tile has a multiple of the columns that are added at once.
+const BLOCK: usize = 16;
+const MOST_COLUMNS: usize = 2048;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Route {
+    /// Many small slices are copied side by side, in tiles of this many columns, and summed as one.
+    /// On Zen 3, that is up to 2.6 times as fast as slots.
+    SideBySide(usize),
+    /// Rows of one element are summed in one pass, with no sort. On Zen 3, that is 2.4 to 3.5 times
+    /// as fast as slots.
+    Scalars,
+    /// Long dense rows are summed one at a time. A bucket in which a row has several runs takes
+    /// slots instead.
+    RowByRow,
+    /// Each run of a bucket's rows is summed in a slot of its own. This suits any call.
+    Slots,
+}
+
+impl Route {
+    pub(super) fn choose(sums: &Sums<'_>, plan: &Plan<'_>, threads: usize) -> Self {
+        let (positions, rows, size) =
+            (sums.indices.view.len(), sums.indices.size, sums.dtype.size());
+
+        let is_in_row =
+            |axis: &&Axis<2>| axis.steps[1].unsigned_abs() < sums.row_step.unsigned_abs();
+        let width: usize = sums.columns.iter().filter(is_in_row).map(|axis| axis.len).product();
+        let column_bytes = positions * size + (rows + 1 + positions / RUN) * plan.sum_size();
+        let columns = (TILE_BYTES / column_bytes).clamp(1, MOST_COLUMNS).next_multiple_of(BLOCK);
+        if positions > 0
+            && (width < WIDE || width * (positions + rows) < SMALL_SLICE)
+            && (2 * width..=volume(&sums.columns)).contains(&columns)
+            && columns * column_bytes <= L2_BYTES
+        {
+            return Self::SideBySide(columns);
+        }
+
+        // In one pass, each panel takes one thread, and reads the indices anew.
+        if plan.width() == 1
+            && plan.first.offsets.is_none()
+            && positions / 2 >= rows
+            && scratch_bytes(rows, positions, plan.sum_size()).0 <= L3_BYTES
+            && (threads.div_ceil(2)..=4 * threads).contains(&plan.panel_count())
+        {
+            return Self::Scalars;
+        }
+
+        let is_dense = plan.first.column_steps == [size as isize; 2];
+        if is_dense && plan.width() * size >= LONG_ROW_BYTES { Self::RowByRow } else { Self::Slots }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Route::*;
+    use super::*;
+    use crate::primitives::indices::Indices;
+    use crate::tensor::merged;
+    use crate::{DType, View};
+
+    #[test]
+    fn routes() {
+        // The shape of the gradient around its middle axis, the rows, and the threads.
+        let table = [
+            ([268_800, 4, 1], 84, 2, SideBySide(288)),
+            ([1, 4_000_000, 1], 200_000, 2, Scalars),
+            ([1, 4_000_000, 1], 200_000, 16, Slots),
+            ([1, 500_000, 1], 2_000_000, 2, Slots),
+            ([1, 8192, 768], 50_257, 2, RowByRow),
+            ([1, 1 << 20, 64], 1 << 20, 2, Slots),
+        ];
+        for (shape @ [before, count, after], size, threads, route) in table {
+            let view = &View::strided(&[0i64], &[count], &[0], 0).unwrap();
+            let axis = |len, steps: [usize; 2]| Axis { len, steps: steps.map(|n| 4 * n as isize) };
+            let sums = Sums {
+                grad: std::ptr::null(),
+                out: std::ptr::null_mut(),
+                dtype: DType::F32,
+                indices: Indices { view, size, axis: 1 },
+                positions: merged([axis(count, [after, 2])]),
+                columns: merged([axis(before, [count * after, size * after]), axis(after, [1; 2])]),
+                row_step: 4 * after as isize,
+            };
+            let found = Route::choose(&sums, &Plan::new(&sums, None), threads);
+            assert_eq!(found, route, "{shape:?} into {size} rows on {threads} threads");
+        }
+    }
+}
