@@ -1,33 +1,31 @@
 //! Summing a bucket of rows at a time.
 //!
 //! Positions are grouped into buckets of rows whose sums fit in the cache. A bucket's terms are
-//! added in order of position, and its rows are then written once. Threads take whole buckets, and
-//! then share each that has much of the work: by panels if there are enough, and else by runs.
+//! added in order of position, each to the slot of its run, and its rows are then written once.
+//! Threads take whole buckets, and then share each that has much of the work: by panels if there
+//! are enough, and else by runs.
 
 use std::sync::{Mutex, PoisonError};
 
-use super::row_by_row::RowByRow;
 use super::slots::Slots;
 use super::sorted::Sorted;
-use super::{Bucket, Plan, Route};
+use super::{Bucket, Plan};
 use crate::cpu::{Float, Workers, with_float};
 use crate::primitives::indices::cpu::Buckets;
 use crate::{DType, Result};
 
 /// # Safety
 ///
-/// The plan's gradient must hold `dtype` at the buckets' positions, and its rows be writable. The
-/// route must be the one chosen for it.
+/// The plan's gradient must hold `dtype` at the buckets' positions, and its rows be writable.
 pub(super) unsafe fn sum(
     dtype: DType,
     plan: &Plan<'_>,
-    route: Route,
     buckets: &Buckets,
     workers: Workers<'_>,
 ) -> Result<()> {
     // SAFETY: the caller vouches for the memory, and each bucket has rows of its own.
     let sum = |bucket: &Bucket<'_>, workers: Workers<'_>| unsafe {
-        with_float!(dtype, T => sum_bucket::<T>(plan, route, bucket, workers))
+        with_float!(dtype, T => sum_bucket::<T>(plan, bucket, workers))
     };
     let shared = Mutex::new(Vec::new());
     workers.try_for_each_number(buckets.count(), |number| match Bucket::new(buckets, number) {
@@ -49,7 +47,6 @@ pub(super) unsafe fn sum(
 /// The gradient must hold `T` at the bucket's positions, and its rows must be writable.
 unsafe fn sum_bucket<T: Float>(
     plan: &Plan<'_>,
-    route: Route,
     bucket: &Bucket<'_>,
     workers: Workers<'_>,
 ) -> Result<()> {
@@ -64,17 +61,6 @@ unsafe fn sum_bucket<T: Float>(
             slots.finish(panel, &sorted.folds, rows.clone());
         });
         return Ok(());
-    }
-    if route == Route::RowByRow
-        && let sorted = Sorted::new(bucket, Workers::SERIAL)?
-        && sorted.folds.is_empty()
-    {
-        return workers.try_for_each_piece(panels, |piece| {
-            let mut task = RowByRow::<T>::new(&plan.first)?;
-            // SAFETY: the caller vouches for every panel, and these are this task's alone.
-            plan.for_each_panel(piece, |panel| unsafe { task.sum(panel, &sorted, rows.clone()) });
-            Ok(())
-        });
     }
     // A single panel takes its terms as they come, which spares the memory for a list of them.
     if panels == 1 {

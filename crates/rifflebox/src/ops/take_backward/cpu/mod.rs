@@ -4,7 +4,6 @@ mod buckets;
 mod plan;
 mod route;
 mod row;
-mod row_by_row;
 mod runs;
 mod scalars;
 mod side_by_side;
@@ -48,9 +47,7 @@ pub(super) unsafe fn sum(sums: &Sums<'_>, check: bool) -> Result<()> {
             Route::Scalars => {
                 report(with_float!(dtype, T => scalars::sum::<T>(&plan, &reader, workers))?)
             }
-            route @ (Route::RowByRow | Route::Slots) => {
-                buckets::sum(dtype, &plan, route, &sort(plan.row_bits(workers))?, workers)
-            }
+            Route::Slots => buckets::sum(dtype, &plan, &sort(plan.row_bits(workers))?, workers),
         }
     })
 }

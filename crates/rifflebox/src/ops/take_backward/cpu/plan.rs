@@ -77,7 +77,6 @@ impl<'a> Plan<'a> {
             width,
             column_steps,
             row_steps,
-            to_next: panels.last().map_or(0, |axis| axis.steps[0]),
             offsets,
             level: cpu::level(),
             stores: Stores::for_footprint(rows * row_bytes, positions.saturating_mul(row_bytes)),

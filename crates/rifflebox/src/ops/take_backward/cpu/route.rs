@@ -6,10 +6,6 @@ use super::scalars::scratch_bytes;
 use crate::cpu::tuning::{L2_BYTES, L3_BYTES};
 use crate::tensor::{Axis, volume};
 
-/// From this length, rows are summed one at a time. On Ice Lake that is up to twice as fast as in
-/// slots, while `f32` rows of half the length lose a tenth.
-const LONG_ROW_BYTES: usize = 2 << 10;
-
 /// Rows of this many columns are added well where they are, unless a slice has few elements.
 const WIDE: usize = 8;
 const SMALL_SLICE: usize = 2048;
@@ -27,9 +23,6 @@ pub(super) enum Route {
     /// Rows of one element are summed in one pass, with no sort. On Zen 3, that is 2.4 to 3.5 times
     /// as fast as slots.
     Scalars,
-    /// Long dense rows are summed one at a time. A bucket in which a row has several runs takes
-    /// slots instead.
-    RowByRow,
     /// Each run of a bucket's rows is summed in a slot of its own. This suits any call.
     Slots,
 }
@@ -61,9 +54,7 @@ impl Route {
         {
             return Self::Scalars;
         }
-
-        let is_dense = plan.first.column_steps == [size as isize; 2];
-        if is_dense && plan.width() * size >= LONG_ROW_BYTES { Self::RowByRow } else { Self::Slots }
+        Self::Slots
     }
 }
 
@@ -83,7 +74,7 @@ mod tests {
             ([1, 4_000_000, 1], 200_000, 2, Scalars),
             ([1, 4_000_000, 1], 200_000, 16, Slots),
             ([1, 500_000, 1], 2_000_000, 2, Slots),
-            ([1, 8192, 768], 50_257, 2, RowByRow),
+            ([1, 8192, 768], 50_257, 2, Slots),
             ([1, 1 << 20, 64], 1 << 20, 2, Slots),
         ];
         for (shape @ [before, count, after], size, threads, route) in table {

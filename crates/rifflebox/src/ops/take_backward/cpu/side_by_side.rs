@@ -58,7 +58,6 @@ impl<'a> SideBySide<'a> {
                 width,
                 column_steps: [size as isize; 2],
                 row_steps: [(width * size) as isize; 2],
-                to_next: 0,
                 offsets: None,
                 level: mode.level,
                 stores: mode.stores,

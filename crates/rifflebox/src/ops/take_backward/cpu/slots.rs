@@ -21,8 +21,6 @@ pub(super) struct Panel<'a> {
     pub(super) column_steps: [isize; 2],
     /// From one position to the next in `grad`, and from one row to the next in `out`.
     pub(super) row_steps: [isize; 2],
-    /// To the next panel in `grad`, as a rule. It only guides prefetches.
-    pub(super) to_next: isize,
     /// The offset in `grad` of each position, if they are not evenly spaced.
     pub(super) offsets: Option<&'a [isize]>,
     pub(super) level: Level,
@@ -34,7 +32,7 @@ unsafe impl Sync for Panel<'_> {}
 
 impl Panel<'_> {
     #[inline(always)]
-    pub(super) fn term(&self, position: u32) -> *const u8 {
+    fn term(&self, position: u32) -> *const u8 {
         self.grad.wrapping_offset(match self.offsets {
             Some(offsets) => offsets[position as usize],
             None => position as isize * self.row_steps[0],

@@ -1,5 +1,4 @@
-//! A bucket's terms sorted by row, to be summed row by row, or shared by threads however few rows
-//! the terms name.
+//! A bucket's terms sorted by row, so that threads can share them however few rows they name.
 //!
 //! Each thread counts the rows in its stretch of positions, and so learns where to put them. Runs
 //! are then independent, and none has more than `RUN` terms.
@@ -15,15 +14,15 @@ pub(super) struct Sorted {
     /// A `u32` for each term.
     positions: HostBuffer,
     /// By row, and within a row by position.
-    pub(super) runs: Vec<Run>,
+    runs: Vec<Run>,
     /// As from [`Bucket::assign`].
     pub(super) folds: Vec<Fold>,
 }
 
-pub(super) struct Run {
-    pub(super) slot: u32,
+struct Run {
+    slot: u32,
     /// Among the sorted positions.
-    pub(super) places: Range<u32>,
+    places: Range<u32>,
 }
 
 impl Sorted {
@@ -68,7 +67,7 @@ impl Sorted {
         Ok(Self { positions, runs, folds: in_runs_of_runs(&later_runs)? })
     }
 
-    pub(super) fn positions(&self) -> &[u32] {
+    fn positions(&self) -> &[u32] {
         let len = self.runs.last().map_or(0, |run| run.places.end as usize);
         // SAFETY: the sort has written every place of every run.
         unsafe { std::slice::from_raw_parts(self.positions.data().cast(), len) }

@@ -113,7 +113,6 @@ fn small_slices_in_every_layout() {
     }
 }
 
-/// They are summed one at a time, unless a row has more than one run.
 #[test]
 fn long_rows_of_few_terms() {
     let trials = &mut Trials::on_every_backend();
