@@ -16,10 +16,10 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 
 /// How long a helper watches for another step. On 16 Xeon cores, that saves 30 to 60 µs a step, and
 /// five times as long saves no more.
-const LONGEST_WATCH: Duration = Duration::from_micros(100);
+const HELPER_SPIN: Duration = Duration::from_micros(100);
 
 /// How long a caller stays awake for its helpers to finish their last tasks.
-const LONGEST_VIGIL: Duration = Duration::from_micros(500);
+const CALLER_SPIN: Duration = Duration::from_micros(500);
 
 type Work<'a> = &'a (dyn Fn() + Sync);
 
@@ -102,7 +102,7 @@ impl Board {
                     self.watchers.0.fetch_add(1, Relaxed);
                     idle_since = Instant::now();
                 }
-            } else if idle_since.elapsed() < LONGEST_WATCH {
+            } else if idle_since.elapsed() < HELPER_SPIN {
                 yield_now();
             } else {
                 self.watchers.0.fetch_sub(1, SeqCst);
@@ -155,7 +155,7 @@ impl Drop for Open<'_> {
             match step.work.try_write() {
                 Ok(work) => break work,
                 // The lock would sleep, and waking takes long beside a short call.
-                Err(_) if start.elapsed() < LONGEST_VIGIL => yield_now(),
+                Err(_) if start.elapsed() < CALLER_SPIN => yield_now(),
                 Err(_) => break step.work.write().unwrap_or_else(PoisonError::into_inner),
             }
         };
@@ -182,7 +182,7 @@ mod tests {
                 }
             });
             assert_eq!(runs.into_inner(), helpers + 1);
-            sleep(LONGEST_WATCH * helpers as u32);
+            sleep(HELPER_SPIN * helpers as u32);
         }
     }
 
@@ -198,7 +198,7 @@ mod tests {
                 together.wait();
             } else {
                 together.wait();
-                sleep(4 * LONGEST_VIGIL);
+                sleep(4 * CALLER_SPIN);
                 runs.fetch_add(10, Relaxed);
             }
         });

@@ -17,9 +17,7 @@ mod writer;
 
 pub(crate) use float::{Float, LANES, Wide, with_float};
 pub(crate) use memory::{HostBuffer, filled_vec, vec_with_capacity};
-pub(crate) use prefetch::{
-    prefetch, prefetch_bytes, prefetch_line, prefetch_near, prefetch_target,
-};
+pub(crate) use prefetch::{prefetch, prefetch_bytes, prefetch_line, prefetch_near};
 pub(crate) use read::{Matrix, Number, for_each_batch, read_vector};
 pub(crate) use read_ahead::ReadAhead;
 pub(crate) use simd::level;

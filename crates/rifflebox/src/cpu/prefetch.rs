@@ -39,7 +39,7 @@ pub(crate) fn prefetch_bytes(start: *const u8, len: usize) {
 
 /// Starts loading a line that ordinary stores will reach if they go on from `target`.
 #[inline(always)]
-pub(crate) fn prefetch_target(target: *mut u8) {
+pub(super) fn prefetch_target(target: *mut u8) {
     prefetch_line(target.wrapping_add(TARGET_AHEAD_BYTES));
 }
 

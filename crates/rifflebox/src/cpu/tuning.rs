@@ -13,6 +13,9 @@ pub(crate) const L2_BYTES: usize = 384 << 10;
 /// What one thread can keep in a last-level cache.
 pub(crate) const L3_BYTES: usize = 24 << 20;
 
+/// Waking workers takes up to 70 µs, so shorter work stays on the calling thread.
+pub(super) const WORTH_WAKING_NANOS: usize = 150_000;
+
 /// Stores in any order into this many bytes cost less than putting them in order first.
 pub(crate) const CHEAP_SCATTER_BYTES: usize = 1 << 20;
 

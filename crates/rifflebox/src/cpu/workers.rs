@@ -7,9 +7,7 @@ use std::sync::{Mutex, PoisonError};
 use super::crew::Crew;
 use super::territories::{Territories, nth_part};
 use super::threads::{private_pool, threads_for_call};
-
-/// Waking workers takes up to 70 µs, so shorter work stays on the calling thread.
-const WORTH_WAKING_NANOS: usize = 150_000;
+use super::tuning::WORTH_WAKING_NANOS;
 
 /// What the tasks of a call may hold beyond the size of its inputs: half of what a call may.
 const FREE_SCRATCH_BYTES: usize = 2 << 20;

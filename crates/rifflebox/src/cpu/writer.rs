@@ -8,9 +8,10 @@ use std::ptr;
 
 use fearless_simd::{Level, Simd, dispatch};
 
+use super::LINE;
+use super::prefetch::prefetch_target;
 use super::read_ahead::{Pacer, ReadAhead};
 use super::stream::{Stores, stream_line, streams_slowly};
-use super::{LINE, prefetch_target};
 
 /// `count` runs of `len` bytes, evenly spaced on both sides.
 #[derive(Clone, Copy)]
