@@ -30,8 +30,9 @@ def fading_batch(seed, count=300, make_scene=scene):
 padded = partial(rifflebox.nms_padded, iou_threshold=0.5, max_output=200, score_threshold=0.25)
 
 # Each is a function, and what makes its arrays from a seed.
-NEVER_WAIT = {
+CAPTURABLE = {
     "detect": (rifflebox.detect, fading_head),
+    "unchecked detect": (partial(rifflebox.detect, check=False), fading_head),
     "detect-crowded": (
         partial(rifflebox.detect, multi_label=True, max_candidates=5000),
         partial(fading_head, anchors=8400),
@@ -50,22 +51,22 @@ WAIT = {
 }
 
 
-@pytest.mark.parametrize("name", NEVER_WAIT | WAIT)
+@pytest.mark.parametrize("name", CAPTURABLE | WAIT)
 def test_calls_run_on_the_current_stream(cuda, name):
-    function, make = (NEVER_WAIT | WAIT)[name]
+    function, make = (CAPTURABLE | WAIT)[name]
     values = make(2)
     with torch.cuda.stream(stream := torch.cuda.Stream()):
         # Loading a kernel, or the allocator's first block, may wait for the whole GPU.
         function(*map(cuda.array, make(0)))
         function(*arriving_late(cuda, *values))
         results = function(*arriving_late(cuda, *values))
-        assert name in WAIT or not stream.query()
+        assert name in WAIT or name.startswith("detect") or not stream.query()
         assert_same_arrays(map(cuda.fetch, results), function(*values))
 
 
-@pytest.mark.parametrize("name", NEVER_WAIT)
+@pytest.mark.parametrize("name", CAPTURABLE)
 def test_capture_and_replay(cuda, name):
-    function, make = NEVER_WAIT[name]
+    function, make = CAPTURABLE[name]
     arrays = [cuda.array(values) for values in make(1)]
     function(*arrays)
     graph = torch.cuda.CUDAGraph()
@@ -81,7 +82,7 @@ def test_capture_and_replay(cuda, name):
 
 @pytest.mark.parametrize("name", ["detect", "nms_padded"])
 def test_capture_and_replay_in_cupy(name):
-    function, make = NEVER_WAIT[name]
+    function, make = CAPTURABLE[name]
     with CUPY.cupy.cuda.Stream(non_blocking=True) as stream:
         arrays = [CUPY.array(values) for values in make(1)]
         function(*arrays)

@@ -11,11 +11,7 @@ import pytest
 
 import rifflebox
 from reference import scene
-
-OPERATORS = sorted(
-    {*rifflebox.__all__, "min", "max"}
-    - {"Detections", "Selection", "__version__", "get_num_threads", "set_num_threads", "info"}
-)
+from rifflebox._native import OPERATORS
 
 
 def test_torch_is_imported_by_the_caller_only(run_python):
@@ -52,66 +48,33 @@ def test_version():
     assert rifflebox.__version__ == importlib.metadata.version("rifflebox")
 
 
-@pytest.mark.parametrize(
-    ("function", "signature"),
-    [
-        (
-            rifflebox.nms,
-            "(boxes, scores, iou_threshold=0.5, *, groups=None, box_format=None, angle=None, "
-            "overlap='iou', legacy_plus_one=False, score_threshold=None, max_output=None, "
-            "check=True)",
-        ),
-        (
-            rifflebox.box_iou,
-            "(a, b, *, box_format=None, angle=None, overlap='iou', legacy_plus_one=False, "
-            "aligned=False)",
-        ),
-        (
-            rifflebox.nms_padded,
-            "(boxes, scores, iou_threshold, max_output, *, groups=None, box_format=None, "
-            "angle=None, overlap='iou', legacy_plus_one=False, score_threshold=None)",
-        ),
-        (
-            rifflebox.detect,
-            "(head, *, layout='channels_first', num_classes=None, objectness=False, angle=None, "
-            "score_threshold=0.25, iou_threshold=0.45, multi_label=False, class_agnostic=False, "
-            "max_candidates=30000, max_output=300)",
-        ),
-        (
-            rifflebox.merge_boxes,
-            "(boxes, scores, threshold=0.5, *, overlap='ios', groups=None, box_format=None)",
-        ),
-        (
-            rifflebox.soft_nms,
-            "(boxes, scores, *, method='gaussian', sigma=0.5, iou_threshold=0.3, "
-            "score_threshold=0.001, groups=None, box_format=None, angle=None, max_output=None)",
-        ),
-        (rifflebox.transpose, "(x, axes=None, *, out=None)"),
-        (rifflebox.invert_permutation, "(p, *, out=None, check=True)"),
-        (rifflebox.concat, "(arrays, axis=0, *, out=None)"),
-        (rifflebox.split, "(x, sizes, axis=0, *, out=None)"),
-        (rifflebox.take, "(x, indices, axis=0, *, out=None, check=True)"),
-        (rifflebox.take_backward, "(grad, indices, size, axis=0, *, out=None, check=True)"),
-        (rifflebox.minimum, "(a, b, *, ties='split', out=None)"),
-        (rifflebox.maximum, "(a, b, *, ties='split', out=None)"),
-        (rifflebox.minimum_backward, "(grad, a, b, *, ties='split', out=None, accumulate=False)"),
-        (rifflebox.maximum_backward, "(grad, a, b, *, ties='split', out=None, accumulate=False)"),
-        (rifflebox.min, "(x, axis=None, *, keepdims=False, out=None)"),
-        (rifflebox.max, "(x, axis=None, *, keepdims=False, out=None)"),
-        (rifflebox.argmin, "(x, axis=None, *, keepdims=False, out=None)"),
-        (rifflebox.argmax, "(x, axis=None, *, keepdims=False, out=None)"),
-        (rifflebox.topk, "(x, k, axis=-1, *, largest=True, out=None)"),
-        (
-            rifflebox.select_backward,
-            "(grad, indices, size, axis, *, keepdims=True, out=None, accumulate=False, check=True)",
-        ),
-    ],
-    ids=lambda value: getattr(value, "__name__", "signature"),
-)
-def test_signatures(function, signature):
-    parameters = inspect.signature(function).parameters.values()
-    bare = inspect.Signature([each.replace(annotation=each.empty) for each in parameters])
-    assert str(bare) == signature
+# The signatures of release 0.1.0, up to the arguments that are passed by name only.
+POSITIONAL = {
+    "nms": "boxes scores iou_threshold",
+    "box_iou": "a b",
+    "nms_padded": "boxes scores iou_threshold max_output",
+    "detect": "head",
+    "merge_boxes": "boxes scores threshold",
+    "soft_nms": "boxes scores",
+    "transpose": "x axes",
+    "invert_permutation": "p",
+    "concat": "arrays axis",
+    "split": "x sizes axis",
+    "take": "x indices axis",
+    "take_backward": "grad indices size axis",
+    "topk": "x k axis",
+    "select_backward": "grad indices size axis",
+    **dict.fromkeys(["minimum", "maximum"], "a b"),
+    **dict.fromkeys(["minimum_backward", "maximum_backward"], "grad a b"),
+    **dict.fromkeys(["min", "max", "argmin", "argmax"], "x axis"),
+}
+
+
+@pytest.mark.parametrize("name", POSITIONAL)
+def test_arguments_keep_their_positions(name):
+    parameters = inspect.signature(getattr(rifflebox, name)).parameters.values()
+    found = [each.name for each in parameters if each.kind is not each.KEYWORD_ONLY]
+    assert found == POSITIONAL[name].split()
 
 
 @pytest.mark.parametrize("name", OPERATORS)

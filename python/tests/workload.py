@@ -38,7 +38,7 @@ def every_operator(x, y, indices, permutation, boxes, scores):
         rifflebox.nms(boxes, scores),
         rifflebox.box_iou(boxes[:256], boxes),
         *rifflebox.nms_padded(boxes[None], scores[None], 0.5, 20),
-        *rifflebox.detect(x[None], max_output=20),
+        *rifflebox.detect(x[None], layout="channels_first", max_output=20, check=False),
         *rifflebox.merge_boxes(boxes, scores),
         *rifflebox.soft_nms(boxes, scores, max_output=20),
     ]

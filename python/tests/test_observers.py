@@ -1,0 +1,77 @@
+"""Whatever watches PyTorch's calls sees ours too, or gets an error."""
+
+import io
+
+import pytest
+import torch
+from torch.overrides import TorchFunctionMode
+
+import rifflebox as rb
+from heads import make_head
+from reference import scene
+
+BOXES, SCORES = map(torch.from_numpy, scene(40))
+
+
+class Calling(torch.nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, *inputs):
+        return self.function(*inputs)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("name", "function", "inputs"),
+    [
+        ("nms", lambda boxes, scores: boxes[rb.nms(boxes, scores)], (BOXES, SCORES)),
+        ("detect", lambda head: rb.detect(head).boxes, (torch.from_numpy(make_head()),)),
+    ],
+)
+def test_the_tracing_onnx_exporter_freezes_no_result(name, function, inputs):
+    options = {"dynamo": False} if torch.__version__ >= "2.5" else {}
+    with pytest.raises(RuntimeError, match=f"rifflebox::{name}"):
+        torch.onnx.export(Calling(function), inputs, io.BytesIO(), **options)
+
+
+def test_a_function_mode():
+    seen = []
+
+    class Watcher(TorchFunctionMode):
+        def __torch_function__(self, function, types, arguments=(), options=None):
+            seen.append(str(function))
+            return function(*arguments, **options or {})
+
+    with Watcher():
+        kept = rb.nms(BOXES, SCORES)
+    assert any(name.startswith("rifflebox.nms") for name in seen)
+    assert torch.equal(kept, rb.nms(BOXES, SCORES))
+
+
+def test_a_subclass_with_a_function_hook():
+    seen = []
+
+    class Watched(torch.Tensor):
+        @classmethod
+        def __torch_function__(cls, function, types, arguments=(), options=None):
+            seen.append(str(function))
+            return super().__torch_function__(function, types, arguments, options or {})
+
+    assert torch.equal(rb.transpose(BOXES.as_subclass(Watched)), BOXES.T)
+    assert any(name.startswith("rifflebox.transpose") for name in seen)
+
+
+def test_without_a_private_name_calls_go_through_the_dispatcher(run_python):
+    code = """
+        import numpy as np, torch, rifflebox as rb
+
+        del torch._C._is_any_autocast_enabled
+        print(rb.argmax(np.arange(3.0)))
+        x = torch.arange(6.0).view(2, 3).requires_grad_()
+        with torch.profiler.profile() as profile:
+            rb.max(x, 1).values.sum().backward()
+        print(x.grad.tolist(), "rifflebox::max" in {event.name for event in profile.events()})
+    """
+    assert run_python(code) == "2\n[[0.0, 0.0, 1.0], [0.0, 0.0, 1.0]] True"
