@@ -19,7 +19,8 @@ import pytest
 import rifflebox
 
 ROOT = Path(__file__).resolve().parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), ROOT / "examples/README.md"]
+PAGES = [ROOT / name for name in ("README.md", "CHANGELOG.md", "examples/README.md")]
+PAGES += sorted(ROOT.glob("docs/**/*.md"))
 FENCE = re.compile(r"^( *)```(.*)\n((?:.*\n)*?)\1```$", re.MULTILINE)
 SVG = "{http://www.w3.org/2000/svg}"
 
@@ -75,7 +76,8 @@ def test_python_sessions(page, run_python, tmp_path):
     runnable.write_text(text[: missing.start()] if missing else text, encoding="utf-8")
     report = run_python(f"""
         import doctest
-        doctest.testfile({str(runnable)!r}, module_relative=False, encoding="utf-8")
+        options = {{"encoding": "utf-8", "optionflags": doctest.ELLIPSIS}}
+        doctest.testfile({str(runnable)!r}, module_relative=False, **options)
     """)
     assert not report, report
     if missing:

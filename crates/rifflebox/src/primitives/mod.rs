@@ -7,4 +7,5 @@ pub(crate) mod order;
 #[cfg(feature = "cuda")]
 pub(crate) mod packs;
 pub(crate) mod pieces;
+pub(crate) mod ranking;
 pub(crate) mod sort;

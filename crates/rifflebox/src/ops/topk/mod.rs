@@ -1,8 +1,5 @@
 //! The best `k` values along an axis, in order: the contract and its checks.
 
-mod cpu;
-#[cfg(feature = "cuda")]
-mod cuda;
 pub(super) mod def;
 #[cfg(test)]
 mod reference;
@@ -10,15 +7,10 @@ mod reference;
 mod tests;
 
 use crate::error::in_operator;
-use crate::primitives::order::{Extreme, Slices};
-use crate::tensor::{
-    Axis, Expect, Length, Output, Shaped, in_memory_order, new_results, resolve_axis,
-};
-use crate::{Device, Error, Result, Tensor, TensorSpec, View, ViewMut};
-
-/// Both devices keep positions in 32 bits, and the GPU's sort takes fewer than 2^31 items.
-const MAX_LEN: usize = u32::MAX as usize;
-const MAX_K: usize = i32::MAX as usize;
+use crate::primitives::order::Extreme;
+use crate::primitives::ranking::{MAX_K, MAX_LEN, rank};
+use crate::tensor::{Expect, Length, Output, Shaped, new_results, resolve_axis};
+use crate::{Error, Result, Tensor, TensorSpec, View, ViewMut};
 
 /// The options of [`topk`]. The default is the largest values along the last axis.
 #[derive(Clone, Debug)]
@@ -114,43 +106,8 @@ fn specs<A: Shaped>(
     Ok((axis, TensorSpec::replacing(x, axis..axis + 1, &[k]).with_indices()))
 }
 
-/// A call as a ranking of each slice of `x`.
-struct Ranking {
-    slices: Slices,
-    /// Of one slice.
-    len: usize,
-    /// From one to `len`.
-    k: usize,
-    /// Within a slice, in bytes, in `[x, values, indices]`.
-    steps: [isize; 3],
-}
-
 fn solve(x: &View<'_>, axis: usize, extreme: Extreme, out: [Output<'_>; 2]) -> Result<()> {
     let [mut values, mut indices] = out;
-    let k = values.shape()[axis];
-    if values.layout().len() == 0 {
-        return Ok(());
-    }
-    let along = |axis| Axis {
-        len: x.shape()[axis],
-        steps: [x, values.layout(), indices.layout()].map(|array| array.step(axis)),
-    };
-    let Axis { len, steps } = along(axis);
-    let slices = Slices {
-        axes: in_memory_order((0..x.shape().len()).filter(|&n| n != axis).map(along), 0),
-        x: x.data(),
-        values: values.data(),
-        indices: indices.data(),
-        dtype: x.dtype(),
-        extreme,
-    };
-    let ranking = Ranking { slices, len, k, steps };
-    // SAFETY: the ranking walks the elements of the views.
-    unsafe {
-        match x.device() {
-            Device::Cpu => cpu::rank(&ranking),
-            #[cfg(feature = "cuda")]
-            Device::Cuda(stream) => cuda::rank(&ranking, stream),
-        }
-    }
+    // SAFETY: `specs` has checked the call, and the outputs are as it says.
+    unsafe { rank(x, axis, extreme, [&mut values, &mut indices]) }
 }

@@ -12,8 +12,10 @@ use crate::cuda::{
     Carver, DeviceBuffer, DevicePointer, PRELUDE, Program, Queue, STACK, StackArgument, Stream,
     source,
 };
+use crate::primitives::order::Extreme;
+use crate::primitives::ranking::rank;
 use crate::tensor::row_major_strides;
-use crate::{DType, Device, Error, Result, TopkOptions, View, ViewMut, topk_into};
+use crate::{DType, Device, Error, Result, View, ViewMut};
 
 const THREADS: u32 = 128;
 
@@ -199,8 +201,9 @@ fn enqueue(
     if plan.needs_topk && plan.limit > 0 {
         let scores = part(scratch.scores, real, &[images, plan.scores])?;
         let chosen = part(scratch.chosen, DType::I64, &shape[..2])?;
-        let best = (&mut ViewMut::exclusive(row_scores.clone())?, &mut ViewMut::exclusive(chosen)?);
-        topk_into(&scores, plan.limit, &TopkOptions::new(1), best)?;
+        let best = [&mut ViewMut::exclusive(row_scores.clone())?, &mut ViewMut::exclusive(chosen)?];
+        // SAFETY: the parts are apart, and `limit` is at most the number of scores, below 2^31.
+        unsafe { rank(&scores, 1, Extreme::Largest, best) }?;
         launch(c"gather", blocks_for(plan.rows))?;
     }
     let row_boxes = part(scratch.row_boxes, real, &shape)?;

@@ -8,8 +8,8 @@ use crate::Result;
 use crate::cuda::{
     DeviceBuffer, DevicePointer, Divisor, Queue, Stream, TypedProgram, WARP, source, typed_program,
 };
-use crate::ops::topk::{MAX_K, Ranking};
 use crate::primitives::order::cuda::{HEADERS, key_bytes};
+use crate::primitives::ranking::{MAX_K, Ranking};
 use crate::primitives::sort::cuda::{CONTROL_BYTES, Sorter};
 
 const THREADS: usize = 256;

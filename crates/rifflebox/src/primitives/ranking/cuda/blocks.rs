@@ -6,8 +6,8 @@ use crate::cuda::{
     DeviceBuffer, DevicePointer, Divisor, Queue, Stream, TypedProgram, VECTOR, WARP, source,
     typed_program,
 };
-use crate::ops::topk::Ranking;
 use crate::primitives::order::cuda::{HEADERS, key_bytes};
+use crate::primitives::ranking::Ranking;
 
 const GROUP_THREADS: usize = 256;
 const GROUP_LOADS: usize = 4;

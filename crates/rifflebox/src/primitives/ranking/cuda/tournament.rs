@@ -4,8 +4,8 @@ use super::blocks::group_len;
 use super::{JOB, Job};
 use crate::Result;
 use crate::cuda::{Queue, SmallDivisor, TypedProgram, VECTOR, WARP, source, typed_program};
-use crate::ops::topk::Ranking;
 use crate::primitives::order::cuda::{HEADERS, key_bytes};
+use crate::primitives::ranking::Ranking;
 
 const THREADS: usize = 64;
 const HEAT: usize = 8;
