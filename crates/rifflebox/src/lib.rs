@@ -42,6 +42,9 @@
 #![cfg_attr(docsrs, feature(doc_cfg))]
 #![warn(missing_debug_implementations)]
 
+#[macro_use]
+mod kernel_struct;
+
 mod boxes;
 mod choice;
 mod cpu;

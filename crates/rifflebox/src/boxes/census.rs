@@ -14,12 +14,13 @@ use crate::{BoxFormat, DType, Error, Result, View};
 /// A size below this many steps of `f32` is changed by over 6% when it becomes two corners.
 const FEWEST_STEPS: f32 = 16.0;
 
-/// How many boxes show each sign. It is also `Census` of the kernels.
-#[derive(Clone, Copy, Default)]
-#[repr(C)]
-pub(crate) struct Census {
-    flipped: u32,
-    too_fine: u32,
+kernel_struct! {
+    /// How many boxes show each sign. It is also `Census` of the kernels.
+    #[derive(Clone, Copy, Default)]
+    pub(crate) struct Census {
+        flipped: u32,
+        too_fine: u32,
+    }
 }
 
 /// Its width and height.

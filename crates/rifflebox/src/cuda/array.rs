@@ -21,43 +21,45 @@ impl DevicePointer {
     }
 }
 
-/// `Array` of `prelude.cuh`: a strided vector or matrix. The default stands for an absent one.
-#[derive(Clone, Copy, Default)]
-#[repr(C)]
-pub(crate) struct ArrayArgument {
-    data: DevicePointer,
-    strides: [i64; 2],
-    dtype: u32,
+kernel_struct! {
+    /// `Array` of `prelude.cuh`: a strided vector or matrix. The default stands for an absent one.
+    #[derive(Clone, Copy, Default)]
+    pub(crate) struct ArrayArgument {
+        data: DevicePointer,
+        row_stride: i64,
+        column_stride: i64,
+        dtype: u32,
+    }
 }
 
 impl ArrayArgument {
     pub(crate) fn input(view: &View<'_>) -> Self {
-        let strides = view.matrix_strides().map(|stride| stride as i64);
-        Self { data: DevicePointer::new(view.data()), strides, dtype: view.dtype().number() }
+        let [row_stride, column_stride] = view.matrix_strides().map(|stride| stride as i64);
+        Self { row_stride, column_stride, ..Self::walked(view) }
     }
 
     /// For an array of any rank, whose offsets the kernel has from a `Walk`.
     pub(crate) fn walked(view: &View<'_>) -> Self {
         Self {
             data: DevicePointer::new(view.data()),
-            strides: [0; 2],
             dtype: view.dtype().number(),
+            ..Self::default()
         }
     }
 
     pub(crate) fn output(view: &mut ViewMut<'_>) -> Self {
-        let strides = view.matrix_strides().map(|stride| stride as i64);
-        Self { data: DevicePointer::new(view.data()), strides, dtype: view.dtype().number() }
+        Self::input(view.layout())
     }
 }
 
-/// `Stack` of `stack.cuh`: strided vectors or matrices along a first axis.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub(crate) struct StackArgument {
-    first: ArrayArgument,
-    /// In bytes.
-    step: i64,
+kernel_struct! {
+    /// `Stack` of `stack.cuh`: strided vectors or matrices along a first axis.
+    #[derive(Clone, Copy)]
+    pub(crate) struct StackArgument {
+        first: ArrayArgument,
+        /// In bytes.
+        step: i64,
+    }
 }
 
 impl StackArgument {
@@ -72,7 +74,7 @@ impl StackArgument {
 
     /// Swaps the rows and the columns of each matrix.
     pub(crate) fn transposed(mut self) -> Self {
-        self.first.strides.reverse();
+        std::mem::swap(&mut self.first.row_stride, &mut self.first.column_stride);
         self
     }
 }

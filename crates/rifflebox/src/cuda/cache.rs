@@ -123,7 +123,7 @@ mod tests {
     #[test]
     fn the_name_depends_on_all_that_shapes_the_code() {
         const MAIN: Source = Source { name: "a.cu", text: "" };
-        const PLAIN: Program = Program { main: MAIN, headers: &[], constants: &[] };
+        const PLAIN: Program = Program { main: MAIN, headers: &[], constants: &[], twins: &[] };
         let entries = [
             Entry::new(&PLAIN, c"a", 90, 13),
             Entry::new(&PLAIN, c"b", 90, 13),

@@ -6,7 +6,7 @@ use std::ptr;
 use cudarc::driver::sys;
 
 use super::driver::{self, check};
-use super::{Program, Queue};
+use super::{KernelData, Program, Queue};
 use crate::Result;
 
 /// The shared memory that a block may have on any GPU without asking for more.
@@ -19,9 +19,9 @@ impl Queue {
     ///
     /// # Safety
     ///
-    /// The kernel's only parameter must have the layout of `A`, and the kernel must stay inside
+    /// The kernel's only parameter must be the twin of `A`, and the kernel must stay inside
     /// the memory that `argument` describes when run on this grid.
-    pub(crate) unsafe fn launch<A>(
+    pub(crate) unsafe fn launch<A: KernelData>(
         &self,
         program: &'static Program,
         name: &'static CStr,
@@ -38,7 +38,7 @@ impl Queue {
     /// # Safety
     ///
     /// As for `launch`.
-    pub(crate) unsafe fn launch_row<A>(
+    pub(crate) unsafe fn launch_row<A: KernelData>(
         &self,
         program: &'static Program,
         name: &'static CStr,
@@ -56,7 +56,7 @@ impl Queue {
     /// # Safety
     ///
     /// As for `launch`, and the kernel must begin with `wait_for_earlier_work`.
-    pub(crate) unsafe fn launch_early<A>(
+    pub(crate) unsafe fn launch_early<A: KernelData>(
         &self,
         program: &'static Program,
         name: &'static CStr,
@@ -97,13 +97,15 @@ impl Queue {
     /// # Safety
     ///
     /// As for `launch`, and the attributes of `config` must be readable and suit the kernel.
-    unsafe fn launch_as<A>(
+    unsafe fn launch_as<A: KernelData>(
         &self,
         config: &sys::CUlaunchConfig,
         program: &'static Program,
         name: &'static CStr,
         argument: &A,
     ) -> Result<()> {
+        let is_listed = || program.twins.iter().any(|twin| twin.1 == A::LAYOUT);
+        debug_assert!(is_listed(), "the parameter of {name:?} is not among its program's twins");
         let function = self.function(program, name)?;
         let mut parameters = [ptr::from_ref(argument).cast_mut().cast()];
         // SAFETY: the caller vouches for the kernel; the driver copies the argument at once.

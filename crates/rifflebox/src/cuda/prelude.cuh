@@ -19,7 +19,7 @@ using i64 = long long;
 #define ON_DEMAND template <class = void>
 #endif
 
-// Declares a kernel. Its one parameter is a struct that the host mirrors, and is never copied.
+// Declares a kernel. Its one parameter is the twin of a host struct, and is never copied.
 #define KERNEL(threads, blocks_per_multiprocessor) \
     ON_DEMAND __global__ void __launch_bounds__(threads, blocks_per_multiprocessor)
 #define PARAMETER const __grid_constant__

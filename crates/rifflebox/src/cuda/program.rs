@@ -1,5 +1,7 @@
 //! CUDA source code, embedded in the library.
 
+use super::Twin;
+
 /// A `.cu` or `.cuh` file. Others include it by its bare name.
 #[derive(Clone, Copy, Hash)]
 pub(crate) struct Source {
@@ -22,6 +24,9 @@ pub(crate) struct Program {
     pub(crate) headers: &'static [&'static [Source]],
     /// Numbers that the host and the kernels share, which become preprocessor macros.
     pub(crate) constants: &'static [(&'static str, u32)],
+    /// The kernels' parameters, and any structs that they leave for the host. Compiling the
+    /// program in a test checks their layouts, and those of the structs within them.
+    pub(crate) twins: &'static [Twin],
 }
 
 impl Program {
@@ -41,15 +46,16 @@ impl Program {
     }
 
     /// Compiles every kernel for the oldest architecture that we claim, and the newest that this
-    /// NVRTC knows. It needs no GPU.
+    /// NVRTC knows, and checks the twins. It needs no GPU.
     #[cfg(test)]
     pub(crate) fn assert_compiles(&self) {
+        let checked = super::twin_checks::with_checks(self);
         if !crate::testing::has_nvrtc() {
             return;
         }
         let newest = if super::nvrtc_info().unwrap().version >= (12, 9) { 121 } else { 90 };
         for architecture in [super::context::OLDEST_ARCHITECTURE, newest] {
-            let compiled = super::nvrtc::compile(self, None, architecture);
+            let compiled = super::nvrtc::compile(&checked, None, architecture);
             assert!(compiled.unwrap_or_else(|e| panic!("{e}")).cubin.starts_with(b"\x7fELF"));
         }
     }

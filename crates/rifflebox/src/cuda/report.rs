@@ -11,11 +11,12 @@ use crate::Result;
 /// thread sleep if the program has asked for that.
 const LONGEST_SPIN: Duration = Duration::from_micros(500);
 
-/// `EarlyReport` of `prelude.cuh`.
-#[repr(C)]
-struct EarlyReport<T> {
-    is_published: AtomicU64,
-    report: T,
+kernel_struct! {
+    /// `EarlyReport` of `prelude.cuh`.
+    pub(crate) struct EarlyReport<T> {
+        is_published: AtomicU64,
+        report: T,
+    }
 }
 
 impl Queue {

@@ -15,14 +15,15 @@ pub(crate) struct TypedProgram(pub(crate) [Program; TYPES.len()]);
 
 /// A [`TypedProgram`] from the fields of a [`Program`].
 macro_rules! typed_program {
-    (main: $main:expr, headers: $headers:expr, constants: $constants:tt $(,)?) => {
-        $crate::cuda::typed_program!($main, $headers, $constants, 0 1 2 3 4 5 6 7)
+    (main: $main:expr, headers: $headers:expr, constants: $constants:tt, twins: $twins:expr,) => {
+        $crate::cuda::typed_program!($main, $headers, $constants, $twins, 0 1 2 3 4 5 6 7)
     };
-    ($main:expr, $headers:expr, $constants:tt, $($number:literal)*) => {
+    ($main:expr, $headers:expr, $constants:tt, $twins:expr, $($number:literal)*) => {
         $crate::cuda::TypedProgram([$($crate::cuda::Program {
             main: $main,
             headers: $headers,
             constants: $crate::cuda::typed_program!($number, $constants),
+            twins: $twins,
         }),*])
     };
     ($number:literal, [$($constant:expr),* $(,)?]) => {

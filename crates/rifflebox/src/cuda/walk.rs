@@ -4,13 +4,14 @@ use crate::tensor::{Axis, MAX_RANK};
 
 pub(crate) const MAX_AXES: usize = MAX_RANK + 1;
 
-/// `Divisor` of the kernels.
-#[derive(Clone, Copy, Debug, Default)]
-#[repr(C)]
-pub(crate) struct Divisor {
-    value: u64,
-    multiplier: u32,
-    shift: u32,
+kernel_struct! {
+    /// `Divisor` of the kernels.
+    #[derive(Clone, Copy, Debug, Default)]
+    pub(crate) struct Divisor {
+        value: u64,
+        multiplier: u32,
+        shift: u32,
+    }
 }
 
 impl Divisor {
@@ -25,12 +26,13 @@ impl Divisor {
     }
 }
 
-/// `SmallDivisor` of the kernels.
-#[derive(Clone, Copy, Debug, Default)]
-#[repr(C)]
-pub(crate) struct SmallDivisor {
-    value: u32,
-    multiplier: u32,
+kernel_struct! {
+    /// `SmallDivisor` of the kernels.
+    #[derive(Clone, Copy, Debug, Default)]
+    pub(crate) struct SmallDivisor {
+        value: u32,
+        multiplier: u32,
+    }
 }
 
 impl SmallDivisor {
@@ -51,19 +53,21 @@ pub(crate) fn walk_factors<const N: usize>(
     })
 }
 
-/// `Walk` of the kernels.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub(crate) struct Walk<const N: usize> {
-    rank: u32,
-    axes: [WalkAxis<N>; MAX_AXES],
+kernel_struct! {
+    /// `Walk` of the kernels.
+    #[derive(Clone, Copy)]
+    pub(crate) struct Walk<const N: usize> {
+        rank: u32,
+        axes: [WalkAxis<N>; MAX_AXES],
+    }
 }
 
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct WalkAxis<const N: usize> {
-    len: Divisor,
-    factors: [i64; N],
+kernel_struct! {
+    #[derive(Clone, Copy)]
+    struct WalkAxis<const N: usize> {
+        len: Divisor,
+        factors: [i64; N],
+    }
 }
 
 impl<const N: usize> Walk<N> {

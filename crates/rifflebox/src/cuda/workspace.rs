@@ -40,8 +40,8 @@ pub(crate) struct Workspace {
 }
 
 impl Queue {
-    /// Bytes that are zero when a launch starts, and must be when it ends. They are the workspace's, or
-    /// else those of the buffer.
+    /// Bytes that are zero when a launch starts, and must be when it ends. They are the
+    /// workspace's, or else those of the buffer.
     pub(crate) fn counters(
         &self,
         stream: &Stream,
@@ -56,8 +56,9 @@ impl Queue {
         Ok((Some(buffer), counters))
     }
 
-    /// The stream's workspace, if it can have one that is this large. A graph gets none, since it may
-    /// be replayed on any stream, and nor does the name that each thread has for a stream of its own.
+    /// The stream's workspace, if it can have one that is this large. A graph gets none, since it
+    /// may be replayed on any stream, and nor does the name that each thread has for a stream of
+    /// its own.
     pub(crate) fn workspace(
         &self,
         counters: usize,

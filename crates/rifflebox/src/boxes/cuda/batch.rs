@@ -22,19 +22,23 @@ const RANK_BLOCKS: u32 = 2;
 /// The size of `Board`.
 const BOARD_BYTES: usize = 16;
 
-static PROGRAMS: ShapePrograms = nms_programs!(source!("batch.cu"), [STACK], []);
+static PROGRAMS: ShapePrograms = nms_programs!(source!("batch.cu"), [STACK], [], [BatchJob]);
 
-/// `BatchJob` of the kernels, which describe the fields.
-#[repr(C)]
-struct BatchJob {
-    first: Job,
-    steps: [i64; 4],
-    counts: ArrayArgument,
-    boards: DevicePointer,
-    width: u64,
-    limit: u32,
-    team: u32,
-    rows_per_pivot: u32,
+kernel_struct! {
+    /// `BatchJob` of the kernels, which describe the fields.
+    struct BatchJob {
+        first: Job,
+        boxes_step: i64,
+        scores_step: i64,
+        groups_step: i64,
+        out_step: i64,
+        counts: ArrayArgument,
+        boards: DevicePointer,
+        width: u64,
+        limit: u32,
+        team: u32,
+        rows_per_pivot: u32,
+    }
 }
 
 /// Whether the best `limit` of `rows` boxes an image can be picked and solved for a whole batch
@@ -59,9 +63,11 @@ pub(crate) fn solve(
 ) -> Result<()> {
     let (problem, queue) = (&batch.stacked, stream.queue()?);
     let step = |view: Option<&View<'_>>| view.map_or(0, |view| view.step(0) as i64);
-    let steps = [Some(problem.boxes), problem.scores, problem.groups, Some(indices.layout())];
     let mut job = BatchJob {
-        steps: steps.map(step),
+        boxes_step: step(Some(problem.boxes)),
+        scores_step: step(problem.scores),
+        groups_step: step(problem.groups),
+        out_step: step(Some(indices.layout())),
         first: batch.with_image(0, |image| {
             let mut out = indices.parts().next().expect("the batch has an image");
             Job::new(image, &mut out, DevicePointer::default())

@@ -9,7 +9,8 @@ use crate::cuda::{DeviceBuffer, Queue, Stream, source};
 /// On an H100 the scan and the tree tie at 10,000 boxes if few are kept, and sooner if many are.
 pub(super) const MAX_COUNT: u32 = 8192;
 
-pub(super) static PROGRAMS: ShapePrograms = nms_programs!(source!("few.cu"), [], [ROWS_PER_PIVOT]);
+pub(super) static PROGRAMS: ShapePrograms =
+    nms_programs!(source!("few.cu"), [], [ROWS_PER_PIVOT], []);
 
 /// Returns the scratch that it has pointed `job` at.
 pub(super) fn enqueue(

@@ -22,12 +22,12 @@ pub(crate) const HEADERS: &[Source] = &[
     source!("tree.cuh"),
 ];
 
-/// The programs of a file that includes any of [`HEADERS`], with more headers and constants.
+/// The programs of a file that includes any of [`HEADERS`], with more headers, constants and twins.
 macro_rules! nms_programs {
-    ($main:expr, [$($header:expr),*], [$($constant:ident),*]) => {{
+    ($main:expr, [$($header:expr),*], [$($constant:ident),*], [$($twin:ty),*]) => {{
         use $crate::boxes::cuda::job::{
-            CLIPPING_BLOCKS, CLIPPING_THREADS, COMPACT_THREADS, HEADERS, MAX_LEVELS, RANK_THREADS,
-            SCAN_FIRST_LOOK, UPRIGHT_BLOCKS, UPRIGHT_THREADS,
+            CLIPPING_BLOCKS, CLIPPING_THREADS, COMPACT_THREADS, HEADERS, Job, MAX_LEVELS,
+            RANK_THREADS, Report, SCAN_FIRST_LOOK, UPRIGHT_BLOCKS, UPRIGHT_THREADS,
         };
         $crate::boxes::geometry::cuda::program_per_shape!(
             $main,
@@ -35,7 +35,8 @@ macro_rules! nms_programs {
             [
                 CLIPPING_BLOCKS, CLIPPING_THREADS, COMPACT_THREADS, MAX_LEVELS, RANK_THREADS,
                 SCAN_FIRST_LOOK, UPRIGHT_BLOCKS, UPRIGHT_THREADS $(, $constant)*
-            ]
+            ],
+            [Job, Report $(, $twin)*]
         )
     }};
 }
@@ -71,13 +72,14 @@ pub(crate) const MAX_LEVELS: u32 = 7;
 /// The size of `Control`.
 const CONTROL_BYTES: usize = 4 * (6 + COMPACT_THREADS as usize);
 
-/// `Report` of `job.cuh`.
-#[repr(C)]
-pub(crate) struct Report {
-    kept: u32,
-    bad_row: u32,
-    fault: u32,
-    census: Census,
+kernel_struct! {
+    /// `Report` of `job.cuh`.
+    pub(crate) struct Report {
+        kept: u32,
+        bad_row: u32,
+        fault: u32,
+        census: Census,
+    }
 }
 
 impl Report {
@@ -101,45 +103,48 @@ pub(crate) fn deciding_grid(geometry: &Geometry, queue: &Queue) -> (u32, u32) {
     (threads, blocks * queue.multiprocessors())
 }
 
-/// `Job` of `job.cuh`, which describes the fields.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub(crate) struct Job {
-    boxes: ArrayArgument,
-    scores: ArrayArgument,
-    groups: ArrayArgument,
-    out: ArrayArgument,
-    threshold: f64,
-    score_threshold: f64,
-    geometry: GeometryArgument,
-    screen: Screen,
-    pub(crate) count: u32,
-    max_output: u32,
-    check: bool,
-    takes_census: bool,
-    pub(crate) scratch: Scratch,
+kernel_struct! {
+    /// `Job` of `job.cuh`, which describes the fields.
+    #[derive(Clone, Copy)]
+    pub(crate) struct Job {
+        boxes: ArrayArgument,
+        scores: ArrayArgument,
+        groups: ArrayArgument,
+        out: ArrayArgument,
+        threshold: f64,
+        score_threshold: f64,
+        geometry: GeometryArgument,
+        screen: Screen,
+        pub(crate) count: u32,
+        max_output: u32,
+        check: bool,
+        takes_census: bool,
+        pub(crate) scratch: Scratch,
+    }
 }
 
-/// The fields of `Job` that point into memory of our own.
-#[derive(Clone, Copy, Default)]
-#[repr(C)]
-pub(crate) struct Scratch {
-    pub(crate) progress: DevicePointer,
-    pub(crate) control: DevicePointer,
-    pub(crate) report: DevicePointer,
-    pub(crate) rows: DevicePointer,
-    pub(crate) states: DevicePointer,
-    pub(crate) shapes: DevicePointer,
-    pub(crate) ranked_groups: DevicePointer,
-    pub(crate) bounds: DevicePointer,
-    pub(crate) labels: DevicePointer,
-    pub(crate) summaries: DevicePointer,
-    pub(crate) level_starts: [u32; MAX_LEVELS as usize + 1],
-    pub(crate) levels: u32,
-    pub(crate) score_words: DevicePointer,
-    pub(crate) placement_words: DevicePointer,
-    pub(crate) placed_rows: DevicePointer,
-    pub(crate) ranks: DevicePointer,
+kernel_struct! {
+    @flattened
+    /// The fields of `Job` that point into memory of our own.
+    #[derive(Clone, Copy, Default)]
+    pub(crate) struct Scratch {
+        pub(crate) progress: DevicePointer,
+        pub(crate) control: DevicePointer,
+        pub(crate) report: DevicePointer,
+        pub(crate) rows: DevicePointer,
+        pub(crate) states: DevicePointer,
+        pub(crate) shapes: DevicePointer,
+        pub(crate) ranked_groups: DevicePointer,
+        pub(crate) bounds: DevicePointer,
+        pub(crate) labels: DevicePointer,
+        pub(crate) summaries: DevicePointer,
+        pub(crate) level_starts: [u32; MAX_LEVELS as usize + 1],
+        pub(crate) levels: u32,
+        pub(crate) score_words: DevicePointer,
+        pub(crate) placement_words: DevicePointer,
+        pub(crate) placed_rows: DevicePointer,
+        pub(crate) ranks: DevicePointer,
+    }
 }
 
 impl Scratch {

@@ -9,7 +9,8 @@ use crate::primitives::sort::cuda::{self as sort, Sorter};
 
 const BUILD_THREADS: u32 = 256;
 
-pub(super) static PROGRAMS: ShapePrograms = nms_programs!(source!("many.cu"), [], [BUILD_THREADS]);
+pub(super) static PROGRAMS: ShapePrograms =
+    nms_programs!(source!("many.cu"), [], [BUILD_THREADS], []);
 
 /// Returns the scratch that it has pointed `job` at.
 pub(super) fn enqueue(

@@ -20,12 +20,13 @@ pub(crate) const SHAPE_HEADERS: &[Source] = &[
 /// One program for each `ShapeKind`.
 pub(crate) type ShapePrograms = [Program; 4];
 
-/// Makes [`ShapePrograms`].
+/// Makes [`ShapePrograms`] from a file, more headers, constants, and twins of the same names.
 macro_rules! program_per_shape {
-    ($main:expr, [$($headers:expr),*], [$($constant:ident),*]) => {{
+    ($main:expr, [$($headers:expr),*], [$($constant:ident),*], [$($twin:ty),*]) => {{
         const fn program(constants: &'static [(&'static str, u32)]) -> $crate::cuda::Program {
             let headers = &[$crate::boxes::geometry::cuda::SHAPE_HEADERS, $($headers),*];
-            $crate::cuda::Program { main: $main, headers, constants }
+            let twins = const { &[$($crate::cuda::twin::<$twin>(stringify!($twin))),*] };
+            $crate::cuda::Program { main: $main, headers, constants, twins }
         }
         [
             program(&[("SHAPE_KIND", 0), $((stringify!($constant), $constant)),*]),
@@ -52,16 +53,17 @@ impl Geometry {
     }
 }
 
-/// `Geometry` of `geometry.cuh`.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub(crate) struct GeometryArgument {
-    format: u32,
-    is_clockwise: bool,
-    is_in_degrees: bool,
-    divides_by_smaller: bool,
-    plus_one: bool,
-    rounds_to_f32: bool,
+kernel_struct! {
+    /// `Geometry` of `geometry.cuh`.
+    #[derive(Clone, Copy)]
+    pub(crate) struct GeometryArgument {
+        format: u32,
+        is_clockwise: bool,
+        is_in_degrees: bool,
+        divides_by_smaller: bool,
+        plus_one: bool,
+        rounds_to_f32: bool,
+    }
 }
 
 impl From<&Geometry> for GeometryArgument {

@@ -134,15 +134,16 @@ pub(crate) fn reduce<T: Copy>(mut lanes: [T; LANES], combine: impl Fn(T, T) -> T
     lanes[0]
 }
 
-/// The test for one threshold. It is `Screen` of `screen.cuh` too.
-///
-/// The needed intersection is `of_sum * (a + b) + of_smaller * min(a, b) + offset`.
-#[derive(Clone, Copy, Debug)]
-#[repr(C)]
-pub(crate) struct Screen {
-    of_sum: f32,
-    of_smaller: f32,
-    offset: f32,
+kernel_struct! {
+    /// The test for one threshold. It is `Screen` of `screen.cuh` too.
+    ///
+    /// The needed intersection is `of_sum * (a + b) + of_smaller * min(a, b) + offset`.
+    #[derive(Clone, Copy, Debug)]
+    pub(crate) struct Screen {
+        of_sum: f32,
+        of_smaller: f32,
+        offset: f32,
+    }
 }
 
 impl Screen {

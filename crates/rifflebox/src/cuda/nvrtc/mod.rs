@@ -151,6 +151,7 @@ fn try_out(nvrtc: &Nvrtc, architectures: &[u32]) -> Result<()> {
         main: Source { name: "trial.cu", text: TEXT },
         headers: &[&[PRELUDE]],
         constants: &[],
+        twins: &[],
     };
     architectures.iter().try_for_each(|&architecture| expect_suited(nvrtc, architecture))?;
     nvrtc.compile(&TRIAL, Some(c"trial"), architectures[0]).map(drop)
@@ -180,6 +181,7 @@ mod tests {
         main: Source { name: "a.cu", text: TEXT },
         headers: &[&[PRELUDE]],
         constants: &[],
+        twins: &[],
     };
 
     #[test]

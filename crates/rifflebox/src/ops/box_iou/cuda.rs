@@ -14,17 +14,17 @@ const NARROWEST_TILED: u32 = 32;
 const PAIR_BLOCKS_PER_MULTIPROCESSOR: u32 = 16;
 
 static PROGRAMS: ShapePrograms =
-    program_per_shape!(source!("kernels.cu"), [&[WARP_QUEUE]], [TILE_COLUMNS, TILE_ROWS]);
+    program_per_shape!(source!("kernels.cu"), [&[WARP_QUEUE]], [TILE_COLUMNS, TILE_ROWS], [Job]);
 
-/// `Job` of the kernels.
-#[repr(C)]
-struct Job {
-    a: ArrayArgument,
-    b: ArrayArgument,
-    out: ArrayArgument,
-    geometry: GeometryArgument,
-    height: u32,
-    width: u32,
+kernel_struct! {
+    struct Job {
+        a: ArrayArgument,
+        b: ArrayArgument,
+        out: ArrayArgument,
+        geometry: GeometryArgument,
+        height: u32,
+        width: u32,
+    }
 }
 
 pub(super) fn solve(problem: &Problem<'_>, stream: &Stream, out: &mut ViewMut<'_>) -> Result<()> {

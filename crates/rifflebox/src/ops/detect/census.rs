@@ -16,15 +16,16 @@ const HIGHEST_PROBABILITY: f64 = 1.001;
 const OFFSET_REACH: f64 = 2.0;
 const LARGEST_NORMALISED_SIZE: f64 = 1.5;
 
-/// It is also `Census` of the kernels, whose `take_census` is the twin of [`Self::add`].
-#[derive(Clone, Copy, Default)]
-#[repr(C)]
-pub(super) struct Census {
-    passing: u64,
-    /// Those with a negative size, or that look undecoded.
-    odd: u64,
-    /// The highest score that is no probability, or zero.
-    excess: f32,
+kernel_struct! {
+    /// It is also `Census` of the kernels, whose `take_census` is the twin of [`Self::add`].
+    #[derive(Clone, Copy, Default)]
+    pub(super) struct Census {
+        passing: u64,
+        /// Those with a negative size, or that look undecoded.
+        odd: u64,
+        /// The highest score that is no probability, or zero.
+        excess: f32,
+    }
 }
 
 impl Census {

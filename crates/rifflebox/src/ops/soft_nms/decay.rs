@@ -25,13 +25,14 @@ const INVERSE_FACTORIALS: [f64; DEGREE + 1] = {
     inverses
 };
 
-/// It is `Decay` of `decay.cuh` too.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub(super) struct Decay {
-    pub(super) sigma: f64,
-    pub(super) is_gaussian: bool,
-    pub(super) rounds_to_f32: bool,
+kernel_struct! {
+    /// It is `Decay` of `decay.cuh` too.
+    #[derive(Clone, Copy)]
+    pub(super) struct Decay {
+        pub(super) sigma: f64,
+        pub(super) is_gaussian: bool,
+        pub(super) rounds_to_f32: bool,
+    }
 }
 
 impl Decay {

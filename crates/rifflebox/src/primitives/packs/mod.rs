@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use crate::Result;
 use crate::cuda::{
-    DevicePointer, ELEMENT, PRELUDE, Program, Queue, Source, VECTOR, WALK, Walk, source,
+    DevicePointer, ELEMENT, KernelData, PRELUDE, Program, Queue, Source, VECTOR, WALK, Walk, source,
 };
 use crate::primitives::copy::cuda::staging::common_alignment;
 use crate::tensor::{Axes, Axis, volume};
@@ -24,29 +24,32 @@ const LEAST_FOR_LEFTOVERS: usize = 1 << 20;
 /// a block uses whole sectors of both. On an H100, half as many are 12% slower.
 const PANEL_BYTES: usize = 128;
 
-/// `Operand` of the kernels.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub(crate) struct Operand {
-    data: DevicePointer,
-    step: i64,
-    is_vector: bool,
+kernel_struct! {
+    /// `Operand` of the kernels.
+    #[derive(Clone, Copy)]
+    pub(crate) struct Operand {
+        data: DevicePointer,
+        step: i64,
+        is_vector: bool,
+    }
 }
 
-/// `Packs` of the kernels.
-#[repr(C)]
-struct Packs<const N: usize> {
-    operands: [Operand; N],
-    count: u64,
-    leftovers: u32,
-    walk: Walk<N>,
+kernel_struct! {
+    /// `Packs` of the kernels.
+    struct Packs<const N: usize> {
+        operands: [Operand; N],
+        count: u64,
+        leftovers: u32,
+        walk: Walk<N>,
+    }
 }
 
-/// The parameter of an elementwise kernel.
-#[repr(C)]
-struct Job<const N: usize, R> {
-    packs: Packs<N>,
-    rule: R,
+kernel_struct! {
+    /// The parameter of an elementwise kernel.
+    pub(crate) struct Job<const N: usize, R> {
+        packs: Packs<N>,
+        rule: R,
+    }
 }
 
 /// Arrays of elements of `size` bytes. Those from number `inputs` on are written, or else null.
@@ -86,7 +89,7 @@ impl<const N: usize> Arrays<N> {
     /// The kernels take `Packs` followed by `rule`, and begin with `wait_for_earlier_work`, and
     /// `vectors` visits the leftovers. On the queue's GPU, the inputs must be readable and the
     /// outputs writable. No axis is empty.
-    pub(crate) unsafe fn visit<R: Copy>(
+    pub(crate) unsafe fn visit<R: Copy + KernelData>(
         &self,
         axes: &[Axis<N>],
         program: &'static Program,

@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 
 use crate::Result;
-use crate::cuda::{Carver, DevicePointer, PRELUDE, Program, Queue, source};
+use crate::cuda::{Carver, DevicePointer, PRELUDE, Program, Queue, source, twin};
 
 const THREADS: u32 = 512;
 
@@ -31,24 +31,26 @@ pub(super) static PROGRAM: Program = Program {
         ("MAX_WORDS", MAX_WORDS),
         ("MAX_SORTS", MAX_SORTS),
     ],
+    twins: &[twin::<Sorter>("Job")],
 };
 
 fn resident_blocks(queue: &Queue) -> u32 {
     2 * queue.multiprocessors()
 }
 
-/// The memory of one sort: `Sort` of the kernel.
-#[derive(Clone, Copy, Default)]
-#[repr(C)]
-pub(crate) struct Sort {
-    /// For the caller to fill: the lowest word of every key, then the next word of every key.
-    pub(crate) words: DevicePointer,
-    order: DevicePointer,
-    spare_order: DevicePointer,
-    moved_words: [DevicePointer; 2],
-    counts: DevicePointer,
-    control: DevicePointer,
-    word_count: u32,
+kernel_struct! {
+    /// The memory of one sort: `Sort` of the kernel.
+    #[derive(Clone, Copy, Default)]
+    pub(crate) struct Sort {
+        /// For the caller to fill: the lowest word of every key, then the next word of every key.
+        pub(crate) words: DevicePointer,
+        order: DevicePointer,
+        spare_order: DevicePointer,
+        moved_words: [DevicePointer; 2],
+        counts: DevicePointer,
+        control: DevicePointer,
+        word_count: u32,
+    }
 }
 
 impl Sort {
@@ -58,16 +60,17 @@ impl Sort {
     }
 }
 
-/// Stable sorts of `count` positions by keys of up to four 32-bit words, which share one launch.
-/// It is `Job` of the kernel.
-#[repr(C)]
-pub(crate) struct Sorter {
-    sorts: [Sort; MAX_SORTS as usize],
-    count: u32,
-    part_len: u32,
-    parts: u32,
-    segment_len: u32,
-    parts_per_segment: u32,
+kernel_struct! {
+    /// Stable sorts of `count` positions by keys of up to four 32-bit words, which share one
+    /// launch. It is `Job` of the kernel.
+    pub(crate) struct Sorter {
+        sorts: [Sort; MAX_SORTS as usize],
+        count: u32,
+        part_len: u32,
+        parts: u32,
+        segment_len: u32,
+        parts_per_segment: u32,
+    }
 }
 
 impl Sorter {

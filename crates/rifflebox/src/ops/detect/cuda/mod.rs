@@ -9,8 +9,8 @@ use crate::boxes::Batch;
 use crate::boxes::cuda::batch as padded;
 use crate::boxes::geometry::MAX_BOXES;
 use crate::cuda::{
-    Carver, DeviceBuffer, DevicePointer, PRELUDE, Program, Queue, STACK, StackArgument, Stream,
-    source,
+    Carver, DeviceBuffer, DevicePointer, EarlyReport, PRELUDE, Program, Queue, STACK,
+    StackArgument, Stream, Twin, source, twin,
 };
 use crate::primitives::order::Extreme;
 use crate::primitives::ranking::rank;
@@ -26,7 +26,9 @@ const LANES_PER_ANCHOR: u32 = 8;
 const COUNTER_BYTES: usize = 32;
 
 const fn program(constants: &'static [(&'static str, u32)]) -> Program {
-    Program { main: source!("kernels.cu"), headers: &[&[PRELUDE, STACK]], constants }
+    const TWINS: &[Twin] =
+        &[twin::<Job>("Job"), twin::<EarlyReport<Census>>("EarlyReport<Census>")];
+    Program { main: source!("kernels.cu"), headers: &[&[PRELUDE, STACK]], constants, twins: TWINS }
 }
 
 /// For `f32` and for `f64`.
@@ -35,36 +37,42 @@ static PROGRAMS: [Program; 2] = [
     program(&[("IS_WIDE", 1), ("THREADS", THREADS), ("LANES_PER_ANCHOR", LANES_PER_ANCHOR)]),
 ];
 
-/// `Job` of the kernels, which describe the fields.
-#[repr(C)]
-struct Job {
-    head: StackArgument,
-    outs: [StackArgument; 4],
-    score_threshold: f64,
-    images: u64,
-    max_output: u64,
-    scratch: Scratch,
-    counters: DevicePointer,
-    report: DevicePointer,
-    anchors: u32,
-    first_class: u32,
-    classes: u32,
-    angle_channel: u32,
-    columns: u32,
-    rows: u32,
-    blocks_per_image: u32,
-    multi_label: bool,
+kernel_struct! {
+    /// `Job` of the kernels, which describe the fields.
+    struct Job {
+        head: StackArgument,
+        out_boxes: StackArgument,
+        out_scores: StackArgument,
+        out_classes: StackArgument,
+        out_anchors: StackArgument,
+        score_threshold: f64,
+        images: u64,
+        max_output: u64,
+        scratch: Scratch,
+        counters: DevicePointer,
+        report: DevicePointer,
+        anchors: u32,
+        first_class: u32,
+        classes: u32,
+        angle_channel: u32,
+        columns: u32,
+        rows: u32,
+        blocks_per_image: u32,
+        multi_label: bool,
+    }
 }
 
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct Scratch {
-    scores: DevicePointer,
-    best_classes: DevicePointer,
-    row_scores: DevicePointer,
-    row_classes: DevicePointer,
-    row_boxes: DevicePointer,
-    chosen: DevicePointer,
+kernel_struct! {
+    @flattened
+    #[derive(Clone, Copy)]
+    struct Scratch {
+        scores: DevicePointer,
+        best_classes: DevicePointer,
+        row_scores: DevicePointer,
+        row_classes: DevicePointer,
+        row_boxes: DevicePointer,
+        chosen: DevicePointer,
+    }
 }
 
 /// The sizes of one image's work.
@@ -154,12 +162,10 @@ fn enqueue(
             HeadLayout::ChannelsFirst => StackArgument::input(head),
             HeadLayout::ChannelsLast => StackArgument::input(head).transposed(),
         },
-        outs: [
-            StackArgument::output(out.boxes),
-            StackArgument::output(out.scores),
-            StackArgument::output(out.classes),
-            StackArgument::output(out.anchors),
-        ],
+        out_boxes: StackArgument::output(out.boxes),
+        out_scores: StackArgument::output(out.scores),
+        out_classes: StackArgument::output(out.classes),
+        out_anchors: StackArgument::output(out.anchors),
         score_threshold: problem.score_threshold,
         images: images as u64,
         max_output: options.max_output as u64,

@@ -4,7 +4,7 @@ use std::ffi::CStr;
 
 use super::{Fault, cpu};
 use crate::cuda::{
-    ArrayArgument, DeviceBuffer, DevicePointer, PRELUDE, Program, Queue, Stream, source,
+    ArrayArgument, DeviceBuffer, DevicePointer, PRELUDE, Program, Queue, Stream, source, twin,
 };
 use crate::primitives::indices::cuda::watch;
 use crate::{Device, Result, Tensor, TensorSpec, View, ViewMut, transpose};
@@ -21,21 +21,22 @@ static PROGRAM: Program = Program {
     main: source!("kernels.cu"),
     headers: &[&[PRELUDE]],
     constants: &[("THREADS", THREADS), ("ITEMS", ITEMS), ("MAX_BUCKETS", MAX_BUCKETS as u32)],
+    twins: &[twin::<Job>("Job")],
 };
 
-/// `Job` of the kernels.
-#[derive(Clone, Copy, Default)]
-#[repr(C)]
-struct Job {
-    p: ArrayArgument,
-    out: ArrayArgument,
-    count: u64,
-    alarm: DevicePointer,
-    filled: DevicePointer,
-    pairs: DevicePointer,
-    lowest: u32,
-    values: u32,
-    shift: u32,
+kernel_struct! {
+    #[derive(Clone, Copy, Default)]
+    struct Job {
+        p: ArrayArgument,
+        out: ArrayArgument,
+        count: u64,
+        alarm: DevicePointer,
+        filled: DevicePointer,
+        pairs: DevicePointer,
+        lowest: u32,
+        values: u32,
+        shift: u32,
+    }
 }
 
 impl Job {

@@ -11,16 +11,16 @@ use crate::{Result, ViewMut};
 const THREADS: u32 = 256;
 
 /// Only those for upright boxes are ever compiled.
-static PROGRAMS: ShapePrograms = nms_programs!(source!("kernels.cu"), [], [THREADS]);
+static PROGRAMS: ShapePrograms = nms_programs!(source!("kernels.cu"), [], [THREADS], [MergeJob]);
 
-/// `MergeJob` of the kernels.
-#[repr(C)]
-struct MergeJob {
-    nms: Job,
-    boxes: ArrayArgument,
-    owners: ArrayArgument,
-    hulls: DevicePointer,
-    kept: u32,
+kernel_struct! {
+    struct MergeJob {
+        nms: Job,
+        boxes: ArrayArgument,
+        owners: ArrayArgument,
+        hulls: DevicePointer,
+        kept: u32,
+    }
 }
 
 pub(super) fn solve(

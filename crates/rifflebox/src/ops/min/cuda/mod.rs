@@ -5,7 +5,8 @@ mod route;
 use super::plan::Search;
 use crate::Result;
 use crate::cuda::{
-    DeviceBuffer, DevicePointer, Divisor, Stream, TypedProgram, VECTOR, Walk, source, typed_program,
+    DeviceBuffer, DevicePointer, Divisor, Stream, TypedProgram, VECTOR, Walk, source, twin,
+    typed_program,
 };
 use crate::primitives::copy::cuda::staging::{self, Bounds};
 use crate::primitives::order::cuda::{HEADERS, Nans, SlicesArgument};
@@ -35,27 +36,28 @@ static PROGRAM: TypedProgram = typed_program! {
         ("ACROSS_LOADS", ACROSS_LOADS as u32),
         ("RESIDENT_BLOCKS", RESIDENT_BLOCKS as u32),
     ],
+    twins: &[twin::<Job>("Job")],
 };
 
-/// `Job` of the kernels.
-#[repr(C)]
-struct Job {
-    slices: SlicesArgument,
-    len: u64,
-    step: i64,
-    part_len: u64,
-    parts: Divisor,
-    partials: DevicePointer,
-    finished: DevicePointer,
-    team: u32,
-    tile: u32,
-    tiles: Divisor,
-    bounds: Bounds,
-    row_len: u64,
-    row_steps: [i64; 3],
-    packs_per_row: Divisor,
-    packs: u64,
-    within: Walk<2>,
+kernel_struct! {
+    struct Job {
+        slices: SlicesArgument,
+        len: u64,
+        step: i64,
+        part_len: u64,
+        parts: Divisor,
+        partials: DevicePointer,
+        finished: DevicePointer,
+        team: u32,
+        tile: u32,
+        tiles: Divisor,
+        bounds: Bounds,
+        row_len: u64,
+        row_steps: [i64; 3],
+        packs_per_row: Divisor,
+        packs: u64,
+        within: Walk<2>,
+    }
 }
 
 /// # Safety

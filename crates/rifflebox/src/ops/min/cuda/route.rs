@@ -28,7 +28,8 @@ const LEAST_PART_BYTES: usize = 512;
 /// One block makes this many loads in less time than a call takes on the host: on an H100, 32,000
 /// take 11 µs.
 const LONE_BLOCK_LOADS: usize = 40 << 10;
-/// One wave of blocks makes this many loads in less time than the host takes to add a second launch.
+/// One wave of blocks makes this many loads in less time than the host takes to add a second
+/// launch.
 const MOST_TURNS_OF_ONE_LAUNCH: usize = 128;
 /// Packs side by side in a block, so that it reads long pieces of each row.
 const LEAST_TILE: usize = 16;
@@ -38,8 +39,8 @@ const LEAST_STAGED_BYTES: usize = 8 << 10;
 const MOST_STAGED_BYTES: usize = 32 << 10;
 const MOST_STAGED_BATCHES: usize = 8;
 const LONGEST_STAGED_SLICE: usize = 2 << 10;
-/// Aligned slices are staged only if they are shorter than this. On an H100, staging saves 28% at 32
-/// bytes, and its bank conflicts cost 50% at 64.
+/// Aligned slices are staged only if they are shorter than this. On an H100, staging saves 28% at
+/// 32 bytes, and its bank conflicts cost 50% at 64.
 const LEAST_UNSTAGED_SLICE: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,7 +77,8 @@ impl Route {
                 let others = [slices.x.addr(), row.len * size];
                 match common_alignment(steps.map(isize::cast_unsigned).chain(others)) {
                     VECTOR => Self::AcrossVectors,
-                    // On an H100, 8,191 x 16,383 narrow elements take 102 µs that way, and else 182.
+                    // On an H100, 8,191 x 16,383 narrow elements take 102 µs that way, and else
+                    // 182.
                     _ if size < size_of::<u32>() => Self::AcrossRagged,
                     _ => Self::AcrossElements,
                 }

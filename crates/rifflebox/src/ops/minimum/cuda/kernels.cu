@@ -6,7 +6,7 @@
 
 struct Job {
     Packs<3> packs;  // a, b and out
-    Order order;
+    Order rule;
 };
 
 DEVICE Bits chosen(const Order& order, Bits a, Bits b) {
@@ -29,7 +29,7 @@ DEVICE void choose(const Job& job, const ThreadPacks<COUNT, 3>& own) {
     right.load(b, own.offsets, 1);
 #pragma unroll
     for (u32 i = 0; i < COUNT; ++i) {
-        const auto pack = Pack<N>::of([&](u32 j) { return chosen(job.order, a[i][j], b[i][j]); });
+        const auto pack = Pack<N>::of([&](u32 j) { return chosen(job.rule, a[i][j], b[i][j]); });
         if (i < own.count) pack.store(out.data + own.offsets[i][2]);
     }
 }

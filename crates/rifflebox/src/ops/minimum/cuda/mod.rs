@@ -3,10 +3,12 @@
 use super::Pairs;
 use crate::Result;
 use crate::cuda::{
-    DevicePointer, Divisor, Stream, TypedProgram, VECTOR, Walk, source, typed_program,
+    DevicePointer, Divisor, Stream, TypedProgram, VECTOR, Walk, source, twin, typed_program,
 };
 use crate::primitives::order::cuda::{KEYS, Nans, Order};
-use crate::primitives::packs::{Arrays, ELEMENTS_PER_THREAD, HEADERS, THREADS, VECTORS_PER_THREAD};
+use crate::primitives::packs::{
+    Arrays, ELEMENTS_PER_THREAD, HEADERS, Job, THREADS, VECTORS_PER_THREAD,
+};
 use crate::tensor::{Axis, dense_bytes, volume};
 
 static PROGRAM: TypedProgram = typed_program! {
@@ -17,24 +19,31 @@ static PROGRAM: TypedProgram = typed_program! {
         ("VECTORS_PER_THREAD", VECTORS_PER_THREAD as u32),
         ("ELEMENTS_PER_THREAD", ELEMENTS_PER_THREAD as u32),
     ],
+    twins: &[twin::<Job<3, Order>>("Job"), twin::<RaggedJob>("RaggedJob")],
 };
 
 /// Those of one vector add up to an `i32`.
 const LONGEST_JUMP: usize = 1 << 26;
 
-/// `RaggedJob` of the kernels.
-#[repr(C)]
-struct RaggedJob {
-    operands: [DevicePointer; 2],
-    out: DevicePointer,
-    steps: [i32; 2],
-    jumps: [i32; 2],
-    are_like_out: [bool; 2],
-    len: u64,
-    row_len: Divisor,
-    stretch_len: Divisor,
-    walk: Walk<2>,
-    order: Order,
+kernel_struct! {
+    struct RaggedJob {
+        packs: RaggedPacks,
+        order: Order,
+    }
+}
+
+kernel_struct! {
+    struct RaggedPacks {
+        operands: [DevicePointer; 2],
+        out: DevicePointer,
+        steps: [i32; 2],
+        jumps: [i32; 2],
+        are_like_out: [bool; 2],
+        len: u64,
+        row_len: Divisor,
+        stretch_len: Divisor,
+        walk: Walk<2>,
+    }
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -68,8 +77,8 @@ fn stretch(above: Axis<3>, row: Axis<3>, has_short_rows: bool) -> (usize, [isize
     if has_short_rows { (above.len * row.len, [0, 1].map(jump)) } else { (row.len, [0; 2]) }
 }
 
-impl RaggedJob {
-    fn new(pairs: &Pairs, has_short_rows: bool, order: Order) -> Self {
+impl RaggedPacks {
+    fn new(pairs: &Pairs, has_short_rows: bool) -> Self {
         let &Pairs { a, b, out, dtype, ref axes, .. } = pairs;
         let (size, &[above, row]) = (dtype.size(), axes.last_chunk().expect("there are rows"));
         let (stretch_len, jumps) = stretch(above, row, has_short_rows);
@@ -88,7 +97,6 @@ impl RaggedJob {
             row_len: Divisor::new(row.len),
             stretch_len: Divisor::new(stretch_len),
             walk: Walk::new(axes.iter().map(in_operands)),
-            order,
         }
     }
 }
@@ -109,7 +117,7 @@ pub(super) unsafe fn choose(pairs: &Pairs, stream: &Stream) -> Result<()> {
         Route::Ragged { has_short_rows } => {
             let kernel = if has_short_rows { c"short_ragged_rows" } else { c"long_ragged_rows" };
             let blocks = (volume(axes) * dtype.size()).div_ceil(THREADS * VECTOR);
-            let job = RaggedJob::new(pairs, has_short_rows, order);
+            let job = RaggedJob { packs: RaggedPacks::new(pairs, has_short_rows), order };
             // SAFETY: the job walks the pairs, for which the caller vouches.
             unsafe { queue.launch_early(program, kernel, blocks, THREADS as u32, 0, &job) }
         }

@@ -1,8 +1,8 @@
 //! How a sum is cut up: its results into *groups*, and each group's terms into *batches*.
 //!
 //! A batch has consecutive terms of every sum in its group. Its buffer is laid out as
-//! `[tree][term][column]`, where the kept axes are split between trees and columns so that the buffer
-//! follows the order of the inputs as far as it can.
+//! `[tree][term][column]`, where the kept axes are split between trees and columns so that the
+//! buffer follows the order of the inputs as far as it can.
 
 use std::array;
 

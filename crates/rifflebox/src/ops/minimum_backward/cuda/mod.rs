@@ -4,12 +4,13 @@ use super::Ties;
 use super::plan::{GRAD, GRADIENTS, Pass, Sum};
 use crate::Result;
 use crate::cuda::{
-    DeviceBuffer, DevicePointer, Divisor, Stream, TypedProgram, VECTOR, Walk, source, typed_program,
+    DeviceBuffer, DevicePointer, Divisor, Stream, TypedProgram, VECTOR, Walk, source, twin,
+    typed_program,
 };
 use crate::primitives::copy::cuda::staging::SECTOR;
 use crate::primitives::order::Extreme;
 use crate::primitives::packs::{
-    Arrays, ELEMENTS_PER_THREAD, HEADERS, Operand, THREADS, VECTORS_PER_THREAD,
+    Arrays, ELEMENTS_PER_THREAD, HEADERS, Job, Operand, THREADS, VECTORS_PER_THREAD,
 };
 use crate::tensor::{Axes, Axis, volume};
 
@@ -27,32 +28,34 @@ static PROGRAM: TypedProgram = typed_program! {
         ("ELEMENTS_PER_THREAD", ELEMENTS_PER_THREAD as u32),
         ("TILE_BITS", TILE_BITS),
     ],
+    twins: &[twin::<Job<5, Rule>>("Job"), twin::<SumJob>("SumJob")],
 };
 
-/// `Rule` of the kernels.
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct Rule {
-    is_largest: bool,
-    accumulates: bool,
-    tie_shares: [f32; 2],
+kernel_struct! {
+    /// `Rule` of the kernels.
+    #[derive(Clone, Copy)]
+    struct Rule {
+        is_largest: bool,
+        accumulates: bool,
+        tie_shares: [f32; 2],
+    }
 }
 
-/// `SumJob` of the kernels.
-#[repr(C)]
-struct SumJob {
-    operands: [Operand; 5],
-    rule: Rule,
-    terms_are_inner: bool,
-    term_bits: u32,
-    sums: u64,
-    terms: u64,
-    parts: u64,
-    inner_tiles: Divisor,
-    partials: DevicePointer,
-    next_partials: DevicePointer,
-    by_sum: Walk<5>,
-    by_term: Walk<5>,
+kernel_struct! {
+    struct SumJob {
+        operands: [Operand; 5],
+        rule: Rule,
+        terms_are_inner: bool,
+        term_bits: u32,
+        sums: u64,
+        terms: u64,
+        parts: u64,
+        inner_tiles: Divisor,
+        partials: DevicePointer,
+        next_partials: DevicePointer,
+        by_sum: Walk<5>,
+        by_term: Walk<5>,
+    }
 }
 
 /// # Safety

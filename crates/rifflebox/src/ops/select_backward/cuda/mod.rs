@@ -4,7 +4,7 @@ use super::{INDICES, OUT, Placement};
 use crate::Result;
 use crate::cuda::{
     DevicePointer, Divisor, ELEMENT, PRELUDE, Stream, TypedProgram, VECTOR, WALK, WARP, Walk,
-    source, typed_program,
+    source, twin, typed_program,
 };
 use crate::primitives::copy::cuda::staging::common_alignment;
 use crate::primitives::indices::cuda::{LOOKUP, Lookup, watch_indices};
@@ -38,25 +38,26 @@ static PROGRAM: TypedProgram = typed_program! {
         ("PIECE_BYTES", PIECE_BYTES as u32),
         ("SCATTERED", SCATTERED as u32),
     ],
+    twins: &[twin::<Job>("Job")],
 };
 
-/// `Job` of the kernels.
-#[repr(C)]
-struct Job {
-    grad: DevicePointer,
-    out: DevicePointer,
-    lookup: Lookup,
-    row_step: i64,
-    pack_steps: [i64; 2],
-    gradient_steps: [i64; 2],
-    gradients: u32,
-    rows_per_thread: u32,
-    accumulates: bool,
-    out_bytes: u64,
-    slab_bytes: Divisor,
-    slab_items: u32,
-    count: u64,
-    walk: Walk<4>,
+kernel_struct! {
+    struct Job {
+        grad: DevicePointer,
+        out: DevicePointer,
+        lookup: Lookup,
+        row_step: i64,
+        pack_steps: [i64; 2],
+        gradient_steps: [i64; 2],
+        gradients: u32,
+        rows_per_thread: u32,
+        accumulates: bool,
+        out_bytes: u64,
+        slab_bytes: Divisor,
+        slab_items: u32,
+        count: u64,
+        walk: Walk<4>,
+    }
 }
 
 #[derive(Debug, PartialEq, Eq)]

@@ -2,7 +2,9 @@
 
 use super::Slices;
 use crate::Result;
-use crate::cuda::{DeviceBuffer, DevicePointer, PRELUDE, Program, Stream, WALK, Walk, source};
+use crate::cuda::{
+    DeviceBuffer, DevicePointer, PRELUDE, Program, Stream, WALK, Walk, source, twin,
+};
 use crate::primitives::indices::Indices;
 use crate::primitives::indices::cuda::{LOOKUP, Lookup, watch};
 use crate::tensor::{Axes, Axis, in_memory_order, volume};
@@ -13,15 +15,16 @@ static PROGRAM: Program = Program {
     main: source!("kernels.cu"),
     headers: &[&[PRELUDE, WALK, LOOKUP]],
     constants: &[("THREADS", THREADS)],
+    twins: &[twin::<Job>("Job")],
 };
 
-/// `Job` of the kernel.
-#[repr(C)]
-struct Job {
-    lookup: Lookup,
-    seen: DevicePointer,
-    count: u64,
-    walk: Walk<2>,
+kernel_struct! {
+    struct Job {
+        lookup: Lookup,
+        seen: DevicePointer,
+        count: u64,
+        walk: Walk<2>,
+    }
 }
 
 /// Whether all indices are in range, and none repeats. It waits for the stream.

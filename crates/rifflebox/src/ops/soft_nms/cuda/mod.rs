@@ -12,15 +12,15 @@ const THREADS: u32 = 512;
 const MAX_VISITS: u64 = 1 << 36;
 
 static PROGRAMS: ShapePrograms =
-    nms_programs!(source!("kernels.cu"), [source!("decay.cuh")], [THREADS]);
+    nms_programs!(source!("kernels.cu"), [source!("decay.cuh")], [THREADS], [SoftJob]);
 
-/// `SoftJob` of the kernel.
-#[repr(C)]
-struct SoftJob {
-    nms: Job,
-    out_scores: ArrayArgument,
-    scores: DevicePointer,
-    decay: Decay,
+kernel_struct! {
+    struct SoftJob {
+        nms: Job,
+        out_scores: ArrayArgument,
+        scores: DevicePointer,
+        decay: Decay,
+    }
 }
 
 pub(super) fn solve(

@@ -4,7 +4,8 @@ use std::ffi::CStr;
 
 use super::{MAX_INDICES, RUN, Sums};
 use crate::cuda::{
-    DeviceBuffer, DevicePointer, Divisor, PRELUDE, Program, Queue, Stream, WALK, WARP, Walk, source,
+    DeviceBuffer, DevicePointer, Divisor, PRELUDE, Program, Queue, Stream, WALK, WARP, Walk,
+    source, twin,
 };
 use crate::primitives::copy::cuda::staging::{common_alignment, kernel_for_unit};
 use crate::primitives::indices::cuda::{LOOKUP, Lookup, watch_indices};
@@ -31,35 +32,38 @@ static PROGRAM: Program = Program {
         ("RUN_BITS", RUN.ilog2()),
         ("MAX_LEVELS", MAX_LEVELS as u32),
     ],
+    twins: &[twin::<Job>("Job")],
 };
 
-/// `Job` of the kernels.
-#[repr(C)]
-struct Job {
-    grad: DevicePointer,
-    out: DevicePointer,
-    row_step: i64,
-    lookup: Lookup,
-    count: u32,
-    level: u32,
-    memory: Memory,
-    items: u64,
-    columns: u64,
-    lanes: u64,
-    together: Divisor,
-    sums: Divisor,
-    by_position: Walk<2>,
-    by_column: Walk<2>,
+kernel_struct! {
+    struct Job {
+        grad: DevicePointer,
+        out: DevicePointer,
+        row_step: i64,
+        lookup: Lookup,
+        count: u32,
+        level: u32,
+        memory: Memory,
+        items: u64,
+        columns: u64,
+        lanes: u64,
+        together: Divisor,
+        sums: Divisor,
+        by_position: Walk<2>,
+        by_column: Walk<2>,
+    }
 }
 
-#[derive(Clone, Copy, Default)]
-#[repr(C)]
-struct Memory {
-    keys: DevicePointer,
-    sorted_keys: DevicePointer,
-    order: DevicePointer,
-    spans: DevicePointer,
-    partials: [DevicePointer; MAX_LEVELS],
+kernel_struct! {
+    @flattened
+    #[derive(Clone, Copy, Default)]
+    struct Memory {
+        keys: DevicePointer,
+        sorted_keys: DevicePointer,
+        order: DevicePointer,
+        spans: DevicePointer,
+        partials: [DevicePointer; MAX_LEVELS],
+    }
 }
 
 /// How the positions are sorted by row.

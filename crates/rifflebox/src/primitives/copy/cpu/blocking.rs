@@ -3,7 +3,8 @@
 //! The axes are sorted into three groups. *Rows* are axes that follow each other in the source, and
 //! *columns* are axes that follow each other in the target. Each group counts as one long axis, so
 //! the copy is a matrix transposition for each index of the *outer* axes, however short the axes
-//! are. A block is a *band* of rows by a *window* of columns, and is done a *chunk* of rows at a time.
+//! are. A block is a *band* of rows by a *window* of columns, and is done a *chunk* of rows at a
+//! time.
 
 use std::cmp::Reverse;
 use std::ops::Range;

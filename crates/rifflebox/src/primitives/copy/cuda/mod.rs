@@ -12,7 +12,7 @@ pub(crate) use runs::{Rows, RunCopy};
 
 use super::CopyPlan;
 use crate::Result;
-use crate::cuda::{PRELUDE, Program, Queue, WALK, source};
+use crate::cuda::{PRELUDE, Program, Queue, WALK, source, twin};
 use crate::primitives::indices::cuda::LOOKUP;
 use crate::tensor::Axis;
 
@@ -29,6 +29,7 @@ static PROGRAM: Program = Program {
         ("REPEATS", runs::REPEATS as u32),
         ("UNITS_PER_THREAD", runs::UNITS_PER_THREAD),
     ],
+    twins: &[twin::<runs::Job>("RunJob"), twin::<tiles::Job>("TileJob")],
 };
 
 /// # Safety

@@ -39,22 +39,22 @@ pub(crate) struct Rows<'a> {
     pub(crate) alarm: DevicePointer,
 }
 
-/// `RunJob` of the kernels.
-#[repr(C)]
-struct Job {
-    source: DevicePointer,
-    target: DevicePointer,
-    bounds: Bounds,
-    lookup: Lookup,
-    row_step: i64,
-    count: u64,
-    walk: Walk<3>,
-    period: u64,
-    period_steps: [i64; 2],
-    run_bytes: u64,
-    segments_per_run: Divisor,
-    segment_bytes: u32,
-    segments_per_block: u32,
+kernel_struct! {
+    pub(super) struct Job {
+        source: DevicePointer,
+        target: DevicePointer,
+        bounds: Bounds,
+        lookup: Lookup,
+        row_step: i64,
+        count: u64,
+        walk: Walk<3>,
+        period: u64,
+        period_steps: [i64; 2],
+        run_bytes: u64,
+        segments_per_run: Divisor,
+        segment_bytes: u32,
+        segments_per_block: u32,
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -51,12 +51,13 @@ pub(crate) fn odd_pitch(least: usize, step: isize) -> usize {
     if ((pitch + VECTOR / 2) / VECTOR).is_multiple_of(2) { pitch + VECTOR } else { pitch }
 }
 
-/// `Bounds` of the kernels.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub(crate) struct Bounds {
-    low: DevicePointer,
-    high: DevicePointer,
+kernel_struct! {
+    /// `Bounds` of the kernels.
+    #[derive(Clone, Copy)]
+    pub(crate) struct Bounds {
+        low: DevicePointer,
+        high: DevicePointer,
+    }
 }
 
 impl Bounds {

@@ -26,19 +26,21 @@ const LONG_RUN: usize = 512;
 /// A smaller tile would leave most of a block idle.
 const LEAST_TILE_BYTES: usize = 2048;
 
-/// `Terms` of the kernel.
-#[repr(C)]
-struct Terms {
-    count: u32,
-    terms: [Term; MAX_TERMS],
+kernel_struct! {
+    /// `Terms` of the kernel.
+    struct Terms {
+        count: u32,
+        terms: [Term; MAX_TERMS],
+    }
 }
 
-#[derive(Clone, Copy, Default)]
-#[repr(C)]
-struct Term {
-    divisor: SmallDivisor,
-    global: i64,
-    shared: u32,
+kernel_struct! {
+    #[derive(Clone, Copy, Default)]
+    struct Term {
+        divisor: SmallDivisor,
+        global: i64,
+        shared: u32,
+    }
 }
 
 impl Terms {
@@ -60,34 +62,35 @@ impl Terms {
     }
 }
 
-#[derive(Clone, Copy, Default)]
-#[repr(C)]
-struct GridAxis {
-    tiles: Divisor,
-    steps: [i64; 2],
-    last_tile: [i64; 2],
-    overlaps: u32,
+kernel_struct! {
+    #[derive(Clone, Copy, Default)]
+    struct GridAxis {
+        tiles: Divisor,
+        steps: [i64; 2],
+        last_tile: [i64; 2],
+        overlaps: u32,
+    }
 }
 
-/// `TileJob` of the kernel.
-#[repr(C)]
-struct Job {
-    source: DevicePointer,
-    target: DevicePointer,
-    bounds: Bounds,
-    source_runs: u32,
-    source_run_bytes: u32,
-    source_vectors: SmallDivisor,
-    first_unit: u32,
-    target_runs: u32,
-    target_run_bytes: u32,
-    target_vectors: SmallDivisor,
-    has_edges: u32,
-    grid_rank: u32,
-    to_source_run: Terms,
-    to_target_run: Terms,
-    to_unit: Terms,
-    grid: [GridAxis; MAX_AXES],
+kernel_struct! {
+    pub(super) struct Job {
+        source: DevicePointer,
+        target: DevicePointer,
+        bounds: Bounds,
+        source_runs: u32,
+        source_run_bytes: u32,
+        source_vectors: SmallDivisor,
+        first_unit: u32,
+        target_runs: u32,
+        target_run_bytes: u32,
+        target_vectors: SmallDivisor,
+        has_edges: u32,
+        grid_rank: u32,
+        to_source_run: Terms,
+        to_target_run: Terms,
+        to_unit: Terms,
+        grid: [GridAxis; MAX_AXES],
+    }
 }
 
 /// A copy that gains from tiles.

@@ -3,7 +3,7 @@
 use super::{BadIndex, Indices};
 use crate::cuda::{
     ArrayArgument, DeviceBuffer, DevicePointer, PRELUDE, Program, Queue, Source, Stream, WALK,
-    Walk, source,
+    Walk, source, twin,
 };
 use crate::tensor::{Axis, volume};
 use crate::{DType, Result};
@@ -17,15 +17,17 @@ static PROGRAM: Program = Program {
     main: source!("kernels.cu"),
     headers: &[&[PRELUDE, WALK, LOOKUP]],
     constants: &[("THREADS", THREADS)],
+    twins: &[twin::<Job>("Job"), twin::<[u64; 3]>("Report")],
 };
 
-/// `Lookup` of the kernels. The default stands for no indices.
-#[derive(Clone, Copy, Default)]
-#[repr(C)]
-pub(crate) struct Lookup {
-    indices: ArrayArgument,
-    size: u64,
-    alarm: DevicePointer,
+kernel_struct! {
+    /// `Lookup` of the kernels. The default stands for no indices.
+    #[derive(Clone, Copy, Default)]
+    pub(crate) struct Lookup {
+        indices: ArrayArgument,
+        size: u64,
+        alarm: DevicePointer,
+    }
 }
 
 impl Lookup {
@@ -71,14 +73,14 @@ fn expect_no_capture(queue: &Queue) -> Result<()> {
     queue.expect_no_capture("pass check=False")
 }
 
-/// `Job` of the kernels.
-#[repr(C)]
-struct Job {
-    lookup: Lookup,
-    count: u64,
-    walk: Walk<2>,
-    first_item: DevicePointer,
-    report: DevicePointer,
+kernel_struct! {
+    struct Job {
+        lookup: Lookup,
+        count: u64,
+        walk: Walk<2>,
+        first_item: DevicePointer,
+        report: DevicePointer,
+    }
 }
 
 pub(super) fn first_bad(indices: &Indices<'_>, stream: &Stream) -> Result<Option<BadIndex>> {

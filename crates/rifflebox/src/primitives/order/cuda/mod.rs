@@ -17,12 +17,13 @@ pub(crate) enum Nans {
     AsLargest,
 }
 
-/// `Order` of the kernels.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub(crate) struct Order {
-    factor: u64,
-    mask: u64,
+kernel_struct! {
+    /// `Order` of the kernels.
+    #[derive(Clone, Copy)]
+    pub(crate) struct Order {
+        factor: u64,
+        mask: u64,
+    }
 }
 
 impl Order {
@@ -53,15 +54,16 @@ pub(crate) fn key_bytes(dtype: DType) -> usize {
     dtype.size().max(size_of::<u32>())
 }
 
-/// `Slices` of the kernels.
-#[repr(C)]
-pub(crate) struct SlicesArgument {
-    x: DevicePointer,
-    values: DevicePointer,
-    indices: DevicePointer,
-    order: Order,
-    count: u64,
-    walk: Walk<3>,
+kernel_struct! {
+    /// `Slices` of the kernels.
+    pub(crate) struct SlicesArgument {
+        x: DevicePointer,
+        values: DevicePointer,
+        indices: DevicePointer,
+        order: Order,
+        count: u64,
+        walk: Walk<3>,
+    }
 }
 
 impl Slices {

@@ -29,16 +29,17 @@ const LAUNCH_BYTES: usize = 256 << 10;
 /// The same for wide strips, of which a group holds few and a batch copies nearly as fast.
 const WIDE_LAUNCH_BYTES: usize = 16 << 20;
 
-/// `Columns` of the kernels.
-#[derive(Clone, Copy, Default)]
-#[repr(C)]
-struct Columns {
-    data: DevicePointer,
-    row_step: i64,
-    width: u32,
-    start: u32,
-    offset: u32,
-    pitch: u32,
+kernel_struct! {
+    /// `Columns` of the kernels.
+    #[derive(Clone, Copy, Default)]
+    struct Columns {
+        data: DevicePointer,
+        row_step: i64,
+        width: u32,
+        start: u32,
+        offset: u32,
+        pitch: u32,
+    }
 }
 
 impl Columns {
@@ -64,16 +65,16 @@ impl Columns {
     }
 }
 
-/// `BandJob` of the kernels.
-#[repr(C)]
-struct Job {
-    rows: u64,
-    band_rows: u32,
-    count: u32,
-    team_size: u32,
-    table_offset: u32,
-    whole: Columns,
-    pieces: [Columns; MAX_BANDED],
+kernel_struct! {
+    pub(super) struct Job {
+        rows: u64,
+        band_rows: u32,
+        count: u32,
+        team_size: u32,
+        table_offset: u32,
+        whole: Columns,
+        pieces: [Columns; MAX_BANDED],
+    }
 }
 
 const _: () = assert!(size_of::<Job>() <= MAX_JOB_BYTES);

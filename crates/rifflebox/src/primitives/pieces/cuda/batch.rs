@@ -16,25 +16,26 @@ const MAX_BYTES: usize = i32::MAX as usize;
 const SHORT_RUN: usize = 128;
 const MANY_RUNS: usize = 16_384;
 
-/// `Stack` of the kernel.
-#[derive(Clone, Copy, Default)]
-#[repr(C)]
-struct Stack {
-    source: DevicePointer,
-    target: DevicePointer,
-    steps: [i64; 2],
-    runs: u32,
-    run_bytes: u32,
-    segment_bytes: u16,
-    segments_per_block: u16,
-    first_block: u32,
+kernel_struct! {
+    /// `Stack` of the kernel.
+    #[derive(Clone, Copy, Default)]
+    struct Stack {
+        source: DevicePointer,
+        target: DevicePointer,
+        steps: [i64; 2],
+        runs: u32,
+        run_bytes: u32,
+        segment_bytes: u16,
+        segments_per_block: u16,
+        first_block: u32,
+    }
 }
 
-/// `BatchJob` of the kernel.
-#[repr(C)]
-struct Job {
-    count: u32,
-    stacks: [Stack; MAX_BATCHED],
+kernel_struct! {
+    pub(super) struct Job {
+        count: u32,
+        stacks: [Stack; MAX_BATCHED],
+    }
 }
 
 const _: () = assert!(size_of::<Job>() <= MAX_JOB_BYTES);

@@ -8,7 +8,7 @@ mod batch;
 
 use super::{CopyPlan, Strips};
 use crate::Result;
-use crate::cuda::{PRELUDE, Program, Queue, WALK, source};
+use crate::cuda::{PRELUDE, Program, Queue, WALK, source, twin};
 use crate::primitives::copy::cuda::staging;
 
 static PROGRAM: Program = Program {
@@ -20,6 +20,7 @@ static PROGRAM: Program = Program {
         ("MAX_BANDED", bands::MAX_BANDED as u32),
         ("MAX_BATCHED", batch::MAX_BATCHED as u32),
     ],
+    twins: &[twin::<bands::Job>("BandJob"), twin::<batch::Job>("BatchJob")],
 };
 
 /// The size of a kernel's parameter that every driver accepts.

@@ -1,10 +1,10 @@
 //! The elements of a slice that may still be among its best `k`.
 //!
-//! Only keys that reach a threshold are listed. When the list is full it is cut to the best `k`, and
-//! the threshold rises above the worst of those. That alone would list every element of a rising
-//! slice. So at the start and after each cut, the next elements are *previewed*: they are split
-//! into about `2k` groups, whose maxima are found. At least `k` elements reach the `k`-th best of
-//! those maxima, so the threshold can rise to it at once.
+//! Only keys that reach a threshold are listed. When the list is full it is cut to the best `k`,
+//! and the threshold rises above the worst of those. That alone would list every element of a
+//! rising slice. So at the start and after each cut, the next elements are *previewed*: they are
+//! split into about `2k` groups, whose maxima are found. At least `k` elements reach the `k`-th
+//! best of those maxima, so the threshold can rise to it at once.
 
 use fearless_simd::{Level, Simd, dispatch};
 

@@ -3,7 +3,7 @@
 use super::{CUT, DIGIT_BITS, HISTOGRAM_BYTES, JOB, Job};
 use crate::Result;
 use crate::cuda::{
-    DeviceBuffer, DevicePointer, Divisor, Queue, Stream, TypedProgram, VECTOR, WARP, source,
+    DeviceBuffer, DevicePointer, Divisor, Queue, Stream, TypedProgram, VECTOR, WARP, source, twin,
     typed_program,
 };
 use crate::primitives::order::cuda::{HEADERS, key_bytes};
@@ -36,29 +36,31 @@ pub(super) static PROGRAM: TypedProgram = typed_program! {
         ("GROUP_LOADS", GROUP_LOADS as u32),
         ("MAX_THREADS", MAX_THREADS as u32),
     ],
+    twins: &[twin::<BlockJob>("BlockJob")],
 };
 
-/// `Groups` of the kernels. The default stands for none.
-#[derive(Default)]
-#[repr(C)]
-struct Groups {
-    maxima: DevicePointer,
-    slice_step: u64,
-    group_step: u64,
-    count: u32,
-    len_bits: u32,
-    are_dense: bool,
-    together: Divisor,
+kernel_struct! {
+    /// `Groups` of the kernels. The default stands for none.
+    #[derive(Default)]
+    struct Groups {
+        maxima: DevicePointer,
+        slice_step: u64,
+        group_step: u64,
+        count: u32,
+        len_bits: u32,
+        are_dense: bool,
+        together: Divisor,
+    }
 }
 
-/// `BlockJob` of the kernels.
-#[repr(C)]
-struct BlockJob {
-    job: Job,
-    groups: Groups,
-    capacity: u32,
-    group_capacity: u32,
-    groups_offset: u32,
+kernel_struct! {
+    struct BlockJob {
+        job: Job,
+        groups: Groups,
+        capacity: u32,
+        group_capacity: u32,
+        groups_offset: u32,
+    }
 }
 
 fn rank_bytes(ranking: &Ranking) -> usize {

@@ -16,13 +16,13 @@ const CUT: Source = source!("cut.cuh");
 const DIGIT_BITS: u32 = 11;
 const HISTOGRAM_BYTES: usize = size_of::<u32>() << DIGIT_BITS;
 
-/// `Job` of the kernels.
-#[repr(C)]
-struct Job {
-    slices: SlicesArgument,
-    len: u32,
-    k: u32,
-    steps: [i64; 3],
+kernel_struct! {
+    struct Job {
+        slices: SlicesArgument,
+        len: u32,
+        k: u32,
+        steps: [i64; 3],
+    }
 }
 
 impl Job {

@@ -6,7 +6,8 @@ use std::ops::Range;
 use super::{CUT, DIGIT_BITS, HISTOGRAM_BYTES, JOB, Job};
 use crate::Result;
 use crate::cuda::{
-    DeviceBuffer, DevicePointer, Divisor, Queue, Stream, TypedProgram, WARP, source, typed_program,
+    DeviceBuffer, DevicePointer, Divisor, Queue, Stream, TypedProgram, WARP, source, twin,
+    typed_program,
 };
 use crate::primitives::order::cuda::{HEADERS, key_bytes};
 use crate::primitives::ranking::{MAX_K, Ranking};
@@ -33,23 +34,24 @@ pub(super) static PROGRAM: TypedProgram = typed_program! {
         ("THREADS", THREADS as u32),
         ("SELECTION_BYTES", SELECTION_BYTES as u32),
     ],
+    twins: &[twin::<SortedJob>("SortedJob")],
 };
 
-/// `SortedJob` of the kernels.
-#[repr(C)]
-struct SortedJob {
-    job: Job,
-    first_slice: u64,
-    slices: Divisor,
-    capacity: u32,
-    part_len: u32,
-    parts: u32,
-    selections: DevicePointer,
-    tallies: DevicePointer,
-    positions: DevicePointer,
-    keys: DevicePointer,
-    order: DevicePointer,
-    sorted_keys: DevicePointer,
+kernel_struct! {
+    struct SortedJob {
+        job: Job,
+        first_slice: u64,
+        slices: Divisor,
+        capacity: u32,
+        part_len: u32,
+        parts: u32,
+        selections: DevicePointer,
+        tallies: DevicePointer,
+        positions: DevicePointer,
+        keys: DevicePointer,
+        order: DevicePointer,
+        sorted_keys: DevicePointer,
+    }
 }
 
 /// # Safety

@@ -3,7 +3,7 @@
 use super::blocks::group_len;
 use super::{JOB, Job};
 use crate::Result;
-use crate::cuda::{Queue, SmallDivisor, TypedProgram, VECTOR, WARP, source, typed_program};
+use crate::cuda::{Queue, SmallDivisor, TypedProgram, VECTOR, WARP, source, twin, typed_program};
 use crate::primitives::order::cuda::{HEADERS, key_bytes};
 use crate::primitives::ranking::Ranking;
 
@@ -29,19 +29,20 @@ pub(super) static PROGRAM: TypedProgram = typed_program! {
         ("PACK", PACK as u32),
         ("STAGE_LOADS", STAGE_LOADS as u32),
     ],
+    twins: &[twin::<TournamentJob>("TournamentJob")],
 };
 
-/// `TournamentJob` of the kernels.
-#[repr(C)]
-struct TournamentJob {
-    job: Job,
-    team: u32,
-    heats: u32,
-    pitch: u32,
-    warp_bytes: u32,
-    are_interleaved: bool,
-    staged_together: SmallDivisor,
-    written_together: SmallDivisor,
+kernel_struct! {
+    struct TournamentJob {
+        job: Job,
+        team: u32,
+        heats: u32,
+        pitch: u32,
+        warp_bytes: u32,
+        are_interleaved: bool,
+        staged_together: SmallDivisor,
+        written_together: SmallDivisor,
+    }
 }
 
 pub(super) fn suits(ranking: &Ranking) -> bool {
