@@ -15,6 +15,7 @@ mod output;
 mod paths;
 mod plot;
 mod progress;
+mod refusals;
 mod text;
 mod tiles;
 

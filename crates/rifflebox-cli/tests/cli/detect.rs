@@ -86,9 +86,58 @@ fn a_tiny_score_gets_an_exponent() {
 }
 
 #[test]
-fn a_likely_wrong_layout_gets_a_warning() {
-    assert!(detect(head(), "").stderr.contains("is --layout channels_last missing?"));
-    assert!(!detect(head(), "--layout channels_first").stderr.contains("warning"));
+fn a_misread_head_is_refused_with_the_flags_to_try() {
+    let final_boxes = "may be final boxes already";
+    let cases: [(&[u8], _, &[_]); 5] = [
+        (include_bytes!("../cases/end_to_end.npy"), "", &["--layout channels_last", final_boxes]),
+        (
+            include_bytes!("../cases/end_to_end.npy"),
+            "--layout channels_last",
+            &["--layout and --objectness", "--num-classes", "--no-check", final_boxes],
+        ),
+        (
+            include_bytes!("../cases/layout.npy"),
+            "--objectness",
+            &["--layout channels_last", "--layout channels_first"],
+        ),
+        (
+            include_bytes!("../cases/undecoded.npy"),
+            "--layout channels_last --objectness",
+            &["undecoded offsets", "--no-check"],
+        ),
+        (&head(), "--num-classes 0", &["--num-classes is 0"]),
+    ];
+    for (file, flags, phrases) in cases {
+        let outcome = detect(file, flags);
+        outcome.assert_refused(1, phrases);
+        assert!(outcome.stderr.starts_with("error: standard input: "), "{}", outcome.stderr);
+        assert!(!outcome.stderr.contains("=\""), "{}", outcome.stderr);
+    }
+}
+
+#[test]
+fn naming_the_layout_settles_it() {
+    let file = include_bytes!("../cases/layout.npy");
+    let outcome = detect(file, "--objectness --layout channels_last");
+    let score = |row: &str| row.split(',').nth(5).unwrap().parse().unwrap();
+    let scores: Vec<f32> = outcome.text().lines().skip(1).map(score).collect();
+    assert_eq!(scores, [0.9 * 0.9]);
+}
+
+#[test]
+fn an_unusual_head_passes_unchecked() {
+    let data = [5.0, 5.0, 10.0, 10.0, 87.0].map(f32::to_le_bytes).concat();
+    let in_percent = npy("<f4", "False", "5, 1", &data);
+    detect(&in_percent, "").assert_refused(1, &["a score of 87", "--no-check"]);
+    assert_eq!(detect(&in_percent, "--no-check").text(), format!("{HEADER}0,0,0,10,10,87,0,0\n"));
+}
+
+#[test]
+fn a_stray_flipped_box_among_decoded_ones_is_kept() {
+    let anchors = [[50.0, 50.0, 10.0, 10.0, 0.75], [1.0, 1.0, -2.0, 2.0, 0.5]];
+    let data: Vec<_> = anchors.as_flattened().iter().copied().flat_map(f32::to_le_bytes).collect();
+    let outcome = detect(npy("<f4", "False", "2, 5", &data), "--layout channels_last");
+    assert_eq!(outcome.text(), format!("{HEADER}0,45,45,55,55,0.75,0,0\n0,2,0,0,2,0.5,0,1\n"));
 }
 
 #[test]

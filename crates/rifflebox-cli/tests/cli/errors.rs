@@ -1,6 +1,6 @@
 //! Bad flags and bad rows.
 
-use crate::support::{THREE_BOXES, nms, rifflebox, run};
+use crate::support::{THREE_BOXES, assert_keeps, folder_with, nms, nms_in, rifflebox, run};
 
 #[test]
 fn bad_flags_are_refused_before_reading() {
@@ -55,6 +55,24 @@ fn bad_rows_are_named_by_their_true_line() {
             nms(table, "").assert_refused(1, &["standard input: line 7", cause]);
         }
     }
+}
+
+#[test]
+fn a_corner_and_a_size_are_not_read_as_two_corners() {
+    let table = "x1,y1,x2,y2,score\n50,50,10,10,0.9\n51,50,10,10,0.8\n";
+    let phrases = ["in/a.csv: 2 of 2 boxes have a negative", "--box-format xywh", "--box-columns"];
+    let with_empty_rows = format!("{table},,,,0\n,,,,0\n,,,,0\n");
+    for method in ["", " --merge", " --soft"] {
+        for (text, flag) in
+            [(table, ""), (table, " --drop-bad-boxes"), (&with_empty_rows, " --drop-bad-boxes")]
+        {
+            nms_in(&folder_with(&[("a.csv", text)]), &format!("in/a.csv{method}{flag}"))
+                .assert_refused(1, &phrases);
+        }
+    }
+    nms(format!("{table}52,50,10,10,\n"), "--drop-bad-boxes").assert_refused(1, &["3 of 3 boxes"]);
+    assert_keeps(table, "--box-format xywh --box-columns x1,y1,x2,y2", &[0]);
+    nms("x,y,w,h\n0,9,9,-9\n1,9,9,-9\n", "--presorted").assert_refused(1, &["check --box-format"]);
 }
 
 #[test]

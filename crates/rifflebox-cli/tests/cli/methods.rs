@@ -13,6 +13,7 @@ fn merging_grows_a_box_and_leaves_the_rest_as_written() {
     assert_eq!(nms(PIECES, "--merge --presorted").text(), merged);
     assert_keeps(PIECES, "--merge --overlap iou", &[0, 1, 2]);
     assert_keeps(PIECES, "--merge --iou 0.75", &[0, 1, 2]);
+    assert_eq!(nms(PIECES, "--merge --iou 0.75 --legacy-plus-one").text(), merged);
     assert_keeps(PIECES, "--merge --score-threshold 0.4", &[0, 2]);
     assert_keeps(PIECES, "--merge --max-output 1", &[2]);
     assert_keeps("x1,y1,x2,y2,score,class\n0,0,9,9,2,a\n1,1,10,10,1,b\n", "--merge", &[0, 1]);
@@ -65,6 +66,8 @@ fn soft_nms_lowers_scores() {
         ("--soft --soft-sigma 2", (-iou * iou / 2.0).exp()),
         ("--soft --soft-method linear", 1.0 - iou),
         ("--soft --soft-method linear --iou 0.9", 1.0),
+        ("--soft --soft-method linear --overlap ios", 1.0 - 9.0 / 10.0),
+        ("--soft --soft-method linear --legacy-plus-one", 1.0 - 10.0 / 12.0),
     ] {
         let outcome = nms(THREE_BOXES, flags);
         let lowered = outcome.text().lines().nth(1).unwrap().rsplit(',').next().unwrap();
@@ -97,7 +100,6 @@ fn flags_that_would_do_nothing_are_refused() {
         ("--soft --presorted", 2, "cannot be used with"),
         ("--soft-sigma 1", 2, "--soft"),
         ("--soft --soft-sigma 0", 2, "above 0"),
-        ("--soft --overlap ios", 1, "--overlap ios"),
         ("--soft --iou 0.4", 1, "only for --soft-method linear"),
         ("--soft --soft-method linear --soft-sigma 1", 1, "has no --soft-sigma"),
     ] {

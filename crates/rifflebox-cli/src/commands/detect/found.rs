@@ -2,10 +2,14 @@
 
 use std::io::{self, Write};
 
+use anyhow::{Result, ensure};
 use rifflebox::{BoxFormat, DType, Tensor};
 
 use crate::detections::Detections;
 use crate::formats::spelling::spell;
+
+/// Offsets within a cell, and logarithms of sizes, give numbers below this.
+const REACH_OF_OFFSETS: f64 = 4.0;
 
 /// Detections by image, and best first within each.
 pub(super) struct Found {
@@ -59,6 +63,23 @@ impl Found {
         self.detections = self.detections.subset(&rows);
         self.origins = rows.iter().map(|&row| self.origins[row]).collect();
         cut_count
+    }
+
+    /// The library refuses a majority of odd boxes, but an undecoded head may give only one.
+    pub(super) fn expect_decoded(&self) -> Result<()> {
+        let Detections { box_format, boxes, .. } = &self.detections;
+        let rows = || boxes.chunks(box_format.columns());
+        let is_flipped = |row: &[f64]| match box_format {
+            BoxFormat::Xyxy => row[2] < row[0] || row[3] < row[1],
+            _ => row[2] < 0.0 || row[3] < 0.0,
+        };
+        let is_at_origin = |row: &[f64]| row[..4].iter().all(|it| it.abs() < REACH_OF_OFFSETS);
+        ensure!(
+            !(rows().any(is_flipped) && rows().all(is_at_origin)),
+            "all boxes lie at the origin and some have a negative size, as undecoded offsets do: \
+             decode them to a centre and a size, or pass --no-check if the head is only unusual"
+        );
+        Ok(())
     }
 
     pub(super) fn write_csv(&self, out: &mut dyn Write) -> io::Result<()> {

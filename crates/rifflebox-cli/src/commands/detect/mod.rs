@@ -14,11 +14,12 @@ use crate::flags::{ANGLE_CONVENTIONS, parse_fraction, parse_number, with_given};
 use crate::formats::npy::Array;
 use crate::formats::{FileFormat, extensions};
 use crate::input::Input;
-use crate::messages::{report, warn};
+use crate::messages::report;
 use crate::output::{self, Draft, Output};
 use crate::paths::is_same_file;
 use crate::plot::{Captions, Picture, PlotArguments};
 use crate::progress::Progress;
+use crate::refusals::reworded;
 use found::{Found, Origin};
 
 #[derive(Args)]
@@ -53,6 +54,10 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "CONVENTION", help_heading = "Head")]
     #[arg(help = format!("The last channel is an angle, with y down:\n{ANGLE_CONVENTIONS}"))]
     angle: Option<Angle>,
+
+    /// Take the head as it is, even if its scores are above 1 or its boxes look undecoded
+    #[arg(long, help_heading = "Head")]
+    no_check: bool,
 
     /// Leave out boxes whose score is not above this
     #[arg(long, value_name = "SCORE", default_value_t = 0.25, help_heading = "Selection")]
@@ -107,10 +112,10 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let head = stored.view();
 
     let [channels, anchors] = arguments.channels_and_anchors(&head);
-    if arguments.layout.is_none() && channels > anchors {
-        warn("more channels than anchors: is --layout channels_last missing?");
+    let (kept, cuts) = arguments.keep(&head).map_err(|error| reworded(&error, &name))?;
+    if !arguments.no_check {
+        kept.expect_decoded().context(name.clone())?;
     }
-    let (kept, cuts) = arguments.keep(&head).context(name.clone())?;
     kept.detections.expect_angles_to_suit(arguments.angle).context(name)?;
     let plot = if plot.is_wanted() { arguments.draft_plot(&head, &kept)? } else { None };
     let table = Output::at(output.as_deref()).draft(|out| kept.write_csv(out))?;
@@ -167,6 +172,7 @@ impl Arguments {
         // Results are padded to `max_output`, so a generous limit must not become their size.
         let max_candidates = max_candidates.min(self.possible_candidates(head));
         let options = DetectOptions::new()
+            .check(!self.no_check)
             .objectness(self.objectness)
             .score_threshold(self.score_threshold)
             .iou_threshold(iou)

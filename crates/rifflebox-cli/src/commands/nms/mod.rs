@@ -19,6 +19,7 @@ use crate::input::Input;
 use crate::messages::{report, shortened, warn};
 use crate::output::{self, NewFolder, Output};
 use crate::plot::{Picture, PlotArguments};
+use crate::refusals::reworded;
 use crate::tiles::TileArguments;
 use files::Files;
 use selection::SelectionArguments;
@@ -123,6 +124,7 @@ impl Arguments {
         file_format: FileFormat,
     ) -> Result<Vec<bool>> {
         let unused_labels = files.take_unused_labels();
+        let name = Input::name_of(&self.file);
         let choose = |detections: &Detections| {
             self.selection.choose(detections, device).map_err(|error| match error.position() {
                 Some(row) => anyhow!(
@@ -130,9 +132,10 @@ impl Arguments {
                     files.place(row),
                     detections.fault(row)
                 ),
-                None => error.into(),
+                None => reworded(&error, &name),
             })
         };
+        self.selection.expect_plausible_boxes(detections).map_err(|it| reworded(&it, &name))?;
         let picks = choose(detections)?;
 
         let (groups, count) = (detections.groups.take(), detections.count());
@@ -147,8 +150,7 @@ impl Arguments {
         detections.groups = groups;
         ensure!(
             names.is_empty(),
-            "{}: {} may tell images or classes apart, which would change the result: {}",
-            Input::name_of(&self.file),
+            "{name}: {} may tell images or classes apart, which would change the result: {}",
             shortened(names),
             file_format.advice_on_labels()
         );

@@ -110,12 +110,33 @@ fn damaged_npy() {
         let mut rng = Rng::with_seed(!seed);
         let file = mutations::apply(Writer::careless(seed).head(), &mut rng);
         let flags = rng.choice(DETECT_FLAGS).unwrap();
-        let case = Case { seed, command: "detect", name: "in.npy", file: &file, flags };
-        let Some(table) = case.output() else { return false };
-        let again = nms(table, if flags.contains("--angle") { flags } else { "" });
-        case.check(again.status == Some(0), &again.stderr);
+        let mut case = Case { seed, command: "detect", name: "in.npy", file: &file, flags };
+        // Random bits are seldom probabilities, so few heads get past the check.
+        let (checked, unchecked) = (case.output(), format!("{flags} --no-check"));
+        case.flags = &unchecked;
+        let table = case.output();
+        case.check(checked.is_none() || checked == table, "the check changes the result");
+        let Some(table) = table else { return false };
+
+        let is_rotated = flags.contains("--angle");
+        let again = nms(&table, if is_rotated { flags } else { "" });
+        match is_mostly_flipped(str::from_utf8(&table).unwrap(), is_rotated) {
+            true => case.check(again.stderr.contains("have a negative width"), &again.stderr),
+            false => case.check(again.status == Some(0), &again.stderr),
+        }
         true
     });
+}
+
+/// Whether `nms` must refuse this output of `detect`.
+fn is_mostly_flipped(table: &str, is_rotated: bool) -> bool {
+    let is_flipped = |row: &&str| {
+        let numbers: Vec<f64> = row.split(',').skip(1).map(|it| it.parse().unwrap()).collect();
+        (0..2).any(|axis| numbers[axis + 2] < if is_rotated { 0.0 } else { numbers[axis] })
+    };
+    let rows = || table.lines().skip(1);
+    let flipped = rows().filter(is_flipped).count();
+    flipped >= 2 && 2 * flipped > rows().count()
 }
 
 #[derive(Clone, Copy)]

@@ -14,14 +14,14 @@ pub(super) struct Arrays<'a> {
 
 pub(super) fn on_device<T>(
     detections: &Detections,
-    groups: Option<&[u32]>,
     device: &Device,
     work: impl FnOnce(&Arrays) -> rifflebox::Result<T>,
 ) -> rifflebox::Result<T> {
-    let (Detections { box_format, boxes, scores, .. }, count) = (detections, detections.count());
+    let (Detections { box_format, boxes, scores, groups }, count) =
+        (detections, detections.count());
     let boxes = Operand::new(boxes, &[count, box_format.columns()], device)?;
     let scores = scores.as_ref().map(|all| Operand::new(all, &[count], device)).transpose()?;
-    let groups = groups.map(|all| Operand::new(all, &[count], device)).transpose()?;
+    let groups = groups.as_ref().map(|all| Operand::new(all, &[count], device)).transpose()?;
     work(&Arrays {
         box_format: *box_format,
         boxes: boxes.view(),

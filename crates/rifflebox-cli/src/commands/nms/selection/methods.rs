@@ -1,6 +1,6 @@
 //! The three ways to choose among overlapping boxes: drop them, merge them or lower their scores.
 
-use rifflebox::{Device, MergeOptions, NmsOptions, SoftNmsOptions, Tensor, View};
+use rifflebox::{BoxFormat, Device, MergeOptions, NmsOptions, SoftNmsOptions, Tensor, View};
 
 use super::SelectionArguments;
 use super::arrays::{Arrays, on_device};
@@ -9,6 +9,23 @@ use crate::flags::with_given;
 use crate::progress::Progress;
 
 const DEFAULT_THRESHOLD: f64 = 0.5;
+/// No box with smaller numbers has an area that overflows.
+const SAFE_SIZE: f64 = 1e150;
+
+/// Sets the options that the three methods have in common, though no trait says so.
+macro_rules! with_shared_flags {
+    ($options:expr, $flags:expr, $arrays:expr) => {
+        with_given!(
+            $options
+                .box_format($arrays.box_format)
+                .legacy_plus_one($flags.legacy_plus_one)
+                .check(!$flags.drop_bad_boxes),
+            groups: &$arrays.groups,
+            overlap: $flags.overlap,
+            score_threshold: $flags.score_threshold,
+        )
+    };
+}
 
 impl SelectionArguments {
     pub(crate) fn choose(
@@ -17,68 +34,44 @@ impl SelectionArguments {
         device: &Device,
     ) -> rifflebox::Result<Picks> {
         let _progress = Progress::spinner("selecting");
-        // `merge_boxes` and `soft_nms` lack these options of `nms`.
-        let needs_screening = self.changes_numbers() && self.drop_bad_boxes
-            || self.merge && self.score_threshold.is_some();
-        let mut picks;
-        if needs_screening {
-            let eligible = self.eligible_rows(detections, device)?;
-            picks = self.pick(&detections.subset(&eligible), device)?;
-            picks.rows.iter_mut().for_each(|row| *row = eligible[*row]);
-        } else {
-            picks = self.pick(detections, device)?;
-        }
-        Ok(picks)
-    }
-
-    /// The rows that `nms` would consider, found by giving each a group of its own.
-    fn eligible_rows(&self, all: &Detections, device: &Device) -> rifflebox::Result<Vec<usize>> {
-        let own_groups: Vec<_> = (0..all.count() as u32).collect();
-        let mut rows = on_device(all, Some(&own_groups), device, |arrays| {
-            rows_of(&rifflebox::nms(
-                &arrays.boxes,
-                arrays.scores.as_ref(),
-                &self.nms_options(arrays),
-            )?)
-        })?;
-        rows.sort_unstable();
-        Ok(rows)
-    }
-
-    fn pick(&self, detections: &Detections, device: &Device) -> rifflebox::Result<Picks> {
-        on_device(detections, detections.groups.as_deref(), device, |arrays| match &arrays.scores {
+        on_device(detections, device, |arrays| match &arrays.scores {
             Some(scores) if self.soft => self.soften(arrays, scores),
             _ if self.merge => self.merge(arrays),
             _ => self.suppress(arrays),
         })
     }
 
-    fn nms_options<'a>(&self, arrays: &'a Arrays) -> NmsOptions<'a> {
-        let options = NmsOptions::new(self.iou.unwrap_or(DEFAULT_THRESHOLD))
-            .box_format(arrays.box_format)
-            .legacy_plus_one(self.legacy_plus_one)
-            .check(!self.drop_bad_boxes);
-        with_given!(
-            options,
-            groups: &arrays.groups,
-            angle: self.angle,
-            overlap: self.overlap,
-            score_threshold: self.score_threshold,
-        )
+    /// Without its check the library drops bad rows, but also accepts sizes that are mostly
+    /// negative. So it checks the rows that cannot be bad, in a call of their own.
+    pub(crate) fn expect_plausible_boxes(&self, all: &Detections) -> rifflebox::Result<()> {
+        if !self.drop_bad_boxes || all.box_format == BoxFormat::Quad {
+            return Ok(());
+        }
+        let is_sound = |&row: &usize| all.coordinates(row).iter().all(|it| it.abs() < SAFE_SIZE);
+        let sound_rows: Vec<_> = (0..all.count()).filter(is_sound).collect();
+        on_device(&all.subset(&sound_rows), &Device::Cpu, |arrays| {
+            let options = NmsOptions::default()
+                .box_format(arrays.box_format)
+                .legacy_plus_one(self.legacy_plus_one)
+                .max_output(1);
+            rifflebox::nms(&arrays.boxes, None, &with_given!(options, angle: self.angle)).map(drop)
+        })
     }
 
     fn suppress(&self, arrays: &Arrays) -> rifflebox::Result<Picks> {
-        let options = with_given!(self.nms_options(arrays), max_output: self.max_output);
+        let options = NmsOptions::new(self.iou.unwrap_or(DEFAULT_THRESHOLD));
+        let options = with_given!(
+            with_shared_flags!(options, self, arrays),
+            angle: self.angle,
+            max_output: self.max_output,
+        );
         let rows = rifflebox::nms(&arrays.boxes, arrays.scores.as_ref(), &options)?;
         Ok(Picks { rows: rows_of(&rows)?, ..Picks::default() })
     }
 
     fn merge(&self, arrays: &Arrays) -> rifflebox::Result<Picks> {
-        let options = with_given!(
-            MergeOptions::new(self.iou.unwrap_or(DEFAULT_THRESHOLD)).box_format(arrays.box_format),
-            groups: &arrays.groups,
-            overlap: self.overlap,
-        );
+        let options = MergeOptions::new(self.iou.unwrap_or(DEFAULT_THRESHOLD));
+        let options = with_shared_flags!(options, self, arrays);
         let merged = rifflebox::merge_boxes(&arrays.boxes, arrays.scores.as_ref(), &options)?;
         let mut rows = rows_of(&merged.indices)?;
         rows.truncate(self.max_output.unwrap_or(usize::MAX));
@@ -89,13 +82,11 @@ impl SelectionArguments {
 
     fn soften(&self, arrays: &Arrays, scores: &View) -> rifflebox::Result<Picks> {
         let options = with_given!(
-            SoftNmsOptions::new().box_format(arrays.box_format),
-            groups: &arrays.groups,
+            with_shared_flags!(SoftNmsOptions::new(), self, arrays),
             angle: self.angle,
             method: self.soft_method,
             sigma: self.soft_sigma,
             iou_threshold: self.iou,
-            score_threshold: self.score_threshold,
             max_output: self.max_output,
         );
         let (rows, lowered) = rifflebox::soft_nms(&arrays.boxes, scores, &options)?;

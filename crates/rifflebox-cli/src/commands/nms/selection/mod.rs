@@ -17,7 +17,7 @@ pub(super) struct SelectionArguments {
     pub(super) angle: Option<Angle>,
 
     /// Add 1 to every width and height of upright boxes, as Caffe2 and Detectron do
-    #[arg(long, conflicts_with_all = ["angle", "merge", "soft"], help_heading = "Boxes")]
+    #[arg(long, conflicts_with = "angle", help_heading = "Boxes")]
     legacy_plus_one: bool,
 
     /// Drop a box whose overlap with a better kept one is above this, from 0 to 1
@@ -79,7 +79,6 @@ impl SelectionArguments {
         if !self.soft {
             return Ok(());
         }
-        ensure!(self.overlap != Some(Overlap::Ios), "--soft cannot be used with --overlap ios");
         if self.soft_method == Some(SoftMethod::Linear) {
             ensure!(self.soft_sigma.is_none(), "--soft-method linear has no --soft-sigma");
         } else {
