@@ -84,7 +84,7 @@ impl ResultFile for ClassFile<'_> {
 
     fn read(&mut self, collector: &mut Collector, progress: &mut Progress) -> Result<()> {
         let field_count = self.lines.rows.first().map_or(0, |line| fields(line).count());
-        let mut leftovers = Leftovers::default();
+        let mut leftovers = Leftovers::new(true);
         if self.request.classes && field_count > KNOWN_FIELDS {
             leftovers.watch(KNOWN_FIELDS, "class", "the word after the corners".into());
         }

@@ -150,3 +150,10 @@ fn angles_in_another_unit_are_refused() {
         nms(renamed, &format!("--angle {convention}")).assert_refused(1, &[cause]);
     }
 }
+
+#[test]
+fn a_place_in_the_world_is_not_taken_for_the_corner() {
+    let table = "left,top,width,height,conf,x,y,z\n0,0,9,9,2,-1,-1,-1\n50,0,9,9,1,-1,-1,-1\n";
+    nms(table, "").assert_refused(1, &[r#""x", "y" or "left", "top""#, "--box-columns"]);
+    assert_keeps(table, "--box-columns left,top,width,height", &[0, 1]);
+}

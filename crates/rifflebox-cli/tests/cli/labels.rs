@@ -128,3 +128,51 @@ fn row_numbers_and_measurements_are_not() {
         assert_keeps(&with_column(column), "", &[0, 300]);
     }
 }
+
+#[test]
+fn numbers_of_boxes_are_no_labels_in_any_order() {
+    let rows = ["a,2", "a,0", "a,1", "b,1", "b,2", "b,0"];
+    for name in ["", "index", "level_0", "id", "object_id", "detectionId"] {
+        assert_keeps(&stacked(&format!("image,{name}"), rows), "", &[0, 3]);
+    }
+    nms(stacked("image,species_id", rows), "").assert_refused(1, &[r#""species_id" may tell"#]);
+    nms(stacked("image,id", ["a,2", "a,0", "a,2"]), "").assert_refused(1, &[r#""id" may tell"#]);
+    // The index of two models' tables, joined by pandas.
+    assert_keeps(&stacked("", [0, 1, 2, 0, 1, 2]), "", &[0]);
+}
+
+#[test]
+fn images_are_not_pooled_for_lack_of_a_known_name() {
+    let cases: [(&str, &[&str]); 9] = [
+        ("", &["a", "b", "a"]),
+        ("Unnamed: 0", &["0", "0", "0", "1", "1", "1"]),
+        ("count", &["0", "0", "0", "1", "1", "1"]),
+        ("lat", &["47.01", "47.01", "47.01", "47.02", "47.02"]),
+        ("track_name", &["monza", "spa", "spa"]),
+        // One box in each image.
+        ("name", &["a.jpg", "b.JPG"]),
+        ("time", &["12:00:01", "12:00:02"]),
+        ("time_s", &["0.04", "0.08"]),
+        ("frame_count", &["1", "2"]),
+    ];
+    for (name, rows) in cases {
+        nms(stacked(name, rows), "").assert_refused(1, &[&format!("{name:?}"), "may tell"]);
+    }
+    nms(stacked("video,time", ["a,0.04", "a,0.08"]), "").assert_refused(1, &[r#""time" may"#]);
+    let indexed = stacked("", ["a", "b", "a"]);
+    nms(&indexed, "").assert_refused(1, &[r#""" (column 1) may tell"#]);
+    assert_keeps(&indexed, "--image-column=", &[0, 1]);
+}
+
+#[test]
+fn measurements_in_a_single_image_are_no_labels() {
+    let cases: [(&str, &[f64]); 4] = [
+        ("dbh", &[4.1, 4.1, 4.2, 4.3]),
+        ("scale", &[0.6, 0.6, 0.6, 0.4, 0.4]),
+        ("damage", &[0.0, 0.0, 0.0, 0.3, 0.0, 0.0, 0.0, 0.0]),
+        ("image_x", &[40.0, 17.0, 23.0]),
+    ];
+    for (name, rows) in cases {
+        assert_keeps(&stacked(name, rows), "", &[0]);
+    }
+}

@@ -1,7 +1,7 @@
 //! Decides which columns hold the box, the score and the labels, and refuses to guess.
 
 use anyhow::{Context, Result, bail, ensure};
-use rifflebox::BoxFormat::{self, Cxcywh, Cxcywha, Quad, Xyxy};
+use rifflebox::BoxFormat::{self, Cxcywh, Cxcywha, Quad, Xywh, Xyxy};
 
 use super::ColumnArguments;
 use super::labels::Labels;
@@ -133,6 +133,14 @@ impl Finder<'_> {
             other_corners.is_empty() || !layout.roles.contains(&Left),
             "beside {}, it is unclear which corners make the box: name them with --box-columns",
             self.list(&other_corners)
+        );
+        // In a tracker's table, x and y may be a place in the world. Or left and top are a tile's.
+        let has_rival_corner = self.has(&CORNER_AND_SIZE) && !self.has(&CORNERS);
+        ensure!(
+            !(layout.box_format == Xywh && layout.roles.contains(&X) && has_rival_corner),
+            "either {} or {} could be the box's corner: name its columns with --box-columns",
+            self.list(&[self.all(X), self.all(Y)].concat()),
+            self.list(&[self.all(Left), self.all(Top)].concat())
         );
         let columns = layout.roles.iter().map(|&role| self.single(role, None, "--box-columns"));
         Ok((layout.box_format, columns.filter_map(Result::transpose).collect::<Result<_>>()?))

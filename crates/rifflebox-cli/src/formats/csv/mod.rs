@@ -112,11 +112,13 @@ impl<'a> Table<'a> {
     }
 
     fn watch_leftovers(&self) -> Leftovers {
-        let mut leftovers = Leftovers::default();
+        let names_images = |&at: &usize| Role::of(&self.header.names[at]) != Some(Role::Video);
+        let mut leftovers = Leftovers::new(self.columns.labels.image.iter().any(names_images));
         for &column in &self.columns.leftovers {
             let name = &self.header.names[column];
             if !Role::of(name).is_some_and(Role::is_coordinate) {
-                leftovers.watch(column, name, show(name));
+                let place = name.is_empty().then(|| format!(" (column {})", column + 1));
+                leftovers.watch(column, name, show(name) + &place.unwrap_or_default());
             }
         }
         leftovers
