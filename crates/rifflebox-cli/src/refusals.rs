@@ -3,7 +3,7 @@
 use anyhow::anyhow;
 
 /// What the library says of its options, and what stands for it here. They apply in this order.
-const WORDINGS: [(&str, &str); 8] = [
+const WORDINGS: [(&str, &str); 9] = [
     (r#"layout="channels_last""#, "--layout channels_last"),
     (r#"layout="channels_first""#, "--layout channels_first"),
     ("layout and objectness", "--layout and --objectness"),
@@ -11,6 +11,7 @@ const WORDINGS: [(&str, &str); 8] = [
     ("num_classes", "--num-classes"),
     ("max_output", "--max-output"),
     (r#"box_format="xywh""#, "--box-format xywh (for CSV, with --box-columns)"),
+    ("y1 <= y2", "y1 <= y2 (--box-columns can swap them)"),
     ("box_format", "--box-format"),
 ];
 

@@ -72,6 +72,9 @@ fn a_corner_and_a_size_are_not_read_as_two_corners() {
     }
     nms(format!("{table}52,50,10,10,\n"), "--drop-bad-boxes").assert_refused(1, &["3 of 3 boxes"]);
     assert_keeps(table, "--box-format xywh --box-columns x1,y1,x2,y2", &[0]);
+    let y_up = "x1,y1,x2,y2,score\n0,10,10,0,0.9\n1,10,11,0,0.8\n";
+    nms(y_up, "").assert_refused(1, &["if y points up", "--box-columns can swap them"]);
+    assert_keeps(y_up, "--box-format xyxy --box-columns x1,y2,x2,y1", &[0]);
     nms("x,y,w,h\n0,9,9,-9\n1,9,9,-9\n", "--presorted").assert_refused(1, &["check --box-format"]);
 }
 
