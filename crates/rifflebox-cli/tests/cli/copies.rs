@@ -105,3 +105,11 @@ fn a_column_that_cannot_follow_stops_all_output() {
         assert!(ignored.text().ends_with(&format!("P,5,0,14,9,1,{value}\n")));
     }
 }
+
+#[test]
+fn sizes_that_count_both_edges_go_on_doing_so() {
+    let header = "x1,y1,x2,y2,score,area,w\n";
+    let table = format!("{header}0,0,199,9,2,2000,200\n20,0,219,9,1,2000,200\n");
+    let merged = format!("{header}0,0,219,9,2,2200,220\n");
+    assert_eq!(nms(table, "--merge --legacy-plus-one").text(), merged);
+}

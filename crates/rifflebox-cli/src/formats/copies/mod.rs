@@ -81,7 +81,9 @@ impl Change {
         let is_resized = self.has_grown || self.placement.rate != 1.0;
         let number = parse_number(value);
         let recomputed = |measure: &dyn Fn(&Extent) -> Option<f64>, size: f64| {
-            let (old, new) = (measure(&self.old)?, measure(&self.new)?);
+            let counts_pixels = self.has_grown && measure(&self.old.plus_one()) == number;
+            let measure = |it: Extent| measure(&if counts_pixels { it.plus_one() } else { it });
+            let (old, new) = (measure(self.old)?, measure(self.new)?);
             let agrees = (number? - old).abs() <= (ROUNDING * size).max(last_digit(value));
             (agrees && new.is_finite()).then_some(Update::Number(new))
         };
@@ -168,6 +170,11 @@ impl Extent {
             }
         });
         Self { low: [left, top], high: [right, bottom] }
+    }
+
+    /// With its last row and column of pixels, as `--legacy-plus-one` counts them.
+    fn plus_one(self) -> Self {
+        Self { high: self.high.map(|edge| edge + 1.0), ..self }
     }
 
     fn side(&self, axis: usize) -> f64 {
