@@ -17,7 +17,7 @@ def get_num_threads() -> int:
 def set_num_threads(count: int) -> None:
     """Let CPU operators use `count` threads, from 1 to 1,024, in the whole process.
 
-    Results do not depend on it. The threads are separate from PyTorch's.
+    Results do not depend on it. If PyTorch has at least half as many, its own threads do the work.
     """
     _native.set_num_threads(count)
 

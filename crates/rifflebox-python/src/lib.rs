@@ -9,6 +9,8 @@ mod error;
 mod list_like;
 mod name;
 mod nvrtc;
+#[cfg(target_os = "linux")]
+mod openmp;
 mod options;
 mod runtime;
 mod vectors;

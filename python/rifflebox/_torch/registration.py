@@ -8,9 +8,11 @@ import torch
 from torch.utils import _pytree
 
 import rifflebox
+from rifflebox import _native
 from rifflebox._torch import calls  # noqa: F401  It defines every operator.
 from rifflebox._torch.functions import mapped
 from rifflebox._torch.operator import OPERATORS, Operator
+from rifflebox._torch.shortcut import add_shortcut
 from rifflebox._torch.state import carries_tangents
 
 if TYPE_CHECKING:
@@ -85,3 +87,7 @@ def _register(operator: type[Operator]) -> None:
         custom.register_autograd(backward, setup_context=setup_context)
     if not written and hasattr(custom, "register_vmap"):
         custom.register_vmap(vmap)
+    # An operator whose schema is its native signature needs no names.
+    if operator.name in _native.OPERATORS:
+        is_direct = tuple(names) == operator.names[: len(names)] and "wanted" not in names
+        add_shortcut(operator, operator.run if is_direct else run)

@@ -52,6 +52,11 @@ impl<'py> Home<'py> {
             );
         }
         let views = &mut views[..];
-        Ok(if is_short { run(views) } else { self.py.detach(|| run(views)) })
+        if is_short {
+            return Ok(run(views));
+        }
+        #[cfg(target_os = "linux")]
+        crate::openmp::lend_threads(self.py)?;
+        Ok(self.py.detach(|| run(views)))
     }
 }

@@ -1,171 +1,95 @@
-//! The threads of the private pool, and how a step reaches them.
+//! The threads of the private pool.
 //!
-//! A caller posts its step and starts on it. Helpers join for as long as it is open, and then watch
-//! briefly for another, as the steps of a call and the calls of a model follow closely. So a caller
-//! seldom has to wake a helper, and never waits for one that has not started.
+//! After a step they watch the board briefly for another, as the steps of a call and the calls of a
+//! model follow closely. So a caller seldom has to wake one.
 
-use std::any::Any;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
-use std::sync::{Arc, Mutex, PoisonError, RwLock};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::thread::yield_now;
 use std::time::{Duration, Instant};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use super::board::{Board, Counter, Work};
+
 /// How long a helper watches for another step. On 16 Xeon cores, that saves 30 to 60 µs a step, and
 /// five times as long saves no more.
 const HELPER_SPIN: Duration = Duration::from_micros(100);
 
-/// How long a caller stays awake for its helpers to finish their last tasks.
-const CALLER_SPIN: Duration = Duration::from_micros(500);
-
-type Work<'a> = &'a (dyn Fn() + Sync);
-
 pub(super) struct Crew {
     pool: ThreadPool,
-    board: Arc<Board>,
+    watch: Arc<Watch>,
 }
 
 impl Crew {
     /// `None` if the system refuses the threads.
     pub(super) fn new(helpers: usize) -> Option<Self> {
         let builder = ThreadPoolBuilder::new().thread_name(|index| format!("rifflebox-{index}"));
-        Some(Self { pool: builder.num_threads(helpers).build().ok()?, board: Arc::default() })
+        Some(Self { pool: builder.num_threads(helpers).build().ok()?, watch: Arc::default() })
     }
 
     pub(super) fn helpers(&self) -> usize {
         self.pool.current_num_threads()
     }
 
-    /// Runs `work` on this thread, and on up to `helpers` others. None joins once a run has ended, so
-    /// each must take tasks until none is left.
+    /// Runs `work` on this thread, and on up to `helpers` others.
     pub(super) fn run(&self, helpers: usize, work: Work<'_>) {
-        // SAFETY: helpers follow the reference only while they hold the step's lock, and dropping
-        // `open` takes it back under that lock, even if `work` panics.
-        let lent = unsafe { std::mem::transmute::<Work<'_>, Work<'static>>(work) };
-        let step = Arc::new(Step {
-            seats: AtomicUsize::new(helpers),
-            work: RwLock::new(Some(lent)),
-            panic: Mutex::new(None),
+        let Watch { board, watchers: Counter(watchers) } = &*self.watch;
+        board.run(helpers, work, |seats| {
+            // A watcher that leaves just now either sees this post, or is not counted.
+            for _ in 0..seats.saturating_sub(watchers.load(SeqCst)).min(helpers) {
+                watchers.fetch_add(1, Relaxed);
+                let watch = Arc::clone(&self.watch);
+                self.pool.spawn(move || watch.keep());
+            }
         });
-        let open = Open(&step);
-        self.post(&step, helpers);
-        work();
-        drop(open);
-        if let Some(panic) = step.panic.lock().unwrap_or_else(PoisonError::into_inner).take() {
-            resume_unwind(panic);
-        }
-    }
-
-    fn post(&self, step: &Arc<Step>, helpers: usize) {
-        let mut steps = self.board.steps.write().unwrap_or_else(PoisonError::into_inner);
-        steps.retain(|step| step.seats.load(Relaxed) > 0);
-        steps.push(Arc::clone(step));
-        let seats: usize = steps.iter().map(|step| step.seats.load(Relaxed)).sum();
-        drop(steps);
-        // A watcher that leaves just now either sees this post, or is not counted.
-        self.board.posts.0.fetch_add(1, SeqCst);
-        for _ in 0..seats.saturating_sub(self.board.watchers.0.load(SeqCst)).min(helpers) {
-            self.board.watchers.0.fetch_add(1, Relaxed);
-            let board = Arc::clone(&self.board);
-            self.pool.spawn(move || board.watch());
-        }
     }
 }
 
-/// A count in a cache line of its own.
-#[derive(Default)]
-#[repr(align(64))]
-pub(super) struct Counter(pub(super) AtomicUsize);
+/// The number of this thread in its rayon pool, counted from 1, or else 0.
+pub(super) fn number_in_pool() -> usize {
+    rayon::current_thread_index().map_or(0, |index| index + 1)
+}
 
 #[derive(Default)]
-struct Board {
-    /// Several callers, or the tasks of one, may each have a step open.
-    steps: RwLock<Vec<Arc<Step>>>,
-    posts: Counter,
+struct Watch {
+    board: Board,
     /// Helpers that look for a step, or have been asked to.
     watchers: Counter,
 }
 
-impl Board {
-    fn watch(&self) {
+impl Watch {
+    fn keep(&self) {
+        let Self { board, watchers: Counter(watchers) } = self;
         let (mut seen, mut idle_since) = (None, Instant::now());
         loop {
-            let posts = Some(self.posts.0.load(Acquire));
+            let posts = Some(board.posts());
             if posts != seen {
                 seen = posts;
-                while let Some(step) = self.take_seat() {
-                    self.watchers.0.fetch_sub(1, Relaxed);
-                    step.help();
-                    self.watchers.0.fetch_add(1, Relaxed);
+                while let Some(step) = board.take_seat() {
+                    watchers.fetch_sub(1, Relaxed);
+                    step.help(number_in_pool());
+                    watchers.fetch_add(1, Relaxed);
                     idle_since = Instant::now();
                 }
             } else if idle_since.elapsed() < HELPER_SPIN {
                 yield_now();
             } else {
-                self.watchers.0.fetch_sub(1, SeqCst);
-                if Some(self.posts.0.load(SeqCst)) == seen {
+                watchers.fetch_sub(1, SeqCst);
+                if Some(board.posts()) == seen {
                     return;
                 }
-                self.watchers.0.fetch_add(1, Relaxed);
+                watchers.fetch_add(1, Relaxed);
             }
         }
-    }
-
-    fn take_seat(&self) -> Option<Arc<Step>> {
-        let take = |step: &&Arc<Step>| {
-            step.seats.fetch_update(Relaxed, Relaxed, |seats| seats.checked_sub(1)).is_ok()
-        };
-        self.steps.read().unwrap_or_else(PoisonError::into_inner).iter().find(take).cloned()
-    }
-}
-
-struct Step {
-    /// How many more helpers may join.
-    seats: AtomicUsize,
-    /// Helpers hold it while they work.
-    work: RwLock<Option<Work<'static>>>,
-    /// A helper's, for the caller to resume.
-    panic: Mutex<Option<Box<dyn Any + Send>>>,
-}
-
-impl Step {
-    fn help(&self) {
-        if let Ok(Some(work)) = self.work.try_read().as_deref() {
-            if let Err(panic) = catch_unwind(AssertUnwindSafe(work)) {
-                *self.panic.lock().unwrap_or_else(PoisonError::into_inner) = Some(panic);
-            }
-            // The tasks have run out, so that no one need come back for more.
-            self.seats.store(0, Relaxed);
-        }
-    }
-}
-
-/// Dropping it waits for the helpers that have joined the step, and keeps out the rest.
-struct Open<'a>(&'a Step);
-
-impl Drop for Open<'_> {
-    fn drop(&mut self) {
-        let Self(step) = self;
-        step.seats.store(0, Relaxed);
-        let start = Instant::now();
-        let mut work = loop {
-            match step.work.try_write() {
-                Ok(work) => break work,
-                // The lock would sleep, and waking takes long beside a short call.
-                Err(_) if start.elapsed() < CALLER_SPIN => yield_now(),
-                Err(_) => break step.work.write().unwrap_or_else(PoisonError::into_inner),
-            }
-        };
-        *work = None;
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
     use std::sync::Barrier;
+    use std::sync::atomic::AtomicUsize;
     use std::thread::{current, scope, sleep};
 
     use super::*;
@@ -175,7 +99,7 @@ mod tests {
         let crew = Crew::new(3).unwrap();
         for helpers in [3, 1, 0, 2, 3].repeat(4) {
             let (runs, start) = (AtomicUsize::new(0), Instant::now());
-            crew.run(helpers, &|| {
+            crew.run(helpers, &|_| {
                 runs.fetch_add(1, Relaxed);
                 while runs.load(Relaxed) <= helpers && start.elapsed().as_secs() < 20 {
                     yield_now();
@@ -190,15 +114,15 @@ mod tests {
     fn a_caller_waits_for_helpers_that_have_joined_and_for_no_others() {
         let (crew, together) = (Crew::new(1).unwrap(), Barrier::new(2));
         let (caller, runs) = (current().id(), AtomicUsize::new(0));
-        crew.run(1, &|| {
+        crew.run(1, &|_| {
             together.wait();
             if current().id() == caller {
                 // The only helper is busy until this step is over.
-                crew.run(1, &|| _ = runs.fetch_add(1, Relaxed));
+                crew.run(1, &|_| _ = runs.fetch_add(1, Relaxed));
                 together.wait();
             } else {
                 together.wait();
-                sleep(4 * CALLER_SPIN);
+                sleep(Duration::from_millis(2));
                 runs.fetch_add(10, Relaxed);
             }
         });
@@ -210,7 +134,7 @@ mod tests {
         let (crew, caller) = (Crew::new(1).unwrap(), current().id());
         for is_callers in [false, true, false] {
             let together = Barrier::new(2);
-            let work = || {
+            let work = |_| {
                 together.wait();
                 if (current().id() == caller) == is_callers {
                     resume_unwind(Box::new(is_callers));
@@ -225,7 +149,7 @@ mod tests {
     fn steps_of_several_callers_and_steps_within_them_do_every_task_once() {
         fn count_leaves(crew: &Crew, depth: u32) -> usize {
             let (next, leaves) = (AtomicUsize::new(0), AtomicUsize::new(0));
-            crew.run(2, &|| {
+            crew.run(2, &|_| {
                 while next.fetch_add(1, Relaxed) < 5 {
                     let below = if depth == 0 { 1 } else { count_leaves(crew, depth - 1) };
                     leaves.fetch_add(below, Relaxed);

@@ -87,17 +87,18 @@ pub(crate) fn filled_vec<T: Clone>(value: T, len: usize) -> Result<Vec<T>> {
     Ok(vector)
 }
 
-/// Faulting in small pages takes several times longer than filling them.
-#[cfg(target_os = "linux")]
-fn advise_huge_pages(data: *mut u8, bytes: usize) {
+/// For memory that is about to be written for the first time: faulting in small pages takes several
+/// times longer than filling them.
+pub fn advise_huge_pages(data: *mut u8, bytes: usize) {
     const HUGE_PAGE: usize = 2 << 20;
     if bytes >= 2 * HUGE_PAGE {
-        let skipped = data.addr().next_multiple_of(HUGE_PAGE) - data.addr();
-        let whole_pages = (bytes - skipped) / HUGE_PAGE * HUGE_PAGE;
-        // SAFETY: the range lies inside the allocation, and the advice changes no contents.
-        unsafe { libc::madvise(data.add(skipped).cast(), whole_pages, libc::MADV_HUGEPAGE) };
+        #[cfg(target_os = "linux")]
+        {
+            let skipped = data.addr().next_multiple_of(HUGE_PAGE) - data.addr();
+            let (first, len) = (data.wrapping_add(skipped), (bytes - skipped) & !(HUGE_PAGE - 1));
+            // SAFETY: the advice changes no contents, whatever the range.
+            unsafe { libc::madvise(first.cast(), len, libc::MADV_HUGEPAGE) };
+        }
+        _ = data;
     }
 }
-
-#[cfg(not(target_os = "linux"))]
-fn advise_huge_pages(_data: *mut u8, _bytes: usize) {}

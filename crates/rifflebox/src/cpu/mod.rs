@@ -1,13 +1,16 @@
 //! What CPU kernels stand on: memory, threads, SIMD dispatch and reading of strided numbers.
 
+mod board;
 mod crew;
 mod float;
 mod memory;
+mod payoff;
 mod prefetch;
 mod read;
 mod read_ahead;
 mod simd;
 mod stream;
+mod team;
 mod territories;
 mod threads;
 pub(crate) mod tuning;
@@ -16,6 +19,7 @@ mod write;
 mod writer;
 
 pub(crate) use float::{Float, LANES, Wide, with_float};
+pub use memory::advise_huge_pages;
 pub(crate) use memory::{HostBuffer, filled_vec, vec_with_capacity};
 pub(crate) use prefetch::{prefetch, prefetch_bytes, prefetch_line, prefetch_near};
 pub(crate) use read::{Matrix, Number, for_each_batch, read_vector};
@@ -25,6 +29,7 @@ pub use simd::simd_level;
 #[cfg(test)]
 pub(crate) use simd::{supported_levels, with_level};
 pub(crate) use stream::{Stores, stays_cached};
+pub use team::{Team, borrow_threads};
 pub(crate) use territories::nth_part;
 #[cfg(test)]
 pub(crate) use threads::with_threads;

@@ -6,7 +6,7 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::crew::Counter;
+use super::board::Counter;
 
 /// The items in part `index` when `len` of them are cut into `count` nearly equal parts.
 pub(crate) fn nth_part(len: usize, count: usize, index: usize) -> Range<usize> {

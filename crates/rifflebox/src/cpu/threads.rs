@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::crew::Crew;
+use super::payoff::PAYOFF;
 use crate::{Error, Result};
 
 const MAX_THREADS: usize = 1024;
@@ -45,13 +46,13 @@ pub fn set_num_threads(count: usize) -> Result<()> {
     Ok(())
 }
 
-/// The number of threads for a call that this thread makes.
-pub(super) fn threads_for_call() -> usize {
+/// The number of threads for a call that this thread makes, which takes about `nanos` on one.
+pub(super) fn threads_for_call(nanos: usize) -> usize {
     #[cfg(test)]
     if let Some(count) = FORCED.get() {
         return count;
     }
-    num_threads()
+    if PAYOFF.allows_threads(nanos) { num_threads() } else { 1 }
 }
 
 #[cfg(test)]
@@ -76,9 +77,6 @@ struct PoolSlot {
 
 /// The pool that helps a calling thread make up `count`. Without one, the call runs serially.
 pub(super) fn private_pool(count: usize) -> Option<Arc<Crew>> {
-    if count == 1 {
-        return None;
-    }
     let helpers = count - 1;
     let mut pool = slot_of_this_process().pool.lock().unwrap_or_else(PoisonError::into_inner);
     if pool.as_ref().is_none_or(|pool| pool.helpers() != helpers) {

@@ -1,10 +1,16 @@
-//! Sharing out work: among the caller's rayon pool if it is in one, or else the private pool.
+//! Sharing out work: among the caller's rayon pool if it is in one, a host's team if that can be
+//! borrowed, or else the private pool.
 
 use std::convert::Infallible;
 use std::ops::Range;
-use std::sync::{Mutex, PoisonError};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::Instant;
 
-use super::crew::Crew;
+use super::crew::{Crew, number_in_pool};
+use super::payoff::{PAYOFF, Timing};
+use super::team::Loan;
 use super::territories::{Territories, nth_part};
 use super::threads::{private_pool, threads_for_call};
 use super::tuning::WORTH_WAKING_NANOS;
@@ -15,27 +21,47 @@ const FREE_SCRATCH_BYTES: usize = 2 << 20;
 /// The threads that one step of a call runs on.
 #[derive(Clone, Copy)]
 pub(crate) struct Workers<'a> {
-    /// `None` in the caller's own pool.
-    crew: Option<&'a Crew>,
+    pool: Pool<'a>,
     count: usize,
+}
+
+#[derive(Clone, Copy)]
+enum Pool<'a> {
+    Callers,
+    Borrowed(&'a Loan),
+    Private(&'a Crew),
 }
 
 /// Runs `body` with as many threads as suit work of about `nanos` on one.
 pub(crate) fn with_workers<R>(nanos: usize, body: impl FnOnce(Workers<'_>) -> R) -> R {
-    if nanos >= WORTH_WAKING_NANOS {
+    let (mut loan, mut crew) = (None, None);
+    body(match nanos >= WORTH_WAKING_NANOS {
+        true => Workers::find(nanos, &mut loan, &mut crew),
+        false => Workers::SERIAL,
+    })
+}
+
+impl<'a> Workers<'a> {
+    /// They are kept in one of the two places.
+    fn find(nanos: usize, loan: &'a mut Option<Loan>, crew: &'a mut Option<Arc<Crew>>) -> Self {
         if rayon::current_thread_index().is_some() {
-            return body(Workers { crew: None, count: rayon::current_num_threads() });
+            return Self { pool: Pool::Callers, count: rayon::current_num_threads() };
         }
-        let count = threads_for_call();
-        if let Some(crew) = private_pool(count) {
-            return body(Workers { crew: Some(&crew), count });
+        let count = threads_for_call(nanos);
+        if count == 1 {
+            return Self::SERIAL;
         }
+        *loan = Loan::of_up_to(count);
+        if let Some(loan) = loan {
+            return Self { pool: Pool::Borrowed(loan), count: loan.count };
+        }
+        *crew = private_pool(count);
+        crew.as_deref().map_or(Self::SERIAL, |crew| Self { pool: Pool::Private(crew), count })
     }
-    body(Workers::SERIAL)
 }
 
 impl Workers<'_> {
-    pub(crate) const SERIAL: Self = Self { crew: None, count: 1 };
+    pub(crate) const SERIAL: Self = Self { pool: Pool::Callers, count: 1 };
 
     /// Those that suit a step of about `nanos` on one thread.
     pub(crate) fn for_nanos(self, nanos: usize) -> Self {
@@ -111,11 +137,14 @@ impl Workers<'_> {
             return (0..count).try_for_each(work);
         }
         let (territories, outcome) = (Territories::new(count, threads), Mutex::new(Ok(())));
-        self.run_on(threads, &|| {
-            let thread = rayon::current_thread_index().map_or(0, |index| index + 1);
-            if let failure @ Err(_) = territories.claims(thread).try_for_each(&work) {
+        self.run_on(threads, &|thread| {
+            let mut done = 0;
+            let mut claims = territories.claims(thread).inspect(|_| done += 1);
+            if let failure @ Err(_) = claims.try_for_each(&work) {
                 *outcome.lock().unwrap_or_else(PoisonError::into_inner) = failure;
             }
+            drop(claims);
+            done
         });
         outcome.into_inner().unwrap_or_else(PoisonError::into_inner)
     }
@@ -142,13 +171,16 @@ impl Workers<'_> {
         let tasks = Mutex::new(tasks.enumerate());
         let failures = Mutex::new(Vec::new());
         let next_task = || tasks.lock().unwrap_or_else(PoisonError::into_inner).next();
-        self.run_on(threads, &|| {
+        self.run_on(threads, &|_| {
+            let mut done = 0;
             while let Some((position, task)) = next_task() {
+                done += 1;
                 if let Err(error) = work(task) {
                     failures.lock().unwrap_or_else(PoisonError::into_inner).push((position, error));
                     break;
                 }
             }
+            done
         });
         let failures = failures.into_inner().unwrap_or_else(PoisonError::into_inner);
         failures
@@ -157,14 +189,29 @@ impl Workers<'_> {
             .map_or(Ok(()), |failure| Err(failure.1))
     }
 
+    /// `drain` is given a thread's number, takes tasks until none is left, and says how many it did.
     /// The calling thread takes part, so the work starts at once.
-    fn run_on(self, threads: usize, drain: &(dyn Fn() + Sync)) {
-        match self.crew {
-            Some(crew) => crew.run(threads - 1, drain),
-            None => rayon::in_place_scope(|scope| {
-                (1..threads).for_each(|_| scope.spawn(|_| drain()));
-                drain();
+    fn run_on(self, threads: usize, drain: &(dyn Fn(usize) -> usize + Sync)) {
+        let (start, all_tasks, callers) = (Instant::now(), AtomicUsize::new(0), OnceLock::new());
+        let timed = |thread| {
+            let start = Instant::now();
+            let tasks = drain(thread);
+            all_tasks.fetch_add(tasks, Relaxed);
+            if thread == 0 {
+                _ = callers.set((tasks, start.elapsed()));
+            }
+        };
+        match self.pool {
+            Pool::Borrowed(loan) => loan.run(threads - 1, &timed),
+            Pool::Private(crew) => crew.run(threads - 1, &timed),
+            Pool::Callers => rayon::in_place_scope(|scope| {
+                (1..threads).for_each(|_| scope.spawn(|_| _ = drain(number_in_pool())));
+                drain(number_in_pool());
             }),
+        }
+        if let Some((own_tasks, busy)) = callers.into_inner() {
+            let (all_tasks, total) = (all_tasks.into_inner(), start.elapsed());
+            PAYOFF.enter(Timing { own_tasks, all_tasks, busy, total });
         }
     }
 }

@@ -5,6 +5,7 @@ use pyo3::prelude::*;
 use pyo3::types::IntoPyDict;
 use rifflebox::DType;
 use rifflebox::cuda::Stream;
+use rifflebox::registry::advise_huge_pages;
 
 use super::{Access, Torch, attributes, device_of};
 use crate::arrays::scratch::{self, Block, Owner};
@@ -82,7 +83,11 @@ impl<'py> Target<'py> {
 
     /// Under a mode of PyTorch's, even a new tensor may be fake. The view refuses a null one.
     fn describe_new(&self, tensor: Bound<'py, PyAny>) -> Result<Array<'py>> {
-        self.access.torch.described(RESULT, tensor)
+        let array = self.access.torch.described(RESULT, tensor)?;
+        if self.place == Place::Cpu {
+            advise_huge_pages(array.memory.data, array.memory.bytes());
+        }
+        Ok(array)
     }
 
     /// Copies a list, which is held as a NumPy array or a CPU tensor, to this device.

@@ -12,6 +12,7 @@ mod tests;
 pub use parameter::{Contents, Kind, Literal, Parameter, Value};
 use smallvec::SmallVec;
 
+pub use crate::cpu::advise_huge_pages;
 use crate::error::in_operator;
 pub use crate::tensor::{Length, Shaped, Symbols, Traced};
 use crate::{Result, TensorSpec, View, ViewMut};

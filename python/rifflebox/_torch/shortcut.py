@@ -1,0 +1,47 @@
+"""A shorter way through the dispatcher, for the calls of a compiled program.
+
+The usual way enters Python twice, for autograd and for the device, and checks the results for
+aliases. That takes longer than most operators do on a GPU.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from rifflebox._torch.state import is_in_forward_mode
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from rifflebox._torch.operator import Operator
+
+# Its kernels last as long as it does.
+_LIBRARY = torch.library.Library("rifflebox", "FRAGMENT")
+
+
+def add_shortcut(operator: type[Operator], run: Callable[..., Any]) -> None:
+    """Let `run` take a call of the registered operator as soon as nothing else must see it."""
+    if hasattr(torch.library, "get_kernel"):  # Since PyTorch 2.9.
+        for device in ("CPU", "CUDA"):
+            _add_on(device, operator, run)
+
+
+def _add_on(device: str, operator: type[Operator], run: Callable[..., Any]) -> None:
+    autograd = f"Autograd{device}"
+    usual = torch.library.get_kernel(f"rifflebox::{operator.name}", autograd)
+    plain = torch.DispatchKeySet(getattr(torch.DispatchKey, device))  # type: ignore[attr-defined]
+    plain = plain.add(getattr(torch.DispatchKey, autograd))  # type: ignore[attr-defined]
+
+    def needs_gradient(values: Any) -> bool:
+        tensors = values[0] if operator.takes_list else values
+        return any([isinstance(each, torch.Tensor) and each.requires_grad for each in tensors])
+
+    def kernel(keys: Any, *values: Any) -> Any:
+        is_plain = keys == plain and not is_in_forward_mode(if_unknown=True)
+        if is_plain and not (torch.is_grad_enabled() and needs_gradient(values)):
+            return run(*values)
+        return usual.call_boxed(keys, *values)
+
+    _LIBRARY.impl(operator.name, kernel, autograd, with_keyset=True)
