@@ -153,7 +153,7 @@ fn misfit(list: &Array<'_>, dtype: DType) -> Result<Option<String>> {
         DType::U64 => among(&list.object, |value: u64| holds(value.into())),
         // NaN and infinity fit a float, for the operator to deal with.
         _ => {
-            among(&astype(&list.object, DType::F64)?, |value: f64| match scalars::is_float(dtype) {
+            among(&astype(&list.object, DType::F64)?, |value: f64| match dtype.is_float() {
                 true => scalars::from_float(value, dtype).is_some(),
                 // A larger one may be an integer that NumPy has rounded, beside a float.
                 false => {

@@ -43,7 +43,7 @@ pub(super) fn read<'py>(
     };
     let Some(bytes) = bytes else {
         let value = printed(number);
-        return Err(match is_a_float && !is_float(dtype) {
+        return Err(match is_a_float && !dtype.is_float() {
             true => Error::wrong_type(format!(
                 "{name} is the float {value}, but the other operand is {dtype}"
             )),
@@ -63,10 +63,6 @@ pub(super) fn move_to<'py>(target: &Target<'py>, scalar: &mut Array<'py>) -> Res
     *scalar = target.constant(scalar.object.extract()?)?;
     scalar.memory.dtype = dtype;
     Ok(())
-}
-
-pub(super) fn is_float(dtype: DType) -> bool {
-    matches!(dtype, DType::F16 | DType::BF16 | DType::F32 | DType::F64)
 }
 
 /// `None` if `value` is outside the range of `dtype`.

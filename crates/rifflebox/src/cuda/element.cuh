@@ -24,15 +24,6 @@ constexpr u32 SIZE = sizeof(Element);
 constexpr u32 PER_WORD = sizeof(Word) / SIZE;
 constexpr u32 PER_VECTOR = 16 / SIZE;
 
-// By value, since a copy from memory would go byte by byte.
-template <class To, class From>
-DEVICE To bit_cast(From from) {
-    static_assert(sizeof(To) == sizeof(From));
-    To to;
-    memcpy(&to, &from, sizeof(To));
-    return to;
-}
-
 DEVICE Wide widened(Bits bits) {
     return bit_cast<Element>(bits);
 }

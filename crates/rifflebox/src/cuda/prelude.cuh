@@ -32,6 +32,15 @@ DEVICE void wait_for_earlier_work() {
 #endif
 }
 
+// By value, since a copy from memory would go byte by byte.
+template <class To, class From>
+DEVICE To bit_cast(From from) {
+    static_assert(sizeof(To) == sizeof(From));
+    To to;
+    memcpy(&to, &from, sizeof(To));
+    return to;
+}
+
 constexpr u32 WARP = 32;
 constexpr u32 ALL_LANES = 0xffffffffu;
 

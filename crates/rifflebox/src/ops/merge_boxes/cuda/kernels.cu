@@ -12,13 +12,6 @@ using Ordered = i32;
 using Ordered = i64;
 #endif
 
-template <class To, class From>
-DEVICE To reinterpreted(From value) {
-    To result;
-    memcpy(&result, &value, sizeof(result));
-    return result;
-}
-
 DEVICE Ordered flipped_if_negative(Ordered bits) {
     constexpr Ordered MAGNITUDE = Ordered((1ull << (8 * sizeof(Ordered) - 1)) - 1);
     return bits < 0 ? bits ^ MAGNITUDE : bits;
@@ -26,11 +19,11 @@ DEVICE Ordered flipped_if_negative(Ordered bits) {
 
 // Adding zero turns -0 into +0.
 DEVICE Ordered ordered(Real value) {
-    return flipped_if_negative(reinterpreted<Ordered>(value + Real(0)));
+    return flipped_if_negative(bit_cast<Ordered>(value + Real(0)));
 }
 
 DEVICE Real real(Ordered value) {
-    return reinterpreted<Real>(flipped_if_negative(value));
+    return bit_cast<Real>(flipped_if_negative(value));
 }
 
 struct alignas(16) Hull {
