@@ -68,6 +68,9 @@ def parse_arguments() -> argparse.Namespace:
         help="instead of the listed cases, time N seeded random ones of each tensor operator",
     )
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
+    parser.add_argument(
+        "--commit", help="what the package was built from, for the record (default: the checkout's)"
+    )
     parser.add_argument("--list", action="store_true", help="name the cases without running them")
     arguments = parser.parse_args()
     if arguments.threads < 1:
@@ -114,6 +117,7 @@ def set_up(
     packages = [package for package in device.peer_packages if package in wanted]
     environment.set_threads(arguments.threads, packages)
     facts = environment.describe(device, packages, budget)
+    facts["Commit"] = arguments.commit or environment.commit()
     if arguments.peers and set(arguments.peers) != set(environment.PEER_PACKAGES):
         facts["Peers chosen"] = ", ".join(arguments.peers)
     if batches:

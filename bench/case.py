@@ -1,6 +1,7 @@
 """What a suite hands to the harness."""
 
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,17 @@ from .targets import Group, Target
 
 # One timed call, with its inputs already in place.
 Call = Callable[[], Any]
+
+
+@dataclass(frozen=True)
+class After:
+    """A call that follows other work, as it would in a program. Only the call is timed."""
+
+    before: Call
+    call: Call
+
+    def __call__(self) -> Any:
+        return self.call()
 
 
 class Unavailable(Exception):
@@ -51,6 +63,8 @@ class Workload:
     other_form: Call | None = None
     # Turns a result into the form that is checked and compared.
     fetch: Callable[[Any], Any] = to_numpy
+    # What goes on while the contenders are timed.
+    surroundings: Callable[[], AbstractContextManager[Any]] = nullcontext
 
 
 @dataclass(frozen=True)
@@ -67,6 +81,8 @@ class Case:
     is_timed_once: bool = False
     # How many turns each contender gets.
     rounds: int = 7
+    # The least time to spend on timing it, whatever the budget.
+    least_seconds: float = 0
 
     @property
     def is_batched(self) -> bool:

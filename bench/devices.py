@@ -16,7 +16,10 @@ class Cpu:
     name = "cpu"
     default_budget = 1.5
     other_form = "without out="
-    peer_packages = ("torch", "torchvision", "cv2", "onnxruntime", "onnx", "powerboxes", "lsnms")
+    peer_packages = (
+        *("torch", "torchvision", "cv2", "onnxruntime", "onnx"),
+        *("openvino", "powerboxes", "lsnms"),
+    )
 
     def put(self, array: np.ndarray) -> Any:
         return array

@@ -6,6 +6,8 @@ import importlib
 import importlib.metadata
 import os
 import platform
+import subprocess
+import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -26,9 +28,13 @@ PEER_PACKAGES = {
     "torchvision": ("torch", "torchvision"),
     "OpenCV": ("cv2",),
     "onnxruntime": ("onnxruntime", "onnx"),
+    "OpenVINO": ("openvino",),
     "powerboxes": ("powerboxes",),
     "lsnms": ("lsnms",),
 }
+
+# OpenVINO would report its import over the network. Without this module it reports nothing.
+sys.modules["openvino_telemetry"] = None
 
 
 def library_of(peer_name: str) -> str:
@@ -88,6 +94,15 @@ def describe_batches(device: Device, batches: Iterable[int]) -> str:
         f"(fewer where that would pass {LONGEST_BATCH_SECONDS * 1e3:g} ms), {calls} divided by "
         "their number; the copy is torch.Tensor.copy_ of as many bytes, into an existing tensor"
     )
+
+
+def commit() -> str:
+    """That of the checkout, which the installed package is taken to be built from."""
+    with contextlib.suppress(OSError, subprocess.CalledProcessError):
+        command = ["git", "describe", "--always", "--dirty", "--exclude=*"]
+        options = {"cwd": Path(__file__).parent, "stderr": subprocess.DEVNULL}
+        return subprocess.check_output(command, text=True, **options).strip()
+    return "unknown"
 
 
 def _version(package: str) -> str:

@@ -91,7 +91,8 @@ def measure(case: Case, device: Device, budget: float, libraries: Collection[str
             _time_once(workload, device, result.ours)
             return result
         entrants = _check_results(workload, device, case.batch, libraries, result)
-        _time_in_rounds(entrants, case.rounds, budget)
+        with workload.surroundings():
+            _time_in_rounds(entrants, case.rounds, max(budget, case.least_seconds))
         if isinstance(device, Cuda) or case.is_batched:
             _record_scratch(workload, device, result)
     return result

@@ -54,7 +54,7 @@ class Speedup:
         return None if times.speedup is None else times.speedup >= self.factor
 
     def __str__(self) -> str:
-        return f"≥ {self.factor:g}x"
+        return f"≥ {self.factor:.3g}x"
 
 
 @dataclass(frozen=True)
@@ -87,11 +87,12 @@ class Growth:
 
 
 @dataclass(frozen=True)
-class CheckCost:
-    """At most this many times as long as the baseline, the unchecked call, plus a fixed time."""
+class Overhead:
+    """At most this many times as long as the workload's baseline, plus a fixed time."""
 
     factor: float
     microseconds: float
+    baseline_name: str = "unchecked"
 
     def met(self, times: Times) -> bool | None:
         if times.baseline is None:
@@ -99,7 +100,7 @@ class CheckCost:
         return times.ours <= self.factor * times.baseline + self.microseconds * 1e-6
 
     def __str__(self) -> str:
-        return f"≤ {self.factor:g}x unchecked + {self.microseconds:g} µs"
+        return f"≤ {self.factor:g}x {self.baseline_name} + {self.microseconds:g} µs"
 
 
 @dataclass(frozen=True)
@@ -130,7 +131,7 @@ class Both:
         return f"{self.first} and {self.second}"
 
 
-Target = Time | Speedup | SpeedupOver | Growth | CheckCost | ShareOfCopy | Both
+Target = Time | Speedup | SpeedupOver | Growth | Overhead | ShareOfCopy | Both
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ launching and waking, about 10 µs, out of a time that is judged as bandwidth.
 import gc
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import After, Callable
 from typing import Any
 
 from .case import Call
@@ -84,6 +84,9 @@ class Stopwatch:
 
     def _time_call(self) -> float:
         call, wait = self._call, self._wait
+        if isinstance(call, After):
+            call.before()
+            call = call.call
         start = time.perf_counter()
         call()
         wait()

@@ -3,7 +3,9 @@
 from . import (
     box_iou,
     concat,
+    crowded,
     detect,
+    in_torch,
     invert_permutation,
     max,
     maximum,
@@ -18,6 +20,7 @@ from . import (
     take_backward,
     topk,
     transpose,
+    whole_jobs,
 )
 
 SUITES = (
@@ -38,4 +41,7 @@ SUITES = (
     topk.cases,
     select_backward.cases,
     small_calls.cases,
+    in_torch.cases,
+    crowded.cases,
+    whole_jobs.cases,
 )

@@ -1,6 +1,6 @@
 """From the raw head of a YOLOv8 at 640 x 640 to final boxes, with `detect`'s default options.
 
-On a GPU `detect` does not wait, but it is timed as one call and then a wait for the stream.
+On a GPU it is timed as one call and then a wait for the stream.
 """
 
 from collections.abc import Iterator
@@ -59,6 +59,12 @@ def cases(device: Device) -> Iterator[Case]:
         heads.append(Head(images, candidates=ANCHORS, objects=100))
         for head in heads:
             yield Case(f"detect {head}", head.target(device), partial(_workload, device, head))
+
+
+def default_head(images: int) -> np.ndarray:
+    """``[images, channels, anchors]``, with the candidates of an ordinary picture."""
+    head = Head(images)
+    return np.stack([_image(head.candidates, head.objects, seed) for seed in range(images)])
 
 
 @cache

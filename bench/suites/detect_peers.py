@@ -28,13 +28,17 @@ Nms = Callable[[np.ndarray, np.ndarray, np.ndarray], Any]
 def peers(head: Any, device: Device) -> Iterator[Peer]:
     yield Peer("torchvision", partial(_torch_chain, head), _compare)
     if isinstance(device, Cpu):
-        for library, nms in [
-            ("torchvision", _torchvision),
-            ("OpenCV", _opencv),
-            ("powerboxes", _powerboxes),
-            ("lsnms", _lsnms),
-        ]:
-            yield Peer(f"{library} after NumPy", partial(_numpy_chain, head, nms), _compare)
+        yield from numpy_chains(lambda: head)
+
+
+def numpy_chains(make_head: Call) -> Iterator[Peer]:
+    for library, nms in [
+        ("torchvision", _torchvision),
+        ("OpenCV", _opencv),
+        ("powerboxes", _powerboxes),
+        ("lsnms", _lsnms),
+    ]:
+        yield Peer(f"{library} after NumPy", partial(_numpy_chain, make_head, nms), _compare)
 
 
 def _compare(ours: list[np.ndarray], theirs: list[np.ndarray]) -> Agreement:
@@ -61,7 +65,7 @@ def _torch_chain(head: Any) -> Call:
     return lambda: list(map(of_image, head, head[:, 4:].amax(1) > SCORE_THRESHOLD))
 
 
-def _numpy_chain(head: np.ndarray, nms: Nms) -> Call:
+def _numpy_chain(make_head: Call, nms: Nms) -> Call:
     def of_image(image: np.ndarray) -> np.ndarray:
         best = image[4:].max(0)
         anchors = np.flatnonzero(best > SCORE_THRESHOLD)
@@ -70,7 +74,7 @@ def _numpy_chain(head: np.ndarray, nms: Nms) -> Call:
         corners = np.hstack([centres - halves, centres + halves])
         return anchors[nms(corners, best[anchors], rows[:, 4:].argmax(1))[:MAX_OUTPUT]]
 
-    return lambda: list(map(of_image, head))
+    return lambda: list(map(of_image, make_head()))
 
 
 def _torchvision(corners: np.ndarray, scores: np.ndarray, classes: np.ndarray) -> Any:

@@ -12,13 +12,13 @@ from ..case import Call, Case
 from ..devices import Cuda, Device
 from ..jobs import Job
 from ..onnx_node import Node
-from ..targets import CheckCost, H100Time, Speedup
+from ..targets import H100Time, Overhead, Speedup
 from ..tensors import Tensor, Tensors, describe
 
 # Label, count, dtype, `check` and target.
 ON_GPU = (
     ("common", 1 << 24, "i64", False, H100Time(700)),
-    ("checked", 1 << 24, "i64", True, CheckCost(1.5, microseconds=25)),
+    ("checked", 1 << 24, "i64", True, Overhead(1.5, microseconds=25)),
 )
 ON_CPU = (
     ("common", 10_000_000, "i64", False, None),

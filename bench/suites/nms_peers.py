@@ -54,9 +54,11 @@ def _upright_cpu_peers(scene: Scene, work: int) -> Iterator[Peer]:
         # NMSBoxesBatched shifts the groups apart and still compares them with each other.
         limit = UPRIGHT_WORK_LIMIT if scene.groups is None else OPENCV_BATCHED_WORK_LIMIT
         yield Peer("OpenCV", partial(_opencv, scene), _nearly_same, work > limit)
+    compare_batch = partial(_compare_with_batch, scene)
     if installed("onnxruntime") and installed("onnx"):
-        compare = partial(_compare_with_onnxruntime, scene)
-        yield Peer("onnxruntime", partial(_onnxruntime, scene), compare, too_large)
+        yield Peer("onnxruntime", partial(_onnxruntime, scene), compare_batch, too_large)
+    if installed("openvino") and installed("onnx"):
+        yield Peer("OpenVINO", partial(_openvino, scene), compare_batch, too_large)
     if powerboxes := installed("powerboxes"):
         plain = partial(_powerboxes, powerboxes.nms, scene)
         rtree = partial(_powerboxes, powerboxes.rtree_nms, scene)
@@ -134,8 +136,8 @@ def _opencv_rotated(scene: Scene) -> Call:
     return partial(nms, boxes, scene.scores, NO_SCORE_THRESHOLD, THRESHOLD)
 
 
-def _onnxruntime(scene: Scene) -> Call:
-    """Each group is one image of a batch, padded with scores below the threshold."""
+def _as_onnx_model(scene: Scene) -> tuple[bytes, dict[str, np.ndarray]]:
+    """The model and its inputs. Each group is an image, padded with scores below the threshold."""
     members = _group_members(scene)
     longest = max(map(len, members))
     boxes = np.zeros((len(members), longest, 4), np.float32)
@@ -144,7 +146,7 @@ def _onnxruntime(scene: Scene) -> Call:
         boxes[image, : len(rows)] = scene.boxes[rows]
         scores[image, 0, : len(rows)] = scene.scores[rows]
 
-    onnx, onnxruntime = installed("onnx"), installed("onnxruntime")
+    onnx = installed("onnx")
     helper, types = onnx.helper, onnx.TensorProto
     inputs = {"boxes": boxes, "scores": scores}
     constants = [
@@ -161,15 +163,31 @@ def _onnxruntime(scene: Scene) -> Call:
     )
     # Old versions of the format, since onnx is often newer than onnxruntime can read.
     model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 11)])
+    return model.SerializeToString(), inputs
+
+
+def _onnxruntime(scene: Scene) -> Call:
+    (model, inputs), onnxruntime = _as_onnx_model(scene), installed("onnxruntime")
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = rifflebox.get_num_threads()
-    runner = onnxruntime.InferenceSession(
-        model.SerializeToString(), options, providers=["CPUExecutionProvider"]
-    )
+    runner = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
     return lambda: runner.run(None, inputs)[0]
 
 
-def _compare_with_onnxruntime(scene: Scene, ours: np.ndarray, theirs: np.ndarray) -> Agreement:
+def _openvino(scene: Scene) -> Call:
+    (model, inputs), openvino = _as_onnx_model(scene), installed("openvino")
+    core = openvino.Core()
+    options = {
+        "INFERENCE_NUM_THREADS": rifflebox.get_num_threads(),
+        "INFERENCE_PRECISION_HINT": "f32",
+        # It would pin the calling thread too, during the turns of the other contenders.
+        "ENABLE_CPU_PINNING": False,
+    }
+    request = core.compile_model(core.read_model(model), "CPU", options).create_infer_request()
+    return lambda: request.infer(inputs, share_inputs=True, share_outputs=True)[0]
+
+
+def _compare_with_batch(scene: Scene, ours: np.ndarray, theirs: np.ndarray) -> Agreement:
     members = _group_members(scene)
     return _nearly_same(ours, np.array([members[image][box] for image, _, box in theirs]))
 

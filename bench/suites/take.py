@@ -13,7 +13,7 @@ from ..case import Call, Case
 from ..devices import Cuda, Device
 from ..jobs import NEARLY_A_COPY, Job
 from ..onnx_node import Node
-from ..targets import CheckCost, H100Time, Speedup
+from ..targets import H100Time, Overhead, Speedup
 from ..tensors import Shape, Tensor, Tensors, describe
 
 
@@ -75,7 +75,7 @@ def cases(device: Device) -> Iterator[Case]:
         make_job = partial(job, Lookup(shape), False)
         yield jobs.case(f"take common: {describe(shape)}", target, device, make_job)
     for shape, _, _ in COMMON:
-        target = CheckCost(1, microseconds=25) if on_gpu else None
+        target = Overhead(1, microseconds=25) if on_gpu else None
         make_job = partial(job, Lookup(shape), True)
         yield jobs.case(f"take checked: {describe(shape)}", target, device, make_job)
     for lookup in NEARBY:

@@ -1,0 +1,115 @@
+"""Whole jobs with default settings. The peer is the job as it was before it switched to us."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+import rifflebox
+import rifflebox.compat
+
+from ..agreement import Agreement, close_values
+from ..case import Call, Case, Peer, Unavailable, Workload
+from ..devices import Cuda, Device, each_to_numpy, to_numpy
+from ..environment import installed
+from ..networks import detector_session
+from ..targets import Speedup
+from ..tensors import Tensors
+from . import detect_peers
+from .detect import default_head
+
+DETECTORS = {
+    "Faster R-CNN (MobileNet)": "fasterrcnn_mobilenet_v3_large_fpn",
+    "SSDlite": "ssdlite320_mobilenet_v3_large",
+}
+# With as much arithmetic as YOLOv8n.
+ONNX_LAYERS = 14
+
+
+def cases(device: Device) -> Iterator[Case]:
+    case = partial(Case, target=Speedup(1), least_seconds=1.5)
+    for title, name in DETECTORS.items():
+        yield case(f"job: torchvision's {title}", prepare=partial(_torchvision, device, name))
+    if not isinstance(device, Cuda):
+        yield case("job: an ONNX detector and its post-processing", prepare=_onnx_detector)
+    yield case("job: a training step of a point network", prepare=partial(_training, device))
+
+
+def _torchvision(device: Device, name: str) -> Workload:
+    """One picture of 480 x 640, with random weights. Only `batched_nms` is switched."""
+    torch, torchvision = Tensors(device).torch, installed("torchvision")
+    if not torchvision:
+        raise Unavailable("the jobs of torchvision, which is not installed")
+    model = getattr(torchvision.models.detection, name)(weights=None, weights_backbone=None)
+    model, picture = model.to(device.name), torch.rand(3, 480, 640, device=device.name)
+    # Its fresh batch norms would let every signal die out, and so make all scores equal.
+    for norm in filter(lambda layer: isinstance(layer, torch.nn.BatchNorm2d), model.modules()):
+        norm.momentum = 1.0
+    with torch.no_grad():
+        model.backbone.train()(model.transform.eval()([picture, picture.flip(0)])[0].tensors)
+    model.eval()
+    boxes, original = torchvision.ops.boxes, torchvision.ops.boxes.batched_nms
+
+    def infer(batched_nms: Callable[..., Any]) -> Any:
+        boxes.batched_nms = batched_nms
+        try:
+            with torch.inference_mode():
+                return model([picture])[0]["scores"]
+        finally:
+            boxes.batched_nms = original
+
+    before = Peer("torchvision", lambda: partial(infer, original), _close)
+    return Workload(partial(infer, rifflebox.compat.batched_nms), 1, peers=lambda _: [before])
+
+
+def _close(ours: np.ndarray, theirs: np.ndarray) -> Agreement:
+    return close_values(ours, theirs, 1e-3)
+
+
+def _onnx_detector() -> Workload:
+    run = detector_session(default_head(1), ONNX_LAYERS)
+    chains = list(detect_peers.numpy_chains(run))
+    return Workload(lambda: rifflebox.detect(run()), 1, peers=lambda _: chains, fetch=each_to_numpy)
+
+
+def _training(device: Device) -> Workload:
+    """Two edge convolutions, as in DGCNN (Wang et al., 2019), on 8 clouds of 512 points."""
+    torch = Tensors(device).torch
+    theirs = SimpleNamespace(
+        topk=torch.topk,
+        take=lambda x, rows: x[rows],
+        concat=torch.cat,
+        max=torch.max,
+    )
+    steps = [_training_step(torch, device, operators) for operators in (rifflebox, theirs)]
+    before = Peer("torch", lambda: steps[1], _close)
+    return Workload(steps[0], 1, peers=lambda _: [before], fetch=to_numpy)
+
+
+def _training_step(torch: Any, device: Device, operators: Any) -> Call:
+    clouds, points, neighbours = 8, 512, 16
+    torch.manual_seed(0)
+    sizes = [(2 * 3, 64), (2 * 64, 64), (64, 10)]
+    layers = torch.nn.ModuleList([torch.nn.Linear(*size) for size in sizes]).to(device.name)
+    inputs = torch.randn(clouds, points, 3).to(device.name)
+    labels = torch.arange(clouds, device=device.name)
+    optimizer = torch.optim.SGD(layers.parameters(), lr=1e-3)
+
+    def step() -> Any:
+        x = inputs
+        for layer in layers[:-1]:
+            with torch.no_grad():
+                nearness = 2 * x @ x.mT - x.square().sum(2)[:, None]
+                rows = operators.topk(nearness, neighbours)[1] + points * labels[:, None, None]
+            near, own = operators.take(x.flatten(0, 1), rows), x[:, :, None]
+            edges = operators.concat([near - own, own.expand_as(near)], 3)
+            x = operators.max(layer(edges), 2)[0].relu()
+        loss = torch.nn.functional.cross_entropy(layers[-1](operators.max(x, 1)[0]), labels)
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        return loss.detach()
+
+    return step
