@@ -12,10 +12,10 @@ launching and waking, about 10 µs, out of a time that is judged as bandwidth.
 import gc
 import statistics
 import time
-from collections.abc import After, Callable
+from collections.abc import Callable
 from typing import Any
 
-from .case import Call
+from .case import After, Call
 
 # Calls this slow don't notice what ran before them, and more of them would take minutes.
 SLOW_CALL_SECONDS = 0.05

@@ -1,6 +1,7 @@
 """`detect`, against the chain of NumPy's operators and the chain of our own."""
 
 import runpy
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,14 +21,18 @@ def detected(backend, head, **options):
     return rifflebox.Detections(*map(backend.fetch, found))
 
 
-def check(backend, head, dtype="float32", chains=(NumpySteps, OurSteps), **options):
-    """Compare both layouts of `head` with the chains, and return the result."""
+def check(backend, head, dtype="float32", chains=(NumpySteps, OurSteps), odd=False, **options):
+    """Compare both layouts of `head` with the chains, and return the result.
+
+    An `odd` head has scores that are no probabilities.
+    """
     values = NUMPY.array(head, dtype).astype(working_type(dtype))
-    found = detected(backend, backend.array(head, dtype), **options)
+    call = partial(detected, backend, check=not odd, **options)
+    found = call(backend.array(head, dtype), layout="channels_first")
     for steps in chains:
         assert_same_arrays(found, Chain(steps, **options)(values))
     rows = backend.array(np.ascontiguousarray(head.swapaxes(1, 2)), dtype)
-    assert_same_arrays(detected(backend, rows, layout="channels_last", **options), found)
+    assert_same_arrays(call(rows, layout="channels_last"), found)
     return found
 
 
@@ -69,7 +74,9 @@ def test_floats(backend, dtype):
 def test_integers(backend, dtype):
     head = make_head(objectness=True)
     head[:, :4], head[:, 4:] = np.abs(head[:, :4]) / 2, head[:, 4:] * 255
-    found = check(backend, head.astype(dtype), dtype, objectness=True, score_threshold=9000)
+    found = check(
+        backend, head.astype(dtype), dtype, odd=True, objectness=True, score_threshold=9000
+    )
     assert found.counts.all()
 
 
@@ -148,7 +155,7 @@ def test_scores_that_are_not_finite(backend, objectness, multi_label):
         head[:, 4:][rng.random(head[:, 4:].shape) < 0.03] = value
     for threshold in [0.25, -1]:
         options = {"objectness": objectness, "multi_label": multi_label}
-        assert check(backend, head, score_threshold=threshold, **options).counts.all()
+        assert check(backend, head, odd=True, score_threshold=threshold, **options).counts.all()
 
 
 @pytest.mark.parametrize("angle", [None, "cw_degrees"])
@@ -181,7 +188,7 @@ def test_strided_heads(backend, layout):
         for piece in pieces:
             view = (everything,) * axis + (piece,)
             expected = Chain(OurSteps)(whole[view].swapaxes(1, 2) if is_last else whole[view])
-            assert_same_arrays(detected(backend, array[view], layout=layout), expected)
+            assert_same_arrays(detected(backend, array[view], layout=layout, check=False), expected)
 
 
 @with_mutable_libraries

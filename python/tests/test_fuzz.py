@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+from functools import partial
 
 import numpy as np
 import pytest
@@ -56,6 +57,8 @@ def lend(rng, view):
 @pytest.mark.parametrize("name", CALLS)
 def test_any_layout_acts_as_its_contiguous_copy(name, protocol):
     function, *models = CALLS[name]
+    if name == "detect":  # Random numbers are no head.
+        function = partial(function, layout="channels_first", check=False)
     successes = 0
     for seed in range(150):
         rng = np.random.default_rng(seed)

@@ -122,7 +122,7 @@ def test_a_wrapper_cannot_make_an_array_writable():
 
 def test_arrays_that_dlpack_cannot_describe(here, jax):
     for x in [here.upload(np.zeros(4, jax.numpy.int4)), jax.random.key(0)]:
-        with pytest.raises(TypeError, match=r"^transpose: x .*DLPack"):
+        with pytest.raises(TypeError, match=r"^transpose: x .*(DLPack|key_data)"):
             rifflebox.transpose(x)
 
 

@@ -115,7 +115,7 @@ def test_real_tiles(backend, shared, overlap, count):
         ({"boxes": replaced(BOXES, ([7, 12], 1), np.nan)}, ValueError, r"boxes\[7\] "),
         ({"scores": replaced(SCORES, 5, np.nan)}, ValueError, r"scores\[5\] is NaN"),
         ({"scores": SCORES[:19]}, ValueError, r"scores has shape \[19\], but must be \[200\]"),
-        ({"groups": SCORES}, TypeError, "groups is float32, but must hold integers"),
+        ({"groups": SCORES}, ValueError, r"groups\[0\] is not a whole number"),
         ({"threshold": 1.5}, ValueError, r"threshold is 1.5, but must be in \[0, 1\]"),
         ({"threshold": "0.5"}, TypeError, "threshold has type str, but must be a number"),
         ({"overlap": "giou"}, ValueError, 'overlap is "giou", but must be "iou" or "ios"'),

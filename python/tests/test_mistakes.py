@@ -26,7 +26,7 @@ ON_A_MAP = np.float32([[-8_238_310, 4_970_072, 1, 1]] * 2)
     ids=["y up", "xywh"],
 )
 def test_most_boxes_flipped(backend, operator, boxes, advice):
-    arrays = backend.array(boxes), backend.array(SCORES)
+    arrays = backend.array(boxes), backend.array(SCORES + 1)
     with pytest.raises(ValueError, match=f"300 of 300 boxes have a negative .*{advice}"):
         operator(*arrays)
     unchecked = operator(*arrays, check=False)

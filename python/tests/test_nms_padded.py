@@ -121,7 +121,7 @@ def test_empty_lists():
             r"scores has shape \[2, 200\], but must be \[3, 200\]",
         ),
         ({"groups": GROUPS[0]}, ValueError, r"groups has shape \[200\]"),
-        ({"groups": SCORES}, TypeError, "groups is float32, but must hold integers"),
+        ({"groups": SCORES + 1j}, TypeError, "groups is (torch.)?complex64, but must hold"),
         ({"iou_threshold": -1}, ValueError, r"iou_threshold is -1.0, but must be in \[0, 1\]"),
         ({"max_output": -1}, ValueError, "max_output is -1, but must not be negative"),
         ({"max_output": None}, TypeError, "max_output has type NoneType, but must be an integer"),

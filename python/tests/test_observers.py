@@ -65,7 +65,7 @@ def test_a_subclass_with_a_function_hook():
 
 def test_without_a_private_name_calls_go_through_the_dispatcher(run_python):
     code = """
-        import numpy as np, torch, rifflebox as rb
+        import numpy as np, torch, torch._dynamo, rifflebox as rb
 
         del torch._C._is_any_autocast_enabled
         print(rb.argmax(np.arange(3.0)))

@@ -95,7 +95,7 @@ def test_the_outputs_of_split(backend):
     for out, error, message in [
         ([memory[:2], memory[1:3]], ValueError, r"out\[1\] shares memory with out\[0\]"),
         ([memory[:2], memory[3:]], ValueError, r"out\[1\] has shape \[1\], but must have \[2\]"),
-        ([memory[:2]], ValueError, "out has 1 items, but sizes has 2"),
+        ([memory[:2]], ValueError, "out has length 1, but must have 2 items"),
         (memory.reshape(2, 2), TypeError, "out has type .*, but must be a list or a tuple"),
     ]:
         with pytest.raises(error, match=f"^split: {message}$"):

@@ -39,6 +39,7 @@ LOADER = """
             return [hash(result.numpy().tobytes()) for result in results], results[-2], has_pool()
 
     rifflebox.set_num_threads(3)
+    torch.set_num_threads(1)
     expected = [Results()[seed] for seed in range(4)]
     assert has_pool()
     loader = torch.utils.data.DataLoader(
@@ -107,3 +108,41 @@ def test_distributed_gradients_match_one_process(run_python, tmp_path):
         torch.testing.assert_close(found, whole, rtol=0, atol=1e-14)
         # Without the other process, each would be wrong.
         assert not any(map(torch.allclose, found, half))
+
+
+TEAM = """
+    import os, signal
+    import numpy as np, torch
+
+    torch.set_num_threads(3)
+    x = np.random.default_rng(0).random((2048, 2048), np.float32)
+    torch.from_numpy(x).exp()
+
+    def new_threads(count=3):
+        import rifflebox
+
+        rifflebox.set_num_threads(count)
+        before = set(os.listdir("/proc/self/task"))
+        assert (rifflebox.transpose(x) == x.T).all()
+        return len(set(os.listdir("/proc/self/task")) - before)
+
+    def in_a_child():
+        if os.fork() == 0:
+            signal.alarm(120)  # Ends a child that hangs.
+            os._exit(new_threads())
+        return os.waitstatus_to_exitcode(os.wait()[1])
+"""
+
+
+@pytest.mark.skipif(not torch.backends.openmp.is_available(), reason="needs OpenMP")
+@pytest.mark.parametrize(
+    ("calls", "expected"),
+    [
+        ("in_a_child(), new_threads(), new_threads(2), in_a_child()", "2 0 0 2"),
+        ("new_threads(7)", "6"),
+    ],
+    ids=["in the parent alone", "unless it is too small"],
+)
+def test_pytorchs_team_is_borrowed(run_python, calls, expected):
+    """The first child imports rifflebox only after the fork."""
+    assert run_python(f"{TEAM}\n    print({calls})") == expected

@@ -15,7 +15,8 @@ from rifflebox._native import OPERATORS
 def test_the_signature_has_the_parameters_and_their_defaults(name):
     parameters = inspect.signature(getattr(rifflebox, name)).parameters.values()
     written = {each.name: each.default for each in parameters if each.name != "out"}
-    described = OPERATORS[name]["parameters"]
+    # Only `compat` sets this one.
+    described = [each for each in OPERATORS[name]["parameters"] if each["name"] != "check_format"]
     assert written == {
         each["name"]: each.get("default", inspect.Parameter.empty) for each in described
     }

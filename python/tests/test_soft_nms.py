@@ -132,7 +132,7 @@ def test_real_candidates(backend, shared, method):
         ({"scores": replaced(SCORES, 5, np.nan)}, ValueError, r"scores\[5\] is NaN"),
         ({"scores": SCORES[:19]}, ValueError, r"scores has shape \[19\], but must be \[200\]"),
         ({"scores": None}, TypeError, "scores has type NoneType"),
-        ({"groups": SCORES}, TypeError, "groups is float32, but must hold integers"),
+        ({"groups": SCORES}, ValueError, r"groups\[0\] is not a whole number"),
         ({"method": "hard"}, ValueError, 'method is "hard", but must be "gaussian" or "linear"'),
         ({"sigma": 0}, ValueError, "sigma is 0"),
         ({"sigma": np.nan}, ValueError, "sigma is NaN"),

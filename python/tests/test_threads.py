@@ -4,13 +4,14 @@ import os
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 import torch
 from numpy.testing import assert_array_equal
 
 import rifflebox
-from reference import scene
+from reference import assert_same_arrays, scene
 from samples import on_host
 from workload import every_operator, gradients, operands
 
@@ -91,6 +92,18 @@ def assert_same_on_many_threads(backend, work):
 
     with ThreadPoolExecutor(len(inputs)) as pool:
         list(pool.map(repeat, range(len(inputs))))
+
+
+@pytest.mark.usefixtures("restore_threads")
+def test_every_operator_on_pytorchs_team(request):
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    arrays = operands(0, rows=2048)
+    rifflebox.set_num_threads(1)
+    expected = every_operator(*arrays)
+    for ours, theirs in [(2, 2), (3, 5), (6, 3)]:
+        rifflebox.set_num_threads(ours)
+        torch.set_num_threads(theirs)
+        assert_same_arrays(every_operator(*arrays), expected)
 
 
 def test_many_threads_at_once(backend):

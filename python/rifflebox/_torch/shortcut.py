@@ -31,8 +31,8 @@ def add_shortcut(operator: type[Operator], run: Callable[..., Any]) -> None:
 def _add_on(device: str, operator: type[Operator], run: Callable[..., Any]) -> None:
     autograd = f"Autograd{device}"
     usual = torch.library.get_kernel(f"rifflebox::{operator.name}", autograd)
-    plain = torch.DispatchKeySet(getattr(torch.DispatchKey, device))  # type: ignore[attr-defined]
-    plain = plain.add(getattr(torch.DispatchKey, autograd))  # type: ignore[attr-defined]
+    plain = torch.DispatchKeySet(getattr(torch.DispatchKey, device))
+    plain = plain.add(getattr(torch.DispatchKey, autograd))
 
     def needs_gradient(values: Any) -> bool:
         tensors = values[0] if operator.takes_list else values

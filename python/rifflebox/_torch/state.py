@@ -7,10 +7,8 @@ the dispatcher, which then gives the right result or an error.
 import torch
 from torch.autograd import forward_ad
 
-
-def is_compiling() -> bool:
-    compiler = getattr(torch, "compiler", None)
-    return hasattr(compiler, "is_dynamo_compiling") and torch.compiler.is_dynamo_compiling()
+# No wrapper will do: after a graph break, the compiler may compile it alone, to a constant True.
+is_compiling = getattr(getattr(torch, "compiler", None), "is_dynamo_compiling", bool)
 
 
 def is_in_transform() -> bool:
