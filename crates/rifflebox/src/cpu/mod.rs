@@ -22,7 +22,7 @@ pub(crate) use float::{Float, LANES, Wide, with_float};
 pub use memory::advise_huge_pages;
 pub(crate) use memory::{HostBuffer, filled_vec, vec_with_capacity};
 pub(crate) use prefetch::{prefetch, prefetch_bytes, prefetch_line, prefetch_near};
-pub(crate) use read::{Matrix, Number, for_each_batch, read_vector};
+pub(crate) use read::{Matrix, Number, for_each_batch, read_vector, with_reader};
 pub(crate) use read_ahead::ReadAhead;
 pub(crate) use simd::level;
 pub use simd::simd_level;

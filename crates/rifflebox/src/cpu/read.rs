@@ -68,13 +68,15 @@ macro_rules! with_reader {
         macro_rules! stored_as {
             ($stored:ty, $convert:expr) => {{
                 #[inline(always)]
-                unsafe fn $at<N: Number>(data: *const u8, offset: isize) -> N {
+                unsafe fn $at<N: $crate::cpu::Number>(data: *const u8, offset: isize) -> N {
                     // SAFETY: the caller vouches for the element.
                     $convert(unsafe { data.cast::<$stored>().offset(offset).read() })
                 }
                 $body
             }};
         }
+        use $crate::DType;
+        use $crate::cpu::Float;
         match $dtype {
             DType::Bool | DType::U8 => stored_as!(u8, |x| N::from_i64(i64::from(x))),
             DType::U16 => stored_as!(u16, |x| N::from_i64(i64::from(x))),
@@ -84,14 +86,15 @@ macro_rules! with_reader {
             DType::I16 => stored_as!(i16, |x| N::from_i64(i64::from(x))),
             DType::I32 => stored_as!(i32, |x| N::from_i64(i64::from(x))),
             DType::I64 => stored_as!(i64, N::from_i64),
-            DType::F16 => stored_as!(f16, |x| N::from_f32(Float::widen(x))),
-            DType::BF16 => stored_as!(bf16, |x| N::from_f32(Float::widen(x))),
+            DType::F16 => stored_as!(half::f16, |x| N::from_f32(Float::widen(x))),
+            DType::BF16 => stored_as!(half::bf16, |x| N::from_f32(Float::widen(x))),
             DType::F32 => stored_as!(f32, N::from_f32),
             DType::F64 => stored_as!(f64, N::from_f64),
             DType::Opaque(_) => unreachable!("operators that read numbers refuse opaque elements"),
         }
     }};
 }
+pub(crate) use with_reader;
 
 fn read_rows<N: Number, const COLUMNS: usize>(
     view: &View<'_>,

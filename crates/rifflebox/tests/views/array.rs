@@ -17,6 +17,7 @@ macro_rules! with_element {
             }};
         }
         match $dtype {
+            DType::Bool => stored_as!(bool, |number| number > 0),
             DType::U8 => stored_as!(u8, i8::cast_unsigned),
             DType::I32 => stored_as!(i32, i32::from),
             DType::I64 => stored_as!(i64, i64::from),

@@ -97,7 +97,7 @@ fn nms_options<'a>(v: &[View<'a>], most: usize) -> NmsOptions<'a> {
     if v[0].shape().last() == Some(&5) { options.angle(Angle::CwDegrees) } else { options }
 }
 
-pub(crate) const OPERATORS: [fn(&mut Draw) -> Call; 18] = [
+pub(crate) const OPERATORS: [fn(&mut Draw) -> Call; 19] = [
     |draw| {
         let (x, mut axes) = ((draw.pick(&ELEMENTS), draw.shape(3..=3)), [0, 1, 2]);
         axes.shuffle(&mut draw.rng);
@@ -227,6 +227,15 @@ pub(crate) const OPERATORS: [fn(&mut Draw) -> Call; 18] = [
             |v| (&v[0], &options()),
             |out| &mut Detections::new(
                 out.remove(0), out.remove(0), out.remove(0), out.remove(0), out.remove(0))
+        }
+    },
+    |draw| {
+        let (count, channels, size) = (draw.len(), draw.len(), [draw.len(), draw.len()]);
+        let shapes =
+            [vec![channels, draw.len(), draw.len()], vec![count, channels], vec![count, 4]];
+        let inputs = shapes.map(|shape| (draw.pick(&NUMBERS), shape));
+        call! { instance_masks, instance_masks_spec, instance_masks_into of inputs;
+            |v| (&v[0], &v[1], &v[2], size, &MaskOptions::new()), |out| &mut out[0]
         }
     },
 ];

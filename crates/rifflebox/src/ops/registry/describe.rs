@@ -51,6 +51,7 @@ macro_rules! operator {
             parameters: PARAMETERS,
             results: Results::One,
             counted_results: 0,
+            counts_in_specs: false,
             may_skip_results: false,
             may_overwrite_input: false,
             has_one_dtype: false,
@@ -172,6 +173,7 @@ parameter_types! {
     ListOfBytes: Kind::Arrays(Contents::Bytes), Arrays(&'a [A]);
     Flag: Kind::Flag, Flag(bool);
     Number: Kind::Number, Number(f64);
+    Reals: Kind::Reals, Reals(&'a [f64]);
     Axis: Kind::Axis, Axis(isize);
     Axes: Kind::Axes, Axes(&'a [isize]);
     Size: Kind::Size, Size(A::Length);

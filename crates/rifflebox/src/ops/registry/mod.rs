@@ -22,6 +22,8 @@ pub static OPERATORS: &[&Operator] = &[
     &super::box_iou::def::BOX_IOU,
     &super::concat::def::CONCAT,
     &super::detect::def::DETECT,
+    &super::instance_masks::def::INSTANCE_CROPS,
+    &super::instance_masks::def::INSTANCE_MASKS,
     &super::invert_permutation::def::INVERT_PERMUTATION,
     &super::merge_boxes::def::MERGE_BOXES,
     &super::min::def::ARGMAX,
@@ -64,6 +66,9 @@ pub struct Operator {
     /// How many of the results, from the first, have a number of rows that depends on the values.
     /// Their specs give the most, and [`Self::run`] the number.
     pub counted_results: usize,
+    /// Whether room for the most would be too much, so that [`Self::specs`] reads the values and
+    /// gives the exact number. It may then wait for a GPU, and [`Self::run`] does not.
+    pub counts_in_specs: bool,
     /// Whether a result may be left out.
     pub may_skip_results: bool,
     /// Whether the result may be written exactly over an input.

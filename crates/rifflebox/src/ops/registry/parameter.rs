@@ -28,6 +28,8 @@ pub enum Kind {
     Flag,
     /// A real number.
     Number,
+    /// Any number of those.
+    Reals,
     /// One of some names.
     Choice,
     /// An axis, which counts from the end if it is negative.
@@ -95,6 +97,7 @@ pub enum Value<'a, A: Shaped> {
     Arrays(&'a [A]),
     Flag(bool),
     Number(f64),
+    Reals(&'a [f64]),
     Choice(&'a str),
     Axis(isize),
     Axes(&'a [isize]),
