@@ -7,6 +7,7 @@ them. Every device, SIMD level and thread count gives the same bits.
 
 from rifflebox._boxes import box_iou, nms, nms_padded
 from rifflebox._detectors import Detections, detect, merge_boxes, soft_nms
+from rifflebox._masks import instance_crops, instance_masks
 from rifflebox._native import __version__
 from rifflebox._pairwise import maximum, maximum_backward, minimum, minimum_backward
 from rifflebox._rearranging import concat, invert_permutation, split, take, take_backward, transpose
@@ -27,6 +28,8 @@ __all__ = [
     "detect",
     "get_num_threads",
     "info",
+    "instance_crops",
+    "instance_masks",
     "invert_permutation",
     "maximum",
     "maximum_backward",

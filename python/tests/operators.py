@@ -5,10 +5,12 @@ import numpy as np
 import rifflebox
 from heads import make_head
 from reference import scene
+from segments import segments
 
 BOXES, SCORES = scene(40)
 X, Y = np.random.default_rng(0).standard_normal((2, 6, 5)).astype("float32")
 ROWS = np.int32([3, 0, 3, 5, 1, 1])
+SEGMENTS = segments(5, (3, 6, 7), (9, 11))
 
 # Each is a function and its arrays.
 CALLS = {
@@ -42,6 +44,8 @@ CALLS = {
     "detect": (rifflebox.detect, make_head(2, 40)),
     "merge_boxes": (rifflebox.merge_boxes, BOXES, SCORES),
     "soft_nms": (rifflebox.soft_nms, BOXES, SCORES),
+    "instance_masks": (lambda *arrays: rifflebox.instance_masks(*arrays, (9, 11)), *SEGMENTS),
+    "instance_crops": (lambda *arrays: rifflebox.instance_crops(*arrays, (9, 11)), *SEGMENTS),
 }
 
 

@@ -35,6 +35,12 @@ RESULTS = {
     "box_iou": lambda view: rb.box_iou(view([SIDE, 4]), view([SIDE, 4])),
     "nms_padded": lambda view: rb.nms_padded(view([SIDE, 2, 4]), view([SIDE, 2]), 0.5, SIDE),
     "detect": lambda view: rb.detect(view([SIDE, 6, 2]), max_output=SIDE),
+    "instance_masks": lambda view: rb.instance_masks(
+        view([2, 2, 2]), view([4, 2]), view([4, 4]), SQUARE
+    ),
+    "instance_crops": lambda view: rb.instance_crops(
+        view([2, 2, 2]), view([4, 2]), [[0, 0, SIDE, SIDE]] * 4, SQUARE
+    ),
 }
 
 # These need gigabytes, for results or for scratch.

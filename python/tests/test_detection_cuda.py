@@ -11,6 +11,7 @@ from backends import CUPY
 from gpu import arriving_late, scratch_bytes
 from heads import make_head
 from reference import assert_same_arrays, batch, quad_scene, scene
+from segments import segments
 
 pytestmark = pytest.mark.gpu
 
@@ -44,8 +45,16 @@ CAPTURABLE = {
     "nms_padded": (padded, fading_batch),
     "nms_padded-crowded": (padded, partial(fading_batch, count=20_000)),
     "nms_padded-quads": (padded, partial(fading_batch, make_scene=quad_scene)),
+    "instance_masks": (
+        lambda *arrays: [rifflebox.instance_masks(*arrays, (80, 96))],
+        lambda seed: segments(seed=seed),
+    ),
 }
 WAIT = {
+    "instance_crops": (
+        partial(rifflebox.instance_crops, size=(80, 96)),
+        lambda seed: segments(seed=seed),
+    ),
     "merge_boxes": (rifflebox.merge_boxes, partial(scene, 300)),
     "soft_nms": (rifflebox.soft_nms, partial(scene, 300)),
 }
@@ -80,7 +89,7 @@ def test_capture_and_replay(cuda, name):
         assert_same_arrays(map(cuda.fetch, results), function(*values))
 
 
-@pytest.mark.parametrize("name", ["detect", "nms_padded"])
+@pytest.mark.parametrize("name", ["detect", "nms_padded", "instance_masks"])
 def test_capture_and_replay_in_cupy(name):
     function, make = CAPTURABLE[name]
     with CUPY.cupy.cuda.Stream(non_blocking=True) as stream:
@@ -100,15 +109,15 @@ def test_capture_and_replay_in_cupy(name):
 @pytest.mark.parametrize("name", WAIT)
 def test_a_call_that_waits_refuses_capture_and_leaves_it_intact(cuda, name):
     function, make = WAIT[name]
-    boxes, scores = map(cuda.array, make(0))
-    function(boxes, scores)
+    *others, last = map(cuda.array, make(0))
+    function(*others, last)
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
-        copy = scores * 1
+        copy = last * 1
         with pytest.raises(RuntimeError, match=f"^{name}: .*cannot be captured"):
-            function(boxes, scores)
+            function(*others, last)
     graph.replay()
-    assert_same_arrays(map(cuda.fetch, function(boxes, copy)), function(*make(0)))
+    assert_same_arrays(map(cuda.fetch, function(*others, copy)), function(*make(0)))
 
 
 def test_nms_names_what_can_be_captured(cuda):

@@ -12,6 +12,7 @@ import rifflebox as rb
 from differentiable import assert_same, every_device
 from heads import make_head
 from reference import batch, quad_scene, scene
+from segments import segments
 from tracing import compiled, opcheck
 
 pytestmark = pytest.mark.usefixtures("no_compiled_code")
@@ -64,6 +65,14 @@ CALLS = {
         ),
         lambda count: with_groups(*quad_scene(count)),
     ),
+    "instance_masks": (lambda *arrays: rb.instance_masks(*arrays, (80, 96)), segments),
+    "instance_masks-options": (
+        lambda prototypes, *others: rb.instance_masks(
+            prototypes, *others, prototypes.shape[1:], region=(0, 2.5, 24, 9), threshold=0.5
+        ),
+        lambda count: segments(count, (8, count, 24), (count, 24)),
+    ),
+    "instance_crops": (lambda *arrays: rb.instance_crops(*arrays, (80, 96)), segments),
     "nms-quads": (rb.nms, quad_scene),
     "box_iou-quads": (lambda quads: rb.box_iou(quads, quads), lambda count: quad_scene(count)[:1]),
 }
@@ -121,7 +130,9 @@ def test_the_compiler_replays_cuda_graphs():
         assert_same(function(head), pipeline(head))
 
 
-@pytest.mark.parametrize("name", ["detect", "detect-options", "nms_padded", "nms_padded-sorted"])
+@pytest.mark.parametrize(
+    "name", ["detect", "detect-options", "nms_padded", "nms_padded-sorted", "instance_masks"]
+)
 def test_meta_tensors_give_fixed_shapes(name):
     real, meta = (CALLS[name][0](*inputs(name, device)) for device in ["cpu", "meta"])
     assert [(x.shape, x.dtype) for x in meta] == [(x.shape, x.dtype) for x in real]

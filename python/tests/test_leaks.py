@@ -148,7 +148,7 @@ def test_autograd():
 
 # Each of these waits for the GPU, which takes long where processes share it.
 WAITING = {"invert_permutation", "take", "take_backward", "select_backward"}
-WAITING |= {"nms", "detect", "merge_boxes", "soft_nms"}
+WAITING |= {"nms", "detect", "merge_boxes", "soft_nms", "instance_crops"}
 
 GPU_LIBRARIES = pytest.mark.parametrize("library", [TORCH_CUDA, CUPY], ids=["torch", "cupy"])
 

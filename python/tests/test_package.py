@@ -48,7 +48,7 @@ def test_version():
     assert rifflebox.__version__ == importlib.metadata.version("rifflebox")
 
 
-# The signatures of release 0.1.0, up to the arguments that are passed by name only.
+# Each signature as it was first released, up to the arguments that are passed by name only.
 POSITIONAL = {
     "nms": "boxes scores iou_threshold",
     "box_iou": "a b",
@@ -56,6 +56,7 @@ POSITIONAL = {
     "detect": "head",
     "merge_boxes": "boxes scores threshold",
     "soft_nms": "boxes scores",
+    **dict.fromkeys(["instance_masks", "instance_crops"], "prototypes weights boxes size"),
     "transpose": "x axes",
     "invert_permutation": "p",
     "concat": "arrays axis",

@@ -41,6 +41,8 @@ def every_operator(x, y, indices, permutation, boxes, scores):
         *rifflebox.detect(x[None], layout="channels_first", max_output=20, check=False),
         *rifflebox.merge_boxes(boxes, scores),
         *rifflebox.soft_nms(boxes, scores, max_output=20),
+        rifflebox.instance_masks(x[:64].reshape(4, 64, 64), y[:8, :4], boxes[:8], (640, 640)),
+        *rifflebox.instance_crops(x[:64].reshape(4, 64, 64), y[:, :4], boxes, (640, 640)),
     ]
 
 

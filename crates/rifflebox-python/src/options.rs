@@ -10,7 +10,7 @@ use pyo3::types::{PyBytes, PyDict, PyIterator, PyList, PyString, PyTuple};
 use crate::error::{Error, Result, printed, type_name};
 
 /// A float, or anything that Python converts to one without parsing text.
-pub(crate) fn number(name: &str, value: &Bound<'_, PyAny>) -> Result<f64> {
+pub(crate) fn number(name: impl Display, value: &Bound<'_, PyAny>) -> Result<f64> {
     value.extract().map_err(|error: PyErr| {
         if error.is_instance_of::<PyOverflowError>(value.py()) {
             return Error::value(format!("{name} is too large for a float"));

@@ -24,6 +24,7 @@ _SCHEMA_TYPES = {
     "Arrays": "Tensor[]",
     "Flag": "bool",
     "Number": "float",
+    "Reals": "float[]",
     "Choice": "str",
     "Axis": "int",
     "Axes": "int[]",

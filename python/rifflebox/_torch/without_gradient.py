@@ -12,8 +12,16 @@ from rifflebox._torch.operator import Operator
 if TYPE_CHECKING:
     from rifflebox._torch.operator import Arguments
 
-# Their results are integers, so they need none.
-GIVE_INDICES = ("argmax", "argmin", "invert_permutation", "nms", "nms_padded")
+# Their results are integers or bools, so they need none.
+GIVE_INDICES = (
+    "argmax",
+    "argmin",
+    "instance_crops",
+    "instance_masks",
+    "invert_permutation",
+    "nms",
+    "nms_padded",
+)
 
 
 class WithoutGradient(Operator):

@@ -22,10 +22,11 @@ pub(super) struct Call<'a, 'py> {
 
 pub(super) type Values<'v, A> = SmallVec<[Value<'v, A>; 14]>;
 
-/// What the values of a call borrow its sequences of integers from.
+/// What the values of a call borrow its sequences from.
 pub(super) struct Sequences<L> {
     pub(super) axes: SmallVec<[isize; 8]>,
     sizes: Vec<L>,
+    reals: Vec<f64>,
 }
 
 /// Reads a size: any is a number in a real call, but may be a symbol in a traced one.
@@ -82,9 +83,19 @@ impl<'a, 'py> Call<'a, 'py> {
         &self,
         sizes: &impl Sizes<'py, L>,
     ) -> Result<Sequences<L>> {
-        let mut sequences = Sequences { axes: SmallVec::new(), sizes: Vec::new() };
+        let mut sequences =
+            Sequences { axes: SmallVec::new(), sizes: Vec::new(), reals: Vec::new() };
         for (parameter @ &Parameter { name, kind, .. }, object) in self.arguments() {
-            if !matches!(kind, Kind::Axes | Kind::Sizes) || !is_given(parameter, object) {
+            if !matches!(kind, Kind::Axes | Kind::Sizes | Kind::Reals)
+                || !is_given(parameter, object)
+            {
+                continue;
+            }
+            if kind == Kind::Reals {
+                let items = items(name, object, "a sequence of numbers")?.enumerate();
+                let read =
+                    |(place, item): (usize, PyResult<_>)| number(Name::item(name, place), &item?);
+                sequences.reals = collect(items.map(read))?;
                 continue;
             }
             let items = items(name, object, "a sequence of integers")?.enumerate();
@@ -124,6 +135,7 @@ impl<'a, 'py> Call<'a, 'py> {
                 Kind::Arrays(_) => Value::Arrays(arrays),
                 Kind::Flag => Value::Flag(flag(name, object)?),
                 Kind::Number => Value::Number(number(name, object)?),
+                Kind::Reals => Value::Reals(&sequences.reals),
                 Kind::Choice => Value::Choice(text(name, object)?),
                 Kind::Axis => Value::Axis(integer(name, object)?),
                 Kind::Axes => Value::Axes(&sequences.axes),

@@ -36,7 +36,11 @@ pub(super) fn run<'py>(call: &Call<'_, 'py>) -> Result<Bound<'py, PyAny>> {
     }
     call.values(&views, &sequences, &(), &mut values)?;
     let mut outputs = Outputs::new();
-    find_room(call, &home, &operands, &operator.specs(&values)?, out.as_deref(), &mut outputs)?;
+    let specs = match operator.counts_in_specs {
+        true => py.detach(|| operator.specs(&values)),
+        false => operator.specs(&values),
+    }?;
+    find_room(call, &home, &operands, &specs, out.as_deref(), &mut outputs)?;
 
     let work = Work {
         sharing: if operator.may_overwrite_input { Sharing::WholeInput } else { Sharing::Nothing },
