@@ -18,7 +18,7 @@ class Cpu:
     other_form = "without out="
     peer_packages = (
         *("torch", "torchvision", "cv2", "onnxruntime", "onnx"),
-        *("openvino", "powerboxes", "lsnms"),
+        *("openvino", "powerboxes", "lsnms", "ultralytics"),
     )
 
     def put(self, array: np.ndarray) -> Any:
@@ -47,7 +47,7 @@ class Cuda:
     name = "cuda"
     default_budget = 0.1
     other_form = "with out="
-    peer_packages = ("torchvision", "jax")
+    peer_packages = ("torchvision", "jax", "ultralytics")
 
     def __init__(self) -> None:
         # JAX would take most of the GPU's memory, and narrow f64 and int64 inputs.

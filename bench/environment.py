@@ -1,13 +1,16 @@
 """The machine and the installed peers."""
 
+import atexit
 import contextlib
 import functools
 import importlib
 import importlib.metadata
 import os
 import platform
+import shutil
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -31,6 +34,7 @@ PEER_PACKAGES = {
     "OpenVINO": ("openvino",),
     "powerboxes": ("powerboxes",),
     "lsnms": ("lsnms",),
+    "Ultralytics": ("torch", "ultralytics"),
 }
 
 # OpenVINO would report its import over the network. Without this module it reports nothing.
@@ -44,6 +48,8 @@ def library_of(peer_name: str) -> str:
 @functools.cache
 def installed(package: str) -> Any:
     """The imported package, or None."""
+    if package == "ultralytics":
+        _keep_ultralytics_offline()
     try:
         return importlib.import_module(package)
     except (ImportError, OSError, RuntimeError, AttributeError):
@@ -51,10 +57,19 @@ def installed(package: str) -> Any:
         return None
 
 
+def _keep_ultralytics_offline() -> None:
+    """Importing it would look for a network, and write settings in the user's home."""
+    folder = tempfile.mkdtemp()
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    os.environ.update(YOLO_OFFLINE="1", YOLO_VERBOSE="0", YOLO_CONFIG_DIR=folder)
+
+
 def set_threads(count: int, peer_packages: Sequence[str]) -> None:
     """Call before any peer runs. onnxruntime takes its count later, for each model it loads."""
     rifflebox.set_num_threads(count)
     os.environ["RAYON_NUM_THREADS"] = str(count)  # powerboxes and lsnms
+    if "ultralytics" in peer_packages:
+        installed("ultralytics")  # Importing it sets OpenCV's threads, so that comes first.
     if "torch" in peer_packages and (torch := installed("torch")):
         torch.set_num_threads(count)
     if "cv2" in peer_packages and (cv2 := installed("cv2")):

@@ -49,6 +49,8 @@ CASES = (
     "nms_padded",
     "merge_boxes",
     "soft_nms",
+    "instance_masks",
+    "instance_crops",
 )
 
 
