@@ -181,3 +181,21 @@ def test_large_tensors_against_torch(tensors, dtype):
         assert all(map(torch.equal, rifflebox.split(x, sizes, axis), pieces))
         assert torch.equal(rifflebox.concat(pieces[::-1], axis), torch.cat(pieces[::-1], axis))
     assert torch.equal(rifflebox.take(x, indices, 1), x.index_select(1, indices))
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float32", ">f4", "complex128", "U3"])
+@pytest.mark.parametrize("odd_one", [None, "subclass", "swapped", "field"])
+def test_a_long_list_of_numpy_pieces(dtype, odd_one):
+    whole = np.arange(240).reshape(20, 3, 4).astype(dtype)
+    pieces = [piece[::-1, : place % 5] for place, piece in enumerate(whole)]
+    if odd_one == "subclass":
+        pieces[-1] = whole[0][::-1].view(np.recarray)
+    elif odd_one == "swapped":
+        pieces[-1] = whole[0].astype(whole.dtype.newbyteorder())
+    elif odd_one == "field":
+        pieces[-1] = np.ones((3, 2), [("value", dtype), ("pad", "uint8")])["value"]
+    expected = np.concatenate(pieces, 1).astype(dtype)
+    for sequence in (pieces, tuple(pieces)):
+        np.testing.assert_array_equal(rifflebox.concat(sequence, 1), expected, strict=True)
+    with pytest.raises(TypeError, match=r"arrays\[20\]"):
+        rifflebox.concat([*pieces, np.zeros((3, 1), "int32")], 1)

@@ -17,6 +17,7 @@ mod memory;
 mod numpy;
 mod operand;
 mod output;
+pub(crate) mod pieces;
 mod scalars;
 mod scratch;
 mod torch;

@@ -1,5 +1,6 @@
 //! Reading the arrays of a call, and what stands for them.
 
+use pyo3::prelude::*;
 use rifflebox::registry::{Contents, Family, Kind};
 use rifflebox::{BoxFormat, DType};
 use smallvec::SmallVec;
@@ -14,10 +15,11 @@ use crate::vectors::reserve;
 pub(super) type Operands<'py> = SmallVec<[Operand<'py>; 3]>;
 
 /// Fills `operands` in place, since `concat` would otherwise spend more time on moving descriptions
-/// than on getting them.
+/// than on getting them. With `first_piece`, that alone is read of a list of arrays.
 #[inline]
 pub(super) fn read<'py>(
     call: &Call<'_, 'py>,
+    first_piece: Option<Bound<'py, PyAny>>,
     operands: &mut Operands<'py>,
 ) -> Result<Clamped<'py>> {
     let (operator, mut clamped) = (call.operator, Clamped::default());
@@ -25,6 +27,10 @@ pub(super) fn read<'py>(
     for (parameter, object) in call.inputs() {
         let name = parameter.name;
         match parameter.kind {
+            Kind::Arrays(contents) if first_piece.is_some() => {
+                let first = first_piece.clone().expect("there is one");
+                push(operands, Operand::unread(Name::item(name, 0), contents, first)).read()?;
+            }
             Kind::Arrays(contents) => {
                 let objects = items(name, object, "a sequence of arrays")?;
                 reserve(operands, objects.size_hint().0)?;

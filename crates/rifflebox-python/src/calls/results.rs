@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::arguments::{Call, Values};
 use super::inputs::{self, Operands};
-use crate::arrays::{Home, Operand, Output, Sharing, Work};
+use crate::arrays::{Home, Operand, Output, Sharing, Work, pieces};
 use crate::error::{Error, Result};
 use crate::name::Name;
 use crate::options::{items, wrong_type};
@@ -20,11 +20,19 @@ pub(super) fn run<'py>(call: &Call<'_, 'py>) -> Result<Bound<'py, PyAny>> {
     let (py, operator) = (call.py, call.operator);
     let (sequences, out) = (call.sequences(&())?, items_of_out(call)?);
     let mut operands = Operands::new();
-    let clamped = inputs::read(call, &mut operands)?;
+    let joins_bytes = operator.parameters[0].kind == Kind::Arrays(Contents::Bytes);
+    let pieces = (joins_bytes && out.is_none()).then(|| pieces::held(call.objects[0])).flatten();
+    let mut piece_views = SmallVec::new();
+    if let Some(pieces) = &pieces {
+        pieces::view_all(pieces, &mut piece_views)?;
+    }
+    let first_piece =
+        pieces.as_ref().filter(|_| !piece_views.is_empty()).map(|all| all.get_item(0));
+    let clamped = inputs::read(call, first_piece.transpose()?, &mut operands)?;
     // It is declared after them, so it has waited for its work before they go back to their library.
     let home =
         Home::of(py, operands.iter_mut(), out.iter().flatten().find(|item| !item.is_none()))?;
-    if operator.parameters[0].kind == Kind::Arrays(Contents::Bytes) {
+    if joins_bytes {
         Operand::expect_one_dtype(&mut operands)?;
     }
     Operand::leave_room_for_bytes_in_results(&mut operands)?;
@@ -34,7 +42,8 @@ pub(super) fn run<'py>(call: &Call<'_, 'py>) -> Result<Bound<'py, PyAny>> {
     for operand in &operands {
         views.push(home.view(operand)?);
     }
-    call.values(&views, &sequences, &(), &mut values)?;
+    let views = if piece_views.is_empty() { &views[..] } else { &piece_views[..] };
+    call.values(views, &sequences, &(), &mut values)?;
     let mut outputs = Outputs::new();
     let specs = match operator.counts_in_specs {
         true => py.detach(|| operator.specs(&values)),

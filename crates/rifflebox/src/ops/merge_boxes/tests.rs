@@ -20,14 +20,21 @@ impl Case {
         let mut below = |limit| Vec::from_iter((0..count).map(|_| dice.below(limit) as i32));
         let (scores, labels) = (Array::vector(&below(count)), Array::vector(&below(groups)));
         let boxes = scene.boxes(count, style);
-        Self { boxes, scores, groups: (groups > 1).then_some(labels), threshold: 0.5, is_checked: true }
+        Self {
+            boxes,
+            scores,
+            groups: (groups > 1).then_some(labels),
+            threshold: 0.5,
+            is_checked: scene.name != scenes::FLIPPED.name,
+        }
     }
 
     /// Boxes, indices and owners.
     fn expected(&self) -> [Vec<f64>; 3] {
         let (style, rows) = (self.boxes.style, self.boxes.rows());
         let groups = self.groups.clone().unwrap_or(Array::filled(DType::U8, 0.0, &[rows.len()]));
-        let options = style.nms_options(NmsOptions::new(self.threshold).check(false)).groups(&groups.view());
+        let options =
+            style.nms_options(NmsOptions::new(self.threshold).check(false)).groups(&groups.view());
         let kept = nms(&self.boxes.array.view(), Some(&self.scores.view()), &options).unwrap();
         let (indices, groups) = (Array::from(kept).values(), groups.values());
         let kept: Vec<usize> = indices.iter().map(|&row| row as usize).collect();
@@ -92,12 +99,11 @@ fn hull(own: Row, members: &[Row], style: Style) -> [f64; 4] {
 #[test]
 fn every_scene_by_either_measure() {
     let mut report = Report::on_every_backend();
-    // In one scene, most boxes are flipped.
     for &scene in scenes::ALL {
         for (style, groups) in [(Style::F32.ios(), 1), (Style::F64.ios(), 3), (Style::F32, 40)] {
-            Case { is_checked: false, ..Case::new(scene, 400, style, groups) }.check(scene.name, &mut report);
+            Case::new(scene, 400, style, groups).check(scene.name, &mut report);
         }
-        Case { threshold: 0.0, is_checked: false, ..Case::new(scene, 200, Style::F32, 1) }
+        Case { threshold: 0.0, ..Case::new(scene, 200, Style::F32, 1) }
             .check(scene.name, &mut report);
     }
 }

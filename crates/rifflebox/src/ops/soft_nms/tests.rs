@@ -80,6 +80,7 @@ impl Case {
                 .iou_threshold(IOU_THRESHOLD)
                 .score_threshold(self.score_threshold)
                 .max_output(self.max_output)
+                .check(scene.name != scenes::FLIPPED.name)
                 .box_format(self.style.format)
                 .overlap(self.style.overlap)
                 .legacy_plus_one(self.style.plus_one);

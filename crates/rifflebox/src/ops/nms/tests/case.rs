@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::ops::nms::reference;
-use crate::testing::scenes::{Dice, Scene};
+use crate::testing::scenes::{Dice, FLIPPED, Scene};
 use crate::testing::{Array, Boxes, Report, Style, Verdict};
 use crate::{DType, Device, NmsOptions, Result, View, nms};
 
@@ -36,7 +36,8 @@ impl Case {
 
     /// A scene with random scores of the working type, at a threshold of 0.5.
     pub(super) fn new(scene: Scene, count: usize, style: Style) -> Self {
-        Self::sorted(scene.name, scene.boxes(count, style))
+        let check = scene.name != FLIPPED.name;
+        Self { check, ..Self::sorted(scene.name, scene.boxes(count, style)) }
             .scored(style.working_type(), |dice| dice.between(0.0, 1.0))
     }
 
