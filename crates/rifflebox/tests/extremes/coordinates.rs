@@ -76,7 +76,8 @@ fn selections_follow_the_overlaps() {
         let overlap = *[Overlap::Iou, Overlap::Ios].choose(rng).unwrap();
         let threshold = *[0.0, 0.125, 0.5, 1.0].choose(rng).unwrap();
         let mut pairs = BoxIouOptions::new().box_format(format).overlap(overlap);
-        let mut options = NmsOptions::new(threshold).box_format(format).overlap(overlap);
+        let mut options =
+            NmsOptions::new(threshold).box_format(format).overlap(overlap).check(false);
         if format == Cxcywha {
             (pairs, options) = (pairs.angle(Angle::CwRadians), options.angle(Angle::CwRadians));
         }
@@ -88,7 +89,8 @@ fn selections_follow_the_overlaps() {
         let (boxes, (kept, owners)) = (scene.boxes.view(), scene.greedy(threshold));
         assert_eq!(nms(&boxes, None, &options).unwrap().as_slice::<i64>().unwrap(), kept, "{case}");
         if format.columns() == 4 {
-            let options = MergeOptions::new(threshold).box_format(format).overlap(overlap);
+            let options =
+                MergeOptions::new(threshold).box_format(format).overlap(overlap).check(false);
             let merged = merge_boxes(&boxes, None, &options).unwrap();
             assert_eq!(merged.owners.as_slice::<i64>().unwrap(), owners, "{case}");
         }

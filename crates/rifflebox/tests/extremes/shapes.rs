@@ -242,6 +242,7 @@ fn detecting() {
                 for (candidates, outputs) in limits().flat_map(|n| limits().map(move |m| (n, m))) {
                     let options = (DetectOptions::new().layout(layout).score_threshold(-1.0))
                         .multi_label(candidates % 2 == 1)
+                        .check(false)
                         .max_candidates(candidates)
                         .max_output(outputs);
                     check(|at| both!(detect, detect_spec, &at.reals(&shape), &options));

@@ -136,8 +136,13 @@ fn select_backward_needs_at_most_its_inputs() {
     ];
     for (shape @ [before, size, after], k) in table {
         let (selected, mut out) = ([before, k, after], dense_mut(&mut out, &shape));
-        let values = uniform_indices(2 * len_of(&selected), size);
+        let draws = uniform_indices(2 * len_of(&selected), size / k);
         for layout in LAYOUTS {
+            // Each of a slice's indices is from a stretch of its own, so that none repeats.
+            let step = layout.view(&draws, &selected).strides()[1] as usize;
+            let stretch = |place: usize| (place / step % k * (size / k)) as i32;
+            let values =
+                Vec::from_iter(draws.iter().enumerate().map(|(at, draw)| stretch(at) + draw));
             let (grad, indices) = (layout.view(&data, &selected), layout.view(&values, &selected));
             let case = format!("{k} into {shape:?}, {layout:?}");
             assert_within(layout.allowance(&[&grad, &indices]), &case, || {
