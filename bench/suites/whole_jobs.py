@@ -49,6 +49,8 @@ def _torchvision(device: Device, name: str) -> Workload:
         norm.momentum = 1.0
     with torch.no_grad():
         model.backbone.train()(model.transform.eval()([picture, picture.flip(0)])[0].tensors)
+        if hasattr(model, "roi_heads"):  # Else no proposal would pass the score threshold.
+            model.roi_heads.box_predictor.cls_score.bias[1] = 2
     model.eval()
     boxes, original = torchvision.ops.boxes, torchvision.ops.boxes.batched_nms
 
