@@ -5,14 +5,21 @@ from typing import Any
 
 from rifflebox import _native
 
-# The module, once `find_torch` has seen it.
+# The module, and its `is_dynamo_compiling`, once `find_torch` has seen them.
 torch: Any = None
+_is_compiling: Any = None
 
 
 def find_torch() -> bool:
     """Return whether the program has imported PyTorch."""
-    global torch
-    torch = sys.modules.get("torch")
+    global torch, _is_compiling
+    if _is_compiling is not None:
+        return True
+    if "torch" not in sys.modules:
+        return False
+    torch = sys.modules["torch"]
+    # It is missing before PyTorch 2.3, and while PyTorch is being imported.
+    _is_compiling = getattr(getattr(torch, "compiler", None), "is_dynamo_compiling", None)
     return torch is not None
 
 
@@ -27,10 +34,7 @@ def route() -> Any:
     That is the native one, which hands a call to `_torch.calls` if PyTorch must see it. But
     `torch.compile` reads this function, and cannot follow a call into the native module.
     """
-    try:
-        if not (find_torch() and torch.compiler.is_dynamo_compiling()):
-            return _native
-    except AttributeError:  # Before PyTorch 2.3, or while it is being imported.
+    if not (find_torch() and _is_compiling is not None and _is_compiling()):
         return _native
     from rifflebox._torch import calls
 

@@ -36,17 +36,27 @@ class BoxIou(Operator):
                 _expect_upright(name, arguments[name])
 
     @classmethod
-    def save(cls, ctx: Any, _: Any, /, *, a: Tensor, b: Tensor, **options: Any) -> None:
+    def save(
+        cls,
+        ctx: Any,
+        _: Any,
+        a: Tensor,
+        b: Tensor,
+        box_format: Any,
+        overlap: str,
+        legacy_plus_one: bool,
+        aligned: bool,
+    ) -> None:
         if ctx.is_plain:
             _expect_upright("a" if a.requires_grad else "b", a)
-        ctx.options = options
+        ctx.options = box_format, overlap, legacy_plus_one, aligned
         keep(ctx, a, b)
 
     @classmethod
     def backward(cls, ctx: Any, grad: Tensor, /) -> Arguments:
         a, b = ctx.saved_tensors
         _expect_upright("a", a)
-        of_a, of_b = (grad[..., None] * each for each in slopes(a, b, **ctx.options))
+        of_a, of_b = (grad[..., None] * each for each in slopes(a, b, *ctx.options))
         if grad.ndim == 2:
             of_a, of_b = of_a.sum(1), of_b.sum(0)
         return {"a": of_a.to(a.dtype), "b": of_b.to(b.dtype)}
@@ -55,7 +65,7 @@ class BoxIou(Operator):
     def tangent(cls, ctx: Any, /, *, a: Tensor, b: Tensor, **_: Any) -> Any:
         primal_a, primal_b = (forward_ad.unpack_dual(each).primal for each in ctx.saved_tensors)
         _expect_upright("a", primal_a)
-        by_a, by_b = slopes(primal_a, primal_b, **ctx.options)
+        by_a, by_b = slopes(primal_a, primal_b, *ctx.options)
         return (by_a * (a if by_a.ndim == 2 else a[:, None]) + by_b * b).sum(-1)
 
 

@@ -7,6 +7,7 @@ gives the same results and errors as it does without a gradient. It also has a f
 from __future__ import annotations
 
 from functools import cache
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -32,26 +33,30 @@ def plain(operator: type[Operator]) -> Callable[..., Any]:
 
     The native module calls it with the values of `operator.names`.
     """
-    names, run, save = operator.names, operator.run, operator.save
+    names, run, save, derive = operator.names, operator.run, operator.save, operator.backward
+    places = [names.index(name) for name in operator.saved_names]
+    pick = itemgetter(*places) if len(places) > 1 else itemgetter(slice(places[0], places[0] + 1))
 
     def forward(ctx: Any, *values: Any) -> Any:
         output, ctx.is_plain = run(*values), True
-        save(ctx, output, **dict(zip(names, values, strict=False)))
+        save(ctx, output, *pick(values))
         return output
 
     def backward(ctx: Any, *grads: Any) -> Any:
-        return tuple(map(operator.backward(ctx, *grads).get, names))
+        return (*map(derive(ctx, *grads).get, names),)
 
-    def forward_with_lists(ctx: Any, *values: Any) -> Any:
-        arguments = _gather(operator, values)
-        output, ctx.is_plain = _as_results(run(**arguments)), True
-        save(ctx, output, **arguments)
-        return output
+    def forward_of_list(ctx: Any, *values: Any) -> Any:
+        count = len(values) - len(names) + 1
+        return forward(ctx, values[:count], *values[count:])
+
+    def forward_to_list(ctx: Any, *values: Any) -> Any:
+        return tuple(forward(ctx, *values))
 
     has_lists = operator.takes_list or operator.results is None
     methods: dict[str, Callable[..., Any]] = {"forward": forward, "backward": backward}
     if has_lists:
-        methods = {"forward": forward_with_lists, "backward": _backward(operator)}
+        with_lists = forward_of_list if operator.takes_list else forward_to_list
+        methods = {"forward": with_lists, "backward": _backward(operator)}
     # `Function.apply` only adds what transforms need, and before PyTorch 2.16 takes microseconds.
     record: Callable[..., Any] = super(torch.autograd.Function, _define(operator, methods)).apply
     if operator.takes_list:
@@ -97,7 +102,7 @@ def _function(operator: type[Operator], run: Call, again: Call | None) -> Any:
 
     def setup_context(ctx: Any, values: Sequence[Any], output: Any) -> None:
         ctx.is_plain = False
-        operator.save(ctx, output, **_gather(operator, values))
+        operator.save_from(ctx, output, _gather(operator, values))
 
     def forward_with_context(ctx: Any, *values: Any) -> Any:
         output = forward(*values)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -60,12 +61,15 @@ class Operator:
     is_differentiable: ClassVar[bool] = False
     # False if no call fits in a CUDA graph, so that the compiler leaves the operator out of them.
     is_capturable: ClassVar[bool] = True
+    # The arguments that `save` names.
+    saved_names: ClassVar[tuple[str, ...]]
     # Runs the operator, whatever PyTorch is doing.
     run: ClassVar[Callable[..., Any]]
 
     def __init_subclass__(cls) -> None:
         if "backward" in vars(cls):
             cls.is_differentiable = True
+        cls.saved_names = tuple(inspect.signature(cls.save).parameters)[2:]
         if "name" in vars(cls):
             OPERATORS[cls.name] = cls
             if cls.name in _native.OPERATORS:
@@ -145,11 +149,14 @@ class Operator:
             return results
         return tuple(results) if len(results) > 1 else results[0]
 
+    @classmethod
+    def save_from(cls, ctx: Any, output: Any, arguments: Arguments) -> None:
+        cls.save(ctx, output, *[arguments[name] for name in cls.saved_names])
+
     # A subclass names the arguments that it uses, so the next three have no one signature.
 
-    @classmethod
-    def save(cls, ctx: Any, output: Any, /, *args: Any, **arguments: Any) -> None:
-        """Keep in `ctx` what the derivatives need. `ctx.is_plain` rules out forward mode."""
+    # Keeps in `ctx` what the derivatives need. `ctx.is_plain` rules out forward mode.
+    save: ClassVar[Callable[..., None]] = staticmethod(lambda ctx, output: None)
 
     @classmethod
     def backward(cls, ctx: Any, /, *grads: Any, **kwargs: Any) -> Arguments:

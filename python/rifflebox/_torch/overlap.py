@@ -5,7 +5,7 @@ They are plain PyTorch operators, which any order and mode of autograd can diffe
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import torch
 
@@ -16,12 +16,10 @@ if TYPE_CHECKING:
 def slopes(
     a: Tensor,
     b: Tensor,
-    *,
     box_format: str | None,
     overlap: str,
     legacy_plus_one: bool,
     aligned: bool,
-    **_: Any,
 ) -> list[Tensor]:
     """For each pair, how its overlap changes with the four numbers of `a`, and those of `b`."""
 

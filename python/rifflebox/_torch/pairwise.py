@@ -7,7 +7,7 @@ the native module gives it the other's dtype as it always does.
 from __future__ import annotations
 
 from copy import deepcopy
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import torch
 
@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 class _WithNumber(Operator):
     """In the schema, an operand that is no tensor is None, and its value is `number`."""
+
+    backward_name: ClassVar[str]
 
     @classmethod
     def schema_parameters(cls, described: list[tuple[str, str]]) -> tuple[tuple[str, str], ...]:
@@ -61,14 +63,13 @@ class _WithNumber(Operator):
                 arguments[name] = list_like(cls.name, name, value, model)
 
     @classmethod
-    def save(
-        cls, ctx: Any, _: Any, /, *, a: Any, b: Any, ties: str, wanted: Any, **__: Any
-    ) -> None:
-        ctx.backward_name = cls.name.removesuffix("_backward") + "_backward"
-        ctx.ties, ctx.wanted, ctx.constants = ties, wanted, None
+    def save(cls, ctx: Any, _: Any, a: Any, b: Any, ties: str, wanted: Any) -> None:
+        constants = None
         if not (isinstance(a, torch.Tensor) and isinstance(b, torch.Tensor)):
-            ctx.constants = [_constant(a), _constant(b)]
+            constants = [_constant(a), _constant(b)]
             a, b = (each if isinstance(each, torch.Tensor) else None for each in (a, b))
+        ctx.backward_name, ctx.ties = cls.backward_name, ties
+        ctx.wanted, ctx.constants = wanted, constants
         keep(ctx, a, b)
 
 
@@ -126,11 +127,11 @@ class _Pairwise(_WithNumber):
 
 
 class Minimum(_Pairwise):
-    name = "minimum"
+    name, backward_name = "minimum", "minimum_backward"
 
 
 class Maximum(_Pairwise):
-    name = "maximum"
+    name, backward_name = "maximum", "maximum_backward"
 
 
 class _PairwiseBackward(_WithNumber):
@@ -150,8 +151,8 @@ class _PairwiseBackward(_WithNumber):
 
 
 class MinimumBackward(_PairwiseBackward):
-    name = "minimum_backward"
+    name = backward_name = "minimum_backward"
 
 
 class MaximumBackward(_PairwiseBackward):
-    name = "maximum_backward"
+    name = backward_name = "maximum_backward"

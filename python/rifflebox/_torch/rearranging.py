@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 import rifflebox
+from rifflebox._routing import route
 from rifflebox._torch.operator import Operator, indices_beside, keep, kept, shape_of
 
 if TYPE_CHECKING:
@@ -22,17 +23,17 @@ class Transpose(Operator):
     name = "transpose"
 
     @classmethod
-    def save(cls, ctx: Any, _: Any, /, *, axes: Any, **__: Any) -> None:
+    def save(cls, ctx: Any, _: Any, axes: Any) -> None:
         ctx.axes = axes if axes is None or type(axes) is tuple else [*map(int, axes)]
 
     @classmethod
     def backward(cls, ctx: Any, grad: Tensor, /) -> Arguments:
-        inverse = ctx.axes
-        if inverse is not None:
-            inverse = [0] * len(inverse)
-            for place, axis in enumerate(ctx.axes):
+        axes = inverse = ctx.axes
+        if axes is not None:
+            inverse = [0] * len(axes)
+            for place, axis in enumerate(axes):
                 inverse[axis] = place
-        return {"x": rifflebox.transpose(grad, inverse)}
+        return {"x": route().transpose(x=grad, axes=inverse)}
 
     @classmethod
     def tangent(cls, ctx: Any, /, *, x: Tensor, **_: Any) -> Any:
@@ -43,7 +44,7 @@ class Concat(Operator):
     name = "concat"
 
     @classmethod
-    def save(cls, ctx: Any, _: Any, /, *, arrays: Sequence[Any], axis: Any, **__: Any) -> None:
+    def save(cls, ctx: Any, _: Any, arrays: Sequence[Any], axis: Any) -> None:
         ctx.axis = int(axis)
         ctx.shapes = [shape_of(array) for array in arrays]
         ctx.wanted = [getattr(array, "requires_grad", False) for array in arrays]
@@ -74,7 +75,7 @@ class Split(Operator):
     name = "split"
 
     @classmethod
-    def save(cls, ctx: Any, pieces: Sequence[Tensor], /, *, axis: Any, **_: Any) -> None:
+    def save(cls, ctx: Any, pieces: Sequence[Tensor], axis: Any) -> None:
         ctx.axis = int(axis)
         ctx.sizes = None if ctx.is_plain else [piece.shape[ctx.axis] for piece in pieces]
 
@@ -91,7 +92,7 @@ class Take(Operator):
     name = "take"
 
     @classmethod
-    def save(cls, ctx: Any, taken: Tensor, /, *, x: Any, indices: Any, axis: Any, **_: Any) -> None:
+    def save(cls, ctx: Any, taken: Tensor, x: Any, indices: Any, axis: Any) -> None:
         shape = shape_of(x)
         ctx.axis, ctx.size = int(axis) % len(shape), shape[axis]
         keep(ctx, indices_beside(indices, taken))
@@ -112,7 +113,7 @@ class TakeBackward(Operator):
     name = "take_backward"
 
     @classmethod
-    def save(cls, ctx: Any, sums: Tensor, /, *, indices: Any, axis: Any, **_: Any) -> None:
+    def save(cls, ctx: Any, sums: Tensor, indices: Any, axis: Any) -> None:
         ctx.axis, ctx.size = int(axis), sums.shape[axis]
         keep(ctx, indices_beside(indices, sums))
 

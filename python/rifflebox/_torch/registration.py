@@ -68,7 +68,7 @@ def _register(operator: type[Operator]) -> None:
 
     def setup_context(ctx: Any, inputs: Sequence[Any], output: Any) -> None:
         ctx.is_plain = False
-        operator.save(ctx, output, **by_name(inputs))
+        operator.save_from(ctx, output, by_name(inputs))
 
     def backward(ctx: Any, *grads: Any) -> tuple[Any, ...]:
         return tuple(map(operator.backward(ctx, *grads).get, names[: len(ctx.needs_input_grad)]))

@@ -20,7 +20,7 @@ class _Selection(Operator):
     """Its results are values of `x`, and their indices along `axis`."""
 
     @classmethod
-    def save(cls, ctx: Any, pair: Any, /, *, x: Tensor, axis: Any, **_: Any) -> None:
+    def save(cls, ctx: Any, pair: Any, x: Tensor, axis: Any) -> None:
         ctx.shape = shape = x.shape
         ctx.axis = None if axis is None else int(axis) % len(shape)
         keep(ctx, pair[1])
@@ -78,9 +78,7 @@ class SelectBackward(Operator):
     name = "select_backward"
 
     @classmethod
-    def save(
-        cls, ctx: Any, placed: Tensor, /, *, indices: Any, axis: Any, keepdims: bool, **_: Any
-    ) -> None:
+    def save(cls, ctx: Any, placed: Tensor, indices: Any, axis: Any, keepdims: bool) -> None:
         ctx.axis, ctx.size, ctx.keepdims = int(axis) % placed.ndim, placed.shape[axis], keepdims
         keep(ctx, indices_beside(indices, placed))
 

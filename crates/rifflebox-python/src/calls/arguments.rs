@@ -16,7 +16,7 @@ pub(super) struct Call<'a, 'py> {
     pub(super) py: Python<'py>,
     pub(super) operator: &'static Operator,
     /// One for each parameter, and then `wanted` and `out`.
-    pub(super) objects: SmallVec<[&'a Bound<'py, PyAny>; 16]>,
+    pub(super) objects: &'a [&'a Bound<'py, PyAny>],
     pub(super) accumulate: Option<usize>,
 }
 

@@ -12,13 +12,15 @@ use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyString, PyTuple};
 use pyo3::{ffi, intern};
 use rifflebox::registry::{Kind, Operator};
-use smallvec::SmallVec;
 
 use super::arguments::Call;
 use super::describe::default_of;
 use super::{results, traced};
 use crate::arrays::{Observer, Tensors};
 use crate::error::in_operator;
+
+/// Each has a bit of a `u32`.
+const MOST_ARGUMENTS: usize = 32;
 
 #[pyclass(frozen, module = "rifflebox._native")]
 pub(super) struct Function {
@@ -41,6 +43,7 @@ impl Function {
         arguments.extend(
             ["wanted", "out"].map(|name| (PyString::intern(py, name).unbind(), Some(py.None()))),
         );
+        assert!(arguments.len() <= MOST_ARGUMENTS);
         Ok(Self {
             operator,
             arguments,
@@ -50,40 +53,45 @@ impl Function {
     }
 
     /// Puts the arguments in order, with defaults for the missing. The last of `given` have `names`.
+    #[inline]
     fn bind<'a, 'py>(
         &'a self,
         py: Python<'py>,
         given: &'a [Bound<'py, PyAny>],
         names: Option<Borrowed<'_, 'py, PyTuple>>,
+        objects: &'a mut [&'a Bound<'py, PyAny>; MOST_ARGUMENTS],
     ) -> PyResult<Call<'a, 'py>> {
         let wrong = |what: String| PyTypeError::new_err(format!("{}: {what}", self.operator.name));
-        let (by_position, by_name) =
-            given.split_at(given.len() - names.map_or(0, |names| names.len()));
         if given.len() > self.arguments.len() {
             return Err(wrong("there are too many arguments".into()));
         }
-        let mut slots: SmallVec<[_; 16]> = by_position.iter().map(Some).collect();
-        slots.resize(self.arguments.len(), None);
-        let mut place = by_position.len();
-        for (name, value) in names.iter().flat_map(|names| names.iter_borrowed()).zip(by_name) {
-            // Keywords are interned too, and mostly come in order.
-            if !self.arguments.get(place).is_some_and(|known| known.0.is(name)) {
-                let find = |is_same: &dyn Fn(&Py<PyString>) -> bool| {
-                    self.arguments.iter().position(|known| is_same(&known.0))
-                };
-                let found = find(&|known| known.is(name))
-                    .or_else(|| find(&|known| name.eq(known).unwrap_or(false)));
-                place = found.ok_or_else(|| wrong(format!("there is no argument {}", *name)))?;
+        let (by_position, mut place, mut bound) =
+            (given.len() - names.map_or(0, |names| names.len()), 0, 0u32);
+        for (index, value) in given.iter().enumerate() {
+            if let Some((names, index)) = names.zip(index.checked_sub(by_position)) {
+                place = self.place_of(&*names.get_borrowed_item(index)?, place).map_err(wrong)?;
             }
-            slots[place] = Some(value);
+            (objects[place], bound) = (value, bound | 1 << place);
             place += 1;
         }
-        let mut objects = SmallVec::new();
-        for (slot, (name, default)) in slots.into_iter().zip(&self.arguments) {
-            let object = slot.or_else(|| default.as_ref().map(|default| default.bind(py)));
-            objects.push(object.ok_or_else(|| wrong(format!("{name} is missing")))?);
+        let mut missing = !bound & u32::MAX >> (u32::BITS - self.arguments.len() as u32);
+        while missing != 0 {
+            let place = missing.trailing_zeros() as usize;
+            let (name, default) = &self.arguments[place];
+            let default = default.as_ref().ok_or_else(|| wrong(format!("{name} is missing")))?;
+            (objects[place], missing) = (default.bind(py), missing & (missing - 1));
         }
+        let objects = &objects[..self.arguments.len()];
         Ok(Call { py, operator: self.operator, objects, accumulate: self.accumulate })
+    }
+
+    /// Keywords are mostly interned, and at the `likely` place or soon after.
+    #[inline]
+    fn place_of(&self, name: &Bound<'_, PyAny>, likely: usize) -> Result<usize, String> {
+        let mut known = self.arguments.iter().map(|known| &known.0).enumerate();
+        let found = known.clone().skip(likely).find(|known| known.1.is(name));
+        let found = found.or_else(|| known.find(|known| name.eq(known.1).unwrap_or(false)));
+        found.map(|found| found.0).ok_or_else(|| format!("there is no argument {name}"))
     }
 
     fn run<'py>(&self, call: &Call<'_, 'py>) -> PyResult<Bound<'py, PyAny>> {
@@ -118,7 +126,7 @@ impl Function {
             return record.bind(py).call1(PyTuple::new(py, arguments)?);
         }
         let arguments = PyDict::new(py);
-        for ((name, _), object) in self.arguments.iter().zip(&call.objects) {
+        for ((name, _), object) in self.arguments.iter().zip(call.objects) {
             arguments.set_item(name, object)?;
         }
         call_any.bind(py).call((), Some(&arguments))
@@ -196,8 +204,10 @@ unsafe fn call(
             let given = if count == 0 { &[] } else { slice::from_raw_parts(given.cast(), count) };
             (Borrowed::from_ptr(py, function).cast_unchecked::<Function>(), given, names)
         };
+        let mut objects = [function.as_any(); MOST_ARGUMENTS];
         let function = function.get();
-        let result = function.bind(py, given, names).and_then(|call| method(function, &call));
+        let call = function.bind(py, given, names, &mut objects);
+        let result = call.and_then(|call| method(function, &call));
         result.map(Bound::into_ptr).unwrap_or_else(|error| {
             error.restore(py);
             ptr::null_mut()

@@ -143,10 +143,17 @@ fn run_on_bytes<'py>(
 #[inline]
 fn hand_over<'py>(
     call: &Call<'_, 'py>,
-    outputs: Outputs<'py>,
+    mut outputs: Outputs<'py>,
     outcome: rifflebox::Result<usize>,
 ) -> Result<Bound<'py, PyAny>> {
     let (py, operator) = (call.py, call.operator);
+    if operator.results == Results::One
+        && operator.counted_results == 0
+        && outcome.is_ok()
+        && call.out().is_none()
+    {
+        return outputs.pop().flatten().expect("there is one result").finish();
+    }
     let mut results = SmallVec::<[_; 5]>::new();
     reserve(&mut results, outputs.len())?;
     for (place, output) in outputs.into_iter().enumerate() {

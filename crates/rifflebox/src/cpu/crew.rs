@@ -3,8 +3,8 @@
 //! After a step they watch the board briefly for another, as the steps of a call and the calls of a
 //! model follow closely. So a caller seldom has to wake one.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::yield_now;
 use std::time::{Duration, Instant};
 
@@ -16,7 +16,11 @@ use super::board::{Board, Counter, Work};
 /// five times as long saves no more.
 const HELPER_SPIN: Duration = Duration::from_micros(100);
 
+/// Waking 15 helpers takes up to 300 µs on a virtual machine whose cores have other work.
+const WORTH_WAKING_FOR_ONE_CALL_NANOS: usize = 600_000;
+
 pub(super) struct Crew {
+    last_call_ended: Mutex<Instant>,
     pool: ThreadPool,
     watch: Arc<Watch>,
 }
@@ -25,7 +29,21 @@ impl Crew {
     /// `None` if the system refuses the threads.
     pub(super) fn new(helpers: usize) -> Option<Self> {
         let builder = ThreadPoolBuilder::new().thread_name(|index| format!("rifflebox-{index}"));
-        Some(Self { pool: builder.num_threads(helpers).build().ok()?, watch: Arc::default() })
+        let pool = builder.num_threads(helpers).build().ok()?;
+        Some(Self { pool, watch: Arc::default(), last_call_ended: Instant::now().into() })
+    }
+
+    /// A short call gains only if it is one of a series, for which the helpers stay awake.
+    pub(super) fn suits(&self, nanos: usize) -> bool {
+        nanos >= WORTH_WAKING_FOR_ONE_CALL_NANOS || self.last_call_ended().elapsed() < HELPER_SPIN
+    }
+
+    pub(super) fn note_end_of_call(&self) {
+        *self.last_call_ended() = Instant::now();
+    }
+
+    fn last_call_ended(&self) -> MutexGuard<'_, Instant> {
+        self.last_call_ended.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(super) fn helpers(&self) -> usize {

@@ -16,6 +16,9 @@ const MOST_LOSS_NANOS: i64 = 4_000_000;
 const TRIAL_NANOS: i64 = 200_000;
 /// A caller that was itself held up overrates its helpers, so gains count for this much less.
 const GAIN_DISCOUNT: i64 = 4;
+/// One thread would not have cut the work into tasks. That is taken to cost half of what threads
+/// could save, up to this.
+const MOST_TASK_OVERHEAD_NANOS: f64 = 100_000.0;
 /// Work on one thread pays off a loss that is this many times shorter.
 const WORK_PER_LOSS: i64 = 32;
 
@@ -26,6 +29,7 @@ pub(super) struct Payoff(AtomicI64);
 
 /// A step as its caller saw it.
 pub(super) struct Timing {
+    pub(super) threads: usize,
     pub(super) own_tasks: usize,
     pub(super) all_tasks: usize,
     /// The time that it spent on its own tasks.
@@ -45,13 +49,14 @@ impl Payoff {
         paid >= 0
     }
 
-    pub(super) fn enter(&self, Timing { own_tasks, all_tasks, busy, total }: Timing) {
+    pub(super) fn enter(&self, Timing { threads, own_tasks, all_tasks, busy, total }: Timing) {
         // Without a task of its own, the caller does not know how long one takes.
         if own_tasks == 0 {
             return;
         }
         let alone = busy.as_nanos() as f64 * all_tasks as f64 / own_tasks as f64;
-        let gain = (alone - total.as_nanos() as f64) as i64;
+        let overhead = ((alone - alone / threads as f64) / 2.0).min(MOST_TASK_OVERHEAD_NANOS);
+        let gain = (alone - overhead - total.as_nanos() as f64) as i64;
         let entry = if gain > 0 { gain / GAIN_DISCOUNT } else { gain.max(-MOST_LOSS_NANOS) };
         let before = self.0.load(Relaxed);
         let after = (before + entry).clamp(-MOST_LOSS_NANOS, MOST_CREDIT_NANOS);
@@ -77,7 +82,7 @@ mod tests {
             let (busy, total) = (ALONE_MICROS / 8, micros(tries));
             (sum, tries) = (sum + total, tries + 1);
             let [busy, total] = [busy, total].map(Duration::from_micros);
-            payoff.enter(Timing { own_tasks: 8, all_tasks: 64, busy, total });
+            payoff.enter(Timing { threads: 8, own_tasks: 8, all_tasks: 64, busy, total });
         }
         sum as f64 / (10_000 * ALONE_MICROS) as f64
     }

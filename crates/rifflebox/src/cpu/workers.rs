@@ -35,10 +35,12 @@ enum Pool<'a> {
 /// Runs `body` with as many threads as suit work of about `nanos` on one.
 pub(crate) fn with_workers<R>(nanos: usize, body: impl FnOnce(Workers<'_>) -> R) -> R {
     let (mut loan, mut crew) = (None, None);
-    body(match nanos >= WORTH_WAKING_NANOS {
+    let result = body(match nanos >= WORTH_WAKING_NANOS {
         true => Workers::find(nanos, &mut loan, &mut crew),
         false => Workers::SERIAL,
-    })
+    });
+    crew.inspect(|crew| crew.note_end_of_call());
+    result
 }
 
 impl<'a> Workers<'a> {
@@ -56,7 +58,9 @@ impl<'a> Workers<'a> {
             return Self { pool: Pool::Borrowed(loan), count: loan.count };
         }
         *crew = private_pool(count);
-        crew.as_deref().map_or(Self::SERIAL, |crew| Self { pool: Pool::Private(crew), count })
+        // Unit tests reach the threads with small cases.
+        let crew = crew.as_deref().filter(|crew| cfg!(test) || crew.suits(nanos));
+        crew.map_or(Self::SERIAL, |crew| Self { pool: Pool::Private(crew), count })
     }
 }
 
@@ -211,7 +215,7 @@ impl Workers<'_> {
         }
         if let Some((own_tasks, busy)) = callers.into_inner() {
             let (all_tasks, total) = (all_tasks.into_inner(), start.elapsed());
-            PAYOFF.enter(Timing { own_tasks, all_tasks, busy, total });
+            PAYOFF.enter(Timing { threads, own_tasks, all_tasks, busy, total });
         }
     }
 }

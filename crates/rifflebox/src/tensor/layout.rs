@@ -11,7 +11,7 @@ pub(crate) const MAX_RANK: usize = 32;
 /// One value per axis, on the stack for the usual ranks.
 pub(crate) type PerAxis<T> = SmallVec<[T; 6]>;
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub(super) struct Layout {
     pub(super) dtype: DType,
     pub(super) shape: PerAxis<usize>,
@@ -20,6 +20,16 @@ pub(super) struct Layout {
     pub(super) len: usize,
     /// The element offsets that indices can reach, from the element at index zero.
     pub(super) reach: Range<isize>,
+}
+
+/// The derived one would go element by element, which is 2% of a small call.
+impl Clone for Layout {
+    #[inline]
+    fn clone(&self) -> Self {
+        let (shape, strides) =
+            (PerAxis::from_slice(&self.shape), PerAxis::from_slice(&self.strides));
+        Self { shape, strides, reach: self.reach.clone(), ..*self }
+    }
 }
 
 impl Layout {
@@ -84,19 +94,22 @@ impl Layout {
     /// Each stride must step over all that the smaller ones reach. That is conservative: shape
     /// `[3, 2]` with strides `[2, 3]` interleaves without a collision, and still counts.
     pub(super) fn may_overlap_itself(&self) -> bool {
-        if self.len == 0 {
-            return false;
+        fn collides(mut axes: impl Iterator<Item = (usize, usize)>) -> bool {
+            let mut reached = 0;
+            axes.any(|(step, length)| {
+                let collides = step <= reached;
+                reached += step * (length - 1);
+                collides
+            })
         }
         let steps = self.strides.iter().map(|stride| stride.unsigned_abs());
-        let mut axes: PerAxis<_> =
-            steps.zip(self.shape.iter().copied()).filter(|&(_, length)| length > 1).collect();
-        axes.sort_unstable();
-        let mut reached = 0;
-        axes.into_iter().any(|(step, length)| {
-            let collides = step <= reached;
-            reached += step * (length - 1);
-            collides
-        })
+        let axes = steps.zip(self.shape.iter().copied()).filter(|&(_, length)| length > 1);
+        // Most arrays have their axes in order already.
+        self.len > 0 && collides(axes.clone().rev()) && {
+            let mut axes: PerAxis<_> = axes.collect();
+            axes.sort_unstable();
+            collides(axes.into_iter())
+        }
     }
 }
 

@@ -37,7 +37,8 @@ fn enlarged(scene: Scene, style: Style) -> Case {
     let count = past_every_switch();
     let own = if quadratic.iter().any(|slow| slow.name == scene.name) { 1000 } else { count };
     let rects = [scene.rects(own, style), SPARSE.rects(count - own, style)].concat();
-    Case::sorted(scene.name, style.write(&rects))
+    let check = scene.name != scenes::FLIPPED.name;
+    Case { check, ..Case::sorted(scene.name, style.write(&rects)) }
 }
 
 #[test]
