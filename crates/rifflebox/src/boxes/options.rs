@@ -12,6 +12,8 @@ pub(crate) struct BoxOptions {
     /// On overlaps.
     pub(crate) threshold: f64,
     pub(crate) score_threshold: Option<f64>,
+    /// If not, a box that is dropped still drops others.
+    pub(crate) greedy: bool,
     pub(crate) check: bool,
     /// Whether `check` includes the [census](super::census).
     pub(crate) check_format: bool,
@@ -26,6 +28,7 @@ impl Default for BoxOptions {
             legacy_plus_one: false,
             threshold: 0.5,
             score_threshold: None,
+            greedy: true,
             check: true,
             check_format: true,
         }
@@ -50,7 +53,7 @@ macro_rules! geometry_setters {
             self
         }
 
-        /// What intersections are divided by.
+        /// How overlap is measured.
         pub fn overlap(mut self, overlap: $crate::Overlap) -> Self {
             self.boxes.overlap = overlap;
             self
@@ -113,6 +116,13 @@ impl<'a> NmsOptions<'a> {
 
     geometry_setters!(angle);
     selection_setters!();
+
+    /// With `false`, any better box drops a box, whether it is kept itself or not: Fast NMS (Bolya
+    /// et al., 2019).
+    pub fn greedy(mut self, greedy: bool) -> Self {
+        self.boxes.greedy = greedy;
+        self
+    }
 
     /// Stops once this many boxes are kept, counting across groups.
     pub fn max_output(mut self, max_output: usize) -> Self {

@@ -64,6 +64,7 @@ pub(crate) struct Problem<'a> {
     pub(crate) count: usize,
     /// At most `count`.
     pub(crate) max_output: usize,
+    pub(crate) greedy: bool,
     /// Whether a [`Fault`] is an error. If not, its row is left out.
     pub(crate) check: bool,
     pub(crate) takes_census: bool,
@@ -84,11 +85,12 @@ impl<'a> Problem<'a> {
             boxes,
             scores,
             groups,
-            geometry,
+            geometry: geometry.for_overlaps_above(options.threshold),
             threshold: geometry.round(options.threshold),
             score_threshold,
             count,
             max_output: max_output.map_or(count, |limit| limit.min(count)),
+            greedy: options.greedy,
             check: options.check,
             takes_census: options.check && options.check_format && geometry.has_sizes(),
         };

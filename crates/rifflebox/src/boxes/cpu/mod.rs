@@ -2,6 +2,7 @@
 //! the boxes that are kept.
 
 mod climb;
+mod fast;
 mod groups;
 mod leaf;
 mod placement;
@@ -65,11 +66,12 @@ pub(crate) fn select_among<B: Shape>(
     while kept < problem.max_output && prefix < candidates.len() {
         let wanted = prefix.max(problem.max_output).saturating_mul(PREFIX_GROWTH);
         // Stopping just short of the end would nearly double the work.
-        let end = if wanted >= candidates.len() / 2 { candidates.len() } else { wanted };
+        let is_last = wanted >= candidates.len() / 2 || !scene.greedy;
+        let end = if is_last { candidates.len() } else { wanted };
         if end < candidates.len() {
             candidates[prefix..].select_nth_unstable_by(end - prefix, |a, b| scene.order(a, b));
         }
-        // The boxes dropped so far can go: they drop nobody.
+        // The boxes dropped so far can go: they drop nobody in greedy NMS.
         candidates.copy_within(prefix..end, kept);
         let open = &mut candidates[..kept + end - prefix];
         kept = match problem.groups {
@@ -92,6 +94,7 @@ fn keep<B: Shape>(
 ) -> Result<usize> {
     let open = match group.len() {
         len @ (0 | 1) => len..len,
+        _ if !scene.greedy => return fast::keep(scene, group, workers),
         ..=sweep::MAX_COUNT => sweep::keep(scene, group),
         len => 0..len,
     };

@@ -43,6 +43,7 @@ pub(crate) struct Scene<B> {
     wide_scores: Vec<f64>,
     geometry: Geometry,
     threshold: f64,
+    pub(super) greedy: bool,
     pub(crate) screen: Screen,
     pub(crate) level: Level,
 }
@@ -52,7 +53,7 @@ impl<B: Shape> Scene<B> {
         problem: &Problem<'_>,
         workers: Workers<'_>,
     ) -> Result<(Self, Vec<Candidate>)> {
-        let Problem { count, geometry, threshold, .. } = *problem;
+        let Problem { count, geometry, threshold, greedy, .. } = *problem;
         let mut shapes = vec_with_capacity(count)?;
         let mut candidates = vec_with_capacity(count)?;
         candidates.extend((0..count as u32).map(|row| Keyed { key: row, position: row }));
@@ -78,7 +79,7 @@ impl<B: Shape> Scene<B> {
             candidates.retain(|candidate| candidate.position != LEFT_OUT);
         }
         let screen = Screen::new(threshold, &geometry);
-        Ok((Self { shapes, wide_scores, geometry, threshold, screen, level }, candidates))
+        Ok((Self { shapes, wide_scores, geometry, threshold, greedy, screen, level }, candidates))
     }
 
     #[inline(always)]
@@ -126,7 +127,7 @@ impl<B: Shape> Scene<B> {
                     report(label, overlapping_lanes(simd, query, block, Overlap::Ios, threshold));
                 }
             }
-            (false, _) => {
+            _ => {
                 for (label, block) in blocks {
                     report(label, probe.passing(simd, block, &block.area));
                 }

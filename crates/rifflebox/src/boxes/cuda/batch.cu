@@ -18,6 +18,7 @@ struct BatchJob {
     i64 boxes_step, scores_step, groups_step, out_step;  // In bytes.
     Array counts;
     Board* boards;
+    const u32* rows_in_use;  // For each image, or null if all are.
     u64 width;  // Of an image's result.
     u32 limit;  // Only the best of an image's boxes take part.
     u32 team;
@@ -33,6 +34,7 @@ struct BatchJob {
         job.scores = Stack{first.scores, scores_step}[index];
         job.groups = Stack{first.groups, groups_step}[index];
         job.out = Stack{first.out, out_step}[index];
+        if (rows_in_use != nullptr) job.count = rows_in_use[index];
         job.progress = &boards[index].progress;
         job.rows += offset;
         job.states += offset;

@@ -34,6 +34,7 @@ kernel_struct! {
         out_step: i64,
         counts: ArrayArgument,
         boards: DevicePointer,
+        rows_in_use: DevicePointer,
         width: u64,
         limit: u32,
         team: u32,
@@ -54,9 +55,13 @@ pub(crate) fn compile_ahead(geometry: &Geometry, queue: &Queue) {
 
 /// Queues NMS of the best `limit` boxes of each image. If that is not all, they must
 /// [fit one launch](fits_one_launch), in which case only boxes above the score threshold are read.
+///
+/// Unless it is null, `rows_in_use` has a `u32` for each image. Later rows must be below the score
+/// threshold, unless the batch fits one launch.
 pub(crate) fn solve(
     batch: &Batch<'_>,
     limit: usize,
+    rows_in_use: DevicePointer,
     stream: &Stream,
     indices: &mut ViewMut<'_>,
     counts: &mut ViewMut<'_>,
@@ -74,6 +79,7 @@ pub(crate) fn solve(
         }),
         counts: ArrayArgument::output(counts),
         boards: DevicePointer::default(),
+        rows_in_use,
         width: batch.width as u64,
         limit: limit as u32,
         team: 1,

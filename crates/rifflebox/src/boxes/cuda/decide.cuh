@@ -8,6 +8,8 @@
 // Where a search is cheap (`Search::STRIKES`), kept boxes then search again and mark the worse
 // boxes that they overlap as dropped, so that most boxes never need a warp.
 //
+// In Fast NMS a box is dropped by any better one, so its warp searches all of those, and never waits.
+//
 // A warp waits only for ranks that were drawn earlier, by blocks that are running. So the kernel
 // finishes however few blocks fit on the GPU.
 #pragma once
@@ -70,7 +72,7 @@ DEVICE bool is_dropped_from_before(const Job& job, u32 rank, const Query& query,
         u32 own = Search::STRIKES ? load_relaxed(job.states + rank) : UNDECIDED;
         u32 state = DROPPED;
         if (other != NONE) {
-            state = load_relaxed(job.states + other);
+            state = job.greedy ? load_relaxed(job.states + other) : KEPT;
             if (!would_drop(job, other, rank)) state = DROPPED;
         }
         while (true) {
@@ -154,7 +156,7 @@ DEVICE void decide_batch(const Job& job, Batch& batch, u32 size) {
     const Query query(job, rank);
     const Outline of_lane = job.shapes[rank_of_lane].outline(job.geometry);
     const bool may_be_rival =
-        has_box && lane() < warp() &&
+        job.greedy && has_box && lane() < warp() &&
         job.screen.passes(query.outline, of_lane.bounds, of_lane.area, of_lane.area);
     const u32 own_rivals = lanes_where(may_be_rival && would_drop(job, rank_of_lane, rank));
     if (lane() == 0) batch.rivals[warp()] = own_rivals;
@@ -163,8 +165,8 @@ DEVICE void decide_batch(const Job& job, Batch& batch, u32 size) {
     const u32 rivals = lane() < BATCH ? batch.rivals[lane()] : 0;
     const Finds finds(batch.finds[warp()]);
     if (has_box) {
-        const bool is_dropped =
-            is_dropped_from_before<Search>(job, rank, query, batch.ranks[0], finds);
+        const u32 end = job.greedy ? batch.ranks[0] : rank;
+        const bool is_dropped = is_dropped_from_before<Search>(job, rank, query, end, finds);
         // Whichever warp completes what a box depends on publishes its state.
         const u64 verdict = 1ull << (warp() + (is_dropped ? WARP : 0));
         const u64 earlier = lane() == 0 ? atomicOr(&batch.verdicts, verdict) : 0;

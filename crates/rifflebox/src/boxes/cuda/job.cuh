@@ -51,6 +51,7 @@ struct Job {
     Screen screen;
     u32 count;
     u32 max_output;
+    bool greedy;
     bool check;
     bool takes_census;
 

@@ -67,8 +67,8 @@ class TreeSearch {
     DEVICE bool fill(Finds& finds) {
         while (finds.size() < WARP) {
             if (leaves != 0) {
-                leaf_steps < STEPS_BEFORE_RETIRING ? test_leaves<false>(finds)
-                                                   : test_leaves<true>(finds);
+                const bool may_retire = leaf_steps >= STEPS_BEFORE_RETIRING && job.greedy;
+                may_retire ? test_leaves<true>(finds) : test_leaves<false>(finds);
                 if (++leaf_steps >= FIRST_LOOK && __popc(leaf_steps) == 1) return true;
             } else if (!visit_next_node()) {
                 break;
@@ -154,7 +154,7 @@ class TreeSearch {
             ranks[i] = is_found ? summary.best_rank : NONE;
             states[i] = is_found ? UNDECIDED : DROPPED;
             // In a crowd most finds are dropped already, and a load costs less than a clip.
-            if (MAY_RETIRE ? summary.best_rank != NONE : NEEDS_CLIPPING && is_found) {
+            if (MAY_RETIRE ? summary.best_rank != NONE : NEEDS_CLIPPING && is_found && job.greedy) {
                 states[i] = load_relaxed(job.states + summary.best_rank);
             }
         }

@@ -8,6 +8,7 @@ use crate::cuda::{PRELUDE, Program, Source, source};
 pub(crate) const SHAPE_HEADERS: &[Source] = &[
     PRELUDE,
     source!("census.cuh"),
+    source!("exp.cuh"),
     source!("geometry.cuh"),
     source!("quad.cuh"),
     source!("rotated.cuh"),
@@ -58,6 +59,8 @@ kernel_struct! {
     #[derive(Clone, Copy)]
     pub(crate) struct GeometryArgument {
         format: u32,
+        deviations: f32,
+        is_gaussian: bool,
         is_clockwise: bool,
         is_in_degrees: bool,
         divides_by_smaller: bool,
@@ -70,6 +73,8 @@ impl From<&Geometry> for GeometryArgument {
     fn from(geometry: &Geometry) -> Self {
         Self {
             format: geometry.format as u32,
+            deviations: geometry.deviations,
+            is_gaussian: geometry.overlap == Overlap::ProbIou,
             is_clockwise: geometry.angle.is_clockwise(),
             is_in_degrees: geometry.angle.is_in_degrees(),
             divides_by_smaller: geometry.overlap == Overlap::Ios,

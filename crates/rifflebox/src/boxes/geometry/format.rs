@@ -38,15 +38,18 @@ pub enum Angle {
     CcwRadians,
 }
 
-/// What the area of an intersection is divided by.
+/// How overlap is measured.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Overlap {
-    /// `"iou"`: the area of the union.
+    /// `"iou"`: the area of the intersection over that of the union.
     #[default]
     Iou,
-    /// `"ios"`: the area of the smaller box.
+    /// `"ios"`: the same over that of the smaller box.
     Ios,
+    /// `"probiou"`, for rotated boxes: one minus the Hellinger distance of the Gaussians that have
+    /// the boxes' means and covariances (Llerena et al., 2021).
+    ProbIou,
 }
 
 impl BoxFormat {
@@ -85,4 +88,6 @@ names! {
     CcwDegrees "ccw_degrees", CwDegrees "cw_degrees", CwRadians "cw_radians",
     CcwRadians "ccw_radians"
 }
-names! { Overlap, "overlap", r#""iou" or "ios""#, Iou "iou", Ios "ios" }
+names! {
+    Overlap, "overlap", r#""iou", "ios" or "probiou""#, Iou "iou", Ios "ios", ProbIou "probiou"
+}

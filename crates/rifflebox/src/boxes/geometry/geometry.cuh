@@ -8,6 +8,8 @@ enum class BoxFormat : u32 { Xyxy, Xywh, Cxcywh, Cxcywha, Quad };
 // `GeometryArgument` in cuda.rs.
 struct Geometry {
     BoxFormat format;
+    float deviations;
+    bool is_gaussian;
     bool is_clockwise;
     bool is_in_degrees;
     bool divides_by_smaller;

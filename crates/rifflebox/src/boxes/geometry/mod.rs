@@ -6,7 +6,9 @@
 mod columns;
 #[cfg(feature = "cuda")]
 pub(crate) mod cuda;
+mod exp;
 mod format;
+mod gaussian;
 mod quad;
 #[cfg(test)]
 pub(crate) mod reference;
@@ -21,6 +23,7 @@ pub use format::{Angle, BoxFormat, Overlap};
 pub(crate) use quad::Quad;
 pub(crate) use rotated::Rotated;
 pub(crate) use shape::{Real, Shape, larger, smaller, with_shape};
+pub(crate) use trig::sin_cos;
 pub(crate) use upright::{Upright, overlapping_lanes};
 
 use super::BoxOptions;
@@ -40,6 +43,8 @@ pub(crate) struct Geometry {
     pub(crate) plus_one: bool,
     /// `F32` or `F64`: what overlaps and thresholds are rounded to.
     pub(crate) working_type: DType,
+    /// For `probiou`: how many standard deviations an outline reaches.
+    pub(crate) deviations: f32,
 }
 
 /// Which implementation of `Shape` a call runs on.
@@ -92,7 +97,21 @@ impl Geometry {
             ))),
             (_, None) => Ok(Angle::CwRadians),
         }?;
-        Ok(Self { format, angle, overlap, plus_one, working_type: dtype.working_type() })
+        if overlap == Overlap::ProbIou && format != BoxFormat::Cxcywha {
+            return Err(Error::value(format!(
+                "overlap \"{overlap}\" is for rotated boxes, but these have the format \"{format}\""
+            )));
+        }
+        let (working_type, deviations) = (dtype.working_type(), gaussian::FARTHEST_DEVIATIONS);
+        Ok(Self { format, angle, overlap, plus_one, working_type, deviations })
+    }
+
+    /// With outlines that need only meet where an overlap is above `threshold`.
+    pub(crate) fn for_overlaps_above(mut self, threshold: f64) -> Self {
+        if self.overlap == Overlap::ProbIou {
+            self.deviations = gaussian::deviations_for(threshold);
+        }
+        self
     }
 
     /// Whether a box has a width and a height, which can be negative.

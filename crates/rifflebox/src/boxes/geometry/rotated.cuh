@@ -1,5 +1,6 @@
-// Rectangles at any angle: the twin of rotated.rs, which explains the method.
+// Rectangles at any angle: the twin of rotated.rs and gaussian.rs, which explain the methods.
 #pragma once
+#include "exp.cuh"
 #include "screen.cuh"
 #include "trig.cuh"
 
@@ -44,14 +45,50 @@ struct alignas(16) Rotated {
         return is_good;
     }
 
-    DEVICE Outline outline(const Geometry&) const {
+    DEVICE Outline outline(const Geometry& geometry) const {
         constexpr double OUTLINE_MARGIN = 1.000000001;
         if (half_width == 0) return Outline::empty();
-        const double dx = reach_x() * OUTLINE_MARGIN, dy = reach_y() * OUTLINE_MARGIN;
+        double dx = reach_x() * OUTLINE_MARGIN, dy = reach_y() * OUTLINE_MARGIN;
+        if (geometry.is_gaussian) {
+            dx = deviation(half_width * fabs(cos), half_height * fabs(sin)) * geometry.deviations;
+            dy = deviation(half_width * fabs(sin), half_height * fabs(cos)) * geometry.deviations;
+        }
         return Outline::around(x - dx, y - dy, x + dx, y + dy, 4 * quarter_area());
     }
 
     DEVICE double overlap(const Rotated& other, const Geometry& geometry) const {
+        const double exact =
+            geometry.is_gaussian ? gaussian_overlap(other) : area_overlap(other, geometry);
+        return geometry.rounds_to_f32 ? double(float(exact)) : exact;
+    }
+
+  private:
+    DEVICE static double deviation(double a, double b) {
+        return (larger(a, b) + 0.415 * smaller(a, b)) * 0.5774;
+    }
+
+    DEVICE double gaussian_overlap(const Rotated& other) const {
+        constexpr double LEAST_UNIT = 1e-300;
+        const double longest =
+            larger(larger(half_width, half_height), larger(other.half_width, other.half_height));
+        const double scale = 1 / larger(longest, LEAST_UNIT);
+        const Rotated a = seen_from(*this, scale), b = other.seen_from(*this, scale);
+        const auto squares = [](double x, double y) { return x * x + y * y; };
+        const Turn turn = a.turn_to(b);
+        const double aw = a.half_width, ah = a.half_height, bw = b.half_width, bh = b.half_height;
+        const double determinant =
+            squares(aw * ah, bw * bh) + (turn.cos * turn.cos * squares(aw * bh, ah * bw) +
+                                         turn.sin * turn.sin * squares(aw * bw, ah * bh));
+        const auto part = [&](const Rotated& of) {
+            const double along = b.x * of.cos + b.y * of.sin, across = b.y * of.cos - b.x * of.sin;
+            return squares(of.half_height * along, of.half_width * across);
+        };
+        const double nearness = shared_exp(-0.75 * (part(a) + part(b)) / determinant);
+        const double coefficient = nearness * sqrt(4 * ((aw * ah) * (bw * bh)) / determinant);
+        return coefficient > 0 ? 1 - sqrt(1 - smaller(coefficient, 1.0)) : 0;
+    }
+
+    DEVICE double area_overlap(const Rotated& other, const Geometry& geometry) const {
         constexpr double TINY_AREA = 1e-270, MAGNIFICATION = 0x1p600;
         const bool is_tiny = smaller(quarter_area(), other.quarter_area()) < TINY_AREA;
         const double scale = is_tiny ? MAGNIFICATION : 1;
@@ -61,11 +98,9 @@ struct alignas(16) Rotated {
         if (most == 0) return 0;
         const Rotated frame = area_a <= area_b ? a : b, moved = area_a <= area_b ? b : a;
         const double inter = smaller(larger(frame.clip(moved), 0.0), most);
-        const double ratio = geometry.ratio(inter, area_a, area_b);
-        return geometry.rounds_to_f32 ? double(float(ratio)) : ratio;
+        return geometry.ratio(inter, area_a, area_b);
     }
 
-  private:
     DEVICE Rotated seen_from(const Rotated& origin, double scale) const {
         const double dx = x - origin.x, dy = y - origin.y;
         return {dx * scale, dy * scale, half_width * scale, half_height * scale, cos, sin};

@@ -10,7 +10,7 @@ use std::mem::MaybeUninit;
 
 use super::screen::Outline;
 use super::shape::{larger, ratio, read_each, smaller};
-use super::{Geometry, Shape, trig};
+use super::{Geometry, Overlap, Shape, trig};
 use crate::View;
 
 /// Widens an outline past the rounding errors of `bounding_overlap`.
@@ -22,13 +22,13 @@ const MAGNIFICATION: f64 = f64::from_bits((1023 + 600) << 52);
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Rotated {
-    x: f64,
-    y: f64,
-    half_width: f64,
-    half_height: f64,
+    pub(super) x: f64,
+    pub(super) y: f64,
+    pub(super) half_width: f64,
+    pub(super) half_height: f64,
     /// The width runs along `(cos, sin)`.
-    cos: f64,
-    sin: f64,
+    pub(super) cos: f64,
+    pub(super) sin: f64,
 }
 
 impl Rotated {
@@ -44,7 +44,7 @@ impl Rotated {
     }
 
     #[inline(always)]
-    fn seen_from(&self, origin: &Self, scale: f64) -> Self {
+    pub(super) fn seen_from(&self, origin: &Self, scale: f64) -> Self {
         Self {
             x: (self.x - origin.x) * scale,
             y: (self.y - origin.y) * scale,
@@ -112,7 +112,7 @@ impl Rotated {
 
     /// The sine and cosine of the angle from this box to `other`, exact for parallel sides.
     #[inline(always)]
-    fn turn_to(&self, other: &Self) -> (f64, f64) {
+    pub(super) fn turn_to(&self, other: &Self) -> (f64, f64) {
         let sin = other.sin * self.cos - other.cos * self.sin;
         let cos = other.cos * self.cos + other.sin * self.sin;
         // A rectangle is the same after half a turn, so the signs of the ones don't matter.
@@ -162,17 +162,23 @@ impl Shape for Rotated {
     }
 
     #[inline(always)]
-    fn outline(&self, _: &Geometry) -> Outline {
+    fn outline(&self, geometry: &Geometry) -> Outline {
         if self.half_width == 0.0 {
             return Outline::EMPTY;
         }
-        let (x, y) = self.reach();
-        let (x, y) = (x * OUTLINE_MARGIN, y * OUTLINE_MARGIN);
+        let ((x, y), factor) = match geometry.overlap {
+            Overlap::ProbIou => (self.spread(), f64::from(geometry.deviations)),
+            _ => (self.reach(), OUTLINE_MARGIN),
+        };
+        let (x, y) = (x * factor, y * factor);
         Outline::around([self.x - x, self.y - y, self.x + x, self.y + y], 4.0 * self.quarter_area())
     }
 
     #[inline(always)]
     fn overlap(&self, other: &Self, geometry: &Geometry) -> f64 {
+        if geometry.overlap == Overlap::ProbIou {
+            return geometry.round(self.gaussian_overlap(other));
+        }
         let is_tiny = smaller(self.quarter_area(), other.quarter_area()) < TINY_AREA;
         let scale = if is_tiny { MAGNIFICATION } else { 1.0 };
         let (a, b) = (self.seen_from(self, scale), other.seen_from(self, scale));

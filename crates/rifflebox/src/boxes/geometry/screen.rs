@@ -155,6 +155,8 @@ impl Screen {
         let (of_sum, of_smaller) = match geometry.overlap {
             Overlap::Iou => (lowered(threshold / (1.0 + threshold)), 0.0),
             Overlap::Ios => (0.0, lowered(threshold)),
+            // Its outlines only have to meet.
+            Overlap::ProbIou => (0.0, 0.0),
         };
         let offset = if threshold < 1.0 { -ABSOLUTE_SLACK } else { f32::INFINITY };
         Self { of_sum, of_smaller, offset }
@@ -162,7 +164,7 @@ impl Screen {
 
     #[inline(always)]
     pub(crate) fn probe(&self, query: &Outline) -> Probe {
-        // One of the two shares is zero.
+        // At least one of the two shares is zero.
         let cap = if self.of_smaller > 0.0 { query.area } else { f32::INFINITY };
         let (share, base) = (self.of_sum + self.of_smaller, self.of_sum * query.area + self.offset);
         Probe { query: *query, cap, share, base }

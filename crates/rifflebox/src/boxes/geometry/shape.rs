@@ -100,10 +100,13 @@ pub(crate) trait Real:
     fn is_finite(self) -> bool;
 
     fn is_nan(self) -> bool;
+
+    /// It has the same bits on every device.
+    fn shared_exp(self) -> Self;
 }
 
 macro_rules! reals {
-    ($($real:ty),*) => {$(
+    ($($real:ty: $exp:path),*) => {$(
         impl Real for $real {
             const ZERO: Self = 0.0;
             const ONE: Self = 1.0;
@@ -121,10 +124,15 @@ macro_rules! reals {
             fn is_nan(self) -> bool {
                 <$real>::is_nan(self)
             }
+
+            #[inline(always)]
+            fn shared_exp(self) -> Self {
+                $exp(self)
+            }
         }
     )*};
 }
-reals!(f32, f64);
+reals!(f32: super::exp::exp_f32, f64: super::exp::exp_f64);
 
 /// Unlike `f32::min`, this is one instruction, and treats NaN and zeros alike on every device.
 #[inline(always)]
@@ -141,8 +149,8 @@ pub(crate) fn larger<T: PartialOrd>(a: T, b: T) -> T {
 #[inline(always)]
 pub(super) fn ratio<R: Real>(inter: R, area_a: R, area_b: R, overlap: Overlap) -> R {
     let whole = match overlap {
-        Overlap::Iou => area_a + area_b - inter,
         Overlap::Ios => smaller(area_a, area_b),
+        _ => area_a + area_b - inter,
     };
     if inter > R::ZERO { inter / whole } else { R::ZERO }
 }

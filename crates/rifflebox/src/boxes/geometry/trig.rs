@@ -21,7 +21,7 @@ const TURNS_PER_RADIAN: [u64; 19] = [
 ];
 
 /// The sine and cosine of a finite angle, taken as a clockwise turn on screen.
-pub(super) fn sin_cos(angle: f64, convention: Angle) -> (f64, f64) {
+pub(crate) fn sin_cos(angle: f64, convention: Angle) -> (f64, f64) {
     let (quarters, rest) = match convention.is_in_degrees() {
         true => split_degrees(angle.abs()),
         false => split_radians(angle.abs()),

@@ -168,8 +168,8 @@ pub(crate) fn overlapping_lanes<S: Simd>(
             let height = y2.min(query.y2) - y1.max(query.y1);
             let inter = width.max(0.0) * height;
             let whole = match overlap {
-                Overlap::Iou => area + query.area - inter,
                 Overlap::Ios => area.min(query.area),
+                _ => area + query.area - inter,
             };
             (inter / whole).simd_gt(threshold)
         },

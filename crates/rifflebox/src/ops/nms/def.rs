@@ -19,6 +19,7 @@ parameters! {
     check: Flag = true,
     // For the functions that stand in for other libraries', which take any boxes.
     #[added] check_format: Flag = true,
+    #[added] greedy: Flag = true,
 }
 
 impl<A: Shaped> Arguments<'_, A> {
@@ -32,6 +33,7 @@ impl<A: Shaped> Arguments<'_, A> {
             legacy_plus_one,
             threshold,
             score_threshold,
+            greedy: self.greedy,
             check,
             check_format,
         }

@@ -16,6 +16,7 @@ parameters! {
     legacy_plus_one: Flag = false,
     score_threshold: Option<Number> = None,
     max_output: Size,
+    #[added] greedy: Flag = true,
 }
 
 impl<A: Shaped> Arguments<'_, A> {
@@ -29,6 +30,7 @@ impl<A: Shaped> Arguments<'_, A> {
             legacy_plus_one,
             threshold,
             score_threshold,
+            greedy: self.greedy,
             ..BoxOptions::default()
         }
     }

@@ -1,0 +1,88 @@
+//! Fast NMS, in which any better box drops a box. No verdict depends on another, so each box just
+//! searches the tree. Its own leaf comes first, since that mostly holds a box that drops it.
+
+use std::sync::atomic::AtomicU16;
+use std::sync::atomic::Ordering::Relaxed;
+
+use fearless_simd::{Simd, dispatch};
+
+use super::leaf::Leaf;
+use super::scene::{Candidate, NOBODY, Scene};
+use super::tree::{Frontier, Tree};
+use crate::Result;
+use crate::boxes::geometry::Shape;
+use crate::boxes::geometry::screen::{LANES, Outline, set_lanes};
+use crate::cpu::{Workers, vec_with_capacity};
+
+/// Moves the kept ones of `candidates`, of which there is at least one, to the front, and counts them.
+pub(super) fn keep<B: Shape>(
+    scene: &Scene<B>,
+    candidates: &mut [Candidate],
+    workers: Workers<'_>,
+) -> Result<usize> {
+    let tree = Tree::new(scene, candidates, workers)?;
+    let mut marks = vec_with_capacity(tree.leaves.len())?;
+    marks.resize_with(tree.leaves.len(), AtomicU16::default);
+    workers.for_each_piece(tree.leaves.len(), |leaves| {
+        let frontier = &mut Frontier::default();
+        dispatch!(scene.level, simd => {
+            for leaf in leaves {
+                marks[leaf].store(kept_lanes(simd, scene, &tree, leaf, frontier), Relaxed);
+            }
+        });
+    });
+    let mut kept = 0;
+    for (leaf, marks) in tree.leaves.iter().zip(marks) {
+        for lane in set_lanes(marks.into_inner().into()) {
+            candidates[kept] = leaf.candidate(lane);
+            kept += 1;
+        }
+    }
+    Ok(kept)
+}
+
+#[inline(always)]
+fn kept_lanes<S: Simd, B: Shape>(
+    simd: S,
+    scene: &Scene<B>,
+    tree: &Tree,
+    index: usize,
+    frontier: &mut Frontier,
+) -> u16 {
+    let (leaf, mut kept) = (&tree.leaves[index], 0);
+    'lanes: for lane in 0..LANES {
+        let (own, outline) = (leaf.candidate(lane), leaf.outlines.get(lane));
+        if own.position == NOBODY.position || drops(simd, scene, leaf, own, &outline) {
+            continue;
+        }
+        for &other in tree.search(simd, &scene.screen.probe(&outline), frontier) {
+            let other = other as usize;
+            if other != index && drops(simd, scene, &tree.leaves[other], own, &outline) {
+                continue 'lanes;
+            }
+        }
+        kept |= 1 << lane;
+    }
+    kept
+}
+
+/// Whether a box of `leaf` drops `own`.
+#[inline(always)]
+fn drops<S: Simd, B: Shape>(
+    simd: S,
+    scene: &Scene<B>,
+    leaf: &Leaf,
+    own: Candidate,
+    outline: &Outline,
+) -> bool {
+    let mut suspects = 0;
+    let block = std::iter::once(((), &leaf.outlines));
+    scene.find_suspects(simd, outline, block, |(), lanes| suspects = lanes);
+    for lane in set_lanes(suspects & leaf.keys_up_to(simd, own.key)) {
+        let other = leaf.candidate(lane);
+        if scene.order(&other, &own).is_lt() && scene.confirms(other.position, own.position) {
+            return true;
+        }
+    }
+    false
+}
