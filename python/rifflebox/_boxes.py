@@ -9,7 +9,7 @@ from rifflebox._routing import route
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from rifflebox._typing import Angle, Array, BoxFormat, HostValues, Labels, Overlap, Rows
+    from rifflebox._typing import Angle, Array, BoxFormat, HostValues, Labels, NmsOverlap, Rows
 
 
 def nms(
@@ -20,10 +20,11 @@ def nms(
     groups: Array | Labels | None = None,
     box_format: BoxFormat | None = None,
     angle: Angle | None = None,
-    overlap: Overlap = "iou",
+    overlap: NmsOverlap = "iou",
     legacy_plus_one: bool = False,
     score_threshold: float | None = None,
     max_output: int | None = None,
+    greedy: bool = True,
     check: bool = True,
 ) -> Array:
     """Greedy non-maximum suppression: return the indices of the kept boxes, best first.
@@ -52,10 +53,12 @@ def nms(
             with ``clockwise=False``). Where y points up, ``cw`` turns from +x toward +y, so a
             lidar's yaw is ``"cw_radians"``.
         overlap: ``"iou"`` divides the intersection by the union, ``"ios"`` by the smaller area.
+            ``"probiou"``, for rotated boxes, compares them as Gaussians.
         legacy_plus_one: Make every width and height ``(high - low) + 1``, as Caffe2 counts pixels.
             For upright boxes only.
         score_threshold: Leave out boxes whose score is not strictly above this.
         max_output: Stop once this many boxes are kept, counting across groups.
+        greedy: With False, any better box drops a box, whether it is kept or not: Fast NMS.
         check: With False, a bad box is dropped instead of being an error. A box is bad when its
             score is NaN, a coordinate or its area is not finite, its edges cross, or its group is
             not whole. False also accepts boxes that mostly have a negative size, or a size that
@@ -87,6 +90,7 @@ def nms(
         score_threshold=score_threshold,
         max_output=max_output,
         check=check,
+        greedy=greedy,
     )
 
 
@@ -99,9 +103,10 @@ def nms_padded(
     groups: Array | Labels | Sequence[Labels] | None = None,
     box_format: BoxFormat | None = None,
     angle: Angle | None = None,
-    overlap: Overlap = "iou",
+    overlap: NmsOverlap = "iou",
     legacy_plus_one: bool = False,
     score_threshold: float | None = None,
+    greedy: bool = True,
 ) -> tuple[Array, Array]:
     """`nms` of each image of a batch, with results of a fixed shape.
 
@@ -139,6 +144,7 @@ def nms_padded(
         legacy_plus_one=legacy_plus_one,
         score_threshold=score_threshold,
         max_output=max_output,
+        greedy=greedy,
     )
 
 
@@ -148,7 +154,7 @@ def box_iou(
     *,
     box_format: BoxFormat | None = None,
     angle: Angle | None = None,
-    overlap: Overlap = "iou",
+    overlap: NmsOverlap = "iou",
     legacy_plus_one: bool = False,
     aligned: bool = False,
 ) -> Array:
@@ -168,6 +174,7 @@ def box_iou(
         box_format: As in `nms`.
         angle: As in `nms`. Rotated boxes need it.
         overlap: ``"iou"`` divides the intersection by the union, ``"ios"`` by the smaller area.
+            ``"probiou"``, for rotated boxes, compares them as Gaussians.
         legacy_plus_one: As in `nms`.
         aligned: Compare each row of `a` with the same row of `b` only.
 

@@ -14,9 +14,11 @@ if TYPE_CHECKING:
         Angle,
         Array,
         BoxFormat,
+        Encoding,
         HeadLayout,
         HostValues,
         Labels,
+        NmsOverlap,
         Overlap,
         Rows,
         SoftMethod,
@@ -42,14 +44,25 @@ else:
 
 
 def detect(
-    head: Array | Sequence[Rows],
+    head: Array | Sequence[Array] | Sequence[Rows],
     *,
+    scores: Array | Sequence[Array] | Sequence[Rows] | None = None,
     layout: HeadLayout | None = None,
     num_classes: int | None = None,
     objectness: bool = False,
     angle: Angle | None = None,
-    score_threshold: float = 0.25,
+    encoding: Encoding = "cxcywh",
+    strides: Sequence[float] | None = None,
+    image_size: Sequence[int] | None = None,
+    bins: int = 1,
+    cell_offset: float = 0.5,
+    logits: bool = False,
+    quantization: Sequence[float] | Sequence[Sequence[float]] | None = None,
+    score_threshold: float | Sequence[float] = 0.25,
+    classes: Sequence[int] | None = None,
     iou_threshold: float = 0.45,
+    overlap: NmsOverlap = "iou",
+    greedy: bool = True,
     multi_label: bool = False,
     class_agnostic: bool = False,
     max_candidates: int = 30000,
@@ -58,25 +71,44 @@ def detect(
 ) -> Detections[Array]:
     """Turn the raw output of a YOLO-style detector into each image's final boxes.
 
-    It equals this chain: the best class of each anchor, the score threshold, the best
-    `max_candidates`, then `nms` by class. Equal scores go by anchor, then by class. Bad boxes and
-    NaN scores are dropped.
+    It equals this chain: decoding, the best class of each anchor, the score threshold, the best
+    `max_candidates`, then `nms` by class. But only the boxes that pass are decoded. Equal scores go
+    by anchor, then by class. Bad boxes and NaN scores are dropped.
 
     On a GPU the call runs on the current stream. Its check waits until the scores have been read,
     except while a CUDA graph is captured, when it is skipped.
 
     Args:
-        head: ``[B, channels, anchors]``, of floats or integers. The channels are cx, cy, w, h, the
-            objectness if any, the class probabilities, extras such as masks or keypoints, and last
-            the angle if any.
-        layout: ``"channels_last"`` for a head of ``[B, anchors, channels]``. None stands for
+        head: ``[B, channels, anchors]``, or a list of up to eight levels ``[B, channels, H, W]``,
+            which may be flat too. The channels are the box, the objectness if any, the class
+            scores, extras such as masks or keypoints, and last the angle if any.
+        scores: The class scores, if they are apart from the boxes: arrays laid out like `head`.
+        layout: ``"channels_last"`` if the channels are the last axis. None stands for
             ``"channels_first"``, but is an error if there would be more channels than anchors and
             the head could be read either way.
         num_classes: None means that there are no extras.
-        objectness: Whether the fifth channel is a factor of all class probabilities.
+        objectness: Whether the channel after the box is a factor of all class probabilities.
         angle: As in `nms`. With it, boxes are rotated.
-        score_threshold: Only scores strictly above this make candidates.
+        encoding: What the box channels hold. ``"cxcywh"`` and ``"xyxy"`` are decoded already.
+            ``"ltrb"`` is the distances to the four sides, in strides, from the point
+            ``(cell + cell_offset) * stride``. With ``"yolox"``, the centre is
+            ``(value + cell) * stride`` and the size ``exp(value) * stride``.
+        strides: For ``"ltrb"`` and ``"yolox"``, the pixels across a cell of each level.
+        image_size: For flat arrays with `strides`, the ``(height, width)`` of the model's input.
+            A level has ``ceil(size / stride)`` cells along each axis.
+        bins: With more than one, each distance of ``"ltrb"`` has this many channels, and is the
+            mean bin under their softmax.
+        cell_offset: Where in its cell ``"ltrb"`` measures from.
+        logits: Apply a sigmoid to the objectness and the class scores.
+        quantization: ``(scale, zero_point)`` reads 8- and 16-bit integers as
+            ``(q - zero_point) * scale``. A list has a pair for each array of `head`, then of
+            `scores`.
+        score_threshold: Only probabilities strictly above this make candidates. It may be one
+            number for each class.
+        classes: Keep only these. An anchor whose best class is another is left out.
         iou_threshold: As in `nms`.
+        overlap: As in `nms`.
+        greedy: As in `nms`.
         multi_label: Make a candidate of every class of an anchor, not only of the best.
         class_agnostic: Let boxes of different classes drop each other.
         max_candidates: The most candidates of an image that take part in NMS.
@@ -104,8 +136,13 @@ def detect(
         >>> found.anchors, found.classes, found.counts
         (array([[ 1,  2, -1]]), array([[ 1,  0, -1]]), array([2]))
     """
+    levels, thresholds = _as_levels(head), None
+    if scores is not None:
+        scores = _as_levels(scores) or [scores]
+    if type(score_threshold) is not float and _is_sequence(score_threshold):
+        score_threshold, thresholds = 0.0, _as_list(score_threshold)
     results = route().detect(
-        head=head,
+        head=head if levels is None else None,
         layout=layout,
         num_classes=num_classes,
         objectness=objectness,
@@ -117,8 +154,47 @@ def detect(
         max_candidates=max_candidates,
         max_output=max_output,
         check=check,
+        levels=levels,
+        scores=scores,
+        encoding=encoding,
+        strides=None if strides is None else _as_list(strides),
+        image_size=image_size,
+        bins=bins,
+        cell_offset=cell_offset,
+        logits=logits,
+        quantization=None if quantization is None else _flat_pairs(quantization),
+        classes=None if classes is None else _as_list(classes),
+        class_thresholds=thresholds,
+        overlap=overlap,
+        greedy=greedy,
     )
     return Detections(*results)
+
+
+def _as_levels(head: Any) -> Any:
+    """A list of levels, or None for anything else, such as a list of flat images or nested lists."""
+    if not isinstance(head, (list, tuple)) or len(head) == 0:
+        return None
+    rank = getattr(head[0], "ndim", 3 if hasattr(head[0], "__dlpack__") else 0)
+    return list(head) if rank >= 3 else None
+
+
+def _is_sequence(value: Any) -> bool:
+    return isinstance(value, (list, tuple, range)) or getattr(value, "ndim", 0) > 0
+
+
+def _as_list(values: Any) -> Any:
+    """Reading a GPU's array item by item would wait for each."""
+    return values.tolist() if hasattr(values, "tolist") else values
+
+
+def _flat_pairs(pairs: Any) -> Any:
+    pairs = _as_list(pairs)
+    if _is_sequence(pairs) and len(pairs) > 0 and not _is_sequence(pairs[0]):
+        pairs = [pairs]
+    if not (_is_sequence(pairs) and all([_is_sequence(each) and len(each) == 2 for each in pairs])):
+        raise TypeError("detect: quantization must be (scale, zero_point), or a list of such pairs")
+    return [number for pair in pairs for number in pair]
 
 
 def merge_boxes(

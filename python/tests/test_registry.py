@@ -10,13 +10,15 @@ import rifflebox
 import workload
 from rifflebox._native import OPERATORS
 
+# Only `compat` sets the first. `detect` fills in the others from `head` and `score_threshold`.
+UNWRITTEN = {"check_format", "levels", "class_thresholds"}
+
 
 @pytest.mark.parametrize("name", OPERATORS)
 def test_the_signature_has_the_parameters_and_their_defaults(name):
     parameters = inspect.signature(getattr(rifflebox, name)).parameters.values()
     written = {each.name: each.default for each in parameters if each.name != "out"}
-    # Only `compat` sets this one.
-    described = [each for each in OPERATORS[name]["parameters"] if each["name"] != "check_format"]
+    described = [each for each in OPERATORS[name]["parameters"] if each["name"] not in UNWRITTEN]
     assert written == {
         each["name"]: each.get("default", inspect.Parameter.empty) for each in described
     }

@@ -73,7 +73,9 @@ pub use error::{Error, ErrorKind, Result};
 pub use half::{bf16, f16};
 pub use ops::box_iou::{BoxIouOptions, box_iou, box_iou_into, box_iou_spec};
 pub use ops::concat::{concat, concat_into, concat_spec};
-pub use ops::detect::{DetectOptions, Detections, HeadLayout, detect, detect_into, detect_spec};
+pub use ops::detect::{
+    DetectOptions, Detections, Encoding, Head, HeadLayout, detect, detect_into, detect_spec,
+};
 pub use ops::instance_masks::{
     Crops, MaskOptions, instance_crops, instance_crops_into, instance_crops_spec, instance_masks,
     instance_masks_into, instance_masks_spec,

@@ -22,10 +22,13 @@ def legible(tensor: Tensor) -> Tensor:
 
 def named_operands(operator: type[Operator], arguments: Arguments) -> list[tuple[str, Any]]:
     """The arguments that stand for arrays, with the names that errors give them."""
-    if operator.takes_list:
-        name = operator.names[0]
-        return [(f"{name}[{place}]", item) for place, item in enumerate(arguments[name])]
-    return [(name, arguments[name]) for name, _ in operator.inputs if arguments[name] is not None]
+    named = []
+    for name, _ in operator.inputs:
+        if arguments[name] is not None and name in operator.lists:
+            named += [(f"{name}[{place}]", item) for place, item in enumerate(arguments[name])]
+        elif arguments[name] is not None:
+            named.append((name, arguments[name]))
+    return named
 
 
 def for_dispatcher(operator: type[Operator], arguments: Arguments) -> list[Any]:

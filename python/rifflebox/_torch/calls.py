@@ -15,7 +15,7 @@ from rifflebox._torch import boxes, functions, pairwise, rearranging, selecting 
 from rifflebox._torch.accumulating import Adder, adder_of
 from rifflebox._torch.dispatch import call, call_into
 from rifflebox._torch.operands import adopted, adopted_values
-from rifflebox._torch.operator import OPERATORS, Operator
+from rifflebox._torch.operator import OPERATORS, Operator, arrays_of
 from rifflebox._torch.state import is_compiling
 from rifflebox._torch.without_gradient import GIVE_INDICES, WithoutGradient
 
@@ -39,26 +39,20 @@ def _call(operator: type[Operator], adder: type[Adder] | None, /, **given: Any) 
 
 
 def _has_tensor(operator: type[Operator], arguments: Arguments) -> bool:
-    inputs = [arguments.get(name) for name, _ in operator.inputs]
-    if operator.takes_list:
-        # Looking into an iterator would use it up. The native module refuses one.
-        inputs = inputs[0] if hasattr(inputs[0], "__getitem__") else []  # type: ignore[assignment]
-    return any([isinstance(value, torch.Tensor) for value in inputs])
+    return any([isinstance(value, torch.Tensor) for value in arrays_of(operator, arguments)])
 
 
 def _adopt_inputs(operator: type[Operator], arguments: Arguments, *, may_promote: bool) -> None:
-    if operator.takes_list:
-        name = operator.names[0]
-        items = enumerate(arguments[name])
-        pieces = [adopted_values(operator.name, f"{name}[{place}]", each) for place, each in items]
-        arguments[name] = _promoted(pieces) if may_promote else pieces
-        return
     for name, contents in operator.inputs:
         value = arguments[name]
-        is_constant = contents in ("Integers", "Labels") or operator.name in GIVE_INDICES
-        arguments[name] = (
-            adopted(value) if is_constant else adopted_values(operator.name, name, value)
-        )
+        if name in operator.lists and value is not None:
+            items = enumerate(value)
+            value = [adopted_values(operator.name, f"{name}[{at}]", each) for at, each in items]
+            arguments[name] = _promoted(value) if may_promote else value
+        elif contents in ("Integers", "Labels") or operator.name in GIVE_INDICES:
+            arguments[name] = adopted(value)
+        else:
+            arguments[name] = adopted_values(operator.name, name, value)
     if operator.has_one_dtype and may_promote:
         names = [name for name, _ in operator.inputs]
         for name, value in zip(names, _promoted([arguments[name] for name in names]), strict=True):

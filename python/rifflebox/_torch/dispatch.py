@@ -10,6 +10,7 @@ from torch.autograd import forward_ad
 from rifflebox import _native
 from rifflebox._torch import functions
 from rifflebox._torch.arguments import for_dispatcher, named_operands, wrong_type
+from rifflebox._torch.operator import arrays_of
 from rifflebox._torch.state import is_compiling, is_in_forward_mode, is_in_transform
 
 if TYPE_CHECKING:
@@ -31,14 +32,14 @@ def call(operator: type[Operator], arguments: Arguments) -> Any:
         return _call_registered(operator, arguments)
     if is_in_transform():
         return functions.apply(operator, arguments, run, call)
-    if not is_in_forward_mode(if_unknown=True) and is_traced(_inputs(operator, arguments)):
+    if not is_in_forward_mode(if_unknown=True) and is_traced(arrays_of(operator, arguments)):
         return _call_registered(operator, arguments)
     return functions.apply(operator, arguments, run, None)
 
 
 def run(operator: type[Operator], arguments: Arguments) -> Any:
     """As `call`, where no gradient is wanted."""
-    if is_traced(_inputs(operator, arguments)):
+    if is_traced(arrays_of(operator, arguments)):
         return _call_registered(operator, arguments)
     return operator.run(**arguments)
 
@@ -46,11 +47,6 @@ def run(operator: type[Operator], arguments: Arguments) -> Any:
 def is_traced(inputs: Sequence[Any]) -> bool:
     """Whether a call on `inputs` must pass through the dispatcher."""
     return is_compiling() or _native.is_traced(inputs)
-
-
-def _inputs(operator: type[Operator], arguments: Arguments) -> Any:
-    inputs = [arguments[name] for name, _ in operator.inputs]
-    return inputs[0] if operator.takes_list else inputs
 
 
 def registered(operator: type[Operator]) -> Any:

@@ -48,6 +48,8 @@ class Operator:
     defaults: ClassVar[Arguments] = {}
     # The arrays among them, each with what it holds.
     inputs: ClassVar[tuple[tuple[str, str], ...]] = ()
+    # Those of them that are lists of arrays.
+    lists: ClassVar[tuple[str, ...]] = ()
     # The type and name of each argument of the schema. Saved programs refer to these.
     parameters: ClassVar[tuple[tuple[str, str], ...]]
     # Those that saved programs may lack. Only they have their defaults in the schema.
@@ -87,7 +89,8 @@ class Operator:
         cls.counted_results = description["counted_results"]
         cls.may_skip_results = description["may_skip_results"]
         cls.has_one_dtype = description["has_one_dtype"]
-        cls.takes_list = listed[0]["kind"] == "Arrays"
+        cls.lists = tuple(each["name"] for each in listed if each["kind"] == "Arrays")
+        cls.takes_list = listed[0]["name"] in cls.lists
         cls.is_capturable = cls.counted_results == 0
         cls.run = description["run"]
         # A schema that writes into an argument is another operator: see `accumulating`.
@@ -124,9 +127,7 @@ class Operator:
     @classmethod
     def fake(cls, **arguments: Any) -> Any:
         """Return uninitialised results, by the core's shape rule. Lengths may be symbolic."""
-        given = [arguments[name] for name, _ in cls.inputs]
-        arrays = given[0] if cls.takes_list else given
-        model = next(each for each in arrays if isinstance(each, torch.Tensor))
+        model = next(each for each in arrays_of(cls, arguments) if isinstance(each, torch.Tensor))
         for name, _ in cls.inputs:
             if not isinstance(arguments[name], (torch.Tensor, list, tuple, type(None))):
                 arguments[name] = SimpleNamespace(dtype=model.dtype, shape=())
@@ -167,6 +168,19 @@ class Operator:
     def tangent(cls, ctx: Any, /, *args: Any, **tangents: Any) -> Any:
         """Return the tangents of the results, given those of the arguments."""
         return (None,) * len(cls.results) if cls.results and len(cls.results) > 1 else None
+
+
+def arrays_of(operator: type[Operator], arguments: Arguments) -> list[Any]:
+    """The inputs, with the items in place of each list. `torch.compile` reads this."""
+    arrays = []
+    for name, _ in operator.inputs:
+        value = arguments.get(name)
+        # Looking into an iterator would use it up. The native module refuses one.
+        if name in operator.lists and hasattr(value, "__getitem__"):
+            arrays.extend(value)  # type: ignore[arg-type]
+        else:
+            arrays.append(value)
+    return arrays
 
 
 def keep(ctx: Any, *tensors: Tensor | None) -> None:

@@ -34,14 +34,16 @@ def _add_on(device: str, operator: type[Operator], run: Callable[..., Any]) -> N
     plain = torch.DispatchKeySet(getattr(torch.DispatchKey, device))
     plain = plain.add(getattr(torch.DispatchKey, autograd))
 
-    def needs_gradient(values: Any) -> bool:
-        tensors = values[0] if operator.takes_list else values
-        return any([isinstance(each, torch.Tensor) and each.requires_grad for each in tensors])
-
     def kernel(keys: Any, *values: Any) -> Any:
         is_plain = keys == plain and not is_in_forward_mode(if_unknown=True)
-        if is_plain and not (torch.is_grad_enabled() and needs_gradient(values)):
+        if is_plain and not (torch.is_grad_enabled() and _needs_gradient(values)):
             return run(*values)
         return usual.call_boxed(keys, *values)
 
     _LIBRARY.impl(operator.name, kernel, autograd, with_keyset=True)
+
+
+def _needs_gradient(value: Any) -> bool:
+    if isinstance(value, (list, tuple)):
+        return any(map(_needs_gradient, value))
+    return getattr(value, "requires_grad", False)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import torch
 
+from rifflebox._torch.arguments import named_operands
 from rifflebox._torch.dispatch import needs_gradient
 from rifflebox._torch.operator import Operator
 
@@ -42,8 +43,8 @@ class WithoutGradient(Operator):
 
     @classmethod
     def expect_gradients_exist(cls, arguments: Arguments) -> None:
-        for name, _ in cls.inputs:
-            if needs_gradient(arguments[name]):
+        for name, value in named_operands(cls, arguments):
+            if needs_gradient(value):
                 raise ValueError(
                     f"{cls.name}: {name} requires a gradient, but the results have none: "
                     f"pass {name}.detach()"

@@ -20,13 +20,14 @@ pub(super) struct Call<'a, 'py> {
     pub(super) accumulate: Option<usize>,
 }
 
-pub(super) type Values<'v, A> = SmallVec<[Value<'v, A>; 14]>;
+pub(super) type Values<'v, A> = SmallVec<[Value<'v, A>; 25]>;
 
 /// What the values of a call borrow its sequences from.
 pub(super) struct Sequences<L> {
     pub(super) axes: SmallVec<[isize; 8]>,
-    sizes: Vec<L>,
-    reals: Vec<f64>,
+    /// For each argument of the kind, in order.
+    sizes: Vec<Vec<L>>,
+    reals: Vec<Vec<f64>>,
 }
 
 /// Reads a size: any is a number in a real call, but may be a symbol in a traced one.
@@ -95,7 +96,7 @@ impl<'a, 'py> Call<'a, 'py> {
                 let items = items(name, object, "a sequence of numbers")?.enumerate();
                 let read =
                     |(place, item): (usize, PyResult<_>)| number(Name::item(name, place), &item?);
-                sequences.reals = collect(items.map(read))?;
+                sequences.reals.push(collect(items.map(read))?);
                 continue;
             }
             let items = items(name, object, "a sequence of integers")?.enumerate();
@@ -103,7 +104,7 @@ impl<'a, 'py> Call<'a, 'py> {
                 let read = |(place, item): (usize, PyResult<_>)| {
                     size(Name::item(name, place), &item?, sizes)
                 };
-                sequences.sizes = collect(items.map(read))?;
+                sequences.sizes.push(collect(items.map(read))?);
                 continue;
             }
             // Any longer sequence has a fault among this many.
@@ -126,21 +127,26 @@ impl<'a, 'py> Call<'a, 'py> {
     where
         'a: 'v,
     {
+        let (mut size_lists, mut real_lists) = (sequences.sizes.iter(), sequences.reals.iter());
         for (parameter @ &Parameter { name, kind, .. }, object) in self.arguments() {
             values.push(match kind {
                 _ if !is_given(parameter, object) => Value::None,
                 Kind::Array(_) => {
                     Value::Array(arrays.split_off_first().expect("each input was read"))
                 }
-                Kind::Arrays(_) => Value::Arrays(arrays),
+                Kind::Arrays(_) => {
+                    let is_last = self.inputs().last().is_some_and(|last| last.0.name == name);
+                    let count = if is_last { arrays.len() } else { object.len()? };
+                    Value::Arrays(arrays.split_off(..count).expect("each item was read"))
+                }
                 Kind::Flag => Value::Flag(flag(name, object)?),
                 Kind::Number => Value::Number(number(name, object)?),
-                Kind::Reals => Value::Reals(&sequences.reals),
+                Kind::Reals => Value::Reals(real_lists.next().expect("each was read")),
                 Kind::Choice => Value::Choice(text(name, object)?),
                 Kind::Axis => Value::Axis(integer(name, object)?),
                 Kind::Axes => Value::Axes(&sequences.axes),
                 Kind::Size => Value::Size(size(name, object, sizes)?),
-                Kind::Sizes => Value::Sizes(&sequences.sizes),
+                Kind::Sizes => Value::Sizes(size_lists.next().expect("each was read")),
                 Kind::Limit => {
                     let number = || count(name, object).map(Into::into);
                     Value::Size(sizes.symbol(object)?.map_or_else(number, Ok)?)

@@ -143,6 +143,30 @@ impl<'a> Matrix<'a> {
         Self { data, dtype, shape, strides, borrow: PhantomData }
     }
 
+    /// # Safety
+    ///
+    /// The elements must be in host memory, and stay as they are for `'a`.
+    #[inline(always)]
+    pub(crate) unsafe fn from_raw_parts(
+        data: *const u8,
+        dtype: DType,
+        shape: [usize; 2],
+        strides: [isize; 2],
+    ) -> Self {
+        Self { data, dtype, shape, strides, borrow: PhantomData }
+    }
+
+    /// These elements of `row`, if they are of this type and side by side.
+    #[inline(always)]
+    pub(crate) fn borrow<T: Element>(&self, row: usize, columns: Range<usize>) -> Option<&'a [T]> {
+        assert!(row < self.shape[0] && columns.start < columns.end && columns.end <= self.shape[1]);
+        let start = row as isize * self.strides[0] + columns.start as isize;
+        // SAFETY: the assertion puts the stretch inside the matrix.
+        (self.dtype == T::DTYPE && self.strides[1] == 1)
+            .then(|| unsafe { from_raw_parts(self.data.cast::<T>().offset(start), columns.len()) })
+    }
+
+    #[inline(always)]
     pub(crate) fn transposed(mut self) -> Self {
         self.shape.reverse();
         self.strides.reverse();

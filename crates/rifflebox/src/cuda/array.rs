@@ -1,6 +1,6 @@
 //! Pointers and arrays as kernels receive them.
 
-use crate::{View, ViewMut};
+use crate::{DType, View, ViewMut};
 
 /// An address on the GPU. The default is null.
 #[derive(Clone, Copy, Debug, Default)]
@@ -34,17 +34,17 @@ kernel_struct! {
 
 impl ArrayArgument {
     pub(crate) fn input(view: &View<'_>) -> Self {
-        let [row_stride, column_stride] = view.matrix_strides().map(|stride| stride as i64);
-        Self { row_stride, column_stride, ..Self::walked(view) }
+        Self::from_raw_parts(view.data(), view.dtype(), view.matrix_strides())
+    }
+
+    pub(crate) fn from_raw_parts(data: *const u8, dtype: DType, strides: [isize; 2]) -> Self {
+        let [row_stride, column_stride] = strides.map(|stride| stride as i64);
+        Self { data: DevicePointer::new(data), row_stride, column_stride, dtype: dtype.number() }
     }
 
     /// For an array of any rank, whose offsets the kernel has from a `Walk`.
     pub(crate) fn walked(view: &View<'_>) -> Self {
-        Self {
-            data: DevicePointer::new(view.data()),
-            dtype: view.dtype().number(),
-            ..Self::default()
-        }
+        Self::from_raw_parts(view.data(), view.dtype(), [0, 0])
     }
 
     pub(crate) fn output(view: &mut ViewMut<'_>) -> Self {
@@ -70,11 +70,5 @@ impl StackArgument {
 
     pub(crate) fn output(view: &mut ViewMut<'_>) -> Self {
         Self::input(view.layout())
-    }
-
-    /// Swaps the rows and the columns of each matrix.
-    pub(crate) fn transposed(mut self) -> Self {
-        std::mem::swap(&mut self.first.row_stride, &mut self.first.column_stride);
-        self
     }
 }

@@ -10,7 +10,7 @@ use cudarc::driver::sys;
 
 use super::context::lock;
 use super::driver::{self, fetch, outside_capture};
-use super::{DeviceBuffer, DevicePointer, Queue, Stream};
+use super::{DevicePointer, Queue};
 use crate::{ErrorKind, Result};
 
 /// Together they take 2 MiB, which is one page of the GPU's. Later streams go without.
@@ -40,22 +40,6 @@ pub(crate) struct Workspace {
 }
 
 impl Queue {
-    /// Bytes that are zero when a launch starts, and must be when it ends. They are the
-    /// workspace's, or else those of the buffer.
-    pub(crate) fn counters(
-        &self,
-        stream: &Stream,
-        bytes: usize,
-    ) -> Result<(Option<DeviceBuffer>, DevicePointer)> {
-        if let Some(workspace) = self.workspace(bytes.div_ceil(size_of::<u32>()), 0)? {
-            return Ok((None, workspace.counters));
-        }
-        let buffer = DeviceBuffer::new(stream, bytes)?;
-        buffer.zero_start(self, bytes)?;
-        let counters = DevicePointer::new(buffer.data());
-        Ok((Some(buffer), counters))
-    }
-
     /// The stream's workspace, if it can have one that is this large. A graph gets none, since it
     /// may be replayed on any stream, and nor does the name that each thread has for a stream of
     /// its own.

@@ -50,7 +50,7 @@ impl<'a> Output<'a> {
     pub(crate) fn all<'v, const N: usize>(
         outs: [(&'static str, &'a mut ViewMut<'_>); N],
         specs: &[TensorSpec; N],
-        inputs: impl IntoIterator<Item = (&'static str, &'v View<'v>)> + Clone,
+        inputs: impl IntoIterator<Item = (impl Display, &'v View<'v>)> + Clone,
     ) -> Result<[Self; N]> {
         let mut checked = [const { None::<(&str, Self)> }; N];
         for (place, (name, out)) in outs.into_iter().enumerate() {

@@ -1,6 +1,8 @@
 //! An array as a shape rule sees it, and what a rule can require of one.
 
 use super::Length;
+use std::fmt::Display;
+
 use crate::{DType, Error, Result, TensorSpec, View};
 
 /// An element type and a shape, with no memory or device.
@@ -49,7 +51,7 @@ pub(crate) trait Expect: Shaped {
         self.expect_holding(name, DType::is_float, "floats")
     }
 
-    fn expect_numbers(&self, name: &str) -> Result<()> {
+    fn expect_numbers(&self, name: impl Display) -> Result<()> {
         self.expect_holding(name, DType::is_number, "floats or integers")
     }
 
@@ -58,7 +60,12 @@ pub(crate) trait Expect: Shaped {
         self.expect_holding(name, is_ordered, "real numbers or bools")
     }
 
-    fn expect_holding(&self, name: &str, suits: fn(DType) -> bool, needed: &str) -> Result<()> {
+    fn expect_holding(
+        &self,
+        name: impl Display,
+        suits: fn(DType) -> bool,
+        needed: &str,
+    ) -> Result<()> {
         match self.dtype() {
             dtype if suits(dtype) => Ok(()),
             dtype => Err(Error::dtype(format!("{name} is {dtype}, but must hold {needed}"))),

@@ -90,6 +90,10 @@ impl Style {
         Self { overlap: Overlap::Ios, ..self }
     }
 
+    pub(crate) const fn probiou(self) -> Self {
+        Self { overlap: Overlap::ProbIou, ..self }
+    }
+
     pub(crate) const fn plus_one(self) -> Self {
         Self { plus_one: true, ..self }
     }

@@ -19,8 +19,8 @@ struct BatchJob {
     Array counts;
     Board* boards;
     const u32* rows_in_use;  // For each image, or null if all are.
-    u64 width;  // Of an image's result.
-    u32 limit;  // Only the best of an image's boxes take part.
+    u64 width;               // Of an image's result.
+    u32 limit;               // Only the best of an image's boxes take part.
     u32 team;
     u32 rows_per_pivot;
 

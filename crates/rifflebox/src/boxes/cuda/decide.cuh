@@ -8,7 +8,8 @@
 // Where a search is cheap (`Search::STRIKES`), kept boxes then search again and mark the worse
 // boxes that they overlap as dropped, so that most boxes never need a warp.
 //
-// In Fast NMS a box is dropped by any better one, so its warp searches all of those, and never waits.
+// In Fast NMS a box is dropped by any better one, so its warp searches all of those, and never
+// waits.
 //
 // A warp waits only for ranks that were drawn earlier, by blocks that are running. So the kernel
 // finishes however few blocks fit on the GPU.

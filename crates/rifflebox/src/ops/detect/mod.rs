@@ -5,24 +5,28 @@ mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
 pub(super) mod def;
+mod extents;
+mod head;
+mod levels;
 mod options;
+mod problem;
 mod reading;
 #[cfg(test)]
 mod reference;
 #[cfg(test)]
 mod tests;
+mod thresholds;
 
-pub use options::{DetectOptions, HeadLayout};
+pub use head::Head;
+pub use options::{DetectOptions, Encoding, HeadLayout};
+use problem::Problem;
 
-use reading::Reading;
-
-use crate::boxes::geometry::Geometry;
 use crate::error::in_operator;
 use crate::tensor::{Output, new_results};
-use crate::{Device, Result, Tensor, TensorSpec, View, ViewMut, boxes};
+use crate::{Result, Tensor, TensorSpec, ViewMut};
 
-/// The channels of a box's centre and size.
-const BOX_CHANNELS: usize = 4;
+/// Those of an upright box, in any encoding.
+const BOX_NUMBERS: usize = 4;
 
 /// The results of [`detect`], best first, for `B` images with room for `M = max_output` each.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -53,13 +57,15 @@ impl<T> Detections<T> {
 
 /// Turns the head of a YOLO-style detector into final boxes, for a whole batch.
 ///
-/// The channels are a box's centre and size, an objectness if any, the class scores, extras such as
-/// masks or keypoints, and an angle if any. The working type is `f32` for heads of 32-bit or
-/// narrower floats, else `f64`. The result is that of this chain:
+/// `head` is a `&View`, or a [`Head`] of several arrays. Its channels are a box in some [`Encoding`],
+/// an objectness if any, the class scores unless they are apart, extras such as masks or keypoints,
+/// and an angle if any. The working type is `f32` if all arrays are quantised, or are 32-bit or
+/// narrower floats, else `f64`. The result is that of this chain, but only the boxes that pass are
+/// decoded:
 ///
-/// 1. Multiply the class scores by the objectness.
+/// 1. Make the values probabilities and boxes, and multiply the class scores by the objectness.
 /// 2. Take each anchor's best class as [`max`](crate::max) does, or with `multi_label` every class.
-/// 3. Leave out scores that are NaN or not above `score_threshold`.
+/// 3. Leave out scores that are NaN or not above their threshold, or are of unwanted classes.
 /// 4. Keep the best `max_candidates`. Equal scores go by anchor, then by class.
 /// 5. Run [`nms`](crate::nms) by class, and drop bad boxes.
 ///
@@ -85,12 +91,12 @@ impl<T> Detections<T> {
 /// assert_eq!(found.classes.as_slice::<i64>()?[..2], [1, -1]);
 /// # Ok::<(), rifflebox::Error>(())
 /// ```
-pub fn detect(head: &View<'_>, options: &DetectOptions) -> Result<Detections> {
+pub fn detect<'a>(head: impl Into<Head<'a>>, options: &DetectOptions) -> Result<Detections> {
     in_operator("detect", || {
-        let problem = Problem::checked(head, options)?;
+        let problem = Problem::checked(head.into(), options)?;
         // SAFETY: `solve` writes every element.
         let (found, ()) =
-            unsafe { new_results(&problem.specs, head.device(), |out| problem.solve(out)) }?;
+            unsafe { new_results(&problem.specs, problem.device(), |out| problem.solve(out)) }?;
         Ok(Detections::of(found))
     })
 }
@@ -115,13 +121,13 @@ pub fn detect(head: &View<'_>, options: &DetectOptions) -> Result<Detections> {
 /// assert_eq!((boxes, classes, counts), ([0.0, 0.0, 10.0, 10.0], [1], [1]));
 /// # Ok::<(), rifflebox::Error>(())
 /// ```
-pub fn detect_into(
-    head: &View<'_>,
+pub fn detect_into<'a>(
+    head: impl Into<Head<'a>>,
     options: &DetectOptions,
     out: &mut Detections<ViewMut<'_>>,
 ) -> Result<()> {
     in_operator("detect", || {
-        let problem = Problem::checked(head, options)?;
+        let problem = Problem::checked(head.into(), options)?;
         let outs = [
             ("out.boxes", &mut out.boxes),
             ("out.scores", &mut out.scores),
@@ -129,89 +135,14 @@ pub fn detect_into(
             ("out.anchors", &mut out.anchors),
             ("out.counts", &mut out.counts),
         ];
-        problem.solve(Output::all(outs, &problem.specs, [("head", head)])?)
+        problem.solve(Output::all(outs, &problem.specs, problem.head.arrays())?)
     })
 }
 
 /// The types and shapes of the results of [`detect`].
-pub fn detect_spec(head: &View<'_>, options: &DetectOptions) -> Result<Detections<TensorSpec>> {
-    in_operator("detect", || Ok(Detections::of(Problem::checked(head, options)?.specs)))
-}
-
-/// A call whose shapes, types and options are known to be right.
-struct Problem<'a> {
-    head: &'a View<'a>,
-    options: &'a DetectOptions,
-    layout: HeadLayout,
-    /// Of a box's channels, which are cxcywh or cxcywha.
-    geometry: Geometry,
-    /// Rounded to the working type.
-    score_threshold: f64,
-    images: usize,
-    anchors: usize,
-    channels: usize,
-    classes: usize,
-    specs: [TensorSpec; 5],
-}
-
-impl<'a> Problem<'a> {
-    fn checked(head: &'a View<'a>, options: &'a DetectOptions) -> Result<Self> {
-        let reading = Reading::checked(head, options)?;
-        let specs = reading.specs(options.max_output);
-        let Reading { layout, geometry, score_threshold, images, anchors, channels, classes } =
-            reading;
-        Ok(Self {
-            head,
-            options,
-            layout,
-            geometry,
-            score_threshold,
-            images,
-            anchors,
-            channels,
-            classes,
-            specs,
-        })
-    }
-
-    /// Without room for a candidate, no score is read.
-    fn takes_census(&self) -> bool {
-        self.options.check && self.options.max_candidates > 0 && self.anchors > 0
-    }
-
-    fn first_class(&self) -> usize {
-        BOX_CHANNELS + usize::from(self.options.objectness)
-    }
-
-    /// The last step, for `count` candidates an image. Those with a score of -∞ take no part.
-    fn suppression<'c>(
-        &self,
-        count: usize,
-        [boxes, scores, classes]: [&'c View<'c>; 3],
-    ) -> boxes::Problem<'c> {
-        boxes::Problem {
-            boxes,
-            scores: Some(scores),
-            groups: (!self.options.class_agnostic && self.classes > 1).then_some(classes),
-            geometry: self.geometry,
-            threshold: self.geometry.round(self.options.iou_threshold),
-            score_threshold: Some(f64::NEG_INFINITY),
-            count,
-            max_output: self.options.max_output.min(count),
-            check: false,
-            takes_census: false,
-        }
-    }
-
-    fn solve(&self, mut out: [Output<'_>; 5]) -> Result<()> {
-        if self.images == 0 {
-            return Ok(());
-        }
-        let out = Detections::of(out.each_mut().map(|out| &mut **out));
-        match self.head.device() {
-            Device::Cpu => cpu::solve(self, out),
-            #[cfg(feature = "cuda")]
-            Device::Cuda(stream) => cuda::solve(self, stream, out),
-        }
-    }
+pub fn detect_spec<'a>(
+    head: impl Into<Head<'a>>,
+    options: &DetectOptions,
+) -> Result<Detections<TensorSpec>> {
+    in_operator("detect", || Ok(Detections::of(Problem::checked(head.into(), options)?.specs)))
 }

@@ -1,7 +1,7 @@
 //! The options of `detect`.
 
-use crate::Angle;
 use crate::choice::names;
+use crate::{Angle, Overlap};
 
 /// The order of a head's axes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -19,6 +19,36 @@ names! {
     ChannelsFirst "channels_first", ChannelsLast "channels_last"
 }
 
+/// What the box channels of a head hold.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+// `head.cuh` has these in the same order.
+pub enum Encoding {
+    /// `"cxcywh"`: the centre and the size.
+    #[default]
+    Cxcywh,
+    /// `"xyxy"`: two corners.
+    Xyxy,
+    /// `"ltrb"`: the distances to the left, top, right and bottom side, in strides, from the point
+    /// `(cell + cell_offset) * stride`. With an angle, the centre's offset is turned by it.
+    Ltrb,
+    /// `"yolox"`: the centre is `(value + cell) * stride`, and the size `exp(value) * stride`.
+    Yolox,
+}
+
+names! {
+    Encoding, "encoding", r#""cxcywh", "xyxy", "ltrb" or "yolox""#,
+    Cxcywh "cxcywh", Xyxy "xyxy", Ltrb "ltrb", Yolox "yolox"
+}
+
+impl Encoding {
+    pub(super) fn is_by_cell(self) -> bool {
+        matches!(self, Self::Ltrb | Self::Yolox)
+    }
+}
+
+pub(super) const CELL_CENTRE: f64 = 0.5;
+
 /// The options of [`detect`](crate::detect).
 #[derive(Clone, Debug)]
 #[must_use]
@@ -34,6 +64,17 @@ pub struct DetectOptions {
     pub(super) max_candidates: usize,
     pub(super) max_output: usize,
     pub(super) check: bool,
+    pub(super) encoding: Encoding,
+    pub(super) strides: Option<Vec<f64>>,
+    pub(super) image_size: Option<[usize; 2]>,
+    pub(super) bins: usize,
+    pub(super) cell_offset: f64,
+    pub(super) logits: bool,
+    pub(super) quantization: Option<Vec<[f64; 2]>>,
+    pub(super) classes: Option<Vec<usize>>,
+    pub(super) class_thresholds: Option<Vec<f64>>,
+    pub(super) overlap: Overlap,
+    pub(super) greedy: bool,
 }
 
 impl DetectOptions {
@@ -51,6 +92,17 @@ impl DetectOptions {
             max_candidates: 30_000,
             max_output: 300,
             check: true,
+            encoding: Encoding::Cxcywh,
+            strides: None,
+            image_size: None,
+            bins: 1,
+            cell_offset: CELL_CENTRE,
+            logits: false,
+            quantization: None,
+            classes: None,
+            class_thresholds: None,
+            overlap: Overlap::Iou,
+            greedy: true,
         }
     }
 
@@ -67,7 +119,7 @@ impl DetectOptions {
         self
     }
 
-    /// Whether the fifth channel is an objectness, which multiplies the class scores.
+    /// Whether the channel after the box is an objectness, which multiplies the class scores.
     pub fn objectness(mut self, objectness: bool) -> Self {
         self.objectness = objectness;
         self
@@ -82,7 +134,76 @@ impl DetectOptions {
     /// Candidates need a score strictly above this, rounded to the working type. The default is
     /// 0.25.
     pub fn score_threshold(mut self, score_threshold: f64) -> Self {
-        self.score_threshold = score_threshold;
+        (self.score_threshold, self.class_thresholds) = (score_threshold, None);
+        self
+    }
+
+    /// In place of [`Self::score_threshold`], one for each class.
+    pub fn class_thresholds(mut self, thresholds: &[f64]) -> Self {
+        self.class_thresholds = Some(thresholds.into());
+        self
+    }
+
+    /// Keeps only these classes. An anchor whose best class is another is left out.
+    pub fn classes(mut self, classes: &[usize]) -> Self {
+        self.classes = Some(classes.into());
+        self
+    }
+
+    /// What the box channels hold.
+    pub fn encoding(mut self, encoding: Encoding) -> Self {
+        self.encoding = encoding;
+        self
+    }
+
+    /// The pixels across a cell of each level, which [`Encoding::Ltrb`] and [`Encoding::Yolox`] need.
+    pub fn strides(mut self, strides: &[f64]) -> Self {
+        self.strides = Some(strides.into());
+        self
+    }
+
+    /// The size of the model's input. A level has `ceil(size / stride)` cells along each axis, which
+    /// a flat array does not show.
+    pub fn image_size(mut self, height: usize, width: usize) -> Self {
+        self.image_size = Some([height, width]);
+        self
+    }
+
+    /// With more than one, each distance of [`Encoding::Ltrb`] has this many channels, and is the
+    /// mean bin under their softmax.
+    pub fn bins(mut self, bins: usize) -> Self {
+        self.bins = bins;
+        self
+    }
+
+    /// Where in its cell [`Encoding::Ltrb`] measures from. The default is 0.5.
+    pub fn cell_offset(mut self, cell_offset: f64) -> Self {
+        self.cell_offset = cell_offset;
+        self
+    }
+
+    /// Applies a sigmoid to objectness and class scores. Thresholds stay probabilities.
+    pub fn logits(mut self, logits: bool) -> Self {
+        self.logits = logits;
+        self
+    }
+
+    /// Reads 8- and 16-bit integers as `(q - zero_point) * scale`, in `f32`. There is one pair
+    /// `[scale, zero_point]` for all arrays, or one for each: the levels, and then their scores.
+    pub fn quantization(mut self, pairs: &[[f64; 2]]) -> Self {
+        self.quantization = Some(pairs.into());
+        self
+    }
+
+    /// How NMS measures overlap.
+    pub fn overlap(mut self, overlap: Overlap) -> Self {
+        self.overlap = overlap;
+        self
+    }
+
+    /// As [`NmsOptions::greedy`](crate::NmsOptions::greedy).
+    pub fn greedy(mut self, greedy: bool) -> Self {
+        self.greedy = greedy;
         self
     }
 

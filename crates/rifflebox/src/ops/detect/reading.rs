@@ -1,68 +1,47 @@
-//! How the axes and channels of a head are read: the shape rule of `detect`.
+//! The checks on a head's types and options, and the shape rule of `detect`.
 
-use super::{BOX_CHANNELS, DetectOptions, HeadLayout};
-use crate::boxes::geometry::{Geometry, MAX_BOXES};
-use crate::boxes::{BoxOptions, expect_share, rounded_score_threshold};
+use super::extents::{Extents, MAX_LEVELS};
+use super::options::CELL_CENTRE;
+use super::{DetectOptions, Encoding, Head, HeadLayout};
+use crate::boxes::geometry::Geometry;
+use crate::boxes::{BoxOptions, expect_share};
 use crate::tensor::{Expect, Length, Shaped};
 use crate::{BoxFormat, DType, Error, Result, TensorSpec};
 
 pub(super) struct Reading<L> {
-    pub(super) layout: HeadLayout,
-    /// Of a box's channels, which are cxcywh or cxcywha.
+    /// Of the boxes, once they are decoded.
     pub(super) geometry: Geometry,
-    /// Rounded to the working type.
-    pub(super) score_threshold: f64,
     pub(super) images: L,
-    pub(super) anchors: L,
-    pub(super) channels: L,
-    /// Zero while the channels are a tracer's symbol.
-    pub(super) classes: usize,
+    /// `None` while one of them is a tracer's symbol.
+    pub(super) extents: Option<Extents>,
 }
 
 impl<L: Length> Reading<L> {
-    pub(super) fn checked(head: &impl Shaped<Length = L>, options: &DetectOptions) -> Result<Self> {
-        let (dtype, shape, layout) =
-            (head.dtype(), head.shape(), options.layout.unwrap_or_default());
-        head.expect_numbers("head")?;
-        let (images, channels, anchors) = match (layout, shape) {
-            (HeadLayout::ChannelsFirst, &[images, channels, anchors])
-            | (HeadLayout::ChannelsLast, &[images, anchors, channels]) => {
-                (images, channels, anchors)
-            }
-            _ => {
-                let axes = match layout {
-                    HeadLayout::ChannelsFirst => "channels, anchors",
-                    HeadLayout::ChannelsLast => "anchors, channels",
-                };
-                return Err(Error::value(format!(
-                    "head has shape {shape:?}, but layout \"{layout}\" needs [B, {axes}]"
-                )));
-            }
-        };
-        let count = |channels| count_classes(shape, channels, options);
-        let classes = channels.known().map(count).transpose()?.unwrap_or(0);
-        if let (None, Some(channels), Some(anchors)) =
-            (options.layout, channels.known(), anchors.known())
-            && channels > anchors
-            && count(anchors).is_ok()
-        {
-            return Err(Error::value(format!(
-                "head has shape {shape:?}, so more channels than anchors: pass \
-                 layout=\"channels_last\" if it is [B, anchors, channels], or else \
-                 layout=\"channels_first\"{}",
-                final_boxes_hint(anchors)
-            )));
-        }
-        Error::expect_within("the number of anchors", anchors, MAX_BOXES)?;
-        Error::expect_within("the number of channels", channels, MAX_BOXES)?;
-        let scores = anchors.known().unwrap_or(0).saturating_mul(classes);
-        Error::expect_within("anchors times classes", scores, MAX_BOXES)?;
+    pub(super) fn checked<A: Shaped<Length = L>>(
+        head: Head<'_, A>,
+        options: &DetectOptions,
+    ) -> Result<Self> {
+        let images = count_images(head, options.layout.unwrap_or_default())?;
+        let working_type = working_type(head, options)?;
+        expect_decodable(options)?;
+        let is_known = |array: &A| array.shape()[1..].iter().all(|len| len.known().is_some());
+        let extents = head.arrays().all(|(_, array)| is_known(array));
+        let extents = extents.then(|| Extents::of(head, options)).transpose()?;
         expect_share("iou_threshold", options.iou_threshold)?;
-        let score_threshold = rounded_score_threshold(options.score_threshold, dtype)?;
-        let format = if options.angle.is_some() { BoxFormat::Cxcywha } else { BoxFormat::Cxcywh };
-        let geometry = BoxOptions { angle: options.angle, ..BoxOptions::default() };
-        let geometry = Geometry::new(format, dtype, &geometry)?;
-        Ok(Self { layout, geometry, score_threshold, images, anchors, channels, classes })
+        if options.score_threshold.is_nan()
+            || options.class_thresholds.iter().flatten().any(|threshold| threshold.is_nan())
+        {
+            return Err(Error::value("score_threshold is NaN"));
+        }
+        let format = match options.encoding {
+            _ if options.angle.is_some() => BoxFormat::Cxcywha,
+            Encoding::Xyxy | Encoding::Ltrb => BoxFormat::Xyxy,
+            Encoding::Cxcywh | Encoding::Yolox => BoxFormat::Cxcywh,
+        };
+        let &DetectOptions { angle, overlap, iou_threshold, .. } = options;
+        let geometry = BoxOptions { angle, overlap, ..BoxOptions::default() };
+        let geometry = Geometry::new(format, working_type, &geometry)?;
+        Ok(Self { geometry: geometry.for_overlaps_above(iou_threshold), images, extents })
     }
 
     /// In the order of the fields of `Detections`.
@@ -74,34 +53,102 @@ impl<L: Length> Reading<L> {
     }
 }
 
-/// A sentence to end an error about a head whose last axis has this length.
-pub(super) fn final_boxes_hint(last_axis: usize) -> &'static str {
-    match last_axis {
-        6 => {
-            ". An output of shape [B, N, 6] may be final boxes already (x1, y1, x2, y2, score, \
-             class), as from YOLOv10 or an export with NMS: those need no detect"
+/// It also checks the number of arrays, and that they are numbers of the right rank.
+fn count_images<A: Shaped>(head: Head<'_, A>, layout: HeadLayout) -> Result<A::Length> {
+    let levels = head.levels.len();
+    if !(1..=MAX_LEVELS).contains(&levels) {
+        return Err(Error::value(format!(
+            "head has {levels} levels, but must have 1 to {MAX_LEVELS}"
+        )));
+    }
+    if let Some(count) = head.scores.map(<[A]>::len).filter(|&count| count != levels) {
+        return Err(Error::value(format!("scores has {count} arrays, but head has {levels}")));
+    }
+    let mut first = None;
+    for (name, array) in head.arrays() {
+        array.expect_numbers(name)?;
+        let shape = array.shape();
+        if shape.len() != 3 && !(shape.len() == 4 && head.is_list) {
+            let cells = if head.is_list { "H, W" } else { "anchors" };
+            let axes = match layout {
+                HeadLayout::ChannelsFirst => format!("channels, {cells}"),
+                HeadLayout::ChannelsLast => format!("{cells}, channels"),
+            };
+            let hint = if shape.len() == 4 { ": pass levels in a list" } else { "" };
+            return Err(Error::value(format!(
+                "{name} has shape {shape:?}, but layout \"{layout}\" needs [B, {axes}]{hint}"
+            )));
         }
-        _ => "",
+        match *first.get_or_insert((name, shape[0])) {
+            (_, images) if images.can_equal(shape[0]) => {}
+            (other, images) => {
+                let found = shape[0];
+                return Err(Error::value(format!(
+                    "{name} has {found} images, but {other} has {images}"
+                )));
+            }
+        }
+    }
+    Ok(head.levels[0].shape()[0])
+}
+
+fn working_type<A: Shaped>(head: Head<'_, A>, options: &DetectOptions) -> Result<DType> {
+    let mut dtypes = head.arrays().map(|(name, array)| (name, array.dtype()));
+    let Some(pairs) = &options.quantization else {
+        let is_narrow = dtypes.all(|(_, dtype)| dtype.is_narrow_float());
+        return Ok(if is_narrow { DType::F32 } else { DType::F64 });
+    };
+    let arrays = head.arrays().count();
+    if let Some((name, dtype)) = dtypes.find(|(_, dtype)| dtype.is_float() || dtype.size() > 2) {
+        return Err(Error::dtype(format!(
+            "{name} is {dtype}, but quantization is for integers of 8 or 16 bits"
+        )));
+    }
+    if pairs.len() != 1 && pairs.len() != arrays {
+        return Err(Error::value(format!(
+            "quantization has {} pairs, but there are {arrays} arrays: pass one pair for all, or \
+             one for each of head's and then of scores'",
+            pairs.len()
+        )));
+    }
+    let is_usable = |&&[scale, zero]: &&[f64; 2]| is_positive(scale) && (zero as f32).is_finite();
+    match pairs.iter().find(|pair| !is_usable(pair)) {
+        Some([scale, zero_point]) => Err(Error::value(format!(
+            "quantization has ({scale:?}, {zero_point:?}), but must be a positive scale and then a \
+             finite zero point"
+        ))),
+        None => Ok(DType::F32),
     }
 }
 
-fn count_classes(shape: &[impl Length], channels: usize, options: &DetectOptions) -> Result<usize> {
-    let (has_objectness, has_angle) = (options.objectness, options.angle.is_some());
-    let others = BOX_CHANNELS + usize::from(has_objectness) + usize::from(has_angle);
-    let room = channels.saturating_sub(others);
-    let classes = options.num_classes.unwrap_or(room.max(1));
-    if classes == 0 {
-        return Err(Error::value("num_classes is 0, but must be at least 1"));
-    }
-    if classes > room {
-        return Err(Error::value(format!(
-            "head has shape {shape:?}, so {channels} channels in layout \"{}\", which is too few \
-             for a box{}{} and {classes} class{}",
-            options.layout.unwrap_or_default(),
-            if has_objectness { ", an objectness" } else { "" },
-            if has_angle { ", an angle" } else { "" },
-            if classes == 1 { "" } else { "es" },
-        )));
-    }
-    Ok(classes)
+/// An option that the encoding would ignore is a sign that the encoding was forgotten.
+fn expect_decodable(options: &DetectOptions) -> Result<()> {
+    let &DetectOptions { encoding, bins, cell_offset, ref strides, image_size, .. } = options;
+    let (is_by_cell, is_ltrb) = (encoding.is_by_cell(), encoding == Encoding::Ltrb);
+    let (by_cell, ltrb) = (r#""ltrb" or "yolox""#, r#""ltrb""#);
+    let uses = [
+        ("strides", strides.is_some() && !is_by_cell, by_cell),
+        ("image_size", image_size.is_some() && !is_by_cell, by_cell),
+        ("bins", bins > 1 && !is_ltrb, ltrb),
+        ("cell_offset", cell_offset != CELL_CENTRE && !is_ltrb, ltrb),
+    ];
+    let fault = if let Some((option, _, needed)) = uses.iter().find(|each| each.1) {
+        format!("{option} is given, but encoding is \"{encoding}\": it is for {needed}")
+    } else if is_by_cell && strides.is_none() {
+        format!("encoding \"{encoding}\" needs strides, one for each level")
+    } else if let Some(stride) = strides.iter().flatten().find(|&&stride| !is_positive(stride)) {
+        format!("strides has {stride:?}, but each must be positive")
+    } else if bins == 0 {
+        "bins is 0, but must be at least 1".into()
+    } else if !(cell_offset as f32).is_finite() {
+        format!("cell_offset is {cell_offset:?}, but must be finite")
+    } else {
+        return Ok(());
+    };
+    Err(Error::value(fault))
+}
+
+/// Also in `f32`.
+fn is_positive(number: f64) -> bool {
+    number > 0.0 && (number as f32).is_normal()
 }

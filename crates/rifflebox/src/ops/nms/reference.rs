@@ -1,9 +1,9 @@
-//! Greedy NMS as the contract words it.
+//! NMS as the contract words it.
 
 use super::tests::Case;
 use crate::boxes::geometry::reference::{Row, generous_bounds, is_bad, upright_overlap};
 use crate::testing::{Array, Style};
-use crate::{BoxIouOptions, DType, box_iou};
+use crate::{BoxIouOptions, DType, Overlap, box_iou};
 
 /// Up to this many boxes, every pair is compared.
 const ALL_PAIRS_UP_TO: usize = 600;
@@ -18,10 +18,11 @@ pub(super) fn nms(case: &Case) -> Vec<usize> {
     let mut is_open = vec![true; rows.len()];
     let mut kept = Vec::new();
     for best in ranking {
-        if !std::mem::take(&mut is_open[best]) {
+        if std::mem::take(&mut is_open[best]) {
+            kept.push(best);
+        } else if case.greedy {
             continue;
         }
-        kept.push(best);
         let rivals: Vec<usize> = neighbours
             .of(best)
             .filter(|&row| is_open[row] && groups[row] == groups[best])
@@ -76,10 +77,11 @@ struct Neighbours {
 
 impl Neighbours {
     fn among(ranking: &[usize], rows: &[Row], style: Style) -> Self {
-        let bounds: Vec<_> = match rows.len() <= ALL_PAIRS_UP_TO {
-            true => vec![[f64::MIN, f64::MIN, f64::MAX, f64::MAX]; rows.len()],
-            false => rows.iter().map(|&row| generous_bounds(row, style)).collect(),
-        };
+        let bounds: Vec<_> =
+            match rows.len() <= ALL_PAIRS_UP_TO || style.overlap == Overlap::ProbIou {
+                true => vec![[f64::MIN, f64::MIN, f64::MAX, f64::MAX]; rows.len()],
+                false => rows.iter().map(|&row| generous_bounds(row, style)).collect(),
+            };
         let mut sorted: Vec<_> = ranking.iter().map(|&row| (row, bounds[row])).collect();
         sorted.sort_by(|a, b| a.1[0].total_cmp(&b.1[0]));
         let reach = sorted.iter().scan(f64::MIN, |reach, (_, [_, _, right, _])| {

@@ -95,6 +95,7 @@ fn solve(batch: &Batch<'_>, [mut indices, mut counts]: [Output<'_>; 2]) -> Resul
             Device::Cuda(stream) => crate::boxes::cuda::batch::solve(
                 &batch,
                 stacked.count,
+                Default::default(),
                 stream,
                 &mut indices,
                 &mut counts,

@@ -171,6 +171,7 @@ parameter_types! {
     Boxes: Kind::Array(Contents::Boxes), Array(&'a A);
     Labels: Kind::Array(Contents::Labels), Array(&'a A);
     ListOfBytes: Kind::Arrays(Contents::Bytes), Arrays(&'a [A]);
+    ListOfNumbers: Kind::Arrays(Contents::Numbers), Arrays(&'a [A]);
     Flag: Kind::Flag, Flag(bool);
     Number: Kind::Number, Number(f64);
     Reals: Kind::Reals, Reals(&'a [f64]);

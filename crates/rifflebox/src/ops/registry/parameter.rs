@@ -22,7 +22,7 @@ pub struct Parameter {
 pub enum Kind {
     /// An input.
     Array(Contents),
-    /// Any number of inputs. No other input comes after it.
+    /// Any number of inputs.
     Arrays(Contents),
     /// True or false.
     Flag,

@@ -33,7 +33,7 @@ impl<A: Shaped> Arguments<'_, A> {
             threshold,
             score_threshold,
             check,
-            check_format: true,
+            ..BoxOptions::default()
         }
     }
 }

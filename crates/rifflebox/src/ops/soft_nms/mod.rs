@@ -15,7 +15,7 @@ pub use options::{SoftMethod, SoftNmsOptions};
 use crate::boxes::{self, Inputs};
 use crate::error::in_operator;
 use crate::tensor::{Output, Shaped, new_results};
-use crate::{DType, Device, Error, Result, Tensor, TensorSpec, View, ViewMut};
+use crate::{DType, Device, Error, Overlap, Result, Tensor, TensorSpec, View, ViewMut};
 
 /// Soft-NMS (Bodla et al., 2017), which lowers the scores of overlapping boxes instead of dropping
 /// them. Returns the `i64` rows in the order that they were picked, and their scores by then.
@@ -110,6 +110,9 @@ impl<'a> Problem<'a> {
         let mut nms = boxes::Problem::checked(&["N"], &inputs, &options.boxes, options.max_output)?;
         let SoftNmsOptions { method, sigma, .. } = *options;
         expect_sigma(sigma)?;
+        if nms.geometry.overlap == Overlap::ProbIou {
+            return Err(Error::value(r#"overlap is "probiou", but must be "iou" or "ios""#));
+        }
         let is_gaussian = method == SoftMethod::Gaussian;
         if is_gaussian {
             nms.threshold = 0.0;

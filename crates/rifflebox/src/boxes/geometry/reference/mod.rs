@@ -68,8 +68,8 @@ pub(crate) fn upright_overlap(a: Row, b: Row, style: Style) -> f64 {
     }
     let (area_a, area_b) = (area(a, style), area(b, style));
     let whole = match style.overlap {
-        Overlap::Iou => style.round(style.round(area_a + area_b) - intersection),
         Overlap::Ios => area_a.min(area_b),
+        _ => style.round(style.round(area_a + area_b) - intersection),
     };
     style.round(intersection / whole)
 }
@@ -88,7 +88,27 @@ pub(crate) fn rotated_overlap(a: Row, b: Row, style: Style) -> f64 {
     match style.overlap {
         Overlap::Iou => covered / (1.0 + area_ratio(large, small) - covered),
         Overlap::Ios => covered,
+        Overlap::ProbIou => gaussian_overlap(a, b, style),
     }
+}
+
+/// By the textbook's formula for the Bhattacharyya distance, which loses digits for thin boxes.
+fn gaussian_overlap(a: Row, b: Row, style: Style) -> f64 {
+    let covariance = |[_, _, width, height, angle, ..]: Row| {
+        let convention = style.angle.expect("the boxes are rotated");
+        let radians = if convention.is_in_degrees() { angle.to_radians() } else { angle };
+        let (sin, cos) = (if convention.is_clockwise() { radians } else { -radians }).sin_cos();
+        let (along, across) = (width * width / 12.0, height * height / 12.0);
+        let (xx, yy) =
+            (along * cos * cos + across * sin * sin, along * sin * sin + across * cos * cos);
+        [xx, yy, (along - across) * sin * cos]
+    };
+    let determinant = |[xx, yy, xy]: [f64; 3]| xx * yy - xy * xy;
+    let (of_a, of_b, dx, dy) = (covariance(a), covariance(b), a[0] - b[0], a[1] - b[1]);
+    let mean @ [xx, yy, xy] = [0, 1, 2].map(|place| (of_a[place] + of_b[place]) / 2.0);
+    let distance = (yy * dx * dx - 2.0 * xy * dx * dy + xx * dy * dy) / determinant(mean) / 8.0
+        + (determinant(mean) / (determinant(of_a) * determinant(of_b)).sqrt()).ln() / 2.0;
+    1.0 - (1.0 - (-distance).exp()).max(0.0).sqrt()
 }
 
 /// Whether two rotated boxes would not overlap even if they were slightly larger.

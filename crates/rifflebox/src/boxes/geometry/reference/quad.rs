@@ -74,8 +74,8 @@ pub(super) fn overlap(a: Row, b: Row, overlap: Overlap) -> f64 {
     let (first, second) = (fullness(small), fullness(large) * growth(small, large));
     let inter = inter.clamp(0.0, first.min(second));
     match overlap {
-        Overlap::Iou => inter / (first + second - inter),
         Overlap::Ios => inter / first.min(second),
+        _ => inter / (first + second - inter),
     }
 }
 

@@ -1,25 +1,35 @@
-//! `detect` on the CPU: scan an image's scores for candidates, fetch their boxes, and run NMS.
+//! `detect` on the CPU: scan an image's scores for candidates, decode their boxes, and run NMS.
 
+mod decode;
+mod maxima;
+mod run;
 mod scan;
 mod shortlist;
 
 use std::iter::repeat;
 use std::sync::{Mutex, PoisonError};
 
-use fearless_simd::Level;
+use fearless_simd::{Level, dispatch};
+use run::Run;
 use shortlist::{Candidate, Shortlist};
 
 use super::census::Census;
-use super::{BOX_CHANNELS, Detections, HeadLayout, Problem};
+use super::{Detections, Problem};
 use crate::boxes::cpu::{NANOS_PER_BOX, select};
 use crate::boxes::geometry::{Real, Upright};
 use crate::cpu::{
-    self, Matrix, Workers, vec_with_capacity, with_workers, write_padded, write_rows,
+    self, Workers, filled_vec, vec_with_capacity, with_workers, write_padded, write_rows,
 };
 use crate::{DType, Result, View, ViewMut};
 
 /// About how many scores one thread scans in a nanosecond.
 const SCORES_PER_NANO: usize = 4;
+
+/// With fewer anchors, a task would read only a few cache lines of each class.
+const SHORTEST_PIECE: usize = 256;
+
+/// About what a box channel costs to decode, if it is a bin.
+const NANOS_PER_BIN: usize = 2;
 
 pub(super) fn solve(problem: &Problem<'_>, out: Detections<&mut ViewMut<'_>>) -> Result<()> {
     let solve_image = match (problem.geometry.working_type, problem.options.angle) {
@@ -40,11 +50,8 @@ pub(super) fn solve(problem: &Problem<'_>, out: Detections<&mut ViewMut<'_>>) ->
     let (level, census) = (cpu::level(), Mutex::new(Census::default()));
     with_workers(problem.images.saturating_mul(scan_nanos(problem)), |workers| {
         workers.try_for_each(outputs.enumerate(), |(image, out)| {
-            let head = Matrix::new(&problem.head.at(image));
-            let is_by_channel = problem.layout == HeadLayout::ChannelsFirst;
-            let head = if is_by_channel { head } else { head.transposed() };
             let found =
-                solve_image(problem, level, &head, out, workers.for_one_of(problem.images))?;
+                solve_image(problem, level, image, out, workers.for_one_of(problem.images))?;
             census.lock().unwrap_or_else(PoisonError::into_inner).join(found);
             Result::<()>::Ok(())
         })
@@ -56,26 +63,19 @@ fn scan_nanos(problem: &Problem<'_>) -> usize {
     problem.anchors * problem.classes / SCORES_PER_NANO
 }
 
-/// `head` has a row for each channel.
 fn solve_image<R: Real, const COLUMNS: usize>(
     problem: &Problem<'_>,
     level: Level,
-    head: &Matrix<'_>,
+    image: usize,
     mut out: Detections<ViewMut<'_>>,
     workers: Workers<'_>,
 ) -> Result<Census> {
-    let (candidates, census) = best_candidates::<R>(problem, level, head, workers)?;
+    let (candidates, census) = best_candidates::<R>(problem, level, image, workers)?;
     let count = candidates.len();
-    let (mut boxes, mut scores, mut classes) =
-        (vec_with_capacity(count)?, vec_with_capacity(count)?, vec_with_capacity(count)?);
-    for candidate in &candidates {
-        boxes.push(std::array::from_fn::<R, COLUMNS, _>(|column| {
-            let channel = if column < BOX_CHANNELS { column } else { problem.channels - 1 };
-            head.read(channel, candidate.anchor as usize, &mut [R::ZERO])[0]
-        }));
-        scores.push(candidate.score);
-        classes.push(candidate.class);
-    }
+    let boxes = decode_all::<R, COLUMNS>(problem, level, image, &candidates, workers)?;
+    let (mut scores, mut classes) = (vec_with_capacity(count)?, vec_with_capacity(count)?);
+    scores.extend(candidates.iter().map(|candidate| candidate.score));
+    classes.extend(candidates.iter().map(|candidate| candidate.class));
     let arrays = [
         &View::new(boxes.as_flattened(), &[count, COLUMNS])?,
         &View::new(&scores, &[count])?,
@@ -99,22 +99,55 @@ fn solve_image<R: Real, const COLUMNS: usize>(
     Ok(census)
 }
 
+fn decode_all<R: Real, const COLUMNS: usize>(
+    problem: &Problem<'_>,
+    level: Level,
+    image: usize,
+    candidates: &[Candidate<R>],
+    workers: Workers<'_>,
+) -> Result<Vec<[R; COLUMNS]>> {
+    let mut boxes = filled_vec([R::ZERO; COLUMNS], candidates.len())?;
+    let nanos = candidates.len().saturating_mul(problem.box_channels() * NANOS_PER_BIN);
+    let workers = workers.for_nanos(nanos);
+    let piece = workers.piece_len(candidates.len());
+    workers.try_for_each(
+        boxes.chunks_mut(piece).zip(candidates.chunks(piece)),
+        |(boxes, own)| {
+            let mut room = filled_vec(R::ZERO, 2 * problem.box_channels())?;
+            dispatch!(level, _simd => {
+                for (place, candidate) in own.iter().enumerate() {
+                    boxes[place] = match place.checked_sub(1) {
+                        Some(before) if own[before].anchor == candidate.anchor => boxes[before],
+                        _ => {
+                            let run = Run::from(problem, image, candidate.anchor as usize);
+                            decode::decode(problem, &run, &mut room)
+                        }
+                    };
+                }
+            });
+            Result::<()>::Ok(())
+        },
+    )?;
+    Ok(boxes)
+}
+
 /// At most `max_candidates`, in the order of anchor and class.
 fn best_candidates<R: Real>(
     problem: &Problem<'_>,
     level: Level,
-    head: &Matrix<'_>,
+    image: usize,
     workers: Workers<'_>,
 ) -> Result<(Vec<Candidate<R>>, Census)> {
     let new_list =
-        || Shortlist::new(problem.options.max_candidates, R::from_f64(problem.score_threshold));
+        || Shortlist::new(problem.options.max_candidates, R::from_f64(problem.thresholds.lowest));
     let workers = workers.for_nanos(scan_nanos(problem));
-    let mut pieces: Vec<_> = workers
-        .pieces(problem.anchors)
-        .map(|piece| (piece, new_list(), Census::default()))
+    let piece = workers.piece_len(problem.anchors).max(SHORTEST_PIECE);
+    let mut pieces: Vec<_> = (0..problem.anchors)
+        .step_by(piece)
+        .map(|first| (first..problem.anchors.min(first + piece), new_list(), Census::default()))
         .collect();
     workers.try_for_each(pieces.iter_mut(), |(anchors, list, census)| {
-        scan::scan(problem, level, head, anchors.clone(), list, census)
+        scan::scan(problem, level, image, anchors.clone(), list, census)
     })?;
     let mut census = Census::default();
     pieces.iter().for_each(|piece| census.join(piece.2));

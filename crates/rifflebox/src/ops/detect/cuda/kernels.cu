@@ -1,221 +1,279 @@
-// The steps of `detect` around NMS. Scoring is the one pass over the head: it leaves a score for
-// each anchor, and copies the boxes of the few that pass to where NMS will look for them.
-#include "stack.cuh"
+// The steps of `detect` around NMS.
+//
+// Scoring is the one pass over the head. Each tile lists its finds, and stores nothing for other
+// anchors. `gather` joins the lists, in the order of anchor and class, and decodes their boxes.
+//
+// The host cannot know how many candidates there will be, so the rows may not suffice. Then
+// `narrow` first finds the lowest score that gets one, digit by digit, from histograms of the
+// finds.
+#include "job.cuh"
 
-#if IS_WIDE
-using Real = double;
-#else
-using Real = float;
-#endif
+static_assert(sizeof(Tally) == 28 && sizeof(Cut) == 16 + 4 * DIGITS);
+static_assert(sizeof(Find) == (IS_WIDE ? 24 : 16));
 
-constexpr u32 BOX_CHANNELS = 4;
-
-// `Census` in census.rs.
-struct Census {
-    u64 passing, odd;
-    u32 excess;  // The bits of a float that is not negative, which have its order.
+// `Thresholds` in mod.rs. A launch carries them by value, so that a graph can capture it.
+struct Thresholds {
+    double* target;
+    u64 count;
+    double values[THRESHOLDS_PER_LAUNCH];
 };
 
-// Zero before and after the scoring pass.
-struct Counters {
-    Census census;
-    u32 finished_blocks;
-};
-
-// `Job` in mod.rs. A "row" is what NMS takes for a box.
-struct Job {
-    Stack head;  // Its matrices have a row for each channel.
-    Stack out_boxes, out_scores, out_classes, out_anchors;
-    double score_threshold;
-    u64 images, max_output;
-
-    // By anchor, or with `multi_label` by anchor and class. Those that fail have a score of -∞.
-    Real* scores;
-    u32* best_classes;
-
-    // By row. Without `chosen`, rows are anchors and the first two are the arrays above.
-    Real* row_scores;
-    u32* row_classes;
-    Real* row_boxes;
-    const i64* chosen;  // Where in `scores` each row is from.
-
-    // Both are null without a census.
-    Counters* counters;
-    EarlyReport<Census>* report;
-
-    u32 anchors, first_class, classes, angle_channel, columns, rows;
-    u32 blocks_per_image;
-    bool multi_label;
-
-    template <u32 N, class Channel>
-    DEVICE void load(Real (&values)[N], u32 image, u32 anchor, Channel channel_of) const {
-        const Array array = head[image];
-        array.load_numbers(values, [&](u32 i) {
-            return channel_of(i) * array.row_stride + anchor * array.column_stride;
-        });
+KERNEL(THREADS, 1) store_thresholds(PARAMETER Thresholds thresholds) {
+    wait_for_earlier_work();
+    for (u32 index = threadIdx.x; index < thresholds.count; index += THREADS) {
+        thresholds.target[index] = thresholds.values[index];
     }
+}
 
-    DEVICE void copy_box(u32 image, u32 anchor, u64 row) const {
-        Real numbers[BOX_CHANNELS + 1];
-        load(numbers, image, anchor, [&](u32 i) { return i < BOX_CHANNELS ? i : angle_channel; });
-#pragma unroll
-        for (u32 i = 0; i <= BOX_CHANNELS; ++i) {
-            if (i < columns) row_boxes[row * columns + i] = numbers[i];
-        }
-    }
-
-    DEVICE Real if_passing(Real score) const {
-        return score > Real(score_threshold) ? score : -infinity();
-    }
-};
-
-struct Best {
-    Real score = -infinity();
-    u32 label = 0;
-
-    // As in `max`, NaN wins, and so does the lower of two equal classes.
-    DEVICE void take(const Best& other) {
-        const bool wins_tie = other.score == score && other.label < label;
-        if (other.score > score || wins_tie || isnan(other.score)) *this = other;
-    }
-};
-
-// The best of every `TEAM`th class from `member` on. With `multi_label` it stores them all, and
-// passes over NaN.
-template <u32 TEAM, u32 LOADS>
-DEVICE Best scan_classes(const Job& job, u32 image, u32 anchor, u32 member) {
-    Real factor[1] = {1};
-    if (job.first_class > BOX_CHANNELS) {
-        job.load(factor, image, anchor, [](u32) { return BOX_CHANNELS; });
-    }
+// What one anchor comes to. With a team, only its first lane's is whole.
+struct Verdict {
     Best best;
-    for (u32 first = member; first < job.classes; first += TEAM * LOADS) {
-        // Repeating the last class changes nothing, and keeps branches away from the loads.
-        const auto class_of = [&](u32 i) { return min(first + i * TEAM, job.classes - 1); };
-        Real scores[LOADS];
-        job.load(scores, image, anchor, [&](u32 i) { return job.first_class + class_of(i); });
-#pragma unroll
-        for (u32 i = 0; i < LOADS; ++i) {
-            scores[i] *= factor[0];
-            const bool spoils = isnan(scores[i]) && !job.multi_label;
-            if (scores[i] > best.score || spoils) best = {scores[i], class_of(i)};
-        }
-        if (job.multi_label) {
-            Real* const all = job.scores + (u64(image) * job.anchors + anchor) * job.classes;
-#pragma unroll
-            for (u32 i = 0; i < LOADS; ++i) all[class_of(i)] = job.if_passing(scores[i]);
-        }
-    }
-    return best;
-}
+    u32 candidates = 0;
+    Real highest = -infinity();  // Of its scores, whether they are candidates or not.
+};
 
-DEVICE void store_best(const Job& job, u32 image, u32 anchor, const Best& best) {
-    if (job.multi_label) return;
-    const u64 place = u64(image) * job.anchors + anchor;
-    job.scores[place] = job.if_passing(best.score);
-    job.best_classes[place] = best.label;
-    if (job.chosen == nullptr && best.score > Real(job.score_threshold)) {
-        job.copy_box(image, anchor, place);
+template <u32 TEAM>
+DEVICE void join_team(Best& best) {
+#pragma unroll
+    for (u32 distance = TEAM / 2; distance > 0; distance /= 2) {
+        best.take({__shfl_xor_sync(ALL_LANES, best.value, distance),
+                   __shfl_xor_sync(ALL_LANES, best.label, distance)});
     }
 }
 
-// Every thread of the grid calls this, with the best score of its anchor, or -∞ if it has none. The
-// last block tells the host, which goes on while the later kernels run.
-DEVICE void take_census(const Job& job, u32 image, u32 anchor, Real score) {
-    if (job.counters == nullptr) return;
-    Census& census = job.counters->census;
-    const bool passes = score > Real(job.score_threshold);
-    bool is_odd = false;
-    if (passes) {
-        Real box[BOX_CHANNELS];
-        job.load(box, image, anchor, [](u32 i) { return i; });
-        const bool is_at_origin = fabs(box[0]) <= 2 && fabs(box[1]) <= 2;
-        is_odd = box[2] < 0 || box[3] < 0 ||
-                 (is_at_origin && (box[2] > Real(1.5) || box[3] > Real(1.5)));
-        if (double(score) > 1.001) atomicMax(&census.excess, __float_as_uint(float(score)));
+template <u32 TEAM, u32 LOADS>
+DEVICE Verdict judge(const Head& head, const Anchor& anchor) {
+    const u32 member = threadIdx.x % TEAM;
+    const Real objectness = anchor.objectness();
+    Verdict verdict;
+    if (!head.multi_label) {
+        Best best = anchor.best_key<TEAM, LOADS>(member, objectness);
+        join_team<TEAM>(best);
+        if (!anchor.may_pass(best.value)) return verdict;
+        best.value = anchor.score(best.value, objectness);
+        return {best, head.is_candidate(best.label, best.value), best.value};
     }
-    const u64 passing = __syncthreads_count(passes), odd = __syncthreads_count(is_odd);
+    anchor.for_each_score<TEAM, LOADS>(member, objectness, [&](u32 label, Real score) {
+        verdict.highest = larger(score, verdict.highest);
+        if (!head.is_candidate(label, score)) return;
+        verdict.best.take({score, label});
+        ++verdict.candidates;
+    });
+    join_team<TEAM>(verdict.best);
+#pragma unroll
+    for (u32 distance = TEAM / 2; distance > 0; distance /= 2) {
+        verdict.candidates += __shfl_xor_sync(ALL_LANES, verdict.candidates, distance);
+        verdict.highest =
+            larger(__shfl_xor_sync(ALL_LANES, verdict.highest, distance), verdict.highest);
+    }
+    return verdict;
+}
+
+DEVICE void clear_cut(const Job& job) {
+    Cut& cut = job.cuts[job.image()];
+    for (u32 digit = threadIdx.x; digit < DIGITS; digit += THREADS) cut.histogram[digit] = 0;
+    if (threadIdx.x == 0) cut.key = 0, cut.remaining = job.rows, cut.finished_blocks = 0;
+}
+
+template <u32 TEAM, u32 LOADS>
+DEVICE void score_tile(const Job& job) {
+    __shared__ Tally tally;
+    wait_for_earlier_work();
+    if (threadIdx.x == 0) tally = {};
+    if (job.cuts != nullptr && job.tile() == 0) clear_cut(job);
+    const u32 start = job.tile() * job.tile_anchors;
+    const u32 end = min(start + job.tile_anchors, job.head.anchors);
+    u32 finds = 0;
+    for (u32 first = start; first < end; first += THREADS / TEAM) {
+        // Threads past the end repeat the last anchor, so that all take part in the shuffles.
+        const u32 number = first + threadIdx.x / TEAM;
+        const Anchor anchor(job.head, job.image(), min(number, end - 1));
+        const Verdict verdict = judge<TEAM, LOADS>(job.head, anchor);
+        const bool passes =
+            number < end && threadIdx.x % TEAM == 0 && verdict.highest > Real(job.head.lowest);
+        if (!__syncthreads_or(passes)) continue;
+
+        const bool is_find = passes && verdict.candidates > 0;
+        const u32 place = sum_before(is_find, finds);
+        if (is_find) {
+            job.own_finds()[place] = {verdict.best.value, verdict.best.label, number,
+                                      verdict.candidates};
+            atomicAdd(&tally.candidates, verdict.candidates);
+        }
+        if (passes && job.report != nullptr) {
+            atomicAdd(&tally.passing, 1);
+            if (anchor.has_odd_box()) atomicAdd(&tally.odd, 1);
+            if (double(verdict.highest) > 1.001) {
+                atomicMax(&tally.excess, __float_as_uint(float(verdict.highest)));
+            }
+        }
+    }
+    __syncthreads();
     if (threadIdx.x != 0) return;
-    if (passing > 0) {
-        atomicAdd(&census.passing, passing);
-        if (odd > 0) atomicAdd(&census.odd, odd);
-        __threadfence();
-    }
-    if (atomicInc(&job.counters->finished_blocks, gridDim.x - 1) != gridDim.x - 1) return;
-    __threadfence();
-    job.report->publish({atomicExch(&census.passing, 0), atomicExch(&census.odd, 0),
-                         atomicExch(&census.excess, 0)});
+    tally.finds = finds;
+    job.tallies[blockIdx.x] = tally;
 }
 
 // Where anchors are neighbours in memory, a thread takes one and a warp reads whole lines.
 KERNEL(THREADS, 8) score_side_by_side(PARAMETER Job job) {
-    wait_for_earlier_work();
-    const u32 image = blockIdx.x / job.blocks_per_image;
-    const u32 anchor = blockIdx.x % job.blocks_per_image * THREADS + threadIdx.x;
-    Best best;
-    if (anchor < job.anchors) {
-        best = scan_classes<1, 16>(job, image, anchor, 0);
-        store_best(job, image, anchor, best);
-    }
-    take_census(job, image, anchor, best.score);
+    score_tile<1, 16>(job);
 }
 
 // Where classes are, a team of lanes takes an anchor.
 KERNEL(THREADS, 8) score_in_teams(PARAMETER Job job) {
-    wait_for_earlier_work();
-    const u32 image = blockIdx.x / job.blocks_per_image, member = threadIdx.x % LANES_PER_ANCHOR;
-    const u32 anchor = blockIdx.x % job.blocks_per_image * (THREADS / LANES_PER_ANCHOR) +
-                       threadIdx.x / LANES_PER_ANCHOR;
-    Best best;
-    if (anchor < job.anchors) best = scan_classes<LANES_PER_ANCHOR, 10>(job, image, anchor, member);
+    score_tile<LANES_PER_ANCHOR, 10>(job);
+}
+
+// The last block of an image picks the digit at which the candidates from the top fill its rows.
+DEVICE void pick_digit(const Job& job, Cut& cut, u32 remaining) {
+    constexpr u32 OWN = DIGITS / THREADS;
+    const u32 top = DIGITS - 1 - threadIdx.x * OWN;
+    u32 counts[OWN], own = 0, total = 0;
 #pragma unroll
-    for (u32 distance = LANES_PER_ANCHOR / 2; distance > 0; distance /= 2) {
-        best.take({__shfl_xor_sync(ALL_LANES, best.score, distance),
-                   __shfl_xor_sync(ALL_LANES, best.label, distance)});
+    for (u32 i = 0; i < OWN; ++i) {
+        own += counts[i] = load_relaxed(cut.histogram + top - i);
+        cut.histogram[top - i] = 0;
     }
-    if (member == 0 && anchor < job.anchors) store_best(job, image, anchor, best);
-    take_census(job, image, anchor, member == 0 ? best.score : -infinity());
+    u32 before = sum_before(own, total);
+#pragma unroll
+    for (u32 i = 0; i < OWN; before += counts[i++]) {
+        if (before < remaining && remaining <= before + counts[i]) {
+            cut.key |= u64(top - i) << (64 - DIGIT_BITS) >> job.digit * DIGIT_BITS;
+            cut.remaining = remaining - before;
+        }
+    }
 }
 
-DEVICE u64 thread_index() {
-    return u64(blockIdx.x) * THREADS + threadIdx.x;
-}
-
-DEVICE u32 anchor_of(const Job& job, u32 position) {
-    return job.multi_label ? position / job.classes : position;
-}
-
-// A thread for each row that `topk` has chosen.
-KERNEL(THREADS, 1) gather(PARAMETER Job job) {
+KERNEL(THREADS, 4) narrow(PARAMETER Job job) {
+    __shared__ u32 histogram[DIGITS];
     wait_for_earlier_work();
-    const u64 row = thread_index();
-    if (row >= job.images * job.rows) return;
-    const u32 image = row / job.rows, position = job.chosen[row];
-    job.row_classes[row] = job.multi_label ? position % job.classes
-                                           : job.best_classes[u64(image) * job.anchors + position];
-    job.copy_box(image, anchor_of(job, position), row);
+    if (job.sum(&Tally::candidates, job.tiles) <= job.rows) return;
+    Cut& cut = job.cuts[job.image()];
+    const u64 known = cut.key;
+    const u32 remaining = cut.remaining, known_bits = job.digit * DIGIT_BITS;
+    for (u32 digit = threadIdx.x; digit < DIGITS; digit += THREADS) histogram[digit] = 0;
+    __syncthreads();
+    for (u32 index = threadIdx.x; index < job.tallies[blockIdx.x].finds; index += THREADS) {
+        job.for_each_candidate(job.own_finds()[index], [&](u32, Real score) {
+            const u64 key = order_key(score);
+            if ((key ^ known) >> 1 >> (63 - known_bits) != 0) return;
+            atomicAdd(histogram + (key << known_bits >> (64 - DIGIT_BITS)), 1);
+        });
+    }
+    __syncthreads();
+    for (u32 digit = threadIdx.x; digit < DIGITS; digit += THREADS) {
+        if (histogram[digit] > 0) atomicAdd(cut.histogram + digit, histogram[digit]);
+    }
+    if (is_last_block(&cut.finished_blocks, job.tiles)) pick_digit(job, cut, remaining);
+}
+
+// Once the cut is known, each tile counts its candidates against it.
+KERNEL(THREADS, 4) recount(PARAMETER Job job) {
+    wait_for_earlier_work();
+    if (job.sum(&Tally::candidates, job.tiles) <= job.rows) return;
+    Tally& tally = job.tallies[blockIdx.x];
+    Split own = {}, all = {};
+    for (u32 index = threadIdx.x; index < tally.finds; index += THREADS) {
+        const Split counts = split(job, job.own_finds()[index], job.cuts[job.image()].key);
+        own = {own.above + counts.above, own.equal + counts.equal};
+    }
+    sum_before(own.above, all.above);
+    sum_before(own.equal, all.equal);
+    if (threadIdx.x == 0) tally.above = all.above, tally.equal = all.equal;
+}
+
+// The host goes on while the later kernels run.
+DEVICE void report_census(const Job& job) {
+    __shared__ Census census;
+    if (threadIdx.x == 0) census = {};
+    __syncthreads();
+    Census own = {};
+#pragma unroll 4
+    for (u64 index = threadIdx.x; index < job.images * job.tiles; index += THREADS) {
+        const Tally& tally = job.tallies[index];
+        own = {own.passing + tally.passing, own.odd + tally.odd, max(own.excess, tally.excess)};
+    }
+    if (own.passing > 0) atomicAdd(&census.passing, own.passing);
+    if (own.odd > 0) atomicAdd(&census.odd, own.odd);
+    if (own.excess > 0) atomicMax(&census.excess, own.excess);
+    __syncthreads();
+    if (threadIdx.x == 0) job.report->publish(census);
+}
+
+DEVICE void store_row(const Job& job, u32 place, Real score, u32 label, u32 anchor,
+                      const Box& box) {
+    const u64 row = u64(job.image()) * job.rows + place;
+    job.row_scores[row] = score;
+    job.row_classes[row] = label;
+    job.row_anchors[row] = anchor;
+#pragma unroll
+    for (u32 i = 0; i <= BOX_NUMBERS; ++i) {
+        if (i < job.columns) job.row_boxes[row * job.columns + i] = box.numbers[i];
+    }
+}
+
+// A thread for each find. Of the candidates that equal the cut, the first get the rows that are
+// left. With a census, there is one more block for that.
+KERNEL(THREADS, 4) gather(PARAMETER Job job) {
+    wait_for_earlier_work();
+    if (blockIdx.x == job.images * job.tiles) return report_census(job);
+    const u32 finds = job.tallies[blockIdx.x].finds;
+    if (finds == 0 && job.tile() != 0 && !job.pads_rows) return;
+    const u32 candidates = job.sum(&Tally::candidates, job.tiles);
+    const bool is_cut = candidates > job.rows;
+    if (job.tile() == 0 && threadIdx.x == 0)
+        job.rows_in_use[job.image()] = min(candidates, job.rows);
+    if (job.pads_rows) {
+        const u32 first = candidates + job.tile() * THREADS + threadIdx.x;
+        for (u32 place = first; place < job.rows; place += job.tiles * THREADS) {
+            store_row(job, place, -infinity(), 0, 0, {});
+        }
+    }
+    const u64 cut = is_cut ? job.cuts[job.image()].key : 0;
+    const u32 left = is_cut ? job.cuts[job.image()].remaining : 0;
+    Split so_far = {job.sum(is_cut ? &Tally::above : &Tally::candidates, job.tile()),
+                    is_cut ? job.sum(&Tally::equal, job.tile()) : 0};
+    for (u32 first = 0; first < finds; first += THREADS) {
+        const bool has_find = first + threadIdx.x < finds;
+        const Find find = has_find ? job.own_finds()[first + threadIdx.x] : Find{};
+        const Split own = is_cut && has_find ? split(job, find, cut) : Split{find.candidates, 0};
+        u32 above = sum_before(own.above, so_far.above);
+        u32 equal = is_cut ? sum_before(own.equal, so_far.equal) : 0;
+        if (own.above + own.equal == 0) continue;
+        const Box box = Anchor(job.head, job.image(), find.anchor).decode();
+        job.for_each_candidate(find, [&](u32 label, Real score) {
+            const bool is_above = !is_cut || order_key(score) > cut;
+            const bool is_equal = is_cut && order_key(score) == cut;
+            if (is_above || (is_equal && equal < left)) {
+                store_row(job, above + min(equal, left), score, label, find.anchor, box);
+            }
+            above += is_above;
+            equal += is_equal;
+        });
+    }
 }
 
 // A thread for each place of the result. NMS has left the kept rows in `out_anchors`.
 KERNEL(THREADS, 1) emit(PARAMETER Job job) {
     wait_for_earlier_work();
-    if (thread_index() >= job.images * job.max_output) return;
-    const u64 image = thread_index() / job.max_output;
-    const u32 place = thread_index() % job.max_output;
+    const u64 index = u64(blockIdx.x) * THREADS + threadIdx.x;
+    if (index >= job.images * job.max_output) return;
+    const u64 image = index / job.max_output;
+    const u32 place = index % job.max_output;
     i64& anchor = job.out_anchors[image].at<i64>(place);
 
-    Real numbers[BOX_CHANNELS + 1] = {}, score = 0;
+    Real numbers[BOX_NUMBERS + 1] = {}, score = 0;
     i64 label = -1;
     if (anchor >= 0) {
         const u64 row = image * job.rows + anchor;
         score = job.row_scores[row];
         label = job.row_classes[row];
+        anchor = job.row_anchors[row];
 #pragma unroll
-        for (u32 i = 0; i <= BOX_CHANNELS; ++i) {
+        for (u32 i = 0; i <= BOX_NUMBERS; ++i) {
             if (i < job.columns) numbers[i] = job.row_boxes[row * job.columns + i];
         }
-        if (job.chosen != nullptr) anchor = anchor_of(job, job.chosen[row]);
-        if (job.columns == BOX_CHANNELS) {
+        if (job.head.geometry.format == BoxFormat::Cxcywh) {
 #pragma unroll
             for (u32 axis = 0; axis < 2; ++axis) {
                 const Real centre = numbers[axis], half = numbers[axis + 2] * Real(0.5);
@@ -227,7 +285,7 @@ KERNEL(THREADS, 1) emit(PARAMETER Job job) {
     job.out_scores[image].at<Real>(place) = score;
     job.out_classes[image].at<i64>(place) = label;
 #pragma unroll
-    for (u32 i = 0; i <= BOX_CHANNELS; ++i) {
+    for (u32 i = 0; i <= BOX_NUMBERS; ++i) {
         if (i < job.columns) job.out_boxes[image].at<Real>(place, i) = numbers[i];
     }
 }

@@ -1,19 +1,22 @@
-//! `detect` on the GPU: score, NMS of the batch, emit. Where an image has too many scores for NMS
-//! to pick the best among them itself, `topk` does so first.
+//! `detect` on the GPU: the launches of `kernels.cu`, around NMS of the batch.
+
+mod head;
 
 use std::ffi::CStr;
 
+use head::Head;
+
 use super::census::Census;
-use super::{BOX_CHANNELS, Detections, HeadLayout, Problem};
+use super::extents::MAX_LEVELS;
+use super::{Detections, Problem};
 use crate::boxes::Batch;
 use crate::boxes::cuda::batch as padded;
 use crate::boxes::geometry::MAX_BOXES;
+use crate::boxes::geometry::cuda::SHAPE_HEADERS;
 use crate::cuda::{
-    Carver, DeviceBuffer, DevicePointer, EarlyReport, PRELUDE, Program, Queue, STACK,
-    StackArgument, Stream, Twin, source, twin,
+    DeviceBuffer, DevicePointer, EarlyReport, Program, Queue, STACK, StackArgument, Stream, source,
+    twin,
 };
-use crate::primitives::order::Extreme;
-use crate::primitives::ranking::rank;
 use crate::tensor::row_major_strides;
 use crate::{DType, Device, Error, Result, View, ViewMut};
 
@@ -22,106 +25,134 @@ const THREADS: u32 = 128;
 /// Eight lanes read one sector of `f32` scores.
 const LANES_PER_ANCHOR: u32 = 8;
 
-/// The size of `Counters`.
-const COUNTER_BYTES: usize = 32;
+/// Each block of an image reads the tallies of all its tiles.
+const MOST_TILES: usize = 1024;
 
-const fn program(constants: &'static [(&'static str, u32)]) -> Program {
-    const TWINS: &[Twin] =
-        &[twin::<Job>("Job"), twin::<EarlyReport<Census>>("EarlyReport<Census>")];
-    Program { main: source!("kernels.cu"), headers: &[&[PRELUDE, STACK]], constants, twins: TWINS }
+/// Tiles of teams grow up to an anchor for each thread, while there are still this many blocks.
+const ENOUGH_BLOCKS: usize = 2048;
+
+const DIGIT_BITS: u32 = 11;
+const THRESHOLDS_PER_LAUNCH: usize = 256;
+
+/// The sizes of `Tally` and `Cut`.
+const TALLY_BYTES: usize = 28;
+const CUT_BYTES: usize = 16 + (4 << DIGIT_BITS);
+
+macro_rules! program {
+    (is_wide: $is_wide:literal, is_quantized: $is_quantized:literal) => {
+        Program {
+            main: source!("kernels.cu"),
+            headers: &[SHAPE_HEADERS, &[STACK, source!("head.cuh"), source!("job.cuh")]],
+            constants: &[
+                ("IS_WIDE", $is_wide),
+                ("IS_QUANTIZED", $is_quantized),
+                ("THREADS", THREADS),
+                ("LANES_PER_ANCHOR", LANES_PER_ANCHOR),
+                ("DIGIT_BITS", DIGIT_BITS),
+                ("MAX_LEVELS", MAX_LEVELS as u32),
+                ("THRESHOLDS_PER_LAUNCH", THRESHOLDS_PER_LAUNCH as u32),
+            ],
+            twins: &[
+                twin::<Job>("Job"),
+                twin::<Thresholds>("Thresholds"),
+                twin::<EarlyReport<Census>>("EarlyReport<Census>"),
+            ],
+        }
+    };
 }
 
-/// For `f32` and for `f64`.
-static PROGRAMS: [Program; 2] = [
-    program(&[("IS_WIDE", 0), ("THREADS", THREADS), ("LANES_PER_ANCHOR", LANES_PER_ANCHOR)]),
-    program(&[("IS_WIDE", 1), ("THREADS", THREADS), ("LANES_PER_ANCHOR", LANES_PER_ANCHOR)]),
-];
+static NARROW: Program = program!(is_wide: 0, is_quantized: 0);
+static WIDE: Program = program!(is_wide: 1, is_quantized: 0);
+static QUANTIZED: Program = program!(is_wide: 0, is_quantized: 1);
 
 kernel_struct! {
-    /// `Job` of the kernels, which describe the fields.
+    /// `Job` of `job.cuh`, which describes the fields.
     struct Job {
-        head: StackArgument,
+        head: Head,
         out_boxes: StackArgument,
         out_scores: StackArgument,
         out_classes: StackArgument,
         out_anchors: StackArgument,
-        score_threshold: f64,
         images: u64,
         max_output: u64,
-        scratch: Scratch,
-        counters: DevicePointer,
+        lists: Lists,
+        scratch: Rows,
         report: DevicePointer,
-        anchors: u32,
-        first_class: u32,
-        classes: u32,
-        angle_channel: u32,
-        columns: u32,
+        tiles: u32,
+        tile_anchors: u32,
         rows: u32,
-        blocks_per_image: u32,
-        multi_label: bool,
+        columns: u32,
+        digit: u32,
+        pads_rows: bool,
     }
 }
 
 kernel_struct! {
     @flattened
-    #[derive(Clone, Copy)]
-    struct Scratch {
-        scores: DevicePointer,
-        best_classes: DevicePointer,
+    struct Lists {
+        finds: DevicePointer,
+        tallies: DevicePointer,
+        cuts: DevicePointer,
+    }
+}
+
+kernel_struct! {
+    @flattened
+    #[derive(Clone, Copy, Default)]
+    struct Rows {
         row_scores: DevicePointer,
         row_classes: DevicePointer,
+        row_anchors: DevicePointer,
         row_boxes: DevicePointer,
-        chosen: DevicePointer,
+        rows_in_use: DevicePointer,
+    }
+}
+
+kernel_struct! {
+    struct Thresholds {
+        target: DevicePointer,
+        count: u64,
+        values: [f64; THRESHOLDS_PER_LAUNCH],
     }
 }
 
 /// The sizes of one image's work.
-#[derive(Clone, Copy)]
 struct Plan {
-    scores: usize,
-    /// How many of them may take part in NMS.
+    /// How many candidates may take part in NMS.
     limit: usize,
-    needs_topk: bool,
-    /// How many boxes NMS is given.
+    /// How many NMS can be given. It picks the best of them itself.
     rows: usize,
-    lanes_per_anchor: u32,
+    may_lack_rows: bool,
+    has_teams: bool,
+    tile_anchors: usize,
+    tiles: usize,
 }
 
 impl Plan {
     fn new(problem: &Problem<'_>) -> Self {
-        let Problem { head, options, anchors, classes, .. } = *problem;
+        let Problem { options, images, anchors, classes, .. } = *problem;
         let scores = if options.multi_label { anchors * classes } else { anchors };
         let limit = options.max_candidates.min(scores);
-        let needs_topk = options.multi_label || !padded::fits_one_launch(scores, limit);
-        let [outer, inner] = [1, 2].map(|axis| head.step(axis).unsigned_abs());
-        let are_classes_neighbours = match problem.layout {
-            HeadLayout::ChannelsFirst => outer < inner,
-            HeadLayout::ChannelsLast => inner < outer,
-        };
+        let takes_all = scores == anchors && limit > 0 && padded::fits_one_launch(scores, limit);
+        let rows = if takes_all { scores } else { limit };
+        let are_classes_neighbours = problem.levels.first().is_some_and(|level| {
+            level.scores.channel_stride.unsigned_abs() < level.scores.column_stride.unsigned_abs()
+        });
         let has_teams = are_classes_neighbours && classes >= LANES_PER_ANCHOR as usize;
-        let lanes_per_anchor = if has_teams { LANES_PER_ANCHOR } else { 1 };
+        let lanes = if has_teams { LANES_PER_ANCHOR as usize } else { 1 };
+        let round = THREADS as usize / lanes;
+        let all_rounds = anchors.div_ceil(round);
+        let rounds = (all_rounds.saturating_mul(images) / ENOUGH_BLOCKS).clamp(1, lanes);
+        let tile_anchors = round * rounds.max(all_rounds.div_ceil(MOST_TILES));
+        let tiles = if limit == 0 { 0 } else { anchors.div_ceil(tile_anchors) };
         Self {
-            scores,
             limit,
-            needs_topk,
-            rows: if needs_topk { limit } else { scores },
-            lanes_per_anchor,
+            rows,
+            may_lack_rows: 0 < rows && rows < scores,
+            has_teams,
+            tile_anchors,
+            tiles,
         }
-    }
-
-    fn carve(&self, problem: &Problem<'_>, carver: &mut Carver) -> Scratch {
-        let (real, columns) =
-            (problem.geometry.working_type.size(), problem.geometry.format.columns());
-        let mut take = |count: usize, bytes: usize| {
-            carver.take((count * bytes).saturating_mul(problem.images))
-        };
-        let (scores, best_classes) = (take(self.scores, real), take(problem.anchors, 4));
-        let row_boxes = take(self.rows, columns * real);
-        let (row_scores, row_classes, chosen) = match self.needs_topk {
-            true => (take(self.rows, real), take(self.rows, 4), take(self.rows, 8)),
-            false => (scores, best_classes, DevicePointer::default()),
-        };
-        Scratch { scores, best_classes, row_scores, row_classes, row_boxes, chosen }
     }
 }
 
@@ -132,92 +163,147 @@ pub(super) fn solve(
 ) -> Result<()> {
     Error::expect_within("on a GPU, max_output", problem.options.max_output, MAX_BOXES)?;
     let queue = stream.queue()?;
+    let program = match problem.geometry.working_type {
+        _ if problem.options.quantization.is_some() => &QUANTIZED,
+        DType::F32 => &NARROW,
+        _ => &WIDE,
+    };
+    let call = Call { problem, plan: Plan::new(problem), program, stream, queue: &queue };
     if !problem.takes_census() || queue.is_capturing()? {
-        return enqueue(problem, stream, &queue, [DevicePointer::default(); 2], out);
+        return call.enqueue(DevicePointer::default(), out);
     }
-    let (_buffer, counters) = queue.counters(stream, COUNTER_BYTES)?;
-    // SAFETY: the scoring pass runs, and its last block publishes a `Census` and writes no more.
-    let census: Census = unsafe {
-        queue.wait_for_early_report(|report| {
-            enqueue(problem, stream, &queue, [counters, report], out)
-        })
-    }?;
+    // SAFETY: `gather` runs, and its last block publishes a `Census` and writes no more.
+    let census: Census =
+        unsafe { queue.wait_for_early_report(|report| call.enqueue(report, out)) }?;
     census.expect_plausible(problem)
 }
 
-/// Without a census, `counters` and `report` are null.
-fn enqueue(
-    problem: &Problem<'_>,
-    stream: &Stream,
-    queue: &Queue,
-    [counters, report]: [DevicePointer; 2],
-    out: Detections<&mut ViewMut<'_>>,
-) -> Result<()> {
-    let Problem { head, options, images, geometry, .. } = *problem;
-    let plan = Plan::new(problem);
-    let (_buffer, scratch) = DeviceBuffer::carved(stream, |carver| plan.carve(problem, carver))?;
-    let (real, columns) = (geometry.working_type, geometry.format.columns());
-    let job = Job {
-        head: match problem.layout {
-            HeadLayout::ChannelsFirst => StackArgument::input(head),
-            HeadLayout::ChannelsLast => StackArgument::input(head).transposed(),
-        },
-        out_boxes: StackArgument::output(out.boxes),
-        out_scores: StackArgument::output(out.scores),
-        out_classes: StackArgument::output(out.classes),
-        out_anchors: StackArgument::output(out.anchors),
-        score_threshold: problem.score_threshold,
-        images: images as u64,
-        max_output: options.max_output as u64,
-        scratch,
-        counters,
-        report,
-        anchors: problem.anchors as u32,
-        first_class: problem.first_class() as u32,
-        classes: problem.classes as u32,
-        angle_channel: if columns > BOX_CHANNELS { problem.channels as u32 - 1 } else { 0 },
-        columns: columns as u32,
-        rows: plan.rows as u32,
-        blocks_per_image: (problem.anchors as u32).div_ceil(THREADS / plan.lanes_per_anchor),
-        multi_label: options.multi_label,
-    };
-    let program = &PROGRAMS[usize::from(real == DType::F64)];
-    queue.compile_ahead(program, &[c"emit"]);
-    if plan.limit > 0 && padded::fits_one_launch(plan.rows, plan.limit) {
-        padded::compile_ahead(&geometry, queue);
-    }
-    let launch = |name: &'static CStr, blocks: usize| match blocks {
-        0 => Ok(()),
-        // SAFETY: the scratch has room for what the plan says, each kernel reads only what those
-        // before it wrote, and all wait for earlier work.
-        _ => unsafe { queue.launch_early(program, name, blocks, THREADS, 0, &job) },
-    };
-    let blocks_for = |per_image: usize| (images * per_image).div_ceil(THREADS as usize);
-    // SAFETY: each part of the scratch has room for its shape, and outlives the work on it.
-    let part =
-        |data, dtype, shape: &[usize]| unsafe { scratch_view(data, dtype, shape, head.device()) };
+struct Call<'a> {
+    problem: &'a Problem<'a>,
+    plan: Plan,
+    program: &'static Program,
+    stream: &'a Stream,
+    queue: &'a Queue,
+}
 
-    if plan.limit > 0 {
-        let name =
-            if plan.lanes_per_anchor > 1 { c"score_in_teams" } else { c"score_side_by_side" };
-        launch(name, images * job.blocks_per_image as usize)?;
+impl Call<'_> {
+    /// Without a census, `report` is null.
+    fn enqueue(&self, report: DevicePointer, out: Detections<&mut ViewMut<'_>>) -> Result<()> {
+        let (Self { problem, plan, stream, queue, .. }, images) = (self, self.problem.images);
+        let (real, columns) = (problem.geometry.working_type, problem.geometry.format.columns());
+        queue.compile_ahead(self.program, &[c"gather", c"emit"]);
+        if plan.may_lack_rows {
+            queue.compile_ahead(self.program, &[c"narrow", c"recount"]);
+        }
+        let is_one_launch = padded::fits_one_launch(plan.rows, plan.limit);
+        if plan.limit > 0 && is_one_launch {
+            padded::compile_ahead(&problem.geometry, queue);
+        }
+        let (lists_buffer, lists, by_class) = self.make_lists()?;
+        let mut job = Job {
+            head: Head::new(problem, by_class),
+            out_boxes: StackArgument::output(out.boxes),
+            out_scores: StackArgument::output(out.scores),
+            out_classes: StackArgument::output(out.classes),
+            out_anchors: StackArgument::output(out.anchors),
+            images: images as u64,
+            max_output: problem.options.max_output as u64,
+            lists,
+            scratch: Rows::default(),
+            report,
+            tiles: plan.tiles as u32,
+            tile_anchors: plan.tile_anchors as u32,
+            rows: plan.rows as u32,
+            columns: columns as u32,
+            digit: 0,
+            pads_rows: !is_one_launch,
+        };
+        let blocks = images * plan.tiles;
+        let score = if plan.has_teams { c"score_in_teams" } else { c"score_side_by_side" };
+        self.launch(score, blocks, &job)?;
+        if plan.may_lack_rows {
+            for digit in 0..(8 * real.size() as u32).div_ceil(DIGIT_BITS) {
+                job.digit = digit;
+                self.launch(c"narrow", blocks, &job)?;
+            }
+            self.launch(c"recount", blocks, &job)?;
+        }
+        let (_rows_buffer, rows) = self.make_rows()?;
+        job.scratch = rows;
+        self.launch(c"gather", blocks + usize::from(!report.as_ptr().is_null()), &job)?;
+        // NMS can have this memory.
+        drop(lists_buffer);
+
+        let shape = [images, plan.rows, columns];
+        // SAFETY: each part of the scratch has room for its shape, and outlives the work on it.
+        let [boxes, scores, classes] = unsafe {
+            [
+                scratch_view(rows.row_boxes, real, &shape, problem.device())?,
+                scratch_view(rows.row_scores, real, &shape[..2], problem.device())?,
+                scratch_view(rows.row_classes, DType::U32, &shape[..2], problem.device())?,
+            ]
+        };
+        let stacked = problem.suppression(plan.rows, [&boxes, &scores, &classes]);
+        let batch = Batch { stacked, width: problem.options.max_output };
+        let in_use = if plan.limit > 0 { rows.rows_in_use } else { DevicePointer::default() };
+        padded::solve(&batch, plan.limit, in_use, stream, out.anchors, out.counts)?;
+        self.launch(c"emit", (images * batch.width).div_ceil(THREADS as usize), &job)
     }
-    let shape = [images, plan.rows, columns];
-    let row_scores = part(scratch.row_scores, real, &shape[..2])?;
-    if plan.needs_topk && plan.limit > 0 {
-        let scores = part(scratch.scores, real, &[images, plan.scores])?;
-        let chosen = part(scratch.chosen, DType::I64, &shape[..2])?;
-        let best = [&mut ViewMut::exclusive(row_scores.clone())?, &mut ViewMut::exclusive(chosen)?];
-        // SAFETY: the parts are apart, and `limit` is at most the number of scores, below 2^31.
-        unsafe { rank(&scores, 1, Extreme::Largest, best) }?;
-        launch(c"gather", blocks_for(plan.rows))?;
+
+    /// It also queues the copy of the classes' thresholds, and says where they go.
+    fn make_lists(&self) -> Result<(DeviceBuffer, Lists, DevicePointer)> {
+        let Self { problem, plan, .. } = self;
+        let thresholds = problem.thresholds.by_class.as_deref().unwrap_or_default();
+        let find_bytes = if problem.geometry.working_type == DType::F32 { 16 } else { 24 };
+        let (buffer, (lists, by_class)) = DeviceBuffer::carved(self.stream, |carver| {
+            let mut take = |bytes: usize| match bytes {
+                0 => DevicePointer::default(),
+                _ => carver.take(bytes),
+            };
+            let for_each_image = |bytes: usize| bytes.saturating_mul(problem.images);
+            let lists = Lists {
+                finds: take(for_each_image(plan.tiles.min(1) * problem.anchors * find_bytes)),
+                tallies: take(for_each_image(plan.tiles * TALLY_BYTES)),
+                cuts: take(for_each_image(usize::from(plan.may_lack_rows) * CUT_BYTES)),
+            };
+            (lists, take(size_of_val(thresholds)))
+        })?;
+        for (place, some) in thresholds.chunks(THRESHOLDS_PER_LAUNCH).enumerate() {
+            let mut values = [0.0; THRESHOLDS_PER_LAUNCH];
+            values[..some.len()].copy_from_slice(some);
+            let target = by_class.add_bytes(place * size_of_val(&values));
+            let job = Thresholds { target, count: some.len() as u64, values };
+            // SAFETY: there is room for them at the target, and the kernel waits for earlier work.
+            unsafe {
+                self.queue.launch_early(self.program, c"store_thresholds", 1, THREADS, 0, &job)
+            }?;
+        }
+        Ok((buffer, lists, by_class))
     }
-    let row_boxes = part(scratch.row_boxes, real, &shape)?;
-    let row_classes = part(scratch.row_classes, DType::U32, &shape[..2])?;
-    let stacked = problem.suppression(plan.rows, [&row_boxes, &row_scores, &row_classes]);
-    let batch = Batch { stacked, width: options.max_output };
-    padded::solve(&batch, plan.limit, stream, out.anchors, out.counts)?;
-    launch(c"emit", blocks_for(options.max_output))
+
+    fn make_rows(&self) -> Result<(DeviceBuffer, Rows)> {
+        let Problem { geometry, images, .. } = *self.problem;
+        let (real, rows) = (geometry.working_type.size(), self.plan.rows);
+        DeviceBuffer::carved(self.stream, |carver| {
+            let mut take = |bytes: usize| carver.take(bytes.saturating_mul(images));
+            Rows {
+                row_scores: take(rows * real),
+                row_classes: take(rows * 4),
+                row_anchors: take(rows * 4),
+                row_boxes: take(rows * geometry.format.columns() * real),
+                rows_in_use: take(4),
+            }
+        })
+    }
+
+    fn launch(&self, name: &'static CStr, blocks: usize, job: &Job) -> Result<()> {
+        match blocks {
+            0 => Ok(()),
+            // SAFETY: the scratch has room for what the plan says, each kernel reads only what those
+            // before it wrote, and all wait for earlier work.
+            _ => unsafe { self.queue.launch_early(self.program, name, blocks, THREADS, 0, job) },
+        }
+    }
 }
 
 /// # Safety
@@ -239,6 +325,8 @@ unsafe fn scratch_view<'a>(
 mod tests {
     #[test]
     fn kernels_compile() {
-        super::PROGRAMS.iter().for_each(|program| program.assert_compiles());
+        for program in [&super::NARROW, &super::WIDE, &super::QUANTIZED] {
+            program.assert_compiles();
+        }
     }
 }

@@ -16,6 +16,7 @@ pub(in crate::ops::nms) struct Case {
     pub(in crate::ops::nms) threshold: f64,
     pub(in crate::ops::nms) score_threshold: Option<f64>,
     pub(in crate::ops::nms) max_output: Option<usize>,
+    pub(in crate::ops::nms) greedy: bool,
     pub(super) check: bool,
 }
 
@@ -30,6 +31,7 @@ impl Case {
             threshold: 0.5,
             score_threshold: None,
             max_output: None,
+            greedy: true,
             check: true,
         }
     }
@@ -94,8 +96,11 @@ impl Case {
         form: impl FnOnce(&View<'_>, Option<&View<'_>>, &NmsOptions<'_>) -> R,
     ) -> R {
         let Self { boxes, scores, groups, .. } = self.map_arrays(|array| array.to(device));
-        let mut options =
-            boxes.style.nms_options(NmsOptions::new(self.threshold)).check(self.check);
+        let mut options = boxes
+            .style
+            .nms_options(NmsOptions::new(self.threshold))
+            .check(self.check)
+            .greedy(self.greedy);
         if let Some(groups) = &groups {
             options = options.groups(&groups.view());
         }

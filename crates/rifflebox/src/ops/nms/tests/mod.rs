@@ -11,6 +11,7 @@ mod layouts;
 mod recorded;
 mod scores;
 mod sizes;
+mod variants;
 
 pub(super) use case::Case;
 

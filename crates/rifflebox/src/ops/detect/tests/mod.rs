@@ -1,8 +1,10 @@
 //! `detect` against its reference, on every backend.
 
+mod raw;
+
 use super::{DetectOptions, Detections, HeadLayout, detect, detect_into, detect_spec, reference};
 use crate::testing::scenes::{Dice, SMALL_IMAGE, SPARSE};
-use crate::testing::{ANGLES, Array, FLOATS, Report, Style, refused, same_elements};
+use crate::testing::{ANGLES, Array, FLOATS, Report, Style, Verdict, refused, same_elements};
 use crate::{Angle, DType, ErrorKind, Tensor};
 
 const LAYOUTS: [HeadLayout; 2] = [HeadLayout::ChannelsFirst, HeadLayout::ChannelsLast];
@@ -96,21 +98,23 @@ impl Case {
             let case = format!("{layout}, strides {:?}: {self:?}", head.view().strides());
             report.check(case, |device| {
                 let found = detect(&head.to(device).view(), &self.options.clone().layout(layout))?;
-                let fields = [
-                    ("counts", found.counts, &expected.counts),
-                    ("anchors", found.anchors, &expected.anchors),
-                    ("classes", found.classes, &expected.classes),
-                    ("scores", found.scores, &expected.scores),
-                    ("boxes", found.boxes, &expected.boxes),
-                ];
-                fields.into_iter().try_for_each(|(name, found, expected)| {
-                    same_elements(&Array::from(found).values(), expected, |i| {
-                        format!("{name}[{i}]")
-                    })
-                })
+                same_detections(found, &expected)
             });
         }
     }
+}
+
+fn same_detections(found: Detections, expected: &Detections<Vec<f64>>) -> Verdict {
+    let fields = [
+        ("counts", found.counts, &expected.counts),
+        ("anchors", found.anchors, &expected.anchors),
+        ("classes", found.classes, &expected.classes),
+        ("scores", found.scores, &expected.scores),
+        ("boxes", found.boxes, &expected.boxes),
+    ];
+    fields.into_iter().try_for_each(|(name, found, expected)| {
+        same_elements(&Array::from(found).values(), expected, |i| format!("{name}[{i}]"))
+    })
 }
 
 fn check_all(cases: impl IntoIterator<Item = Case>) {
@@ -185,6 +189,7 @@ fn many_anchors_with_few_or_all_passing() {
         (5, 1025, 80, DetectOptions::new()),
         (1, 8400, 80, all().max_candidates(1000)),
         (2, 8400, 9, all().multi_label(true)),
+        (300, 130, 9, all().multi_label(true).max_candidates(50).max_output(5)),
         (2, 40_000, 2, all()),
         (2, 40_000, 2, all().max_candidates(35_000).max_output(35_000)),
         (1, 131_072, 1, all().max_candidates(2000)),

@@ -1,0 +1,114 @@
+// What the kernels of `detect` share. A block has a *tile* of one image's anchors. A *find* is an
+// anchor with candidates, and a *row* is a candidate that NMS is given.
+#pragma once
+#include "head.cuh"
+#include "stack.cuh"
+
+struct Find {
+    Real score;  // Of its best candidate.
+    u32 label, anchor, candidates;
+};
+
+// What a tile has.
+struct Tally {
+    u32 finds, candidates;
+    u32 above, equal;          // The candidates against the cut, if there is one.
+    u32 passing, odd, excess;  // Its census.
+};
+
+// `Census` in census.rs.
+struct Census {
+    u64 passing, odd;
+    u32 excess;  // The bits of a float that is not negative, which have its order.
+};
+
+constexpr u32 DIGITS = 1 << DIGIT_BITS;
+
+// Where an image has more candidates than rows, the score of the last that gets one.
+struct Cut {
+    u64 key;        // The digits that are known, from the top bit on.
+    u32 remaining;  // How many candidates that start with them get a row.
+    u32 finished_blocks;
+    u32 histogram[DIGITS];
+};
+
+// `Job` in mod.rs.
+struct Job {
+    Head head;
+    Stack out_boxes, out_scores, out_classes, out_anchors;
+    u64 images, max_output;
+
+    Find* finds;  // A tile's are at the start of the room that it has, one for each anchor.
+    Tally* tallies;
+    Cut* cuts;  // Null if the rows are sure to suffice.
+    Real* row_scores;
+    u32* row_classes;
+    u32* row_anchors;
+    Real* row_boxes;
+    u32* rows_in_use;
+    EarlyReport<Census>* report;  // Null without a census.
+
+    u32 tiles, tile_anchors, rows, columns;
+    u32 digit;  // The one that this launch of `narrow` finds.
+    bool pads_rows;
+
+    DEVICE u32 image() const { return blockIdx.x / tiles; }
+    DEVICE u32 tile() const { return blockIdx.x % tiles; }
+    DEVICE Find* own_finds() const {
+        return finds + u64(image()) * head.anchors + tile() * tile_anchors;
+    }
+
+    // A field's sum over the image's tiles before `end`. Each warp works it out for itself.
+    DEVICE u32 sum(u32 Tally::* field, u32 end) const {
+        const Tally* own = tallies + (blockIdx.x - tile());
+        u32 total = 0;
+        for (u32 index = lane(); index < end; index += WARP) total += own[index].*field;
+        return warp_sum(total);
+    }
+
+    // Calls `visit` with the class and the score of each candidate of a find, in order.
+    template <class Visit>
+    DEVICE void for_each_candidate(const Find& find, Visit visit) const {
+        if (find.candidates == 1) return visit(find.label, find.score);
+        const Anchor anchor(head, image(), find.anchor);
+        anchor.for_each_score<1, 16>(0, anchor.objectness(), [&](u32 label, Real score) {
+            if (head.is_candidate(label, score)) visit(label, score);
+        });
+    }
+};
+
+// The sum over the threads before this one, plus `total`, which then grows by the sum over all.
+DEVICE u32 sum_before(u32 value, u32& total) {
+    __shared__ u32 of_warp[THREADS / WARP];
+    const u32 running = warp_running_sum(value);
+    __syncthreads();
+    if (lane() == WARP - 1) of_warp[warp()] = running;
+    __syncthreads();
+    u32 before = total + running - value;
+#pragma unroll
+    for (u32 other = 0; other < THREADS / WARP; ++other) {
+        before += other < warp() ? of_warp[other] : 0;
+        total += of_warp[other];
+    }
+    return before;
+}
+
+// It rises with the score, and starts at the top bit. Adding zero turns -0 into +0.
+DEVICE u64 order_key(Real score) {
+    const u64 bits = IS_WIDE ? __double_as_longlong(score + 0.0)
+                             : u64(__float_as_uint(float(score) + 0.0f)) << 32;
+    return bits >> 63 ? ~bits & (IS_WIDE ? ~0ull : ~0ull << 32) : bits | 1ull << 63;
+}
+
+struct Split {
+    u32 above, equal;
+};
+
+DEVICE Split split(const Job& job, const Find& find, u64 cut) {
+    Split counts = {};
+    job.for_each_candidate(find, [&](u32, Real score) {
+        counts.above += order_key(score) > cut;
+        counts.equal += order_key(score) == cut;
+    });
+    return counts;
+}
