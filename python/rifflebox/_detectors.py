@@ -172,7 +172,7 @@ def detect(
 
 
 def _as_levels(head: Any) -> Any:
-    """A list of levels, or None for anything else, such as a list of flat images or nested lists."""
+    """A list of levels, or None for anything else, such as a list of flat images."""
     if not isinstance(head, (list, tuple)) or len(head) == 0:
         return None
     rank = getattr(head[0], "ndim", 3 if hasattr(head[0], "__dlpack__") else 0)

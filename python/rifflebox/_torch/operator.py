@@ -172,7 +172,7 @@ class Operator:
 
 def arrays_of(operator: type[Operator], arguments: Arguments) -> list[Any]:
     """The inputs, with the items in place of each list. `torch.compile` reads this."""
-    arrays = []
+    arrays: list[Any] = []
     for name, _ in operator.inputs:
         value = arguments.get(name)
         # Looking into an iterator would use it up. The native module refuses one.

@@ -163,7 +163,20 @@ impl Array {
     /// The same vector or matrix laid out anew, with `gap` between and after its elements.
     pub(crate) fn restrided(&self, strides: Strides, gap: f64) -> Self {
         let (strides, offset) = strides.of(self.shape[0], self.shape.get(1).map_or(1, |&n| n));
-        let moved = Self { strides: strides[..self.shape.len()].into(), offset, ..self.clone() };
+        self.laid_out(&strides[..self.shape.len()], offset, gap)
+    }
+
+    /// The same array of any rank, with `gap` once after each stretch along each axis.
+    pub(crate) fn spaced_out(&self, gap: f64) -> Self {
+        let mut strides = vec![1; self.shape.len()];
+        for axis in (1..strides.len()).rev() {
+            strides[axis - 1] = strides[axis] * self.shape[axis] as isize + 1;
+        }
+        self.laid_out(&strides, 0, gap)
+    }
+
+    fn laid_out(&self, strides: &[isize], offset: usize, gap: f64) -> Self {
+        let moved = Self { strides: strides.into(), offset, ..self.clone() };
         let len = moved.positions().max().unwrap_or(offset) + 4;
         with_element!(self.dtype(), T => {
             let mut stored = vec![<T as Cast>::from_f64(gap); len];

@@ -6,7 +6,7 @@ use crate::ops::detect::{
     DetectOptions, Encoding, Head, HeadLayout, detect, detect_spec, reference,
 };
 use crate::testing::scenes::Dice;
-use crate::testing::{ANGLES, Array, Report, Strides, Style, refused};
+use crate::testing::{ANGLES, Array, Report, Style, refused};
 use crate::{DType, ErrorKind, Overlap};
 
 const IMAGES: usize = 2;
@@ -19,6 +19,13 @@ enum Packing {
     Flat,
 }
 
+#[derive(Clone, Copy, Debug)]
+enum Storage {
+    Dense,
+    Gaps,
+    Transposed,
+}
+
 #[derive(Clone, Debug)]
 struct Case {
     seed: usize,
@@ -27,7 +34,7 @@ struct Case {
     dtype: DType,
     packing: Packing,
     are_scores_apart: bool,
-    strides: Option<Strides>,
+    storage: Storage,
     options: DetectOptions,
 }
 
@@ -75,7 +82,7 @@ impl Case {
             dtype: dice.pick(&dtypes),
             packing: dice.pick(&[Packing::Levels, Packing::FlatLevels, Packing::Flat]),
             are_scores_apart,
-            strides: Some(dice.pick(&Strides::ALL)).filter(|_| dice.below(3) == 0),
+            storage: dice.pick(&[Storage::Dense, Storage::Gaps, Storage::Transposed]),
             options,
         }
     }
@@ -169,7 +176,12 @@ impl Case {
                     (1..=axes.len()).rev().fold(array, |array, axis| array.swapped(axis, axis + 1));
                 array = Array::cast(self.dtype, &moved.values(), moved.shape());
             }
-            self.strides.map_or(array.clone(), |strides| array.restrided(strides, 7.0))
+            let last = axes.len() + 1;
+            match self.storage {
+                Storage::Dense => array,
+                Storage::Gaps => array.spaced_out(7.0),
+                Storage::Transposed => array.swapped(1, last).spaced_out(7.0).swapped(1, last),
+            }
         };
         parts.into_iter().enumerate().map(array).collect()
     }
@@ -258,8 +270,16 @@ fn a_large_head() {
         let options =
             options.multi_label(multi_label).classes(&Vec::from_iter((0..300).step_by(7)));
         let (size, packing) = ([320, 352], Packing::Levels);
-        Case { dtype, size, packing, classes: 300, strides: None, options, ..Case::random(seed) }
-            .check(&mut report);
+        Case {
+            dtype,
+            size,
+            packing,
+            classes: 300,
+            storage: Storage::Dense,
+            options,
+            ..Case::random(seed)
+        }
+        .check(&mut report);
     }
 }
 
