@@ -100,7 +100,8 @@ impl Case {
         let options = &self.options;
         let channels = |_| {
             let is_seen = dice.below(4) == 0;
-            let mut draw = |low: f64, high: f64| (dice.between(low, high) * 16.0).round() / 16.0;
+            let mut draw =
+                |low: f64, high: f64| (dice.between(low, high) * 16.0).round() / 16.0 + 0.0;
             let mut channels =
                 Vec::from_iter((0..4 * options.bins).map(|n| match options.encoding {
                     Encoding::Xyxy => draw(0.0, 3.0) + 2.5 * (n / 2) as f64,
