@@ -9,7 +9,7 @@ from pathlib import Path
 
 import rifflebox
 
-from . import environment, report
+from . import environment, report, tables
 from .case import Case
 from .devices import Cpu, Cuda, Device
 from .measure import measure
@@ -67,12 +67,22 @@ def parse_arguments() -> argparse.Namespace:
         metavar="N",
         help="instead of the listed cases, time N seeded random ones of each tensor operator",
     )
+    parser.add_argument(
+        "--manual",
+        choices=tables.MACHINES,
+        help="run the cases that the manual shows for this machine, on its device, into its file "
+        "in bench/results unless --json names another",
+    )
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
     parser.add_argument(
         "--commit", help="what the package was built from, for the record (default: the checkout's)"
     )
     parser.add_argument("--list", action="store_true", help="name the cases without running them")
     arguments = parser.parse_args()
+    if arguments.manual:
+        arguments.patterns = tables.patterns_for(arguments.manual)
+        arguments.device = "cuda" if arguments.manual == "gpu" else "cpu"
+        arguments.json = arguments.json or tables.RESULTS / f"{arguments.manual}.json"
     if arguments.threads < 1:
         parser.error(f"--threads is {arguments.threads}, but must be at least 1")
     if arguments.random is not None and arguments.random < 1:

@@ -40,10 +40,10 @@ class Table:
         self._columns = {title: cell for title, cell, shown in columns if shown}
 
     def head(self) -> str:
-        return _line(self._columns) + "\n" + _line("---" for _ in self._columns)
+        return table_line(self._columns) + "\n" + table_line("---" for _ in self._columns)
 
     def row(self, result: Result) -> str:
-        return _line(cell(result) for cell in self._columns.values())
+        return table_line(cell(result) for cell in self._columns.values())
 
 
 def summary(results: list[Result]) -> str:
@@ -70,6 +70,7 @@ def write_json(path: Path, facts: dict[str, str], results: list[Result]) -> None
         asdict(result)
         | {
             "target": result.target and str(result.target),
+            "baseline_name": getattr(result.target, "baseline_name", "baseline"),
             "group": result.group and result.group.name,
             "speedup": result.times.speedup if result.times else None,
             "growth": result.times.growth if result.times else None,
@@ -102,11 +103,11 @@ def _group_line(judged: GroupResult) -> str:
     return line
 
 
-def _line(cells: Iterable[str]) -> str:
+def table_line(cells: Iterable[str]) -> str:
     return "| " + " | ".join(cells) + " |"
 
 
-def _duration(seconds: float) -> str:
+def duration(seconds: float) -> str:
     if seconds < 100e-6:
         return f"{seconds * 1e6:.1f} µs"
     if seconds < 10e-3:
@@ -123,7 +124,7 @@ def _time(outcome: Outcome | None) -> str:
         return ""
     if outcome.seconds is None:
         return "error" if outcome.error else "not run"
-    return _duration(outcome.seconds)
+    return duration(outcome.seconds)
 
 
 def _ratio(result: Result) -> str:
@@ -132,7 +133,7 @@ def _ratio(result: Result) -> str:
     if times and times.speedup:
         parts.append(f"{times.speedup:,.2f}x")
     if times and times.baseline:
-        parts.append(f"{times.growth:.2f}x of {_duration(times.baseline)}")
+        parts.append(f"{times.growth:.2f}x of {duration(times.baseline)}")
     return "; ".join(parts)
 
 

@@ -32,7 +32,7 @@ OPTIONAL_IMPORT = re.compile(r"^>>> import (cv2|jax)\b", re.MULTILINE)
 CHECKED_ELSEWHERE = (
     *("pip install ", "maturin ", "cargo install ", "cargo add "),  # By test-packages.sh.
     *("scripts/", "cargo test", "cargo doc", "cargo run --example "),  # By test.sh.
-    "python -m bench.chart ",  # Below.
+    *("python -m bench.chart ", "python -m bench.tables"),  # Below.
 )
 
 
@@ -99,8 +99,9 @@ def test_rust_examples_are_doctests(page):
 @pytest.fixture
 def shell(tmp_path, program):
     """Runs a line among the files that examples name."""
-    for folder in ("examples", "bench"):
+    for folder in ("examples", "bench", "docs"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
+    shutil.copy(ROOT / "README.md", tmp_path)
     result = {"image_id": 1, "category_id": 1, "bbox": [0, 0, 10, 10], "score": 0.9}
     (tmp_path / "results.json").write_text(json.dumps([result, result]))
     (tmp_path / "tiles").mkdir()
@@ -188,6 +189,13 @@ def test_the_picture_of_angles(angle):
 def run_module(*arguments):
     command = [sys.executable, "-m", *map(str, arguments)]
     return subprocess.run(command, cwd=ROOT, capture_output=True, encoding="utf-8")
+
+
+def test_the_tables_show_the_committed_results():
+    done = run_module("bench.tables", "--check")
+    assert done.returncode == 0, done.stderr
+    results = [json.loads(path.read_bytes()) for path in ROOT.glob("bench/results/*.json")]
+    assert len({each["environment"]["Commit"] for each in results}) == 1
 
 
 def test_the_chart_draws_cases_that_the_benchmark_has(run_python):
