@@ -9,6 +9,8 @@ pub(crate) const ANGLE_CONVENTIONS: &str = "  \
   cw_radians   mmcv, mmrotate, Ultralytics
   ccw_radians  mmcv with clockwise=False";
 
+pub(crate) const FAST_NMS: &str = "Let any better box drop a box, even one that is dropped itself";
+
 pub(crate) fn is_in_degrees(convention: Angle) -> bool {
     matches!(convention, Angle::CwDegrees | Angle::CcwDegrees)
 }

@@ -5,7 +5,7 @@ use std::fs;
 use rifflebox::f16;
 use tempfile::tempdir;
 
-use crate::npy::npy;
+use crate::npy::{npy, npy_of_floats};
 use crate::support::{Outcome, command_with_input, nms, rifflebox, run};
 
 /// cx, cy, w, h and two more channels for each anchor. The first three boxes overlap by over 0.6.
@@ -15,7 +15,7 @@ const ANCHORS: [[f32; 6]; 4] = [
     [7.0, 5.0, 10.0, 10.0, 0.125, 0.5],
     [55.0, 55.0, 10.0, 10.0, 0.25, 0.125],
 ];
-const HEADER: &str = "image,x1,y1,x2,y2,score,class,anchor\n";
+pub(crate) const HEADER: &str = "image,x1,y1,x2,y2,score,class,anchor\n";
 const TWO_FOUND: &str = "0,1,0,11,10,0.875,0,1\n0,2,0,12,10,0.5,1,2\n";
 
 fn by_channel<const SIZE: usize>(encode: fn(f32) -> [u8; SIZE]) -> Vec<u8> {
@@ -51,6 +51,11 @@ fn each_flag_reaches_the_library() {
     for (flags, scores_classes_and_anchors) in [
         ("--iou 0.9", "0.875,0,1 0.75,0,0 0.5,1,2"),
         ("--score-threshold 0.2", "0.875,0,1 0.5,1,2 0.25,0,3"),
+        ("--score-threshold 0.2,0.5", "0.875,0,1 0.25,0,3"),
+        ("--score-threshold -1,2 --no-check", "0.875,0,1 0.25,0,3"),
+        ("--classes 1", "0.5,1,2"),
+        ("--classes 1,0", "0.875,0,1 0.5,1,2"),
+        ("--iou 0.85 --overlap ios", "0.875,0,1 0.5,1,2"),
         ("--class-agnostic", "0.875,0,1"),
         ("--multi-label --iou 0.9", "0.875,0,1 0.75,0,0 0.5,1,2 0.375,1,1"),
         ("--num-classes 1", "0.875,0,1"),
@@ -66,6 +71,26 @@ fn each_flag_reaches_the_library() {
     }
     let rotated = "image,cx,cy,w,h,angle,score,class,anchor\n0,6,5,10,10,0.375,0.875,0,1\n";
     assert_eq!(detect(head(), "--angle cw_degrees").text(), rotated);
+}
+
+#[test]
+fn the_rule_of_nms_can_be_chosen() {
+    // Squares in a row. Neighbours have an IoU of 0.54 and a ProbIoU of 0.64, and the ends 0.25 and
+    // 0.35.
+    let squares = [(50.0, 0.75), (53.0, 0.625), (56.0, 0.5)];
+    let squares = squares.map(|(x, score)| [x, 50.0, 10.0, 10.0, score, 0.0]);
+    let file = npy_of_floats("3, 6", squares.as_flattened());
+    for (flags, anchors) in [
+        ("", "02"),
+        ("--fast-nms", "0"),
+        ("--iou 0.6 --fast-nms", "012"),
+        ("--iou 0.6 --overlap probiou", "02"),
+        ("--iou 0.6 --overlap probiou --fast-nms", "0"),
+    ] {
+        let outcome = detect(&file, &format!("--layout channels_last --angle cw_radians {flags}"));
+        let kept = outcome.text().lines().skip(1).map(|row| row.rsplit(',').next().unwrap());
+        assert_eq!(kept.collect::<String>(), anchors, "{flags}");
+    }
 }
 
 #[test]
@@ -88,12 +113,17 @@ fn a_tiny_score_gets_an_exponent() {
 #[test]
 fn a_misread_head_is_refused_with_the_flags_to_try() {
     let final_boxes = "may be final boxes already";
-    let cases: [(&[u8], _, &[_]); 5] = [
+    let cases: [(&[u8], _, &[_]); 7] = [
         (include_bytes!("../cases/end_to_end.npy"), "", &["--layout channels_last", final_boxes]),
         (
             include_bytes!("../cases/end_to_end.npy"),
             "--layout channels_last",
-            &["--layout and --objectness", "--num-classes", "--no-check", final_boxes],
+            &[
+                "--layout, --objectness, --logits and --quantization",
+                "--num-classes",
+                "--no-check",
+                final_boxes,
+            ],
         ),
         (
             include_bytes!("../cases/layout.npy"),
@@ -103,14 +133,27 @@ fn a_misread_head_is_refused_with_the_flags_to_try() {
         (
             include_bytes!("../cases/undecoded.npy"),
             "--layout channels_last --objectness",
-            &["undecoded offsets", "--no-check"],
+            &["undecoded offsets", "--encoding", "--no-check"],
+        ),
+        (
+            &npy_of_floats("5, 2", &[1.0, 1.0, 1.0, 1.0, 2.0, 2.0, 2.0, 2.0, 0.5, 0.5]),
+            "",
+            &[
+                "if --encoding is cxcywh: check --encoding, --layout and --quantization",
+                "--no-check",
+            ],
+        ),
+        (
+            &npy_of_floats("1, 4, 6", &[0.0; 24]),
+            "",
+            &["too few", "--layout channels_last would fit"],
         ),
         (&head(), "--num-classes 0", &["--num-classes is 0"]),
     ];
     for (file, flags, phrases) in cases {
         let outcome = detect(file, flags);
         outcome.assert_refused(1, phrases);
-        assert!(outcome.stderr.starts_with("error: standard input: "), "{}", outcome.stderr);
+        assert!(outcome.stderr.starts_with("error: standard input"), "{}", outcome.stderr);
         assert!(!outcome.stderr.contains("=\""), "{}", outcome.stderr);
     }
 }

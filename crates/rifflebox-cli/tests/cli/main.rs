@@ -18,6 +18,7 @@ mod output;
 mod plot;
 #[cfg(target_os = "linux")]
 mod progress;
+mod raw_heads;
 mod real_files;
 mod spellings;
 mod support;

@@ -1,10 +1,31 @@
-//! `--merge` and `--soft`.
+//! `--merge`, `--soft`, `--fast-nms` and `--overlap probiou`.
 
 use crate::support::{THREE_BOXES, assert_keeps, nms};
 
 /// The second box sticks out of the first, for an IoS of 3/4 and an IoU of 3/11.
 const PIECES: &str =
     "x1,y1,x2,y2,score,note\n0,0.0,10,10,0.90,a\n7,0,11,10,0.4,b\n50,50,60.0,60,0.95,c\n";
+
+/// Neighbours have an IoU of 0.54 and a ProbIoU of 0.64, and the ends 0.25 and 0.35.
+const ROW_OF_SQUARES: &str = "cx,cy,w,h,angle,score\n0,0,10,10,0,3\n3,0,10,10,0,2\n6,0,10,10,0,1\n";
+
+#[test]
+fn in_fast_nms_a_dropped_box_drops_others() {
+    assert_keeps(ROW_OF_SQUARES, "--angle cw_radians", &[0, 2]);
+    assert_keeps(ROW_OF_SQUARES, "--angle cw_radians --fast-nms", &[0]);
+    assert_keeps(ROW_OF_SQUARES, "--box-format cxcywh --ignore-column angle --fast-nms", &[0]);
+}
+
+#[test]
+fn probiou_compares_rotated_boxes() {
+    let flags = "--angle cw_radians --iou 0.6";
+    assert_keeps(ROW_OF_SQUARES, flags, &[0, 1, 2]);
+    assert_keeps(ROW_OF_SQUARES, &format!("{flags} --overlap probiou"), &[0, 2]);
+    assert_keeps(ROW_OF_SQUARES, &format!("{flags} --overlap probiou --fast-nms"), &[0]);
+    for (table, format) in [(THREE_BOXES, "xyxy"), ("P 1 0 0 2 0 2 2 0 2\n", "quad")] {
+        nms(table, "--overlap probiou").assert_refused(1, &["needs cxcywha boxes", format]);
+    }
+}
 
 #[test]
 fn merging_grows_a_box_and_leaves_the_rest_as_written() {
@@ -98,6 +119,10 @@ fn flags_that_would_do_nothing_are_refused() {
     for (flags, status, cause) in [
         ("--soft --merge", 2, "cannot be used with"),
         ("--soft --presorted", 2, "cannot be used with"),
+        ("--soft --fast-nms", 2, "cannot be used with"),
+        ("--merge --fast-nms", 2, "cannot be used with"),
+        ("--soft --overlap probiou", 1, "--soft takes --overlap iou or ios"),
+        ("--merge --overlap probiou", 1, "--merge takes --overlap iou or ios"),
         ("--soft-sigma 1", 2, "--soft"),
         ("--soft --soft-sigma 0", 2, "above 0"),
         ("--soft --iou 0.4", 1, "only for --soft-method linear"),

@@ -13,6 +13,11 @@ pub(crate) fn npy(descr: &str, fortran_order: &str, shape: &str, data: &[u8]) ->
         .concat()
 }
 
+pub(crate) fn npy_of_floats(shape: &str, values: &[f32]) -> Vec<u8> {
+    let data: Vec<_> = values.iter().flat_map(|value| value.to_le_bytes()).collect();
+    npy("<f4", "False", shape, &data)
+}
+
 fn floats(shape: &str) -> Vec<u8> {
     npy("<f4", "False", shape, &[0; 96])
 }
@@ -30,10 +35,10 @@ fn bad_files_say_why() {
         (floats(&format!("{huge}, {huge}, {huge}")), "too large"),
         (npy("<f8", "True", "2147483648, 2147483648, 2", &[]), "too large"),
         (floats("24,"), "2 or 3 axes"),
-        (floats("1, 4, 6"), "channels"),
+        (floats("1, 1, 2, 2, 6"), "2 or 3 axes, and a level 4"),
         (floats("1, -6, -4"), "no valid .npy header"),
         (floats(&format!("{}1{}", "[".repeat(100), "]".repeat(100))), "no valid .npy header"),
-        (npy("|u1", "False", "1, 6, 16", &[0; 96]), r#"holds "|u1", but must hold floats"#),
+        (npy("<i4", "False", "1, 6, 4", &[0; 96]), r#"holds "<i4", but must hold floats"#),
         (floats("1, 6, 4")[..20].to_vec(), "no valid .npy header"),
         (b"\x93NUMPY\x02\0\xff\xff\xff\xff{".to_vec(), "claims 4294967295 bytes"),
         (b"x1,y1,x2,y2,score\n".to_vec(), r#"starts with "x1,y1,x2""#),

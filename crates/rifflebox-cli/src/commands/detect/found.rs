@@ -77,7 +77,7 @@ impl Found {
         ensure!(
             !(rows().any(is_flipped) && rows().all(is_at_origin)),
             "all boxes lie at the origin and some have a negative size, as undecoded offsets do: \
-             decode them to a centre and a size, or pass --no-check if the head is only unusual"
+             check --encoding, or pass --no-check if the head is only unusual"
         );
         Ok(())
     }

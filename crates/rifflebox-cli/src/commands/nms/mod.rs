@@ -64,7 +64,7 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let Arguments { file, output, plot, selection, .. } = arguments;
-    selection.expect_no_idle_flag()?;
+    selection.expect_to_go_together()?;
     let device = arguments.device.open()?;
     let is_folder = file != "-" && file.is_dir();
     let (file_format, inputs) =

@@ -1,4 +1,4 @@
-//! NumPy's `.npy` files of floats.
+//! NumPy's `.npy` files of floats, or of quantised integers.
 
 mod header;
 
@@ -15,7 +15,7 @@ use crate::operand::Operand;
 use crate::progress::Progress;
 use header::Header;
 
-/// How much is read at a time: whole floats of any width, and few enough to stay in the cache.
+/// How much is read at a time: whole numbers of any width, and few enough to stay in the cache.
 const CHUNK_BYTES: usize = 1 << 16;
 
 pub(crate) struct Array {
@@ -29,6 +29,10 @@ enum Values {
     F16(Vec<f16>),
     F32(Vec<f32>),
     F64(Vec<f64>),
+    I8(Vec<i8>),
+    U8(Vec<u8>),
+    I16(Vec<i16>),
+    U16(Vec<u16>),
 }
 
 impl Array {
@@ -58,8 +62,14 @@ impl Array {
             Some(">f4") => Values::F32(body.read(f32::from_be_bytes)?),
             Some("<f8") => Values::F64(body.read(f64::from_le_bytes)?),
             Some(">f8") => Values::F64(body.read(f64::from_be_bytes)?),
+            Some("|i1" | "<i1") => Values::I8(body.read(i8::from_le_bytes)?),
+            Some("|u1" | "<u1") => Values::U8(body.read(u8::from_le_bytes)?),
+            Some("<i2") => Values::I16(body.read(i16::from_le_bytes)?),
+            Some(">i2") => Values::I16(body.read(i16::from_be_bytes)?),
+            Some("<u2") => Values::U16(body.read(u16::from_le_bytes)?),
+            Some(">u2") => Values::U16(body.read(u16::from_be_bytes)?),
             other => bail!(
-                "it holds {}, but must hold floats of 2, 4 or 8 bytes",
+                "it holds {}, but must hold floats of 2, 4 or 8 bytes, or integers of 1 or 2",
                 other.map_or("records".into(), show)
             ),
         };
@@ -72,6 +82,10 @@ impl Array {
             Values::F16(values) => Operand::strided(values, shape, strides, device),
             Values::F32(values) => Operand::strided(values, shape, strides, device),
             Values::F64(values) => Operand::strided(values, shape, strides, device),
+            Values::I8(values) => Operand::strided(values, shape, strides, device),
+            Values::U8(values) => Operand::strided(values, shape, strides, device),
+            Values::I16(values) => Operand::strided(values, shape, strides, device),
+            Values::U16(values) => Operand::strided(values, shape, strides, device),
         }
     }
 }
@@ -88,7 +102,7 @@ impl Body<'_> {
     fn read<T, const SIZE: usize>(self, decode: impl Fn([u8; SIZE]) -> T) -> Result<Vec<T>> {
         let Self { reader, shape, length } = self;
         ensure!(!shape.contains(&0), "its shape is {shape:?}, so it is empty");
-        let claim = format!("its header claims {shape:?} floats of {SIZE} bytes");
+        let claim = format!("its header claims {shape:?} numbers of {SIZE} bytes");
         let cut_short = |held: u64| anyhow!("it is cut short: {claim}, but {held} bytes follow");
         let claimed = shape.iter().try_fold(SIZE, |bytes, &extent| bytes.checked_mul(extent));
         let claimed = claimed.with_context(|| format!("{claim}, too large for any file"))?;

@@ -19,8 +19,15 @@ const MAX_MESSAGE_BYTES: usize = 2000;
 
 const NMS_FLAGS: [&str; 7] =
     ["", "--presorted", "--class-agnostic", "--untile", "--merge", "--soft", "--untile --merge"];
-const DETECT_FLAGS: [&str; 5] =
-    ["", "--multi-label", "--objectness", "--angle cw_radians", "--layout channels_last"];
+const DETECT_FLAGS: [&str; 7] = [
+    "",
+    "--logits --fast-nms",
+    "--encoding xyxy --classes 0",
+    "--multi-label",
+    "--objectness",
+    "--angle cw_radians",
+    "--layout channels_last",
+];
 
 fn seeds() -> Range<u64> {
     0..env::var("RIFFLEBOX_FUZZ_CASES").map_or(100, |count| count.parse().unwrap())
@@ -166,7 +173,9 @@ impl Case<'_> {
             self.check(roxmltree::Document::parse(&plot).is_ok(), "the plot is not XML");
             return Some(read("out"));
         }
-        let names_the_file = stderr.contains(&format!("error: {}: ", self.name));
+        let names_the_file = [": ", " has "]
+            .iter()
+            .any(|next| stderr.contains(&format!("error: {}{next}", self.name)));
         self.check(status == Some(1) && names_the_file, &format!("{status:?}, {stderr}"));
         self.check(read("out") == BEFORE && read("out.svg") == BEFORE, "an output has changed");
         None

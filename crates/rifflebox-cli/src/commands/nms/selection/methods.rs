@@ -59,7 +59,7 @@ impl SelectionArguments {
     }
 
     fn suppress(&self, arrays: &Arrays) -> rifflebox::Result<Picks> {
-        let options = NmsOptions::new(self.iou.unwrap_or(DEFAULT_THRESHOLD));
+        let options = NmsOptions::new(self.iou.unwrap_or(DEFAULT_THRESHOLD)).greedy(!self.fast_nms);
         let options = with_given!(
             with_shared_flags!(options, self, arrays),
             angle: self.angle,

@@ -7,7 +7,7 @@ use anyhow::{Result, bail, ensure};
 use clap::Args;
 use rifflebox::{Angle, BoxFormat, Overlap, SoftMethod};
 
-use crate::flags::{ANGLE_CONVENTIONS, parse_fraction, parse_number, parse_positive};
+use crate::flags::{ANGLE_CONVENTIONS, FAST_NMS, parse_fraction, parse_number, parse_positive};
 
 #[derive(Args)]
 #[command(next_help_heading = "Selection")]
@@ -26,8 +26,8 @@ pub(super) struct SelectionArguments {
     #[arg(value_parser = parse_fraction, allow_hyphen_values = true)]
     iou: Option<f64>,
 
-    /// Divide intersections by the union (iou) or by the smaller box (ios)
-    /// [default: iou, or ios with --merge]
+    /// Divide intersections by the union (iou) or by the smaller box (ios), or compare rotated boxes
+    /// as Gaussians (probiou) [default: iou, or ios with --merge]
     #[arg(long, value_name = "MEASURE")]
     overlap: Option<Overlap>,
 
@@ -50,6 +50,10 @@ pub(super) struct SelectionArguments {
     /// Drop rows with an empty or NaN number, an infinite box or crossing sides, instead of stopping
     #[arg(long)]
     drop_bad_boxes: bool,
+
+    #[arg(long, conflicts_with_all = ["merge", "soft"], help_heading = "Other methods")]
+    #[arg(help = FAST_NMS)]
+    fast_nms: bool,
 
     /// Grow each kept upright box to cover those that it drops, such as pieces from other tiles
     #[arg(long, conflicts_with_all = ["soft", "angle"], help_heading = "Other methods")]
@@ -75,7 +79,11 @@ impl SelectionArguments {
         self.merge || self.soft
     }
 
-    pub(super) fn expect_no_idle_flag(&self) -> Result<()> {
+    pub(super) fn expect_to_go_together(&self) -> Result<()> {
+        if self.overlap == Some(Overlap::ProbIou) {
+            ensure!(!self.soft, "--soft takes --overlap iou or ios, not probiou");
+            ensure!(!self.merge, "--merge takes --overlap iou or ios, not probiou");
+        }
         if !self.soft {
             return Ok(());
         }
@@ -96,6 +104,10 @@ impl SelectionArguments {
                 "--legacy-plus-one needs upright boxes, but these are {box_format}"
             );
         }
+        ensure!(
+            self.overlap != Some(Overlap::ProbIou) || box_format == BoxFormat::Cxcywha,
+            "--overlap probiou needs cxcywha boxes, but these are {box_format}"
+        );
         match (box_format, self.angle) {
             (BoxFormat::Cxcywha, Some(_)) => Ok(()),
             (BoxFormat::Cxcywha, None) => bail!(
