@@ -133,6 +133,25 @@ def real(name: str, angle: Angle | None = None) -> Scene:
     return Scene(boxes, scores, angle)
 
 
+def levels(
+    images: int, classes: int = 80, side: int = 640, bins: int = 16, seed: int = 0
+) -> list[np.ndarray]:
+    """A raw head of YOLOv8: ``[images, 4 * bins + classes, H, W]`` of logits at strides 8 to 32.
+
+    An image has about 350 anchors over 0.25 and, with 80 classes, about 4,000 scores over 0.001.
+    """
+    # The targets were set on these very numbers: keep the draws and their order as they are.
+    rng, result = np.random.default_rng(seed), []
+    for cells in (side // 8, side // 16, side // 32):
+        level = rng.standard_normal((images, 4 * bins + classes, cells, cells), np.float32)
+        level[:, 4 * bins :] = level[:, 4 * bins :] * 1.8 - 11.5
+        for image in np.repeat(np.arange(images), 10):
+            y, x, label = rng.integers(0, [cells - 3, cells - 3, classes])
+            level[image, 4 * bins + label, y : y + 4, x : x + 4] = rng.normal(0, 1.5, (4, 4))
+        result.append(level)
+    return result
+
+
 def _object_count(count: int) -> int:
     return max(1, count // BOXES_PER_OBJECT)
 

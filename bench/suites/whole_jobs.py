@@ -1,6 +1,7 @@
 """Whole jobs with default settings. The peer is the job as it was before it switched to us."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
@@ -9,9 +10,10 @@ import numpy as np
 
 import rifflebox
 import rifflebox.compat
+from rifflebox.compat.ultralytics import switch, switch_back
 
-from ..agreement import Agreement, close_values
-from ..case import Call, Case, Peer, Unavailable, Workload
+from ..agreement import Agreement, all_of, close_values
+from ..case import After, Call, Case, Peer, Unavailable, Workload
 from ..devices import Cuda, Device, each_to_numpy, to_numpy
 from ..environment import installed
 from ..networks import detector_session
@@ -26,12 +28,21 @@ DETECTORS = {
 }
 # With as much arithmetic as YOLOv8n.
 ONNX_LAYERS = 14
+ULTRALYTICS_MODELS = {
+    "detect": "yolo11n.yaml",
+    "segment": "yolo11n-seg.yaml",
+    "pose": "yolo11n-pose.yaml",
+    "obb": "yolo11n-obb.yaml",
+}
+ULTRALYTICS_CANDIDATES = 80
 
 
 def cases(device: Device) -> Iterator[Case]:
     case = partial(Case, target=Speedup(1), least_seconds=1.5)
     for title, name in DETECTORS.items():
         yield case(f"job: torchvision's {title}", prepare=partial(_torchvision, device, name))
+    for task in ULTRALYTICS_MODELS:
+        yield case(f"job: Ultralytics {task}", prepare=partial(_ultralytics, device, task))
     if not isinstance(device, Cuda):
         yield case("job: an ONNX detector and its post-processing", prepare=_onnx_detector)
     yield case("job: a training step of a point network", prepare=partial(_training, device))
@@ -68,6 +79,74 @@ def _torchvision(device: Device, name: str) -> Workload:
 
 def _close(ours: np.ndarray, theirs: np.ndarray) -> Agreement:
     return close_values(ours, theirs, 1e-3)
+
+
+class _AlwaysAfter(After):
+    """The call that is checked needs `before` too."""
+
+    def __call__(self) -> Any:
+        self.before()
+        return self.call()
+
+
+def _ultralytics(device: Device, task: str) -> Workload:
+    """Its `predict` of one picture of 640 x 640, from the pixels to its `Results`."""
+    ultralytics = installed("ultralytics")
+    if not ultralytics:
+        raise Unavailable("the jobs of Ultralytics, which is not installed")
+    ultralytics.settings.update(sync=False)
+    torch = Tensors(device).torch
+    picture = np.random.default_rng(0).integers(0, 256, (640, 640, 3), np.uint8)
+    model = ultralytics.YOLO(ULTRALYTICS_MODELS[task], task)
+    inputs = torch.from_numpy(picture).flip(2).permute(2, 0, 1)[None] / 255
+    with torch.no_grad():
+        _make_it_find_objects(torch, model.model, inputs)
+    # Given a device's name, it would set PyTorch's thread count.
+    predict = partial(model.predict, picture, device=torch.device(device.name), verbose=False)
+
+    def fetch(results: Any) -> list[np.ndarray]:
+        parts = (getattr(results[0], name) for name in ("boxes", "obb", "keypoints", "masks"))
+        return [to_numpy(part.data).astype(np.float32) for part in parts if part is not None]
+
+    def check(ours: list[np.ndarray]) -> Agreement:
+        is_enough = len(ours[0]) >= ULTRALYTICS_CANDIDATES // 4
+        return Agreement(is_enough, "" if is_enough else f"finds only {len(ours[0])} objects")
+
+    def compare(ours: list[np.ndarray], theirs: list[np.ndarray]) -> Agreement:
+        """A few of the masks' pixels are within rounding of the threshold."""
+        return all_of(close_values(*pair, 1e-3, 1e-5) for pair in zip(ours, theirs, strict=True))
+
+    @contextmanager
+    def switching_back() -> Iterator[None]:
+        try:
+            yield
+        finally:
+            switch_back()
+
+    before = Peer("Ultralytics", lambda: _AlwaysAfter(switch_back, predict), compare)
+    return Workload(
+        _AlwaysAfter(switch, predict),
+        1,
+        check=check,
+        peers=lambda _: [before],
+        fetch=fetch,
+        surroundings=switching_back,
+    )
+
+
+def _make_it_find_objects(torch: Any, network: Any, inputs: Any) -> None:
+    """Lets signals through the batch norms, then shifts the class logits so that a few pass."""
+    for norm in filter(lambda layer: isinstance(layer, torch.nn.BatchNorm2d), network.modules()):
+        norm.momentum = 1.0
+    last_layers = [branch[-1] for branch in network.model[-1].cv3]
+    for layer in last_layers:
+        layer.weight *= 4
+        layer.bias.zero_()
+    network.train()(inputs)
+    best_logits = network.eval()(inputs)[1]["scores"][0].amax(0)
+    cut = best_logits.topk(ULTRALYTICS_CANDIDATES + 1).values[-2:].mean()
+    for layer in last_layers:
+        layer.bias += torch.tensor(0.25).logit() - cut
 
 
 def _onnx_detector() -> Workload:
