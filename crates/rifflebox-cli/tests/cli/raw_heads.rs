@@ -128,7 +128,7 @@ fn integers_of_8_and_16_bits_are_read() {
         let file = npy(descr, "False", "5, 1", &data);
         let outcome = detect(&file, &format!("--quantization 0.25,{zero_point}"));
         assert_eq!(outcome.text(), format!("{HEADER}0,8,8,12,12,0.75,0,0\n"), "{descr}");
-        detect(&file, "--logits").assert_refused(1, &["are integers", "--quantization"]);
+        detect(&file, "--logits").assert_refused(1, &["--logits need --quantization"]);
     }
     let unscaled = detect(npy("|u1", "False", "5, 1", &[40, 40, 16, 16, 3]), "--no-check");
     assert_eq!(unscaled.text(), format!("{HEADER}0,32,32,48,48,3,0,0\n"));
@@ -168,14 +168,14 @@ fn refusals_name_the_files_and_the_flags() {
             "head.npy LTRB --image-size 32",
             "--image-size [32, 32] with --strides [8.0, 16.0] gives 20",
         ),
-        ("head8.npy LTRB", "--strides has 2 numbers, but the head has 1 levels"),
+        ("head8.npy LTRB", "--strides has 2 numbers, but must have 1"),
         (
             "head8.npy head16.npy LTRB --bins 4 --objectness",
             "a box of 4 bins a side, an objectness",
         ),
-        ("head16.npy head8.npy LTRB", "list the files in the order of --strides"),
+        ("head16.npy head8.npy LTRB", "list the levels in the order of their --strides"),
         ("head.npy --quantization 1,0", "error: head.npy is float32, but --quantization is for"),
-        ("boxes.npy --scores int_scores.npy", "the scores are integers"),
+        ("boxes.npy --scores int_scores.npy --logits", "need --quantization"),
         (
             "int_boxes.npy --scores int_scores.npy --quantization 0,0",
             "--quantization has (0.0, 0.0)",

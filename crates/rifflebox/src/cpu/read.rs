@@ -196,6 +196,11 @@ impl<'a> Matrix<'a> {
                 (dtype, 1) if dtype == N::DTYPE => {
                     return from_raw_parts(data.cast::<N>().offset(start), room.len());
                 }
+                (dtype, _) if dtype == N::DTYPE => {
+                    for (column, value) in (0isize..).zip(&mut *room) {
+                        *value = data.cast::<N>().offset(start + column * stride).read();
+                    }
+                }
                 (DType::F16, 1) => {
                     widen(from_raw_parts(data.cast::<f16>().offset(start), room.len()), room)
                 }

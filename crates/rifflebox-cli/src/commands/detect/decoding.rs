@@ -1,10 +1,9 @@
 //! The flags that say what the numbers of a head mean.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::{ArgAction, Args};
 use rifflebox::{Angle, BoxFormat, DetectOptions, Encoding, HeadLayout};
 
-use super::head::HeadViews;
 use crate::flags::{ANGLE_CONVENTIONS, parse_number, parse_positive, with_given};
 
 const ENCODINGS: &str = "  \
@@ -105,30 +104,5 @@ impl DecodingArguments {
     /// Of the boxes that are found.
     pub(super) fn box_format(&self) -> BoxFormat {
         if self.angle.is_some() { BoxFormat::Cxcywha } else { BoxFormat::Xyxy }
-    }
-
-    /// Integers that are taken for logits give plausible scores, so the library lets them pass.
-    pub(super) fn expect_a_scale(&self, head: &HeadViews) -> Result<()> {
-        ensure!(
-            self.no_check || self.quantization.is_some() || !head.has_integer_scores(),
-            "the scores are integers: pass --quantization SCALE,ZERO_POINT, or --no-check to take \
-             them as they are"
-        );
-        Ok(())
-    }
-
-    /// A shell lists `stride16.npy` before `stride8.npy`, which would misplace every box.
-    pub(super) fn expect_levels_in_order(&self, head: &HeadViews) -> Result<()> {
-        let levels: Vec<_> = self.strides.iter().flatten().zip(head.anchors_by_level()).collect();
-        for (stride, cells) in &levels {
-            for (finer_stride, finer_cells) in levels.iter().filter(|other| other.0 < stride) {
-                ensure!(
-                    cells <= finer_cells,
-                    "the level of stride {stride} has {cells} cells, but that of stride \
-                     {finer_stride} only {finer_cells}: list the files in the order of --strides"
-                );
-            }
-        }
-        Ok(())
     }
 }

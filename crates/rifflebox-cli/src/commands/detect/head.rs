@@ -28,18 +28,9 @@ impl<'a> HeadViews<'a> {
     }
 
     pub(super) fn anchors(&self) -> usize {
-        self.anchors_by_level().sum()
-    }
-
-    pub(super) fn anchors_by_level(&self) -> impl Iterator<Item = usize> {
         // No file is empty, so there are channels to divide by.
         let anchors = |it: &View| it.shape()[1..].iter().product::<usize>() / self.channels_of(it);
-        self.levels.iter().map(anchors)
-    }
-
-    pub(super) fn has_integer_scores(&self) -> bool {
-        let holders = if self.scores.is_empty() { self.levels } else { self.scores };
-        holders.iter().any(|array| !array.dtype().is_float())
+        self.levels.iter().map(anchors).sum()
     }
 
     fn channels_of(&self, array: &View) -> usize {

@@ -62,11 +62,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let head = HeadViews { levels, scores, layout: decoding.layout.unwrap_or_default() };
 
     let in_head = || files.name();
-    decoding.expect_a_scale(&head).with_context(in_head)?;
     let search = Search { head: &head, decoding, selection };
     let (kept, cuts) = search.kept().map_err(|error| files.reworded(&error))?;
     if !decoding.no_check {
-        decoding.expect_levels_in_order(&head).with_context(in_head)?;
         kept.expect_decoded().with_context(in_head)?;
     }
     kept.detections.expect_angles_to_suit(decoding.angle).with_context(in_head)?;

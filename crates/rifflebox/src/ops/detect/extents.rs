@@ -211,9 +211,10 @@ fn grids<L: Length>(
         let levels = if is_list { grids.len().to_string() } else { format!("1 to {MAX_LEVELS}") };
         let count = strides.len();
         return Err(Error::value(format!(
-            "strides has {count} numbers, but head has {levels} levels"
+            "strides has {count} numbers, but must have {levels}: one for each level of head"
         )));
     }
+    expect_one_picture(levels, strides)?;
     let mut next_cell = 0usize;
     for (place, (grid, &stride)) in grids.iter_mut().zip(strides).enumerate() {
         let level @ Lengths { name, shape, .. } = &levels[grid.array];
@@ -245,4 +246,24 @@ fn grids<L: Length>(
         *grid = Grid { first_cell, cells, width, ..*grid };
     }
     Ok(grids)
+}
+
+/// Levels in another order than their strides would give misplaced boxes.
+fn expect_one_picture<L: Length>(levels: &[Lengths<'_, L>], strides: &[f64]) -> Result<()> {
+    let mut grids = levels.iter().zip(strides).filter_map(|(level, &stride)| {
+        Some((level, [level.height?, level.width].map(|cells| cells as f64 * stride), stride))
+    });
+    let Some((first, size, first_stride)) = grids.next() else { return Ok(()) };
+    // Models round the number of cells either way.
+    let fits = |other: [f64; 2], stride: f64| {
+        (0..2).all(|axis| (other[axis] - size[axis]).abs() <= stride.max(first_stride))
+    };
+    match grids.find(|&(_, other, stride)| !fits(other, stride)) {
+        None => Ok(()),
+        Some((level, other, _)) => Err(Error::value(format!(
+            "with strides {strides:?}, {} covers {} x {} pixels but {} covers {} x {}: list the \
+             levels in the order of their strides",
+            level.name, other[0], other[1], first.name, size[0], size[1]
+        ))),
+    }
 }

@@ -1,7 +1,7 @@
 //! A call of `detect` that has passed its checks.
 
 use super::extents::Extents;
-use super::levels::{Levels, levels};
+use super::levels::{Level, Levels, levels};
 use super::reading::Reading;
 use super::thresholds::Thresholds;
 use super::{BOX_NUMBERS, DetectOptions, Detections, Head, HeadLayout};
@@ -51,6 +51,12 @@ impl<'a> Problem<'a> {
 
     pub(super) fn device(&self) -> &'a Device {
         self.head.levels[0].device()
+    }
+
+    #[inline(always)]
+    pub(super) fn level_of(&self, anchor: usize) -> &Level {
+        let level = self.levels.iter().rfind(|level| level.first_anchor <= anchor);
+        level.expect("the first level starts at zero")
     }
 
     /// Without room for a candidate, no score is read.

@@ -95,6 +95,14 @@ fn count_images<A: Shaped>(head: Head<'_, A>, layout: HeadLayout) -> Result<A::L
 fn working_type<A: Shaped>(head: Head<'_, A>, options: &DetectOptions) -> Result<DType> {
     let mut dtypes = head.arrays().map(|(name, array)| (name, array.dtype()));
     let Some(pairs) = &options.quantization else {
+        let scores = head.arrays().skip(head.scores.map_or(0, <[A]>::len));
+        let mut scores = scores.map(|(name, array)| (name, array.dtype()));
+        // As logits, any integers would give plausible scores.
+        if let Some((name, dtype)) = scores.find(|(_, dtype)| options.logits && !dtype.is_float()) {
+            return Err(Error::dtype(format!(
+                "{name} is {dtype}, so its logits need quantization"
+            )));
+        }
         let is_narrow = dtypes.all(|(_, dtype)| dtype.is_narrow_float());
         return Ok(if is_narrow { DType::F32 } else { DType::F64 });
     };

@@ -1,26 +1,57 @@
 //! From an anchor's channels to its box. `head.cuh` performs the same operations in the same order.
 
-use super::run::{Channels, Run};
+use super::run::Run;
 use crate::boxes::geometry::{Real, larger, sin_cos};
 use crate::ops::detect::{BOX_NUMBERS, Encoding, Problem};
+
+/// How many anchors are decoded side by side.
+pub(super) const LANES: usize = 8;
 
 #[inline(always)]
 pub(super) fn sigmoid<R: Real>(logit: R) -> R {
     R::ONE / (R::ONE + (R::ZERO - logit).shared_exp())
 }
 
-/// The box of a run's first anchor, in the problem's format. `room` has twice the box channels.
+/// Fills `boxes` for up to [`LANES`] anchors, in the problem's format. `sides` is room for each box
+/// channel of each, and `room` for those of one.
 #[inline(always)]
 pub(super) fn decode<R: Real, const COLUMNS: usize>(
     problem: &Problem<'_>,
-    run: &Run<'_, R>,
-    room: &mut [R],
+    (image, anchors): (usize, &[u32]),
+    boxes: &mut [[R; COLUMNS]],
+    (sides, room): (&mut [[R; LANES]], &mut [R]),
+) {
+    let mut angles = [R::ZERO; LANES];
+    for (lane, &anchor) in (0..LANES).zip(anchors) {
+        let channels = Run::<R>::from(problem, image, anchor as usize).boxes;
+        let by_anchor = channels.stored.transposed();
+        for (lanes, &stored) in sides.iter_mut().zip(by_anchor.read(0, 0, room)) {
+            lanes[lane] = channels.value_of(stored);
+        }
+        if COLUMNS > BOX_NUMBERS {
+            [angles[lane]] = channels.values(0, problem.channels - 1);
+        }
+    }
+    let mut numbers = [[R::ZERO; LANES]; BOX_NUMBERS];
+    for (number, bins) in numbers.iter_mut().zip(sides.chunks_exact_mut(problem.options.bins)) {
+        *number = if let [only] = bins { *only } else { mean_bin(bins) };
+    }
+    for (lane, (decoded, &anchor)) in (0..LANES).zip(boxes.iter_mut().zip(anchors)) {
+        let own = [numbers[0][lane], numbers[1][lane], numbers[2][lane], numbers[3][lane]];
+        *decoded = placed(problem, anchor as usize, own, angles[lane]);
+    }
+}
+
+#[inline(always)]
+fn placed<R: Real, const COLUMNS: usize>(
+    problem: &Problem<'_>,
+    anchor: usize,
+    [a, b, c, d]: [R; BOX_NUMBERS],
+    angle: R,
 ) -> [R; COLUMNS] {
-    let (options, level, is_rotated) = (problem.options, run.level, COLUMNS > BOX_NUMBERS);
-    let [a, b, c, d] =
-        if options.bins > 1 { mean_bins(&run.boxes, room) } else { run.boxes.values(0, 0) };
-    let [angle] = if is_rotated { run.boxes.values(0, problem.channels - 1) } else { [R::ZERO] };
-    let (cell, stride) = (run.first_anchor - level.first_anchor, R::from_f64(level.stride));
+    let (options, level, is_rotated) =
+        (problem.options, problem.level_of(anchor), COLUMNS > BOX_NUMBERS);
+    let (cell, stride) = (anchor - level.first_anchor, R::from_f64(level.stride));
     let place = |offset: f64| {
         [cell % level.width, cell / level.width]
             .map(|n| R::from_u64(n as u64) + R::from_f64(offset))
@@ -50,32 +81,24 @@ pub(super) fn decode<R: Real, const COLUMNS: usize>(
     std::array::from_fn(|column| *upright.get(column).unwrap_or(&angle))
 }
 
-/// For each side, the mean bin under a softmax. The sides go side by side, so that all steps are
-/// vectors.
+/// Under a softmax. It overwrites the bins.
 #[inline(always)]
-fn mean_bins<R: Real>(boxes: &Channels<'_, R>, room: &mut [R]) -> [R; BOX_NUMBERS] {
-    let (stored, weights) = room.split_at_mut(room.len() / 2);
-    let (by_anchor, bins) = (boxes.stored.transposed(), stored.len() / BOX_NUMBERS);
-    let stored = by_anchor.read(0, 0, stored);
-    let (by_bin, mut highest) = (weights.as_chunks_mut().0, [R::NEG_INFINITY; BOX_NUMBERS]);
-    for (bin, sides) in by_bin.iter_mut().enumerate() {
-        let values: [R; BOX_NUMBERS] =
-            std::array::from_fn(|side| boxes.value_of(stored[side * bins + bin]));
-        highest = std::array::from_fn(|side| larger(values[side], highest[side]));
-        *sides = values;
+fn mean_bin<R: Real>(bins: &mut [[R; LANES]]) -> [R; LANES] {
+    let mut highest = [R::NEG_INFINITY; LANES];
+    for lanes in &*bins {
+        highest = std::array::from_fn(|lane| larger(lanes[lane], highest[lane]));
     }
-    for sides in by_bin {
-        *sides = std::array::from_fn(|side| sides[side] - highest[side]);
+    for lanes in &mut *bins {
+        *lanes = std::array::from_fn(|lane| lanes[lane] - highest[lane]);
     }
-    for weight in &mut *weights {
+    for weight in bins.as_flattened_mut() {
         *weight = weight.shared_exp();
     }
-    let (mut total, mut moment, mut bin) =
-        ([R::ZERO; BOX_NUMBERS], [R::ZERO; BOX_NUMBERS], R::ZERO);
-    for sides in weights.as_chunks::<BOX_NUMBERS>().0 {
-        total = std::array::from_fn(|side| total[side] + sides[side]);
-        moment = std::array::from_fn(|side| moment[side] + sides[side] * bin);
+    let (mut total, mut moment, mut bin) = ([R::ZERO; LANES], [R::ZERO; LANES], R::ZERO);
+    for weights in &*bins {
+        total = std::array::from_fn(|lane| total[lane] + weights[lane]);
+        moment = std::array::from_fn(|lane| moment[lane] + weights[lane] * bin);
         bin = bin + R::ONE;
     }
-    std::array::from_fn(|side| moment[side] / total[side])
+    std::array::from_fn(|lane| moment[lane] / total[lane])
 }

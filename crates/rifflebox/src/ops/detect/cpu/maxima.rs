@@ -74,3 +74,17 @@ pub(super) fn of_integers<T: Element + Ord + Into<i64>, R: Real>(
     }
     Some(())
 }
+
+/// The first class with the largest key. `None` if a key is NaN.
+#[inline(always)]
+pub(super) fn first_largest<R: Real>(stored: &[R], key_of: impl Fn(R) -> R) -> Option<usize> {
+    // A NaN stays, as in `improve`.
+    let take = |key: R, best: R| if key.is_nan() { key } else { larger(key, best) };
+    let ((whole, rest), mut lanes) = (stored.as_chunks::<8>(), [R::NEG_INFINITY; 8]);
+    for some in whole {
+        lanes = std::array::from_fn(|lane| take(key_of(some[lane]), lanes[lane]));
+    }
+    let keys = lanes.into_iter().chain(rest.iter().copied().map(&key_of));
+    let best = keys.fold(R::NEG_INFINITY, |best, key| take(key, best));
+    stored.iter().position(|&stored| key_of(stored) == best)
+}

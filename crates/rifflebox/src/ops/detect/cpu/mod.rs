@@ -9,8 +9,8 @@ mod shortlist;
 use std::iter::repeat;
 use std::sync::{Mutex, PoisonError};
 
+use decode::{LANES, decode};
 use fearless_simd::{Level, dispatch};
-use run::Run;
 use shortlist::{Candidate, Shortlist};
 
 use super::census::Census;
@@ -106,28 +106,34 @@ fn decode_all<R: Real, const COLUMNS: usize>(
     candidates: &[Candidate<R>],
     workers: Workers<'_>,
 ) -> Result<Vec<[R; COLUMNS]>> {
+    let mut anchors = vec_with_capacity(candidates.len())?;
+    anchors.extend(candidates.iter().map(|candidate| candidate.anchor));
+    anchors.dedup();
     let mut boxes = filled_vec([R::ZERO; COLUMNS], candidates.len())?;
-    let nanos = candidates.len().saturating_mul(problem.box_channels() * NANOS_PER_BIN);
-    let workers = workers.for_nanos(nanos);
-    let piece = workers.piece_len(candidates.len());
+    let nanos = anchors.len().saturating_mul(problem.box_channels() * NANOS_PER_BIN);
+    // Threads that have just scanned are awake, and worth it for far less.
+    let workers = workers.for_nanos(nanos.saturating_mul(8).min(scan_nanos(problem)).max(nanos));
+    let piece = workers.piece_len(anchors.len()).next_multiple_of(LANES);
     workers.try_for_each(
-        boxes.chunks_mut(piece).zip(candidates.chunks(piece)),
-        |(boxes, own)| {
-            let mut room = filled_vec(R::ZERO, 2 * problem.box_channels())?;
+        boxes.chunks_mut(piece).zip(anchors.chunks(piece)),
+        |(boxes, anchors)| {
+            let mut sides = filled_vec([R::ZERO; LANES], problem.box_channels())?;
+            let mut room = filled_vec(R::ZERO, sides.len())?;
             dispatch!(level, _simd => {
-                for (place, candidate) in own.iter().enumerate() {
-                    boxes[place] = match place.checked_sub(1) {
-                        Some(before) if own[before].anchor == candidate.anchor => boxes[before],
-                        _ => {
-                            let run = Run::from(problem, image, candidate.anchor as usize);
-                            decode::decode(problem, &run, &mut room)
-                        }
-                    };
+                for (boxes, anchors) in boxes.chunks_mut(LANES).zip(anchors.chunks(LANES)) {
+                    decode(problem, (image, anchors), boxes, (&mut sides, &mut room));
                 }
             });
             Result::<()>::Ok(())
         },
     )?;
+    // From the back, each anchor's box goes to all of its candidates.
+    let mut source = anchors.len();
+    for place in (0..candidates.len()).rev() {
+        let next = candidates.get(place + 1).map(|next| next.anchor);
+        source -= usize::from(next != Some(candidates[place].anchor));
+        boxes[place] = boxes[source];
+    }
     Ok(boxes)
 }
 

@@ -26,8 +26,7 @@ impl<'a, R: Real> Run<'a, R> {
     #[inline(always)]
     pub(super) fn from(problem: &'a Problem<'a>, image: usize, anchor: usize) -> Self {
         assert!(image < problem.images && anchor < problem.anchors);
-        let level = problem.levels.iter().rfind(|level| level.first_anchor <= anchor);
-        let level = level.expect("the first level starts at zero");
+        let level = problem.level_of(anchor);
         let (cell, width) = (anchor - level.first_anchor, level.width);
         let is_even = |of: &Planes| of.row_stride == of.column_stride.wrapping_mul(width as isize);
         let (row, column, len) = match is_even(&level.boxes) && is_even(&level.scores) {

@@ -9,14 +9,14 @@ use std::ops::Range;
 use fearless_simd::{Level, dispatch};
 
 use super::decode::sigmoid;
-use super::maxima::{CLASSES_PER_STEP, TILE, improve, of_integers};
+use super::maxima::{CLASSES_PER_STEP, TILE, first_largest, improve, of_integers};
 use super::run::Run;
 use super::shortlist::Shortlist;
 use crate::boxes::geometry::{Real, larger, smaller};
 use crate::cpu::filled_vec;
 use crate::ops::detect::Problem;
 use crate::ops::detect::census::Census;
-use crate::{DType, Result};
+use crate::{DType, DetectOptions, Result};
 
 /// Fewer classes than this don't fill a vector, wherever they lie.
 const FEW_CLASSES: usize = 8;
@@ -40,7 +40,6 @@ pub(super) fn scan<R: Real>(
         let mut scanner = Scanner {
             problem,
             run,
-            room: &mut room,
             list,
             census,
             counted_above: match problem.takes_census() {
@@ -55,9 +54,9 @@ pub(super) fn scan<R: Real>(
         let has_rows = scanner.run.scores.stored.is_row_major() || problem.classes < FEW_CLASSES;
         match options.quantization {
             None if has_rows && !scanner.admits_all => {
-                dispatch!(level, _simd => scanner.tile(len, tile))
+                dispatch!(level, _simd => scanner.tile(len, tile, &mut room))
             }
-            _ => dispatch!(level, _simd => scanner.anchor_by_anchor(&mut tile[..len])),
+            _ => dispatch!(level, _simd => scanner.anchor_by_anchor(&mut tile[..len], &mut room)),
         }?;
     }
     Ok(())
@@ -66,8 +65,6 @@ pub(super) fn scan<R: Real>(
 struct Scanner<'a, R> {
     problem: &'a Problem<'a>,
     run: Run<'a, R>,
-    /// For an anchor's classes.
-    room: &'a mut [R],
     list: &'a mut Shortlist<R>,
     census: &'a mut Census,
     /// The score that brings an anchor into the census. Unlike the list's bar, it never rises.
@@ -76,12 +73,6 @@ struct Scanner<'a, R> {
     logits: bool,
     /// Whether even a logit of -∞ may pass.
     admits_all: bool,
-}
-
-/// Whether `key` takes the place of `best`. As in `max`, the first of equals stays and NaN wins.
-#[inline(always)]
-fn beats<R: Real>(key: R, best: R) -> bool {
-    (key > best) | key.is_nan()
 }
 
 impl<'a, R: Real> Scanner<'a, R> {
@@ -132,15 +123,21 @@ impl<'a, R: Real> Scanner<'a, R> {
     #[inline(always)]
     fn count(&mut self, column: usize, best: R) {
         if best > self.counted_above {
-            self.census.add(best, self.problem.options, || self.run.boxes.values(column, 0));
+            let boxes = &self.run.boxes;
+            self.census.add(
+                best,
+                self.problem.options,
+                #[inline(always)]
+                || boxes.values(column, 0),
+            );
         }
     }
 
-    /// `maxima` is room for a number for each anchor.
+    /// `maxima` is room for a number for each anchor, and `room` for an anchor's classes.
     #[inline(always)]
-    fn anchor_by_anchor(&mut self, maxima: &mut [R]) -> Result<()> {
-        let (stored, first) = (&self.run.scores.stored, self.problem.first_class());
-        let classes = first..first + self.problem.classes;
+    fn anchor_by_anchor(&mut self, maxima: &mut [R], room: &mut [R]) -> Result<()> {
+        let (scores, first) = (self.run.scores, self.problem.first_class());
+        let (stored, classes) = (&scores.stored, first..first + room.len());
         let found = match self.run.level.scores.dtype {
             DType::U8 => of_integers::<u8, R>(stored, classes, maxima),
             DType::I8 => of_integers::<i8, R>(stored, classes, maxima),
@@ -148,35 +145,39 @@ impl<'a, R: Real> Scanner<'a, R> {
             DType::I16 => of_integers::<i16, R>(stored, classes, maxima),
             _ => None,
         };
-        let has_maxima = found.is_some() && !self.admits_all;
+        let (by_anchor, has_maxima) = (stored.transposed(), found.is_some());
+        let (logits, admits_all) = (self.logits, self.admits_all);
+        let DetectOptions { objectness: has_objectness, ref quantization, .. } =
+            *self.problem.options;
+        let (mut objectness, mut screen) = (self.objectness(0), self.screen());
         // `try_for_each` would not be inlined, and so miss the SIMD level.
         for (column, &maximum) in maxima.iter().enumerate() {
-            let (objectness, screen) = (self.objectness(column), self.screen());
+            if has_objectness {
+                objectness = self.objectness(column);
+            }
+            let factor = if logits { R::ONE } else { objectness };
             // A negative factor makes the largest score the smallest.
-            let is_reversed = objectness < R::ZERO && !self.logits;
-            if has_maxima && !is_reversed && self.keys(objectness)(maximum) <= screen {
+            let fails =
+                has_maxima && scores.value_of(maximum) * factor <= screen && factor >= R::ZERO;
+            if (fails || logits && objectness <= screen) && !admits_all {
                 continue;
             }
-            let best = self.anchor(column, objectness, screen)?;
-            self.count(column, best);
+            let stored = by_anchor.read(column, first, room);
+            // With no early exit, this vectorises.
+            let mut passing = u32::from(admits_all || quantization.is_some());
+            for &stored in stored {
+                passing |= u32::from(stored * factor > screen);
+            }
+            if passing != 0 {
+                let best = self.offer_classes(column, stored, objectness, screen)?;
+                self.count(column, best);
+                screen = self.screen();
+            }
         }
         Ok(())
     }
 
-    /// Offers the candidates of an anchor that has a key above `screen`, and returns its best score.
-    #[inline(always)]
-    fn anchor(&mut self, column: usize, objectness: R, screen: R) -> Result<R> {
-        if self.logits && !self.admits_all && objectness <= screen {
-            return Ok(R::NEG_INFINITY);
-        }
-        let (room, by_anchor) =
-            (std::mem::take(&mut self.room), self.run.scores.stored.transposed());
-        let stored = by_anchor.read(column, self.problem.first_class(), room);
-        let best = self.offer_classes(column, stored, objectness, screen);
-        self.room = room;
-        best
-    }
-
+    /// Offers an anchor's candidates whose key is above `screen`, and returns its best score.
     #[inline(always)]
     fn offer_classes(
         &mut self,
@@ -186,38 +187,33 @@ impl<'a, R: Real> Scanner<'a, R> {
         screen: R,
     ) -> Result<R> {
         let key_of = self.keys(objectness);
-        // With no early exit, this vectorises.
-        let mut passing = u32::from(self.admits_all);
-        for &stored in stored {
-            passing |= u32::from(key_of(stored) > screen);
+        if !self.problem.options.multi_label {
+            let Some(class) = first_largest(stored, key_of) else { return Ok(R::NAN) };
+            let score = self.score(key_of(stored[class]), objectness);
+            return self.offer(score, column, class).map(|()| score);
         }
-        if passing == 0 {
-            return Ok(R::NEG_INFINITY);
-        }
-        let mut best = (0, R::NEG_INFINITY);
-        if self.problem.options.multi_label {
-            for (class, key) in stored.iter().copied().map(key_of).enumerate() {
-                if key > screen || self.admits_all {
-                    let score = self.score(key, objectness);
-                    best.1 = larger(score, best.1);
-                    self.offer(score, column, class)?;
-                }
+        let mut best = R::NEG_INFINITY;
+        for (some, first) in stored.chunks(u32::BITS as usize).zip((0..).step_by(32)) {
+            let mut passing = 0;
+            for (place, &stored) in some.iter().enumerate() {
+                passing |= u32::from((key_of(stored) > screen) | self.admits_all) << place;
             }
-            return Ok(best.1);
+            while passing != 0 {
+                let place = passing.trailing_zeros() as usize;
+                let score = self.score(key_of(some[place]), objectness);
+                (best, passing) = (larger(score, best), passing & (passing - 1));
+                self.offer(score, column, first + place)?;
+            }
         }
-        for next in stored.iter().copied().map(key_of).enumerate() {
-            best = if beats(next.1, best.1) { next } else { best };
-        }
-        let score = self.score(best.1, objectness);
-        self.offer(score, column, best.0).map(|()| score)
+        Ok(best)
     }
 
-    /// For scores that are not quantised.
+    /// For scores that are not quantised. `tile` and `classes` are room.
     #[inline(always)]
-    fn tile(&mut self, len: usize, room: &mut [R]) -> Result<()> {
+    fn tile(&mut self, len: usize, tile: &mut [R], classes: &mut [R]) -> Result<()> {
         let (problem, stored) = (self.problem, self.run.scores.stored);
         let (boxes, highest) = (self.run.boxes.stored, self.highest_key);
-        let mut rooms = room.chunks_exact_mut(len);
+        let mut rooms = tile.chunks_exact_mut(len);
         let mut take = || rooms.next().expect("there is room for a tile");
         let (best, objectness) = (take(), take());
         let mut rooms: [_; CLASSES_PER_STEP] = std::array::from_fn(|_| take());
@@ -250,7 +246,8 @@ impl<'a, R: Real> Scanner<'a, R> {
         let screen = self.screen();
         for (column, &key) in best.iter().enumerate() {
             if key > screen && (!self.logits || objectness[column] > screen) {
-                self.take_best(column, key, objectness[column], best_steps[column] as usize)?;
+                let first = best_steps[column] as usize;
+                self.take_best(column, [key, objectness[column]], first, classes)?;
             }
         }
         Ok(())
@@ -258,26 +255,27 @@ impl<'a, R: Real> Scanner<'a, R> {
 
     /// For an anchor whose best `key` is in the step that starts at the class `first`.
     #[inline(always)]
-    fn take_best(&mut self, column: usize, key: R, objectness: R, first: usize) -> Result<()> {
-        let score = self.score(key, objectness);
+    fn take_best(
+        &mut self,
+        column: usize,
+        [key, objectness]: [R; 2],
+        first: usize,
+        room: &mut [R],
+    ) -> Result<()> {
+        let (score, problem) = (self.score(key, objectness), self.problem);
         self.count(column, score);
-        if self.problem.options.multi_label {
-            // A sigmoid may fall in its last bit, so only without one is this score surely the best.
-            let is_outdone = !self.logits && score <= self.list.bar;
-            let screen = if self.logits { self.screen() } else { self.list.bar };
-            return if is_outdone {
-                Ok(())
-            } else {
-                self.anchor(column, objectness, screen).map(drop)
-            };
-        }
-        if score <= self.list.bar {
+        // A sigmoid may fall in its last bit, so another class could still have a better score.
+        if score <= self.list.bar && !(self.logits && problem.options.multi_label) {
             return Ok(());
         }
-        let (by_anchor, mut room) =
-            (self.run.scores.stored.transposed(), [R::ZERO; CLASSES_PER_STEP]);
-        let room = &mut room[..CLASSES_PER_STEP.min(self.problem.classes - first)];
-        let stored = by_anchor.read(column, self.problem.first_class() + first, room);
+        let by_anchor = self.run.scores.stored.transposed();
+        if problem.options.multi_label {
+            let stored = by_anchor.read(column, problem.first_class(), room);
+            let screen = if self.logits { self.screen() } else { self.list.bar };
+            return self.offer_classes(column, stored, objectness, screen).map(drop);
+        }
+        let room = &mut room[..CLASSES_PER_STEP.min(problem.classes - first)];
+        let stored = by_anchor.read(column, problem.first_class() + first, room);
         let found = stored.iter().copied().map(self.keys(objectness)).position(|own| own == key);
         found.map_or(Ok(()), |place| self.offer(score, column, first + place))
     }

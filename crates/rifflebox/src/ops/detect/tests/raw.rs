@@ -290,7 +290,7 @@ fn arrays_and_options_that_do_not_fit_are_refused() {
     let (plain, first) = (DetectOptions::new, HeadLayout::ChannelsFirst);
     let ltrb = || plain().encoding(Encoding::Ltrb).strides(&[8.0, 16.0]);
     let (two, flat): (Shapes, Shapes) = (&[&[1, 7, 8, 8], &[1, 7, 4, 4]], &[&[1, 7, 80]]);
-    let table: [(Shapes, Shapes, _, _); 19] = [
+    let table: [(Shapes, Shapes, _, _); 20] = [
         (&[], &[], plain(), "head has 0 levels"),
         (&[&[1, 7, 8, 8], &[2, 7, 4, 4]], &[], plain(), "head[1] has 2 images, but head[0] has 1"),
         (&[&[1, 8, 8, 7], &[1, 4, 4, 7]], &[], plain(), "but layout=\"channels_last\" would fit"),
@@ -301,7 +301,13 @@ fn arrays_and_options_that_do_not_fit_are_refused() {
         (two, &[], plain().bins(2), "bins is given"),
         (two, &[], plain().encoding(Encoding::Yolox), "needs strides"),
         (two, &[], ltrb().bins(2).layout(first), "too few for a box of 2 bins a side and 1 class"),
-        (two, &[], ltrb().strides(&[8.0]), "strides has 1 numbers, but head has 2 levels"),
+        (two, &[], ltrb().strides(&[8.0]), "strides has 1 numbers, but must have 2"),
+        (
+            two,
+            &[],
+            ltrb().strides(&[16.0, 8.0]),
+            "head[1] covers 32 x 32 pixels but head[0] covers 128",
+        ),
         (two, &[], ltrb().strides(&[8.0, 0.0]), "strides has 0.0"),
         (two, &[], ltrb().image_size(32, 128), "gives 4 x 16 cells"),
         (flat, &[], ltrb(), "needs image_size"),
@@ -327,6 +333,9 @@ fn arrays_and_options_that_do_not_fit_are_refused() {
     };
     refused(spec(DType::F32, &[[1.0, 0.0]]), ErrorKind::Type, "detect: head is float32", None)
         .unwrap();
+    let unscaled =
+        detect_spec(&Array::filled(DType::I8, 0.0, flat[0]).view(), &plain().logits(true));
+    refused(unscaled, ErrorKind::Type, "detect: head is int8, so its logits need", None).unwrap();
     for pairs in [&[[1.0, 0.0]; 2][..], &[[-128.0, 0.1]]] {
         refused(spec(DType::I8, pairs), ErrorKind::Value, "detect: quantization has", None)
             .unwrap();
