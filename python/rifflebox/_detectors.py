@@ -163,7 +163,7 @@ def detect(
         cell_offset=cell_offset,
         logits=logits,
         quantization=None if quantization is None else _flat_pairs(quantization),
-        classes=None if classes is None else _as_list(classes),
+        classes=None if classes is None else _class_numbers(classes),
         class_thresholds=thresholds,
         overlap=overlap,
         greedy=greedy,
@@ -186,6 +186,13 @@ def _is_sequence(value: Any) -> bool:
 def _as_list(values: Any) -> Any:
     """Reading a GPU's array item by item would wait for each."""
     return values.tolist() if hasattr(values, "tolist") else values
+
+
+def _class_numbers(classes: Any) -> Any:
+    classes = _as_list(classes)
+    if _is_sequence(classes) and len(classes) > 0 and isinstance(classes[0], bool):
+        raise TypeError("detect: classes holds bools, but must hold the numbers of classes")
+    return classes
 
 
 def _flat_pairs(pairs: Any) -> Any:

@@ -103,6 +103,11 @@ def test_undecoded_offsets(backend):
     assert on_host(rb.detect(backend.array(head), class_agnostic=True).counts).tolist() == [1]
 
 
+def test_a_mask_for_classes():
+    with pytest.raises(TypeError, match="classes holds bools"):
+        rb.detect(make_head(), classes=np.arange(5) == 2)
+
+
 @pytest.mark.parametrize("repeated", [[2, 0, 2], [2, 0, -2]])
 def test_select_backward_of_an_index_that_repeats(backend, repeated):
     grad, indices = backend.array([[1.0, 2, 4]] * 2), backend.array([[0, 1, 2], repeated])

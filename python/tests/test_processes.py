@@ -3,6 +3,7 @@
 Each runs in a new interpreter, as other libraries in this one may not survive a fork.
 """
 
+import ctypes
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -134,7 +135,13 @@ TEAM = """
 """
 
 
-@pytest.mark.skipif(not torch.backends.openmp.is_available(), reason="needs OpenMP")
+needs_openmp = pytest.mark.skipif(
+    sys.platform != "linux" or not hasattr(ctypes.CDLL(None), "omp_pause_resource_all"),
+    reason="needs a PyTorch with OpenMP 5",
+)
+
+
+@needs_openmp
 @pytest.mark.parametrize(
     ("calls", "expected"),
     [
@@ -146,3 +153,43 @@ TEAM = """
 def test_pytorchs_team_is_borrowed(run_python, calls, expected):
     """The first child imports rifflebox only after the fork."""
     assert run_python(f"{TEAM}\n    print({calls})") == expected
+
+
+@needs_openmp
+def test_pytorch_works_in_a_child_after_we_have_started_its_team(run_python):
+    code = """
+        import os, signal
+        import numpy as np, torch, rifflebox
+
+        x = np.zeros(1 << 22, np.float32)
+        rifflebox.maximum(x, x)
+        if os.fork() == 0:
+            signal.alarm(120)  # Ends a child that hangs.
+            os._exit(int(torch.from_numpy(x).exp().min()))
+        print(os.waitstatus_to_exitcode(os.wait()[1]), rifflebox.maximum(x, 2).min())
+    """
+    assert run_python(code, OMP_NUM_THREADS=2, RIFFLEBOX_NUM_THREADS=2) == "1 2.0"
+
+
+@needs_openmp
+@pytest.mark.parametrize(("theirs", "convert"), [(3, "np.asarray"), (1, "torch.from_numpy")])
+def test_a_servers_threads_start_no_team_each(run_python, theirs, convert):
+    code = f"""
+        import os, threading
+        import numpy as np, torch, rifflebox
+
+        torch.set_num_threads({theirs})
+        x, turn = {convert}(np.zeros(1 << 22, np.float32)), threading.Barrier(5)
+
+        def serve():
+            turn.wait(), turn.wait(), rifflebox.maximum(x, x), turn.wait(), turn.wait()
+
+        for _ in range(4):
+            threading.Thread(target=serve).start()
+        turn.wait()
+        before = len(os.listdir("/proc/self/task"))
+        turn.wait(), turn.wait()
+        print(len(os.listdir("/proc/self/task")) - before)
+        turn.wait()
+    """
+    assert run_python(code, OMP_NUM_THREADS=3, RIFFLEBOX_NUM_THREADS=3) == "2"

@@ -1,6 +1,8 @@
 //! PyTorch's OpenMP threads, lent to the core. Nothing is linked: PyTorch has loaded its OpenMP
-//! library for the whole process, and those of GNU, LLVM and Intel all have these functions.
+//! library for the whole process, and those of GNU, LLVM and Intel all have these functions. The
+//! oldest versions of PyTorch bring one that cannot pause, which is left alone.
 
+use std::cell::Cell;
 use std::ffi::{c_int, c_uint, c_void};
 use std::sync::OnceLock;
 use std::{fs, process, ptr};
@@ -21,23 +23,58 @@ struct OpenMp {
     thread_number: Query,
     max_threads: Query,
     in_parallel: Query,
+    /// It ends the threads of this thread's team, until they are needed again.
+    pause: unsafe extern "C" fn(c_int) -> c_int,
     /// In a forked child, GNU's library would wait for its parent's threads forever.
     process: u32,
 }
 
 static OPEN_MP: OnceLock<Option<OpenMp>> = OnceLock::new();
 
+thread_local! {
+    /// Each thread has a team of its own. So that a server's threads don't all start one, only the
+    /// main thread borrows it, and those that work with tensors.
+    static MAY_BORROW: Cell<bool> = const { Cell::new(false) };
+}
+
 /// Lends the threads if the program has imported PyTorch by now.
 #[inline]
-pub(crate) fn lend_threads(py: Python<'_>) -> PyResult<()> {
+pub(crate) fn lend_threads(py: Python<'_>, has_tensors: bool) -> PyResult<()> {
     static MODULES: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
-    if OPEN_MP.get().is_none()
-        && MODULES.import(py, "sys", "modules")?.contains(intern!(py, "torch._C"))?
-        && let Some(team) = OPEN_MP.get_or_init(|| OpenMp::look_up().filter(|_| !is_forked()))
-    {
+    thread_local! {
+        // SAFETY: the call has no conditions.
+        static IS_MAIN: bool = unsafe { libc::syscall(libc::SYS_gettid) } as u32 == process::id();
+    }
+    if MAY_BORROW.get() || !(has_tensors || IS_MAIN.with(|&is_main| is_main)) {
+        return Ok(());
+    }
+    let Some(core) = MODULES.import(py, "sys", "modules")?.get_item(intern!(py, "torch._C"))?
+    else {
+        return Ok(());
+    };
+    // That makes PyTorch apply its number of threads to this thread.
+    core.call_method0("get_num_threads")?;
+    if let Some(team) = OPEN_MP.get_or_init(start) {
         rifflebox::borrow_threads(team);
     }
+    MAY_BORROW.set(true);
     Ok(())
+}
+
+fn start() -> Option<OpenMp> {
+    /// If we have started the team, a child must not inherit it, or PyTorch would hang there.
+    extern "C" fn before_fork() {
+        const SOFTLY: c_int = 1;
+        let team = OPEN_MP.get().and_then(Option::as_ref);
+        if let Some(team) = team.filter(|team| MAY_BORROW.get() && team.is_in_its_process()) {
+            // SAFETY: the team is this process's own. In a parallel region, the call does nothing.
+            unsafe { (team.pause)(SOFTLY) };
+        }
+    }
+
+    let team = OpenMp::look_up().filter(|_| !is_forked())?;
+    // SAFETY: Python never unloads this module.
+    (unsafe { libc::pthread_atfork(Some(before_fork), None, None) } == 0).then_some(team)
 }
 
 /// Whether this process is a copy of another, perhaps from before this module was imported.
@@ -53,6 +90,10 @@ fn is_forked() -> bool {
 }
 
 impl OpenMp {
+    fn is_in_its_process(&self) -> bool {
+        process::id() == self.process
+    }
+
     fn look_up() -> Option<Self> {
         let loaded = Library::this();
         // SAFETY: these are the functions' types, and Python never unloads an extension's libraries.
@@ -62,6 +103,7 @@ impl OpenMp {
                 thread_number: *loaded.get(b"omp_get_thread_num").ok()?,
                 max_threads: *loaded.get(b"omp_get_max_threads").ok()?,
                 in_parallel: *loaded.get(b"omp_in_parallel").ok()?,
+                pause: *loaded.get(b"omp_pause_resource_all").ok()?,
                 process: process::id(),
             })
         }
@@ -72,7 +114,7 @@ impl Team for OpenMp {
     fn size(&self) -> usize {
         // SAFETY: the queries have no conditions.
         unsafe {
-            let is_free = process::id() == self.process && (self.in_parallel)() == 0;
+            let is_free = MAY_BORROW.get() && self.is_in_its_process() && (self.in_parallel)() == 0;
             if is_free { (self.max_threads)() as usize } else { 1 }
         }
     }

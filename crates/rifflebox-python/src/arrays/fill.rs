@@ -56,7 +56,12 @@ impl<'py> Home<'py> {
             return Ok(run(views));
         }
         #[cfg(target_os = "linux")]
-        crate::openmp::lend_threads(self.py)?;
+        if self.place == Place::Cpu {
+            crate::openmp::lend_threads(
+                self.py,
+                matches!(self.target, super::home::Target::Torch(_)),
+            )?;
+        }
         Ok(self.py.detach(|| run(views)))
     }
 }

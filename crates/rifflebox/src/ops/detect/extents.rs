@@ -86,6 +86,13 @@ impl Extents {
                  layout=\"channels_first\"{}",
                 final_boxes_hint(head)
             ))),
+            // Several levels show their layout by the axis that they have in common.
+            Ok(_) if head.levels.len() == 1 && is_square_if_last(shape) && fits_last() => {
+                Err(Error::value(format!(
+                    "{name} has shape {shape:?}: pass layout=\"channels_last\" if it is [B, H, W, \
+                     channels], or else layout=\"channels_first\""
+                )))
+            }
             Err(error) if fits_last() => {
                 Err(Error::value(format!("{error}, but layout=\"channels_last\" would fit")))
             }
@@ -122,6 +129,10 @@ impl Extents {
         let grids = grids(levels, head.is_list, options)?;
         Ok(Self { layout, channels: levels[0].channels, classes, anchors, grids })
     }
+}
+
+fn is_square_if_last<L: Length>(shape: &[L]) -> bool {
+    matches!(shape, [_, a, b, c] if a.known() == b.known() && b.known() != c.known())
 }
 
 /// A sentence to end an error about this head.

@@ -119,14 +119,19 @@ fn working_type<A: Shaped>(head: Head<'_, A>, options: &DetectOptions) -> Result
             pairs.len()
         )));
     }
-    let is_usable = |&&[scale, zero]: &&[f64; 2]| is_positive(scale) && (zero as f32).is_finite();
-    match pairs.iter().find(|pair| !is_usable(pair)) {
-        Some([scale, zero_point]) => Err(Error::value(format!(
-            "quantization has ({scale:?}, {zero_point:?}), but must be a positive scale and then a \
-             finite zero point"
-        ))),
-        None => Ok(DType::F32),
+    for ((name, array), &[scale, zero_point]) in head.arrays().zip(pairs.iter().cycle()) {
+        let dtype = array.dtype();
+        let values = f64::from(1 << (8 * dtype.size()));
+        let lowest = if matches!(dtype, DType::I8 | DType::I16) { -values / 2.0 } else { 0.0 };
+        let is_swapped = scale.fract() == 0.0 && zero_point.fract() != 0.0;
+        if !is_positive(scale) || is_swapped || !(lowest..lowest + values).contains(&zero_point) {
+            return Err(Error::value(format!(
+                "quantization has ({scale:?}, {zero_point:?}) for {name}, but must be a positive \
+                 scale and then a zero point that {dtype} holds"
+            )));
+        }
     }
+    Ok(DType::F32)
 }
 
 /// An option that the encoding would ignore is a sign that the encoding was forgotten.

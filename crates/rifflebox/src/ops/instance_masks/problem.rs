@@ -25,7 +25,23 @@ impl<'a, A: Shaped> Inputs<'a, A> {
         self.named().into_iter().try_for_each(|(name, array)| array.expect_numbers(name))?;
         Error::expect_within("size[0]", size[0], MAX_SIDE)?;
         Error::expect_within("size[1]", size[1], MAX_SIDE)?;
-        check_options(options)
+        check_options(options)?;
+        options.region.map_or(Ok(()), |region| self.check_reach(region))
+    }
+
+    /// A region far beyond the prototypes was surely given in pixels.
+    fn check_reach(&self, region @ [x1, y1, x2, y2]: [f64; 4]) -> Result<()> {
+        let shape = self.prototypes.shape();
+        let is_near = |low: f64, high: f64, side: A::Length| {
+            side.known().is_none_or(|side| -(side as f64) <= low && high <= 2.0 * side as f64)
+        };
+        if is_near(x1, x2, shape[2]) && is_near(y1, y2, shape[1]) {
+            return Ok(());
+        }
+        Err(Error::value(format!(
+            "region is {region:?}, far beyond prototypes of shape {shape:?}: give it in their \
+             cells, not in pixels"
+        )))
     }
 
     fn check_shapes(&self) -> Result<()> {

@@ -215,8 +215,8 @@ fn sanitize_values_that_are_not_finite() {
     assert_eq!(case.expected().crops.offsets.last(), Some(&840.0));
     let mut report = Report::on_every_backend();
     case.check("boxes and cells", &mut report);
-    case.options = MaskOptions::new().region([-1e307, 1e300, 1e307, 1e308]).threshold(-inf);
-    case.check("a region far away", &mut report);
+    case.options = MaskOptions::new().region([-18.0, 7.0, 36.0, 12.0]).threshold(-inf);
+    case.check("a region off the prototypes", &mut report);
 }
 
 #[test]
@@ -285,7 +285,7 @@ fn errors_name_the_argument_and_its_value() {
         Array::filled(F32, 0.0, shape)
     }
     type Row = (fn(&mut Case), ErrorKind, &'static str);
-    let table: [Row; 10] = [
+    let table: [Row; 11] = [
         (|case| case.prototypes = zeros(&[1, 2, 3, 4]), Value, "prototypes has shape [1, 2, 3, 4]"),
         (|case| case.prototypes = zeros(&[2, 0, 4]), Value, "prototypes has shape [2, 0, 4]"),
         (
@@ -304,6 +304,11 @@ fn errors_name_the_argument_and_its_value() {
             "region is [0.0, NaN",
         ),
         (|case| case.options.region = Some([-1e308, 0.0, 1e308, 1.0]), Value, "region is [-1e308"),
+        (
+            |case| case.options.region = Some([0.0, 0.0, 640.0, 1.0]),
+            Value,
+            "region is [0.0, 0.0, 640",
+        ),
     ];
     for (spoil, kind, message) in table {
         let mut case = Case::new(5, [2, 3, 4], [6, 7]);

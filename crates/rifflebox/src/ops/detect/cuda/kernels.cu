@@ -130,10 +130,7 @@ DEVICE void pick_digit(const Job& job, Cut& cut, u32 remaining) {
     const u32 top = DIGITS - 1 - threadIdx.x * OWN;
     u32 counts[OWN], own = 0, total = 0;
 #pragma unroll
-    for (u32 i = 0; i < OWN; ++i) {
-        own += counts[i] = load_relaxed(cut.histogram + top - i);
-        cut.histogram[top - i] = 0;
-    }
+    for (u32 i = 0; i < OWN; ++i) own += counts[i] = atomicExch(cut.histogram + top - i, 0);
     u32 before = sum_before(own, total);
 #pragma unroll
     for (u32 i = 0; i < OWN; before += counts[i++]) {

@@ -333,10 +333,14 @@ fn arrays_and_options_that_do_not_fit_are_refused() {
     };
     refused(spec(DType::F32, &[[1.0, 0.0]]), ErrorKind::Type, "detect: head is float32", None)
         .unwrap();
+    let level = Array::filled(DType::F32, 0.0, &[1, 20, 20, 85]);
+    let unsure = detect_spec(Head::levels(&[level.view()]), &plain());
+    refused(unsure, ErrorKind::Value, "detect: head[0] has shape [1, 20, 20, 85]: pass", None)
+        .unwrap();
     let unscaled =
         detect_spec(&Array::filled(DType::I8, 0.0, flat[0]).view(), &plain().logits(true));
     refused(unscaled, ErrorKind::Type, "detect: head is int8, so its logits need", None).unwrap();
-    for pairs in [&[[1.0, 0.0]; 2][..], &[[-128.0, 0.1]]] {
+    for pairs in [&[[1.0, 0.0]; 2][..], &[[-128.0, 0.1]], &[[3.0, 0.1]], &[[0.1, 128.0]]] {
         refused(spec(DType::I8, pairs), ErrorKind::Value, "detect: quantization has", None)
             .unwrap();
     }
