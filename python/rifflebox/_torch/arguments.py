@@ -25,7 +25,8 @@ def named_operands(operator: type[Operator], arguments: Arguments) -> list[tuple
     named = []
     for name, _ in operator.inputs:
         if arguments[name] is not None and name in operator.lists:
-            named += [(f"{name}[{place}]", item) for place, item in enumerate(arguments[name])]
+            shown = operator.public_names.get(name, name)
+            named += [(f"{shown}[{place}]", item) for place, item in enumerate(arguments[name])]
         elif arguments[name] is not None:
             named.append((name, arguments[name]))
     return named
@@ -45,7 +46,7 @@ def for_dispatcher(operator: type[Operator], arguments: Arguments) -> list[Any]:
             )
     given = operator.to_schema(arguments)
     return [
-        _converted(operator.name, kind, name, given[name], device)
+        _converted(operator.name, kind, operator.public_names.get(name, name), given[name], device)
         for kind, name in operator.parameters
     ]
 

@@ -50,6 +50,8 @@ class Operator:
     inputs: ClassVar[tuple[tuple[str, str], ...]] = ()
     # Those of them that are lists of arrays.
     lists: ClassVar[tuple[str, ...]] = ()
+    # What errors call the arguments that the public function has under another name.
+    public_names: ClassVar[dict[str, str]] = {}
     # The type and name of each argument of the schema. Saved programs refer to these.
     parameters: ClassVar[tuple[tuple[str, str], ...]]
     # Those that saved programs may lack. Only they have their defaults in the schema.
@@ -105,7 +107,7 @@ class Operator:
 
     @classmethod
     def schema_parameters(cls, described: list[tuple[str, str]]) -> tuple[tuple[str, str], ...]:
-        """An operator that overrides this also overrides the next two."""
+        """An operator that overrides this must also override the next two."""
         return tuple(described)
 
     @classmethod

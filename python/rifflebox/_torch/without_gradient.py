@@ -59,6 +59,25 @@ class WithoutGradient(Operator):
         return cls.backward(ctx)
 
 
+class Detect(WithoutGradient):
+    """The dispatcher does not look into an optional list, so the first level is also the `head`."""
+
+    name = "detect"
+    public_names: ClassVar[dict[str, str]] = {
+        "levels": "head",
+        "class_thresholds": "score_threshold",
+    }
+
+    @classmethod
+    def to_schema(cls, arguments: Arguments) -> Arguments:
+        levels = arguments["levels"]
+        return arguments if levels is None else {**arguments, "head": levels[0]}
+
+    @classmethod
+    def from_schema(cls, arguments: Arguments) -> Arguments:
+        return arguments if arguments["levels"] is None else arguments | {"head": None}
+
+
 class MergeBoxes(WithoutGradient):
     name = "merge_boxes"
     choosing = ("scores", "groups")
