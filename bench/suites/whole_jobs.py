@@ -135,18 +135,20 @@ def _ultralytics(device: Device, task: str) -> Workload:
 
 
 def _make_it_find_objects(torch: Any, network: Any, inputs: Any) -> None:
-    """Lets signals through the batch norms, then shifts the class logits so that a few pass."""
+    """Lets signals through the batch norms, then moves the class logits so that a few pass."""
     for norm in filter(lambda layer: isinstance(layer, torch.nn.BatchNorm2d), network.modules()):
         norm.momentum = 1.0
     last_layers = [branch[-1] for branch in network.model[-1].cv3]
     for layer in last_layers:
-        layer.weight *= 4
         layer.bias.zero_()
     network.train()(inputs)
     best_logits = network.eval()(inputs)[1]["scores"][0].amax(0)
     cut = best_logits.topk(ULTRALYTICS_CANDIDATES + 1).values[-2:].mean()
+    # Higher scores would round to 1, and the order of equal ones is open.
+    scale = 4 / (best_logits.max() - cut)
     for layer in last_layers:
-        layer.bias += torch.tensor(0.25).logit() - cut
+        layer.weight *= scale
+        layer.bias += torch.tensor(0.25).logit() - scale * cut
 
 
 def _onnx_detector() -> Workload:
