@@ -43,6 +43,12 @@ install_group() {
     step python3 -m pip install --quiet --no-compile --group "$1"
 }
 
+# After the group `dev`. The tests that compare with it may then not skip.
+install_ultralytics() {
+    step python3 -m pip install --quiet --no-compile --no-deps --group ultralytics
+    export RIFFLEBOX_REQUIRE_ULTRALYTICS=1
+}
+
 install_wheel() {
     # Its version stays the same from one build to the next.
     step python3 -m pip install --quiet --force-reinstall --no-deps "$1"

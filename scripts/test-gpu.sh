@@ -109,6 +109,7 @@ case "$#:${1:-}" in
     enter_venv
     install_group dev
     install_group gpu
+    install_ultralytics
     build_test_wheel "$scratch"
     install_wheel "$wheel"
     run_tests "$scratch"

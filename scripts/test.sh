@@ -51,6 +51,7 @@ lint_and_build_rust() {
 
 test_python() {
     install_wheel "$wheel"
+    install_ultralytics
     step pytest
     step scripts/test-packages.sh "$wheel"
 }

@@ -1,17 +1,20 @@
 """Fixtures, and the rule for tests that need a GPU."""
 
 import contextlib
+import importlib.util
 import json
 import os
 import subprocess
 import sys
 import textwrap
 from pathlib import Path
+from unittest import mock
 
+import numpy as np
 import pytest
 import torch
 
-pytest.register_assert_rewrite("backends", "gpu", "ordered", "samples", "tracing")
+pytest.register_assert_rewrite("backends", "gpu", "ordered", "raw_heads", "samples", "tracing")
 
 import backends  # noqa: E402
 import rifflebox  # noqa: E402
@@ -70,6 +73,24 @@ def shared():
     if not (folder / "data").is_dir():
         pytest.skip(f"no data in {folder}: set RIFFLEBOX_SHARED")
     return folder
+
+
+@pytest.fixture(scope="session")
+def ultralytics(tmp_path_factory):
+    """The package, kept offline and out of the user's home."""
+    is_required = os.environ.get("RIFFLEBOX_REQUIRE_ULTRALYTICS") == "1"
+    if not is_required and importlib.util.find_spec("ultralytics") is None:
+        pytest.skip("needs Ultralytics: pip install --no-deps --group ultralytics")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("YOLO_OFFLINE", "1")
+        patch.setenv("YOLO_AUTOINSTALL", "0")
+        patch.setenv("YOLO_CONFIG_DIR", str(tmp_path_factory.mktemp("ultralytics")))
+        # Importing it sets variables, and changes how arrays are printed.
+        with mock.patch.dict(os.environ), np.printoptions():
+            package = importlib.import_module("ultralytics")
+        torch.set_printoptions(profile="default")
+        package.settings.update(sync=False)
+        yield package
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """`process_mask` and `process_mask_native`, against Ultralytics' own where it is installed."""
 
+import importlib
 import inspect
 
 import numpy as np
@@ -16,12 +17,8 @@ PROTOTYPES = (8, 32, 40)
 
 
 @pytest.fixture(scope="module")
-def theirs(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("YOLO_OFFLINE", "1")
-        patch.setenv("YOLO_AUTOINSTALL", "0")
-        patch.setenv("YOLO_CONFIG_DIR", str(tmp_path_factory.mktemp("ultralytics")))
-        yield pytest.importorskip("ultralytics.utils.ops")
+def theirs(ultralytics):
+    return importlib.import_module("ultralytics.utils.ops")
 
 
 def assert_same_masks(name, theirs, tensors, values, *options):

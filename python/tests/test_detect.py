@@ -233,7 +233,7 @@ def test_results_do_not_depend_on_the_thread_count():
         ({"head": HEAD[:, :5], "objectness": True}, ValueError, "head .*channels"),
         ({"head": HEAD[:, :5], "angle": "cw_degrees"}, ValueError, "head .*channels"),
         ({"head": HEAD > 0}, TypeError, "head is bool"),
-        ({"head": None}, TypeError, "head has type NoneType"),
+        ({"head": None}, TypeError, "head must be an array, or a list of levels"),
         ({"layout": "nchw"}, ValueError, 'layout is "nchw", but must be "channels_first"'),
         ({"num_classes": 6}, ValueError, "head .* 9 channels .* too few for a box and 6 classes"),
         ({"num_classes": 0}, ValueError, ".*num_classes"),

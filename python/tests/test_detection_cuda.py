@@ -10,6 +10,7 @@ import rifflebox
 from backends import CUPY
 from gpu import arriving_late, scratch_bytes
 from heads import make_head
+from raw_heads import LTRB, make_levels
 from reference import assert_same_arrays, batch, quad_scene, scene
 from segments import segments
 
@@ -21,6 +22,13 @@ def fading_head(seed, anchors=300, **channels):
     head = make_head(3, anchors, seed=seed, **channels)
     head[:, 4:9] *= [1, 0.3, 0.8][seed]
     return [head]
+
+
+def fading_levels(seed):
+    levels = make_levels(3, seed=seed)
+    for level in levels:
+        level[:, -5:] -= [0, 3, 1][seed]
+    return levels
 
 
 def fading_batch(seed, count=300, make_scene=scene):
@@ -40,6 +48,22 @@ CAPTURABLE = {
     ),
     "detect-rotated": (
         partial(rifflebox.detect, angle="cw_radians"),
+        partial(fading_head, angle="cw_radians"),
+    ),
+    "detect-levels": (
+        lambda *levels: rifflebox.detect(
+            levels, **LTRB, score_threshold=[0.1, 0.5, 0.25, 0.9, 0.3], classes=[0, 1, 2, 4]
+        ),
+        fading_levels,
+    ),
+    "detect-validation": (
+        lambda *levels: rifflebox.detect(
+            levels, **LTRB, score_threshold=[0.01, 0.5, 0.02, 0.9, 0.001], multi_label=True
+        ),
+        fading_levels,
+    ),
+    "detect-probiou": (
+        partial(rifflebox.detect, angle="cw_radians", overlap="probiou", greedy=False),
         partial(fading_head, angle="cw_radians"),
     ),
     "nms_padded": (padded, fading_batch),
@@ -89,7 +113,7 @@ def test_capture_and_replay(cuda, name):
         assert_same_arrays(map(cuda.fetch, results), function(*values))
 
 
-@pytest.mark.parametrize("name", ["detect", "nms_padded", "instance_masks"])
+@pytest.mark.parametrize("name", ["detect", "detect-levels", "nms_padded", "instance_masks"])
 def test_capture_and_replay_in_cupy(name):
     function, make = CAPTURABLE[name]
     with CUPY.cupy.cuda.Stream(non_blocking=True) as stream:

@@ -11,6 +11,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 import rifflebox as rb
 from differentiable import assert_same, every_device
 from heads import make_head
+from raw_heads import LTRB, STRIDES, make_levels
 from reference import batch, quad_scene, scene
 from segments import segments
 from tracing import compiled, opcheck
@@ -27,6 +28,20 @@ def rotated_rows(count):
     return [head.swapaxes(1, 2).astype(np.float16)]
 
 
+def levels(count):
+    return make_levels(count // 10, (2 * count + 100, 330))
+
+
+def quantized_apart(count):
+    integers = [(8 * level).clip(-128, 127).astype(np.int8) for level in levels(count)]
+    return [level[:, part].copy() for part in (np.s_[:-5], np.s_[-5:]) for level in integers]
+
+
+def flat_levels(count):
+    pieces = make_levels(count // 10, bins=1, objectness=True)
+    return [np.concatenate([level.reshape(*level.shape[:2], -1) for level in pieces], 2)]
+
+
 # Each is a function, and what makes its arrays from a number of boxes.
 CALLS = {
     "detect": (rb.detect, lambda count: [make_head(count // 10, count)]),
@@ -41,6 +56,35 @@ CALLS = {
             max_output=head.shape[1],
         ),
         rotated_rows,
+    ),
+    "detect-levels": (lambda *arrays: rb.detect(arrays, **LTRB), levels),
+    "detect-quantized": (
+        lambda *arrays: rb.detect(
+            arrays[:3],
+            scores=arrays[3:],
+            **LTRB,
+            quantization=[(0.125, 0)] * 3 + [(0.1, 3)] * 3,
+            score_threshold=[0.1, 0.5, 0.25, 0.9, 0.3],
+            classes=[0, 2, 4],
+        ),
+        quantized_apart,
+    ),
+    "detect-flat": (
+        lambda head: rb.detect(
+            head,
+            encoding="yolox",
+            strides=STRIDES,
+            image_size=(100, 136),
+            objectness=True,
+            logits=True,
+        ),
+        flat_levels,
+    ),
+    "nms-probiou": (
+        lambda boxes, scores: rb.nms(
+            boxes, scores, angle="cw_degrees", overlap="probiou", greedy=False
+        ),
+        partial(scene, rotated=True),
     ),
     "nms_padded": (
         lambda boxes, scores, groups: rb.nms_padded(boxes, scores, 0.5, 20, groups=groups),
@@ -106,6 +150,24 @@ def test_one_graph_serves_every_size(name, device):
 
 
 @every_device
+@pytest.mark.parametrize("name", ["detect-levels", "detect-quantized", "detect-flat"])
+def test_raw_heads_compile_and_are_saved(name, device, tmp_path):
+    call, arrays = CALLS[name][0], inputs(name, device)
+
+    class Model(torch.nn.Module):
+        def forward(self, *arrays):
+            return tuple(call(*arrays))
+
+    torch.export.save(torch.export.export(Model(), tuple(arrays)), tmp_path / "model.pt2")
+    loaded = torch.export.load(tmp_path / "model.pt2").module()
+    others = [array.flip(0) for array in arrays]
+    expected = tuple(call(*others))
+    assert expected[-1].all()
+    assert_same(loaded(*others), expected)
+    assert_same(compiled(Model())(*others), expected)
+
+
+@every_device
 def test_the_default_compiler(device):
     def pipeline(head):
         found = rb.detect(head, max_output=50)
@@ -131,7 +193,8 @@ def test_the_compiler_replays_cuda_graphs():
 
 
 @pytest.mark.parametrize(
-    "name", ["detect", "detect-options", "nms_padded", "nms_padded-sorted", "instance_masks"]
+    "name",
+    [name for name in CALLS if name.startswith(("detect", "nms_padded"))] + ["instance_masks"],
 )
 def test_meta_tensors_give_fixed_shapes(name):
     real, meta = (CALLS[name][0](*inputs(name, device)) for device in ["cpu", "meta"])
@@ -163,6 +226,7 @@ def call_with(name, place):
     ("name", "place", "argument"),
     [
         ("detect", 0, "head"),
+        ("detect-levels", 1, r"head\[1\]"),
         ("merge_boxes", 0, "boxes"),
         ("soft_nms", 0, "boxes"),
         ("soft_nms", 1, "scores"),
@@ -184,11 +248,11 @@ def test_a_gradient_is_never_dropped(name, place, argument):
         assert_same(function(leaf), function(x))
 
 
-@pytest.mark.parametrize("name", ["detect", "merge_boxes", "soft_nms"])
+@pytest.mark.parametrize("name", ["detect", "detect-levels", "merge_boxes", "soft_nms"])
 def test_a_traced_program_refuses_a_backward_pass(name):
     function, x = call_with(name, 0)
     results = make_fx(lambda x: tuple(function(x)))(x)(x.clone().requires_grad_())
-    with pytest.raises(ValueError, match=f"^{name}: the results have no gradient"):
+    with pytest.raises(ValueError, match=f"^{name.split('-')[0]}: the results have no gradient"):
         next(each for each in results if each.is_floating_point()).sum().backward()
 
 
@@ -200,6 +264,12 @@ def test_what_only_decides_indices_may_need_a_gradient(name, place):
         assert not any(each.requires_grad for each in results)
         assert_same(results, function(x))
     assert_same(torch.func.jvp(function, (x,), (x,))[0], function(x))
+
+
+def test_vmap_of_a_traced_program_with_levels():
+    call, arrays = CALLS["detect-levels"][0], inputs("detect-levels")
+    program = make_fx(lambda *arrays: call(*arrays).anchors)(*[x[:1] for x in arrays])
+    assert_same(torch.vmap(program)(*[x[:, None] for x in arrays])[:, 0], call(*arrays).anchors)
 
 
 def test_vmap():

@@ -118,7 +118,7 @@ def test_real_tiles(backend, shared, overlap, count):
         ({"groups": SCORES}, ValueError, r"groups\[0\] is not a whole number"),
         ({"threshold": 1.5}, ValueError, r"threshold is 1.5, but must be in \[0, 1\]"),
         ({"threshold": "0.5"}, TypeError, "threshold has type str, but must be a number"),
-        ({"overlap": "giou"}, ValueError, 'overlap is "giou", but must be "iou" or "ios"'),
+        ({"overlap": "giou"}, ValueError, 'overlap is "giou", but must be "iou"'),
     ],
 )
 def test_errors(backend, change, error, message):
