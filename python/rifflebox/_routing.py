@@ -10,7 +10,7 @@ torch: Any = None
 _is_compiling: Any = None
 
 
-def find_torch() -> bool:
+def _rifflebox_find_torch() -> bool:
     """Return whether the program has imported PyTorch."""
     global torch, _is_compiling
     if _is_compiling is not None:
@@ -25,7 +25,9 @@ def find_torch() -> bool:
 
 # This is `torch.compiler.assume_constant_result`: the compiler calls the function, and does not
 # read it. PyTorch 2.11 would walk all of `sys.modules`, and fail on any import meanwhile.
-find_torch._dynamo_marked_constant = True  # type: ignore[attr-defined]
+# PyTorch 2.4 overwrites the global of the function's own name with the answer: hence two names.
+_rifflebox_find_torch._dynamo_marked_constant = True  # type: ignore[attr-defined]
+find_torch = _rifflebox_find_torch
 
 
 def route() -> Any:

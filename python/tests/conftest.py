@@ -24,6 +24,9 @@ ROOT = Path(__file__).resolve().parents[2]
 # JAX would take three quarters of the GPU for itself, and have only one CPU device.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 os.environ.setdefault("JAX_NUM_CPU_DEVICES", "2")
+# The manual's setting for older versions. As a variable, it reaches new interpreters too.
+if torch.__version__ < "2.11":
+    os.environ.setdefault("TORCHDYNAMO_CAPTURE_DYNAMIC_OUTPUT_SHAPE_OPS", "1")
 
 
 def pytest_configure(config):

@@ -47,9 +47,14 @@ def scattered(grad, indices, size, axis):
     return grad.new_zeros(shape).scatter(axis, at(indices, grad) % size, grad)
 
 
+def beside(x, values):
+    """`x.new_tensor`, which fails inside a transform on PyTorch 2.4."""
+    return torch.tensor(values, dtype=x.dtype, device=x.device)
+
+
 def boxes(x):
     """Overlapping boxes in general position."""
-    return x.sin() + x.new_tensor([0, 0, 3, 3])
+    return x.sin() + beside(x, [0, 0, 3, 3])
 
 
 def pairwise_gradients(wins, grad, a, b):
@@ -103,7 +108,7 @@ CASES = {
     "minimum-scalar-first": Case(lambda x: rb.minimum(0.1, x), lambda x: x.clamp(max=0.1), [(5,)]),
     "minimum-list": Case(
         lambda x: rb.minimum(x, [[0.1], [-0.3]]),
-        lambda x: torch.minimum(x, x.new_tensor([[0.1], [-0.3]])),
+        lambda x: torch.minimum(x, beside(x, [[0.1], [-0.3]])),
         [(3,)],
     ),
     "minimum_backward": Case(
@@ -113,7 +118,7 @@ CASES = {
     ),
     "maximum_backward-scalar": Case(
         lambda g, a: rb.maximum_backward(g, a, 0.1),
-        lambda g, a: pairwise_gradients(torch.gt, g, a, a.new_tensor(0.1)),
+        lambda g, a: pairwise_gradients(torch.gt, g, a, beside(a, 0.1)),
         [(4,), (4,)],
     ),
     "min": Case(lambda x: rb.min(x, 1), lambda x: x.min(1), [(2, 3, 2)]),
@@ -148,7 +153,7 @@ CASES = {
         lambda a: rb.box_iou(boxes(a), [[0, 0, 2, 2], [9, 9, 1, 1]], box_format="cxcywh"),
         lambda a: ops.box_iou(
             ops.box_convert(boxes(a), "cxcywh", "xyxy"),
-            a.new_tensor([[-1, -1, 1, 1], [8.5, 8.5, 9.5, 9.5]]),
+            beside(a, [[-1, -1, 1, 1], [8.5, 8.5, 9.5, 9.5]]),
         ),
         [(3, 4)],
     ),

@@ -141,10 +141,17 @@ def test_tensors_in_a_list_keep_no_gradient_so_they_are_refused():
         rb.take([forward_ad.make_dual(torch.ones(()), torch.ones(()))], torch.tensor([0]))
 
 
-def test_lists_of_index_tensors_and_unusual_numpy_operands():
+def test_lists_of_index_tensors():
+    x, indices = torch.tensor([1.0, 5.0], requires_grad=True), [torch.tensor([1])] * 2
+    try:
+        np.asarray(indices)
+    except ValueError:
+        pytest.skip("this NumPy cannot read a list of tensors")
+    assert torch.autograd.grad(rb.take(x, indices).sum(), x)[0].tolist() == [0, 2]
+
+
+def test_unusual_numpy_operands():
     x = torch.tensor([1.0, 5.0], requires_grad=True)
-    taken = rb.take(x, [torch.tensor([1]), torch.tensor([1])])
-    assert torch.autograd.grad(taken.sum(), x)[0].tolist() == [0, 2]
     assert rb.maximum(x, np.array([2, 3], ">f4")).tolist() == [2, 5]
     bfloat16 = pytest.importorskip("ml_dtypes").bfloat16
     assert rb.maximum(x.bfloat16(), np.array([2, 3], bfloat16)).tolist() == [2, 5]

@@ -13,6 +13,8 @@ from reference import scene, small_integer_scene
 from rifflebox import compat
 from rifflebox.compat import detectron2, mmcv
 
+HAS_FORMATS = "fmt" in inspect.signature(ops.box_iou).parameters
+
 
 def by_torchvision(function, *arguments):
     tensors = [torch.from_numpy(x) if isinstance(x, np.ndarray) else x for x in arguments]
@@ -25,7 +27,7 @@ def parameters(function):
 
 
 def test_signatures():
-    for name in ["nms", "batched_nms", "box_iou"]:
+    for name in ["nms", "batched_nms", *["box_iou"] * HAS_FORMATS]:
         assert parameters(getattr(compat, name)) == parameters(getattr(ops, name))
     assert compat.nms_rotated is detectron2.nms_rotated
     assert parameters(detectron2.nms_rotated) == "(boxes, scores, iou_threshold)"
@@ -116,6 +118,7 @@ def test_the_boxes_of_torchvision_transforms():
     ],
     ids=str,
 )
+@pytest.mark.skipif(not HAS_FORMATS, reason="this torchvision has no formats in box_iou")
 def test_box_iou(backend, shapes, fmt):
     boxes = ops.box_convert(torch.from_numpy(scene(60)[0]), "xyxy", fmt).numpy()
     rng = np.random.default_rng(0)

@@ -113,6 +113,7 @@ def test_no_boxes(backend):
         assert_array_equal(backend.fetch(kept), np.zeros(0, np.int64), strict=True)
 
 
+@pytest.mark.skipif(torch.__version__ < "2.8", reason="this torchvision converts no rotated boxes")
 @pytest.mark.parametrize("fmt", ["cxcywhr", "xywhr", "xyxyxyxy"])
 def test_box_iou(backend, fmt):
     exact = torch.from_numpy(BOXES).double()

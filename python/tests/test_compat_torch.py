@@ -36,7 +36,9 @@ def test_box_iou_has_the_gradients_of_torchvision(device, leading, fmt):
     a, b = boxes[:60].double().reshape(*leading, -1, 4), boxes[60:]
     pair = a.requires_grad_(), b.requires_grad_()
     found = torch.autograd.grad(compat.box_iou(a, b, fmt).square().sum(), pair)
-    expected = torch.autograd.grad(ops.box_iou(a, b.double(), fmt).square().sum(), pair)
+    # Older versions of torchvision take neither a format nor leading axes.
+    corners = [ops.box_convert(each.double().reshape(-1, 4), fmt, "xyxy") for each in pair]
+    expected = torch.autograd.grad(ops.box_iou(*corners).square().sum(), pair)
     assert all(gradient.abs().max() > 0.01 for gradient in expected)
     torch.testing.assert_close(found, expected)
 

@@ -19,6 +19,10 @@ from tracing import compiled, opcheck
 pytestmark = pytest.mark.usefixtures("no_compiled_code")
 
 
+def needs_torch(version, reason):
+    return pytest.mark.skipif(torch.__version__ < version, reason=f"before {version}, {reason}")
+
+
 def detections(boxes, scores):
     best, classes = rb.max(rb.transpose(scores), 1)
     kept = rb.nms(boxes, best, 0.3, groups=classes, score_threshold=0.1, max_output=500)
@@ -93,6 +97,7 @@ def test_the_compiler_replays_cuda_graphs():
         assert_same(function(x, indices), best(x, indices))
 
 
+@pytest.mark.skipif(not hasattr(torch.Tag, "cudagraph_unsafe"), reason="PyTorch has no such tag")
 def test_the_compiler_is_told_what_no_cuda_graph_can_hold():
     importlib.import_module("rifflebox.torch")
     tags = {name: getattr(torch.ops.rifflebox, name).default.tags for name in OPERATORS}
@@ -147,7 +152,7 @@ def test_lists_and_numpy_scalars_are_converted_as_in_eager_calls(device, backend
 
 def test_concat_refuses_an_iterator_as_in_eager_calls():
     function = torch.compile(lambda x: rb.concat(x * k for k in (1, 2)), backend="aot_eager")
-    with pytest.raises(TypeError, match=r"^concat: arrays has type generator"):
+    with pytest.raises(TypeError, match=r"^concat: arrays has type (generator|tuple_iterator)"):
         function(torch.ones(1))
 
 
@@ -159,6 +164,7 @@ def test_a_flat_search_keeps_its_length_symbolic():
     assert_same(with_gradients(compiled(best_kept), inputs), with_gradients(best_kept, inputs))
 
 
+@needs_torch("2.5", "PyTorch cannot compile even its own operators on them")
 def test_torchvisions_tensor_subclasses_compile():
     boxes = torch.from_numpy(scene(20)[0])
     wrapped = tv_tensors.BoundingBoxes(boxes, format="XYXY", canvas_size=(9, 9))
@@ -183,7 +189,11 @@ def test_forward_mode_through_the_dispatcher_is_right_or_refused():
     assert torch.func.linearize(floored, x)[1](x).tolist() == [0, 3]
     jvp = torch.compile(lambda x: torch.func.jvp(floored, (x,), (x,))[1], backend="aot_eager")
     assert jvp(x).tolist() == [0, 3]
-    with pytest.raises(ValueError, match=r"^maximum: a traced program has no forward-mode"):
+    # PyTorch 2.4 refuses before the operator can.
+    error, message = (ValueError, r"^maximum: a traced program has no forward-mode")
+    if torch.__version__ < "2.5":
+        error, message = RuntimeError, "functorch transforms"
+    with pytest.raises(error, match=message):
         torch.func.jvp(make_fx(floored)(x), (x,), (x,))
 
 
@@ -242,6 +252,22 @@ def test_the_first_call_may_be_a_compiled_one(run_python, first):
         print(function(torch.tensor([1, 7, 3])).indices)
     """
     assert run_python(code) == "tensor(1)"
+
+
+def test_a_graph_break_leaves_later_calls_whole(run_python):
+    code = """
+        import torch, rifflebox as rb
+
+        def gradient(x):
+            return torch.func.grad(lambda x: rb.take(x, [0, 0]).sum())(x)
+
+        x = torch.ones(2)
+        torch.compile(lambda x: rb.nms(x.repeat(2, 2), None), backend="eager")(x)
+        torch.compile(lambda: rb.argmax([1, 2]), backend="eager")()
+        print(gradient(x), rb.argmax(x))
+    """
+    printed = run_python(code, TORCHDYNAMO_CAPTURE_DYNAMIC_OUTPUT_SHAPE_OPS=None)
+    assert printed == "tensor([2., 0.]) tensor(0)"
 
 
 def test_another_thread_may_import_while_a_call_is_compiled(run_python):
@@ -305,6 +331,7 @@ def test_an_exported_program_returns_named_tuples(run_python, tmp_path, strict):
     assert run_python(load) == expected
 
 
+@needs_torch("2.5", "a registered operator has no rule for vmap")
 @every_case
 @pytest.mark.filterwarnings("error:There is a performance drop")
 def test_vmap_of_a_traced_program(case):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 
 import rifflebox as rb
 from backends import on_host
@@ -65,6 +66,17 @@ def test_boxes_too_fine_for_float32(backend, operator, box_format):
 def test_a_far_box_overlaps_itself_wholly(backend, size):
     boxes = backend.array(ON_A_MAP * [1, 1, size, size], "float32")
     assert on_host(rb.box_iou(boxes, boxes, box_format="cxcywh")).tolist() == [[1, 1], [1, 1]]
+
+
+@pytest.mark.parametrize("box_format", ["xywh", "cxcywh"])
+def test_far_boxes_have_the_gradients_of_float64(box_format):
+    def gradients(dtype):
+        rows = [[1.3e7, 4e6, 3.3, 2.7], [1.3e7 + 1, 4e6 + 0.5, 2.9, 3.1], [5, 5, 3, 3]]
+        boxes = torch.tensor(rows).to(dtype).requires_grad_()
+        overlaps = rb.box_iou(boxes[::2], boxes[1:2], box_format=box_format)
+        return torch.autograd.grad(overlaps.sum(), boxes)[0].float()
+
+    torch.testing.assert_close(gradients(torch.float32), gradients(torch.float64))
 
 
 def test_a_transposed_head(backend):

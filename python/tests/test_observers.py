@@ -2,13 +2,16 @@
 
 import io
 
+import numpy as np
 import pytest
 import torch
 from torch.overrides import TorchFunctionMode
+from torchvision import tv_tensors
 
 import rifflebox as rb
 from heads import make_head
 from reference import scene
+from tracing import compiled
 
 BOXES, SCORES = map(torch.from_numpy, scene(40))
 
@@ -61,6 +64,17 @@ def test_a_subclass_with_a_function_hook():
 
     assert torch.equal(rb.transpose(BOXES.as_subclass(Watched)), BOXES.T)
     assert any(name.startswith("rifflebox.transpose") for name in seen)
+
+
+def test_a_watched_call_takes_names_and_any_limit():
+    boxes = tv_tensors.BoundingBoxes(BOXES, format="XYXY", canvas_size=(9, 9))
+    names, expected = ["car", "bus"] * 20, rb.nms(BOXES, SCORES, 0.1, groups=[0, 1] * 20)
+    for groups in [names, np.array(names), np.array(names, object)]:
+        assert torch.equal(rb.nms(boxes, SCORES, 0.1, groups=groups, max_output=2**64), expected)
+    found = compiled(lambda boxes: rb.nms(boxes, SCORES, 0.1, groups=names))(BOXES)
+    assert torch.equal(found, expected)
+    with pytest.raises(TypeError, match=r"^nms: an item of groups has type NoneType"):
+        rb.nms(boxes, SCORES, groups=[*names[1:], None])
 
 
 def test_without_a_private_name_calls_go_through_the_dispatcher(run_python):

@@ -62,6 +62,9 @@ def _converted(operator: str, kind: str, name: str, value: Any, device: Any) -> 
         return _as_tensor(operator, name, value, device)
     if isinstance(value, np.generic):
         value = value.item()
+    # A limit may be of any size, but the dispatcher's integers have 64 bits.
+    if name in ("max_output", "max_candidates") and not is_compiling() and type(value) is int:
+        value = min(value, 2**63 - 1)
     accepted, expected = _OPTIONS[kind]
     if isinstance(value, accepted):
         return value
@@ -85,10 +88,36 @@ _OPTIONS: dict[str, tuple[Any, str]] = {
 def _as_tensor(operator: str, name: str, value: Any, device: Any) -> Tensor:
     if isinstance(value, torch.Tensor):
         return value
+    if name == "groups" and device.type == "cpu":
+        value = _numbered(operator, value)
     if not isinstance(value, (list, tuple, range, int, float, np.generic)):
         raise wrong_type(operator, name, value, "an array, a list or a tuple")
     tensor = wide_tensor(value, device)
     return tensor.long() if name == "indices" and tensor.numel() == 0 else tensor
+
+
+def _numbered(operator: str, groups: Any) -> Any:
+    """Groups with a number in place of each name, which no tensor can hold."""
+    numbers: dict[Any, int] = {}
+
+    def has_names(value: Any) -> bool:
+        if isinstance(value, (list, tuple)):
+            return any([has_names(item) for item in value])
+        return isinstance(value, (str, bytes))
+
+    def replaced(value: Any) -> Any:
+        if isinstance(value, (list, tuple)):
+            return [replaced(item) for item in value]
+        if not isinstance(value, (str, bytes, int)):
+            raise wrong_type(operator, "an item of groups", value, "a string or an integer")
+        if value not in numbers:
+            numbers[value] = len(numbers)
+        return numbers[value]
+
+    # Any other array has become a tensor by now.
+    if isinstance(groups, np.ndarray):
+        return replaced(groups.tolist())
+    return replaced(groups) if isinstance(groups, (list, tuple)) and has_names(groups) else groups
 
 
 def wide_tensor(values: Any, device: Any) -> Tensor:

@@ -39,7 +39,8 @@ def plain(operator: type[Operator]) -> Callable[..., Any]:
 
     def forward(ctx: Any, *values: Any) -> Any:
         output, ctx.is_plain = run(*values), True
-        save(ctx, output, *pick(values))
+        saved = pick(values)  # PyTorch 2.4's compiler fails on this inside the next call.
+        save(ctx, output, *saved)
         return output
 
     def backward(ctx: Any, *grads: Any) -> Any:

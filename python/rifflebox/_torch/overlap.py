@@ -29,7 +29,12 @@ def slopes(
         width, height = sides.clamp(min=0).split(1, -1)
         return width * height, torch.cat([height, width], -1) * (sides > 0)
 
-    low_a, high_a = _corners(a if aligned else a[:, None], box_format)
+    a, b = _widened(a if aligned else a[:, None]), _widened(b)
+    if box_format in ("xywh", "cxcywh") and a.dtype == torch.float32:
+        # Rounding would spoil the corners of a small box far away, so its pairs are moved to it.
+        origin = torch.where(_is_too_fine(a), a, torch.where(_is_too_fine(b), b, 0)).detach()
+        a, b = a - origin, b - origin
+    low_a, high_a = _corners(a, box_format)
     low_b, high_b = _corners(b, box_format)
     (area_a, growth_a), (area_b, growth_b) = measured(low_a, high_a), measured(low_b, high_b)
     shared, growth = measured(torch.maximum(low_a, low_b), torch.minimum(high_a, high_b))
@@ -56,9 +61,20 @@ def _wins(x: Tensor, y: Tensor) -> Tensor:
     return ((x > y).to(x.dtype) + (x >= y)) / 2
 
 
-def _corners(boxes: Tensor, box_format: str | None) -> tuple[Tensor, Tensor]:
+def _widened(boxes: Tensor) -> Tensor:
     is_narrow = boxes.is_floating_point() and boxes.dtype != torch.float64
-    first, second = boxes.to(torch.float32 if is_narrow else torch.float64).split(2, -1)
+    return boxes.to(torch.float32 if is_narrow else torch.float64)
+
+
+def _is_too_fine(boxes: Tensor) -> Tensor:
+    """True in the place of x and y, for a box with a size under about 16 steps of float32 there."""
+    position, size = boxes.split(2, -1)
+    is_fine = (size < position.abs() * 2**-19).any(-1, keepdim=True).expand_as(position)
+    return torch.cat([is_fine, torch.zeros_like(is_fine)], -1)
+
+
+def _corners(boxes: Tensor, box_format: str | None) -> tuple[Tensor, Tensor]:
+    first, second = boxes.split(2, -1)
     if box_format == "xywh":
         return first, first + second
     if box_format == "cxcywh":

@@ -11,13 +11,15 @@ from torch.autograd import forward_ad
 is_compiling = getattr(getattr(torch, "compiler", None), "is_dynamo_compiling", bool)
 
 
-def is_in_transform() -> bool:
+def _rifflebox_is_in_transform() -> bool:
     """Whether a `torch.func` transform is running."""
     return bool(getattr(torch._C, "_are_functorch_transforms_active", bool)())
 
 
-# The compiler calls it instead of reading it, which that of PyTorch 2.4 cannot.
-is_in_transform._dynamo_marked_constant = True  # type: ignore[attr-defined]
+# The compiler calls it instead of reading it, which that of PyTorch 2.4 cannot. That version stores
+# the answer under the function's own name, in the globals of whatever it compiles: hence two names.
+_rifflebox_is_in_transform._dynamo_marked_constant = True  # type: ignore[attr-defined]
+is_in_transform = _rifflebox_is_in_transform
 
 
 def is_in_forward_mode(*, if_unknown: bool = False) -> bool:

@@ -112,7 +112,8 @@ def _centred(library: Any, boxes: Any) -> Any:
 
 def _batched_iou(library: Any, a: Any, b: Any, options: dict[str, Any]) -> Any:
     """Write out every pair as a row, so that a batch of any size is one call."""
-    for first, second in zip(a.shape[:-2][::-1], b.shape[:-2][::-1], strict=False):
+    for axis in range(-min(a.ndim, b.ndim), -2):
+        first, second = a.shape[axis], b.shape[axis]
         if first != second and first != 1 and second != 1:
             raise ValueError(
                 f"box_iou: boxes1 has leading axes {list(a.shape[:-2])} and boxes2 has "

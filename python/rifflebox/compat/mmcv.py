@@ -56,5 +56,9 @@ def _is_known_empty(library: Any, dets: Any) -> bool:
     is_empty: bool = dets.shape[0] == 0
     compiler = getattr(library, "compiler", None)
     if hasattr(compiler, "is_compiling") and library.compiler.is_compiling():
-        is_empty = library.fx.experimental.symbolic_shapes.statically_known_true(is_empty)
+        shapes = library.fx.experimental.symbolic_shapes
+        if hasattr(shapes, "guard_or_false"):
+            is_empty = shapes.statically_known_true(is_empty)
+        else:  # Older compilers, that of PyTorch 2.4 among them, cannot read that function.
+            is_empty = shapes.guard_size_oblivious(is_empty)
     return is_empty
