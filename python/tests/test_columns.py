@@ -41,6 +41,8 @@ def test_groups_of_strings(names):
 def test_a_missing_name():
     with pytest.raises(TypeError, match=r"groups\[1\] is None"):
         rb.nms(BOXES[:2], SCORES[:2], groups=["car", None])
+    with pytest.raises(TypeError, match=r"groups\[1\] is nan"):
+        rb.nms(BOXES[:2], SCORES[:2], groups=["car", float("nan")])
 
 
 def test_quads_as_four_points(backend):

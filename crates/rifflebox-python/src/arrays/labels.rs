@@ -36,7 +36,9 @@ fn numbered<'py>(name: Name, labels: &Bound<'py, PyAny>) -> Result<Option<Bound<
     if shape.is_empty()? || !"USTO".contains(kind.extract::<&str>()?) {
         return Ok(None);
     }
-    let labels = array.call_method0("ravel")?.call_method0("tolist")?;
+    // NumPy would make strings of the numbers in a mixed list, such as of a NaN.
+    let objects = array.py().import("numpy")?.call_method1("asanyarray", (labels, "O"))?;
+    let labels = objects.call_method0("ravel")?.call_method0("tolist")?;
     let (known, mut numbers) = (PyDict::new(array.py()), with_capacity::<i64>(labels.len()?)?);
     for label in labels.try_iter()? {
         let label = label?;
