@@ -74,7 +74,7 @@ class Cuda:
         before = self.torch.cuda.memory_allocated()
         result = call()
         self.wait()
-        result_bytes = sum(piece.nbytes for piece in pieces(result))
+        result_bytes = sum(getattr(piece, "nbytes", 0) for piece in pieces(result))
         return int(self.torch.cuda.max_memory_allocated() - before - result_bytes)
 
     def describe(self) -> str:

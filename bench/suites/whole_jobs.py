@@ -12,7 +12,7 @@ import rifflebox
 import rifflebox.compat
 from rifflebox.compat.ultralytics import switch, switch_back
 
-from ..agreement import Agreement, all_of, close_values
+from ..agreement import Agreement, all_of, close_values, similar_indices
 from ..case import After, Call, Case, Peer, Unavailable, Workload
 from ..devices import Cuda, Device, each_to_numpy, to_numpy
 from ..environment import installed
@@ -113,8 +113,14 @@ def _ultralytics(device: Device, task: str) -> Workload:
         return Agreement(is_enough, "" if is_enough else f"finds only {len(ours[0])} objects")
 
     def compare(ours: list[np.ndarray], theirs: list[np.ndarray]) -> Agreement:
-        """A few of the masks' pixels are within rounding of the threshold."""
-        return all_of(close_values(*pair, 1e-3, 1e-5) for pair in zip(ours, theirs, strict=True))
+        """Ultralytics' shift of the classes rounds the boxes, which can decide an overlap. A few
+        of the masks' pixels are within rounding of the threshold."""
+        # An object is known by its score, which is the last column but one.
+        scores = [parts[0][:, -2].view(np.int32) for parts in (ours, theirs)]
+        _, our_rows, their_rows = np.intersect1d(*scores, return_indices=True)
+        pairs = zip(ours, theirs, strict=True)
+        shared = (close_values(a[our_rows], b[their_rows], 1e-3, 1e-5) for a, b in pairs)
+        return all_of([similar_indices(*scores, 0.02), *shared])
 
     @contextmanager
     def switching_back() -> Iterator[None]:

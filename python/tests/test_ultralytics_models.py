@@ -98,7 +98,7 @@ def assert_same_objects(found, expected):
         *((name, {}) for name in TASKS),
         ("yolo26n", {"nms": False}),
         ("yolo11n-seg", {"retina_masks": True, "agnostic_nms": True}),
-        ("yolo11n", {"classes": list(range(60)), "max_det": 9}),
+        ("yolo11n", {"classes": list(range(5, 80)), "max_det": 9}),
     ],
 )
 def test_prediction(name, options, device):

@@ -8,6 +8,7 @@ const WORDINGS: &[(&str, &str)] = &[
     // These only look like options or arrays.
     ("an objectness", "an objectness"),
     ("bins a side", "bins a side"),
+    ("its logits", "its logits"),
     ("each level of head", "each level of the head"),
     // Advice that differs here.
     ("follow the classes", "follow the classes, or --no-check if the head is only unusual"),

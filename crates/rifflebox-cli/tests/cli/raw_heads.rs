@@ -128,7 +128,7 @@ fn integers_of_8_and_16_bits_are_read() {
         let file = npy(descr, "False", "5, 1", &data);
         let outcome = detect(&file, &format!("--quantization 0.25,{zero_point}"));
         assert_eq!(outcome.text(), format!("{HEADER}0,8,8,12,12,0.75,0,0\n"), "{descr}");
-        detect(&file, "--logits").assert_refused(1, &["--logits need --quantization"]);
+        detect(&file, "--logits").assert_refused(1, &["its logits need --quantization"]);
     }
     let unscaled = detect(npy("|u1", "False", "5, 1", &[40, 40, 16, 16, 3]), "--no-check");
     assert_eq!(unscaled.text(), format!("{HEADER}0,32,32,48,48,3,0,0\n"));

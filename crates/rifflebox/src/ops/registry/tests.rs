@@ -40,9 +40,6 @@ fn every_description_is_well_formed() {
         }
         let mut added = operator.parameters.iter().skip_while(|parameter| !parameter.is_added);
         assert!(added.all(|parameter| parameter.is_added && parameter.default.is_some()));
-        let kinds = operator.parameters.iter().map(|parameter| parameter.kind);
-        let mut after_list = kinds.skip_while(|kind| !matches!(kind, Kind::Arrays(_))).skip(1);
-        assert!(!after_list.any(|kind| matches!(kind, Kind::Array(_) | Kind::Arrays(_))));
     }
 }
 

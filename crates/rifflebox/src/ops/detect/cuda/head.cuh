@@ -205,7 +205,8 @@ class Anchor {
         return smaller(Real(head.highest_key), value) * (head.logits ? 1 : objectness);
     }
 
-    // Past the last class, a batch repeats it. That keeps branches away from the loads.
+    // Past the last class, a batch repeats it. That keeps branches away from the loads, and
+    // a repeat loses the tie.
     template <u32 TEAM, u32 LOADS, class Visit>
     DEVICE void for_each_batch(u32 member, Real objectness, Visit visit) const {
         if (head.logits && !may_pass(objectness)) return;
@@ -216,9 +217,7 @@ class Anchor {
             channels.load(keys,
                           [&](u32 i) { return head.first_class + min(first + i * TEAM, last); });
 #pragma unroll
-            for (u32 i = 0; i < LOADS; ++i) {
-                keys[i] = first + i * TEAM <= last ? key_of(keys[i], objectness) : -infinity();
-            }
+            for (Real& key : keys) key = key_of(key, objectness);
             visit(keys, first);
         }
     }

@@ -22,6 +22,12 @@ struct Census {
     u32 excess;  // The bits of a float that is not negative, which have its order.
 };
 
+// The census of all images.
+struct Total {
+    Census census;
+    u32 finished_images;
+};
+
 constexpr u32 DIGITS = 1 << DIGIT_BITS;
 
 // Where an image has more candidates than rows, the score of the last that gets one.
@@ -40,6 +46,7 @@ struct Job {
 
     Find* finds;  // A tile's are at the start of the room that it has, one for each anchor.
     Tally* tallies;
+    Total* total;
     Cut* cuts;  // Null if the rows are sure to suffice.
     Real* row_scores;
     u32* row_classes;
@@ -62,6 +69,7 @@ struct Job {
     DEVICE u32 sum(u32 Tally::* field, u32 end) const {
         const Tally* own = tallies + (blockIdx.x - tile());
         u32 total = 0;
+#pragma unroll 4
         for (u32 index = lane(); index < end; index += WARP) total += own[index].*field;
         return warp_sum(total);
     }
@@ -85,8 +93,7 @@ DEVICE u32 sum_before(u32 value, u32& total) {
     if (lane() == WARP - 1) of_warp[warp()] = running;
     __syncthreads();
     u32 before = total + running - value;
-#pragma unroll
-    for (u32 other = 0; other < THREADS / WARP; ++other) {
+    for (u32 other = 0; other < blockDim.x / WARP; ++other) {
         before += other < warp() ? of_warp[other] : 0;
         total += of_warp[other];
     }

@@ -8,7 +8,7 @@
 // finds.
 #include "job.cuh"
 
-static_assert(sizeof(Tally) == 28 && sizeof(Cut) == 16 + 4 * DIGITS);
+static_assert(sizeof(Tally) == 28 && sizeof(Total) == 32 && sizeof(Cut) == 16 + 4 * DIGITS);
 static_assert(sizeof(Find) == (IS_WIDE ? 24 : 16));
 
 // `Thresholds` in mod.rs. A launch carries them by value, so that a graph can capture it.
@@ -25,7 +25,7 @@ KERNEL(THREADS, 1) store_thresholds(PARAMETER Thresholds thresholds) {
     }
 }
 
-// What one anchor comes to. With a team, only its first lane's is whole.
+// What one anchor comes to. All lanes of a team get the same.
 struct Verdict {
     Best best;
     u32 candidates = 0;
@@ -80,17 +80,27 @@ DEVICE void score_tile(const Job& job) {
     __shared__ Tally tally;
     wait_for_earlier_work();
     if (threadIdx.x == 0) tally = {};
+    if (blockIdx.x == 0 && threadIdx.x == 0) *job.total = {};
     if (job.cuts != nullptr && job.tile() == 0) clear_cut(job);
     const u32 start = job.tile() * job.tile_anchors;
     const u32 end = min(start + job.tile_anchors, job.head.anchors);
     u32 finds = 0;
-    for (u32 first = start; first < end; first += THREADS / TEAM) {
-        // Threads past the end repeat the last anchor, so that all take part in the shuffles.
-        const u32 number = first + threadIdx.x / TEAM;
-        const Anchor anchor(job.head, job.image(), min(number, end - 1));
-        const Verdict verdict = judge<TEAM, LOADS>(job.head, anchor);
-        const bool passes =
-            number < end && threadIdx.x % TEAM == 0 && verdict.highest > Real(job.head.lowest);
+    for (u32 first = start; first < end; first += THREADS) {
+        // A team judges several anchors in a row, and each of its lanes keeps one verdict.
+        const u32 steps = min(TEAM, (end - first - 1) / (THREADS / TEAM) + 1);
+        const u32 teams_first = first + threadIdx.x / TEAM * steps, member = threadIdx.x % TEAM;
+        // Teams past the end repeat the last anchor, so that all take part in the shuffles.
+        const auto anchor_at = [&](u32 step) {
+            return Anchor(job.head, job.image(), min(teams_first + step, end - 1));
+        };
+        Verdict verdict;
+#pragma unroll 1
+        for (u32 step = 0; step < steps; ++step) {
+            const Verdict shared = judge<TEAM, LOADS>(job.head, anchor_at(step));
+            if (step == member) verdict = shared;
+        }
+        const u32 number = teams_first + member;
+        const bool passes = number < end && verdict.highest > Real(job.head.lowest);
         if (!__syncthreads_or(passes)) continue;
 
         const bool is_find = passes && verdict.candidates > 0;
@@ -102,7 +112,7 @@ DEVICE void score_tile(const Job& job) {
         }
         if (passes && job.report != nullptr) {
             atomicAdd(&tally.passing, 1);
-            if (anchor.has_odd_box()) atomicAdd(&tally.odd, 1);
+            if (anchor_at(member).has_odd_box()) atomicAdd(&tally.odd, 1);
             if (double(verdict.highest) > 1.001) {
                 atomicMax(&tally.excess, __float_as_uint(float(verdict.highest)));
             }
@@ -179,22 +189,22 @@ KERNEL(THREADS, 4) recount(PARAMETER Job job) {
     if (threadIdx.x == 0) tally.above = all.above, tally.equal = all.equal;
 }
 
-// The host goes on while the later kernels run.
-DEVICE void report_census(const Job& job) {
-    __shared__ Census census;
-    if (threadIdx.x == 0) census = {};
-    __syncthreads();
-    Census own = {};
-#pragma unroll 4
-    for (u64 index = threadIdx.x; index < job.images * job.tiles; index += THREADS) {
-        const Tally& tally = job.tallies[index];
-        own = {own.passing + tally.passing, own.odd + tally.odd, max(own.excess, tally.excess)};
+// A block adds an image's census to the total. The host goes on while the later kernels run.
+DEVICE void report_census(const Job& job, u32 image) {
+    Census& total = job.total->census;
+    u32 passing = 0, odd = 0, excess = 0;
+    for (u32 tile = threadIdx.x; tile < job.tiles; tile += blockDim.x) {
+        const Tally& tally = job.tallies[u64(image) * job.tiles + tile];
+        passing += tally.passing, odd += tally.odd, excess = max(excess, tally.excess);
     }
-    if (own.passing > 0) atomicAdd(&census.passing, own.passing);
-    if (own.odd > 0) atomicAdd(&census.odd, own.odd);
-    if (own.excess > 0) atomicMax(&census.excess, own.excess);
-    __syncthreads();
-    if (threadIdx.x == 0) job.report->publish(census);
+    passing = warp_sum(passing);
+    if (lane() == 0 && passing > 0) atomicAdd(&total.passing, u64(passing));
+    if (odd > 0) atomicAdd(&total.odd, u64(odd));
+    if (excess > 0) atomicMax(&total.excess, excess);
+    if (is_last_block(&job.total->finished_images, job.images) && threadIdx.x == 0) {
+        const volatile Census& all = total;
+        job.report->publish({all.passing, all.odd, all.excess});
+    }
 }
 
 DEVICE void store_row(const Job& job, u32 place, Real score, u32 label, u32 anchor,
@@ -210,10 +220,11 @@ DEVICE void store_row(const Job& job, u32 place, Real score, u32 label, u32 anch
 }
 
 // A thread for each find. Of the candidates that equal the cut, the first get the rows that are
-// left. With a census, there is one more block for that.
-KERNEL(THREADS, 4) gather(PARAMETER Job job) {
+// left. With a census, each image has one more block for that. A block may be a single warp.
+KERNEL(THREADS, GATHERING_BLOCKS) gather(PARAMETER Job job) {
     wait_for_earlier_work();
-    if (blockIdx.x == job.images * job.tiles) return report_census(job);
+    const u32 all_tiles = job.images * job.tiles;
+    if (blockIdx.x >= all_tiles) return report_census(job, blockIdx.x - all_tiles);
     const u32 finds = job.tallies[blockIdx.x].finds;
     if (finds == 0 && job.tile() != 0 && !job.pads_rows) return;
     const u32 candidates = job.sum(&Tally::candidates, job.tiles);
@@ -221,8 +232,8 @@ KERNEL(THREADS, 4) gather(PARAMETER Job job) {
     if (job.tile() == 0 && threadIdx.x == 0)
         job.rows_in_use[job.image()] = min(candidates, job.rows);
     if (job.pads_rows) {
-        const u32 first = candidates + job.tile() * THREADS + threadIdx.x;
-        for (u32 place = first; place < job.rows; place += job.tiles * THREADS) {
+        const u32 first = candidates + job.tile() * blockDim.x + threadIdx.x;
+        for (u32 place = first; place < job.rows; place += job.tiles * blockDim.x) {
             store_row(job, place, -infinity(), 0, 0, {});
         }
     }
@@ -230,7 +241,7 @@ KERNEL(THREADS, 4) gather(PARAMETER Job job) {
     const u32 left = is_cut ? job.cuts[job.image()].remaining : 0;
     Split so_far = {job.sum(is_cut ? &Tally::above : &Tally::candidates, job.tile()),
                     is_cut ? job.sum(&Tally::equal, job.tile()) : 0};
-    for (u32 first = 0; first < finds; first += THREADS) {
+    for (u32 first = 0; first < finds; first += blockDim.x) {
         const bool has_find = first + threadIdx.x < finds;
         const Find find = has_find ? job.own_finds()[first + threadIdx.x] : Find{};
         const Split own = is_cut && has_find ? split(job, find, cut) : Split{find.candidates, 0};

@@ -14,8 +14,8 @@ use crate::boxes::cuda::batch as padded;
 use crate::boxes::geometry::MAX_BOXES;
 use crate::boxes::geometry::cuda::SHAPE_HEADERS;
 use crate::cuda::{
-    DeviceBuffer, DevicePointer, EarlyReport, Program, Queue, STACK, StackArgument, Stream, source,
-    twin,
+    DeviceBuffer, DevicePointer, EarlyReport, Program, Queue, STACK, StackArgument, Stream, WARP,
+    source, twin,
 };
 use crate::tensor::row_major_strides;
 use crate::{DType, Device, Error, Result, View, ViewMut};
@@ -34,8 +34,12 @@ const ENOUGH_BLOCKS: usize = 2048;
 const DIGIT_BITS: u32 = 11;
 const THRESHOLDS_PER_LAUNCH: usize = 256;
 
-/// The sizes of `Tally` and `Cut`.
+/// How many blocks of `gather` a multiprocessor holds. Of single warps, it holds four times as many.
+const GATHERING_BLOCKS: usize = 5;
+
+/// The sizes of `Tally`, `Total` and `Cut`.
 const TALLY_BYTES: usize = 28;
+const TOTAL_BYTES: usize = 32;
 const CUT_BYTES: usize = 16 + (4 << DIGIT_BITS);
 
 macro_rules! program {
@@ -48,6 +52,7 @@ macro_rules! program {
                 ("IS_QUANTIZED", $is_quantized),
                 ("THREADS", THREADS),
                 ("LANES_PER_ANCHOR", LANES_PER_ANCHOR),
+                ("GATHERING_BLOCKS", GATHERING_BLOCKS as u32),
                 ("DIGIT_BITS", DIGIT_BITS),
                 ("MAX_LEVELS", MAX_LEVELS as u32),
                 ("THRESHOLDS_PER_LAUNCH", THRESHOLDS_PER_LAUNCH as u32),
@@ -92,6 +97,7 @@ kernel_struct! {
     struct Lists {
         finds: DevicePointer,
         tallies: DevicePointer,
+        total: DevicePointer,
         cuts: DevicePointer,
     }
 }
@@ -172,7 +178,7 @@ pub(super) fn solve(
     if !problem.takes_census() || queue.is_capturing()? {
         return call.enqueue(DevicePointer::default(), out);
     }
-    // SAFETY: `gather` runs, and its last block publishes a `Census` and writes no more.
+    // SAFETY: `gather` runs, and one of its blocks publishes a `Census` and writes no more.
     let census: Census =
         unsafe { queue.wait_for_early_report(|report| call.enqueue(report, out)) }?;
     census.expect_plausible(problem)
@@ -220,17 +226,21 @@ impl Call<'_> {
         };
         let blocks = images * plan.tiles;
         let score = if plan.has_teams { c"score_in_teams" } else { c"score_side_by_side" };
-        self.launch(score, blocks, &job)?;
+        self.launch(score, blocks, THREADS, &job)?;
         if plan.may_lack_rows {
             for digit in 0..(8 * real.size() as u32).div_ceil(DIGIT_BITS) {
                 job.digit = digit;
-                self.launch(c"narrow", blocks, &job)?;
+                self.launch(c"narrow", blocks, THREADS, &job)?;
             }
-            self.launch(c"recount", blocks, &job)?;
+            self.launch(c"recount", blocks, THREADS, &job)?;
         }
         let (_rows_buffer, rows) = self.make_rows()?;
         job.scratch = rows;
-        self.launch(c"gather", blocks + usize::from(!report.as_ptr().is_null()), &job)?;
+        // Its time is that of a few loads in a row, so all tiles should be at work at once.
+        let is_crowded = blocks > GATHERING_BLOCKS * queue.multiprocessors() as usize;
+        let threads = if is_crowded && !plan.may_lack_rows { WARP as u32 } else { THREADS };
+        let for_census = if report.as_ptr().is_null() { 0 } else { images };
+        self.launch(c"gather", blocks + for_census, threads, &job)?;
         // NMS can have this memory.
         drop(lists_buffer);
 
@@ -247,7 +257,7 @@ impl Call<'_> {
         let batch = Batch { stacked, width: problem.options.max_output };
         let in_use = if plan.limit > 0 { rows.rows_in_use } else { DevicePointer::default() };
         padded::solve(&batch, plan.limit, in_use, stream, out.anchors, out.counts)?;
-        self.launch(c"emit", (images * batch.width).div_ceil(THREADS as usize), &job)
+        self.launch(c"emit", (images * batch.width).div_ceil(THREADS as usize), THREADS, &job)
     }
 
     /// It also queues the copy of the classes' thresholds, and says where they go.
@@ -264,6 +274,7 @@ impl Call<'_> {
             let lists = Lists {
                 finds: take(for_each_image(plan.tiles.min(1) * problem.anchors * find_bytes)),
                 tallies: take(for_each_image(plan.tiles * TALLY_BYTES)),
+                total: take(TOTAL_BYTES),
                 cuts: take(for_each_image(usize::from(plan.may_lack_rows) * CUT_BYTES)),
             };
             (lists, take(size_of_val(thresholds)))
@@ -296,12 +307,12 @@ impl Call<'_> {
         })
     }
 
-    fn launch(&self, name: &'static CStr, blocks: usize, job: &Job) -> Result<()> {
+    fn launch(&self, name: &'static CStr, blocks: usize, threads: u32, job: &Job) -> Result<()> {
         match blocks {
             0 => Ok(()),
             // SAFETY: the scratch has room for what the plan says, each kernel reads only what those
             // before it wrote, and all wait for earlier work.
-            _ => unsafe { self.queue.launch_early(self.program, name, blocks, THREADS, 0, job) },
+            _ => unsafe { self.queue.launch_early(self.program, name, blocks, threads, 0, job) },
         }
     }
 }

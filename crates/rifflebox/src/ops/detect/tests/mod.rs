@@ -201,6 +201,13 @@ fn many_anchors_with_few_or_all_passing() {
     }));
 }
 
+/// With this many tiles, a GPU gathers each with a single warp.
+#[test]
+fn sanitize_many_images() {
+    let options = DetectOptions::new().score_threshold(0.0).max_output(20);
+    check_all([Case::new(400, 150, 2, options)]);
+}
+
 #[test]
 fn results_go_into_strided_outputs_and_nowhere_else() {
     let head = [[5.0, 5.0, 10.0, 10.0, 0.8], [50.0, 5.0, 10.0, 10.0, 0.9f32]];
