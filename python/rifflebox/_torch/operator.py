@@ -119,6 +119,11 @@ class Operator:
         return arguments
 
     @classmethod
+    def by_position(cls) -> Callable[..., Any]:
+        """`run`, for the values of a schema that has the native order."""
+        return cls.run
+
+    @classmethod
     def prepare(cls, arguments: Arguments) -> None:
         """Replace the inputs that PyTorch could not be shown as they are."""
 

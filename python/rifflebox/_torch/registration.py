@@ -90,5 +90,4 @@ def _register(operator: type[Operator]) -> None:
     # An operator whose schema is its native signature needs no names.
     if operator.name in _native.OPERATORS:
         is_direct = tuple(names) == operator.names[: len(names)] and "wanted" not in names
-        is_direct &= "from_schema" not in vars(operator)
-        add_shortcut(operator, operator.run if is_direct else run)
+        add_shortcut(operator, operator.by_position() if is_direct else run)

@@ -11,6 +11,8 @@ from rifflebox._torch.dispatch import needs_gradient
 from rifflebox._torch.operator import Operator
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from rifflebox._torch.operator import Arguments
 
 # Their results are integers or bools, so they need none.
@@ -76,6 +78,11 @@ class Detect(WithoutGradient):
     @classmethod
     def from_schema(cls, arguments: Arguments) -> Arguments:
         return arguments if arguments["levels"] is None else arguments | {"head": None}
+
+    @classmethod
+    def by_position(cls) -> Callable[..., Any]:
+        run, levels = cls.run, cls.names[1:].index("levels")
+        return lambda head, *rest: run(None if any(rest[levels : levels + 1]) else head, *rest)
 
 
 class MergeBoxes(WithoutGradient):
