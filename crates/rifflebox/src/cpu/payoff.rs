@@ -4,9 +4,9 @@
 //! they save it. So steps enter what they gain or lose in a balance. While that is negative, calls
 //! run on one thread and slowly pay it off, which keeps the cost of trying again to a few percent.
 
-use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::sync::atomic::{AtomicI64, AtomicU64, AtomicUsize};
+use std::time::{Duration, Instant};
 
 /// Enough to outlast the odd stall on a machine that is not crowded.
 const MOST_CREDIT_NANOS: i64 = 8_000_000;
@@ -14,7 +14,7 @@ const MOST_CREDIT_NANOS: i64 = 8_000_000;
 const MOST_LOSS_NANOS: i64 = 4_000_000;
 /// What a new try may lose at first, since it has to wake the helpers.
 const TRIAL_NANOS: i64 = 200_000;
-/// A caller that was itself held up overrates its helpers, so gains count for this much less.
+/// A thread that was held up overrates the tasks, so gains count for this much less.
 const GAIN_DISCOUNT: i64 = 4;
 /// One thread would not have cut the work into tasks. That is taken to cost half of what threads
 /// could save, up to this.
@@ -27,14 +27,48 @@ pub(super) static PAYOFF: Payoff = Payoff(AtomicI64::new(MOST_CREDIT_NANOS));
 /// The balance, in nanoseconds. Of two callers that race, one's entry may be lost.
 pub(super) struct Payoff(AtomicI64);
 
-/// A step as its caller saw it.
+/// A step. The thread that did the most tasks is the least likely to have lost its core meanwhile,
+/// so it shows how long they take.
 pub(super) struct Timing {
-    pub(super) threads: usize,
-    pub(super) own_tasks: usize,
-    pub(super) all_tasks: usize,
-    /// The time that it spent on its own tasks.
-    pub(super) busy: Duration,
-    pub(super) total: Duration,
+    threads: usize,
+    most_tasks: usize,
+    all_tasks: usize,
+    /// The time that that thread spent on its tasks.
+    busy: Duration,
+    total: Duration,
+}
+
+pub(super) struct Stopwatch {
+    start: Instant,
+    all_tasks: AtomicUsize,
+    /// A thread's tasks in the high half, and its nanoseconds in the low.
+    busiest: AtomicU64,
+}
+
+impl Stopwatch {
+    pub(super) fn start() -> Self {
+        Self { start: Instant::now(), all_tasks: 0.into(), busiest: 0.into() }
+    }
+
+    /// `work` says how many tasks it did.
+    pub(super) fn time_tasks(&self, work: impl FnOnce() -> usize) {
+        let (start, tasks) = (Instant::now(), work());
+        let half = |number: u128| number.min(u32::MAX.into()) as u64;
+        self.all_tasks.fetch_add(tasks, Relaxed);
+        self.busiest
+            .fetch_max(half(tasks as u128) << 32 | half(start.elapsed().as_nanos()), Relaxed);
+    }
+
+    pub(super) fn stop(self, threads: usize) -> Timing {
+        let busiest = self.busiest.into_inner();
+        Timing {
+            threads,
+            most_tasks: (busiest >> 32) as usize,
+            all_tasks: self.all_tasks.into_inner(),
+            busy: Duration::from_nanos((busiest as u32).into()),
+            total: self.start.elapsed(),
+        }
+    }
 }
 
 impl Payoff {
@@ -49,12 +83,11 @@ impl Payoff {
         paid >= 0
     }
 
-    pub(super) fn enter(&self, Timing { threads, own_tasks, all_tasks, busy, total }: Timing) {
-        // Without a task of its own, the caller does not know how long one takes.
-        if own_tasks == 0 {
+    pub(super) fn enter(&self, Timing { threads, most_tasks, all_tasks, busy, total }: Timing) {
+        if most_tasks == 0 {
             return;
         }
-        let alone = busy.as_nanos() as f64 * all_tasks as f64 / own_tasks as f64;
+        let alone = busy.as_nanos() as f64 * all_tasks as f64 / most_tasks as f64;
         let overhead = ((alone - alone / threads as f64) / 2.0).min(MOST_TASK_OVERHEAD_NANOS);
         let gain = (alone - overhead - total.as_nanos() as f64) as i64;
         let entry = if gain > 0 { gain / GAIN_DISCOUNT } else { gain.max(-MOST_LOSS_NANOS) };
@@ -82,7 +115,7 @@ mod tests {
             let (busy, total) = (ALONE_MICROS / 8, micros(tries));
             (sum, tries) = (sum + total, tries + 1);
             let [busy, total] = [busy, total].map(Duration::from_micros);
-            payoff.enter(Timing { threads: 8, own_tasks: 8, all_tasks: 64, busy, total });
+            payoff.enter(Timing { threads: 8, most_tasks: 8, all_tasks: 64, busy, total });
         }
         sum as f64 / (10_000 * ALONE_MICROS) as f64
     }
@@ -96,6 +129,19 @@ mod tests {
         assert!(time_against_one_thread(&payoff, wakes_slowly) < 0.15);
         let stalls_seldom = |tries| if tries % 100 == 99 { 3050 } else { 50 };
         assert_eq!(time_against_one_thread(&payoff, stalls_seldom), 0.2);
+    }
+
+    #[test]
+    fn a_thread_that_is_held_up_does_not_set_the_time_of_a_task() {
+        let (watch, stall) = (Stopwatch::start(), Duration::from_millis(5));
+        watch.time_tasks(|| {
+            std::thread::sleep(stall);
+            1
+        });
+        watch.time_tasks(|| 15);
+        let Timing { most_tasks, all_tasks, busy, total, .. } = watch.stop(2);
+        assert_eq!((most_tasks, all_tasks), (15, 16));
+        assert!(busy + stall <= total);
     }
 
     #[test]

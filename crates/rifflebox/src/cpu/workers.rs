@@ -3,13 +3,10 @@
 
 use std::convert::Infallible;
 use std::ops::Range;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
-use std::time::Instant;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use super::crew::{Crew, number_in_pool};
-use super::payoff::{PAYOFF, Timing};
+use super::payoff::{PAYOFF, Stopwatch};
 use super::team::Loan;
 use super::territories::{Territories, nth_part};
 use super::threads::{private_pool, threads_for_call};
@@ -196,15 +193,8 @@ impl Workers<'_> {
     /// `drain` is given a thread's number, takes tasks until none is left, and says how many it did.
     /// The calling thread takes part, so the work starts at once.
     fn run_on(self, threads: usize, drain: &(dyn Fn(usize) -> usize + Sync)) {
-        let (start, all_tasks, callers) = (Instant::now(), AtomicUsize::new(0), OnceLock::new());
-        let timed = |thread| {
-            let start = Instant::now();
-            let tasks = drain(thread);
-            all_tasks.fetch_add(tasks, Relaxed);
-            if thread == 0 {
-                _ = callers.set((tasks, start.elapsed()));
-            }
-        };
+        let watch = Stopwatch::start();
+        let timed = |thread| watch.time_tasks(|| drain(thread));
         match self.pool {
             Pool::Borrowed(loan) => loan.run(threads - 1, &timed),
             Pool::Private(crew) => crew.run(threads - 1, &timed),
@@ -213,10 +203,7 @@ impl Workers<'_> {
                 drain(number_in_pool());
             }),
         }
-        if let Some((own_tasks, busy)) = callers.into_inner() {
-            let (all_tasks, total) = (all_tasks.into_inner(), start.elapsed());
-            PAYOFF.enter(Timing { threads, own_tasks, all_tasks, busy, total });
-        }
+        PAYOFF.enter(watch.stop(threads));
     }
 }
 
