@@ -70,7 +70,7 @@ def write_json(path: Path, facts: dict[str, str], results: list[Result]) -> None
         asdict(result)
         | {
             "target": result.target and str(result.target),
-            "baseline_name": getattr(result.target, "baseline_name", "baseline"),
+            "baseline_name": getattr(result.target, "baseline_name", None),
             "group": result.group and result.group.name,
             "speedup": result.times.speedup if result.times else None,
             "growth": result.times.growth if result.times else None,

@@ -45,7 +45,7 @@ def _cells(case: Any) -> list[str]:
     timed = [(peer["seconds"], peer["name"]) for peer in case["peers"] if peer["seconds"]]
     others = sorted(timed)[:1]
     for key, name in [("baseline", case["baseline_name"]), ("copy", "copy")]:
-        if case[key] and case[key]["seconds"]:
+        if name and case[key] and case[key]["seconds"]:
             others.append((case[key]["seconds"], name))
     beside = "; ".join(f"{name} {duration(seconds)}" for seconds, name in others)
     return [f"**{duration(case['ours']['seconds'])}**", beside]
