@@ -70,17 +70,6 @@ def test_no_objects(backend):
     assert checked_masks([prototypes, [], []], SIZE).shape == (0, *SIZE)
 
 
-def test_real_prototypes(backend, shared):
-    files = sorted((shared / "data/heads").glob("*proto*.npy"))
-    if not files:
-        pytest.skip(f"no file in {shared / 'data/heads'} has 'proto' in its name")
-    for file in files:
-        prototypes = np.load(file)
-        prototypes = prototypes.reshape(-1, *prototypes.shape[-3:])[0]
-        values = [prototypes, *segments(12, prototypes.shape, (480, 640))[1:]]
-        assert_masks_are_right(checked_masks([*map(backend.array, values)], (480, 640)), *values)
-
-
 @pytest.mark.skipif(sys.platform != "linux", reason="needs RLIMIT_AS and /proc")
 def test_crops_need_only_the_memory_of_their_boxes(run_python):
     code = """

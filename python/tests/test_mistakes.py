@@ -115,6 +115,14 @@ def test_undecoded_offsets(backend):
     assert on_host(rb.detect(backend.array(head), class_agnostic=True).counts).tolist() == [1]
 
 
+@pytest.mark.parametrize("rank", [0, 1, 2, 5])
+def test_a_head_of_the_wrong_rank(rank):
+    head, wrong = np.zeros((1, 6, 9), np.float32), np.zeros((6,) * rank, np.float32)
+    for first, scores in [(wrong, None), ([head, wrong], None), (head[:, :4], wrong)]:
+        with pytest.raises(ValueError, match="has shape"):
+            rb.detect(first, scores=scores)
+
+
 def test_a_mask_for_classes():
     with pytest.raises(TypeError, match="classes holds bools"):
         rb.detect(make_head(), classes=np.arange(5) == 2)

@@ -64,7 +64,10 @@ impl<'a, A: Shaped> Arguments<'a, A> {
             _ => Err(Error::value("quantization must be pairs of a scale and a zero point")),
         });
         // With symbols in the head too, nothing is checked against the size, so it can stay one.
-        let has_symbols = self.head()?.arrays().any(|(_, array)| is_traced(&&array.shape()[1..]));
+        let has_symbols = self
+            .head()?
+            .arrays()
+            .any(|(_, array)| array.shape().get(1..).filter(is_traced).is_some());
         Ok(DetectOptions {
             layout,
             num_classes: self.num_classes.as_ref().map(constant),
