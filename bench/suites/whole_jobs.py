@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
+from unittest import mock
 
 import numpy as np
 
@@ -109,8 +110,13 @@ def _ultralytics(device: Device, task: str) -> Workload:
         return [to_numpy(part.data).astype(np.float32) for part in parts if part is not None]
 
     def check(ours: list[np.ndarray]) -> Agreement:
-        is_enough = len(ours[0]) >= ULTRALYTICS_CANDIDATES // 4
-        return Agreement(is_enough, "" if is_enough else f"finds only {len(ours[0])} objects")
+        """The objects must be exactly those of Ultralytics when its shift rounds nothing."""
+        if len(ours[0]) < ULTRALYTICS_CANDIDATES // 4:
+            return Agreement(False, f"finds only {len(ours[0])} objects")
+        switch_back()
+        with _nms_in_f64():
+            theirs = fetch(predict())
+        return all_of(close_values(*pair, 1e-3, 1e-5) for pair in zip(ours, theirs, strict=True))
 
     def compare(ours: list[np.ndarray], theirs: list[np.ndarray]) -> Agreement:
         """Ultralytics' shift of the classes rounds the boxes, which can decide an overlap. A few
@@ -138,6 +144,18 @@ def _ultralytics(device: Device, task: str) -> Workload:
         fetch=fetch,
         surroundings=switching_back,
     )
+
+
+def _nms_in_f64() -> Any:
+    module = installed("ultralytics.utils.nms")
+    nms = module.non_max_suppression
+
+    def widened(prediction: Any, *arguments: Any, **options: Any) -> list[Any]:
+        head = prediction[0] if isinstance(prediction, list | tuple) else prediction
+        found = nms(head.double(), *arguments, **options)
+        return [rows.float() for rows in found]
+
+    return mock.patch.object(module, "non_max_suppression", widened)
 
 
 def _make_it_find_objects(torch: Any, network: Any, inputs: Any) -> None:
