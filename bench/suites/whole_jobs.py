@@ -12,6 +12,7 @@ import numpy as np
 import rifflebox
 import rifflebox.compat
 from rifflebox.compat.ultralytics import switch, switch_back
+from rifflebox.compat.ultralytics.nms import first_output
 
 from ..agreement import Agreement, all_of, close_values, similar_indices
 from ..case import After, Call, Case, Peer, Unavailable, Workload
@@ -151,8 +152,7 @@ def _nms_in_f64() -> Any:
     nms = module.non_max_suppression
 
     def widened(prediction: Any, *arguments: Any, **options: Any) -> list[Any]:
-        head = prediction[0] if isinstance(prediction, list | tuple) else prediction
-        found = nms(head.double(), *arguments, **options)
+        found = nms(first_output(prediction).double(), *arguments, **options)
         return [rows.float() for rows in found]
 
     return mock.patch.object(module, "non_max_suppression", widened)

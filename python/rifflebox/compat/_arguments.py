@@ -37,6 +37,17 @@ def as_groups(operator: str, argument: str, labels: Any) -> Any:
     return cast(library, labels, "float64").view(library.int64) * (labels != 0)
 
 
+def torch_of(operator: str, argument: str, tensor: Any, axes: str) -> Any:
+    """Return the module torch, for an argument that must be a tensor with these three axes."""
+    if not (_routing.find_torch() and isinstance(tensor, _routing.torch.Tensor)):
+        raise TypeError(f"{operator}: {argument} is {type(tensor).__name__}, but must be a tensor")
+    if tensor.ndim != 3:
+        raise ValueError(
+            f"{operator}: {argument} has shape {list(tensor.shape)}, but must be [{axes}]"
+        )
+    return _routing.torch
+
+
 def nms_of_any_boxes(boxes: Array, scores: Any, iou_threshold: float, **options: Any) -> Array:
     """`rifflebox.nms`, which here takes flipped boxes however many they are, as the others do."""
     # Anything above 1 turns suppression off, as 1 does.

@@ -7,8 +7,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from rifflebox import _routing
 from rifflebox._masks import instance_masks
+from rifflebox.compat._arguments import torch_of
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -33,7 +33,7 @@ def process_mask(
         shape: That input's ``(height, width)``.
         upsample: Whether the masks have that size. If not, they are ``h`` by ``w``.
     """
-    torch = _torch_of("process_mask", protos)
+    torch = torch_of("process_mask", "protos", protos, "K, h, w")
     boxes = bboxes.to(protos.device)
     if not upsample:
         (rows, columns), (height, width) = protos.shape[1:], shape
@@ -54,7 +54,7 @@ def process_mask_native(
         bboxes: ``[N, 4]``, as xyxy in the picture's pixels.
         shape: The picture's ``(height, width)``.
     """
-    torch = _torch_of("process_mask_native", protos)
+    torch = torch_of("process_mask_native", "protos", protos, "K, h, w")
     boxes, (rows, columns) = bboxes.to(protos.device), protos.shape[1:]
     # Ultralytics cuts the padding off between cells. If the picture does not end there, it first
     # makes the cells finer, and interpolating twice is not the same as interpolating once.
@@ -90,13 +90,3 @@ def _fewest_planes(torch: Any, prototypes: Tensor, weights: Tensor) -> tuple[Ten
     # Times a weight of zero, one object's NaN or infinity would still reach the others.
     logits = torch.tensordot(weights.float(), prototypes, 1).nan_to_num()
     return logits, torch.eye(count, device=weights.device)
-
-
-def _torch_of(function: str, protos: Any) -> Any:
-    if not (_routing.find_torch() and isinstance(protos, _routing.torch.Tensor)):
-        raise TypeError(f"{function}: protos is {type(protos).__name__}, but must be a tensor")
-    if protos.ndim != 3:
-        raise ValueError(
-            f"{function}: protos has shape {list(protos.shape)}, but must be [K, h, w]"
-        )
-    return _routing.torch

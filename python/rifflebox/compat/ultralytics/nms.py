@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from rifflebox import _routing
 from rifflebox._detectors import Detections, detect
+from rifflebox.compat._arguments import torch_of
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -61,7 +61,7 @@ def non_max_suppression(
             ProbIoU. Ultralytics has no such option.
     """
     head = first_output(prediction)
-    torch = _torch_of(head)
+    torch = torch_of("non_max_suppression", "prediction", head, "B, channels, anchors")
     for name, value in [("conf_thres", conf_thres), ("iou_thres", iou_thres)]:
         if not 0 <= value <= 1:
             raise ValueError(f"non_max_suppression: {name} is {value}, but must be in [0, 1]")
@@ -151,15 +151,3 @@ def _take_rows(rows: Tensor, indices: Tensor) -> Tensor:
 
 def _without_padding(batch: Tensor, counts: list[int]) -> list[Tensor]:
     return [batch[image, :count] for image, count in enumerate(counts)]
-
-
-def _torch_of(head: Any) -> Any:
-    if not (_routing.find_torch() and isinstance(head, _routing.torch.Tensor)):
-        kind = type(head).__name__
-        raise TypeError(f"non_max_suppression: prediction is {kind}, but must be a tensor")
-    if head.ndim != 3:
-        raise ValueError(
-            f"non_max_suppression: prediction has shape {list(head.shape)}, "
-            "but must be [B, channels, anchors]"
-        )
-    return _routing.torch
