@@ -41,6 +41,18 @@ expose_unusable_nvcc() {
     export PATH=$work/toolkit:$PATH
 }
 
+# Runs the command line, which these words start, in the current folder.
+try_command() {
+    printf '%s\n' x1,y1,x2,y2,score 0,0,10,10,0.8 1,0,11,10,0.9 50,50,60,60,0.7 >boxes.csv
+    rm -f kept.csv
+    step "$@" nms boxes.csv -o kept.csv
+    printf '%s\n' x1,y1,x2,y2,score 1,0,11,10,0.9 50,50,60,60,0.7 | diff - kept.csv
+    local status=0
+    "$@" nms absent.csv 2>/dev/null || status=$?
+    ((status == 1)) || fail "an error gave the exit status $status"
+    "$@" completions bash | bash -n
+}
+
 # Installs the requirement $1 into a new environment, and runs it there.
 try_with_pip() {
     cp scripts/packages/smoke.py "$work"
@@ -50,6 +62,8 @@ try_with_pip() {
     # pip would otherwise keep an unoptimised wheel, and serve it to later installs.
     step venv/bin/python -m pip install --quiet --no-cache-dir "$1"
     step venv/bin/python -I smoke.py
+    try_command venv/bin/rifflebox
+    try_command venv/bin/python -I -m rifflebox
 }
 
 check_file() {
@@ -90,9 +104,7 @@ check_cargo_git() {
     cd "$work"
     expose_unusable_nvcc
     step cargo install --git "$url" --rev "$commit" --debug --root .
-    printf '%s\n' x1,y1,x2,y2,score 0,0,10,10,0.8 1,0,11,10,0.9 50,50,60,60,0.7 >boxes.csv
-    step bin/rifflebox nms boxes.csv -o kept.csv
-    printf '%s\n' x1,y1,x2,y2,score 1,0,11,10,0.9 50,50,60,60,0.7 | diff - kept.csv
+    try_command bin/rifflebox
 }
 
 check_git_dependency() {

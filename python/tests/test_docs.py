@@ -104,6 +104,7 @@ def shell(tmp_path, program):
     shutil.copy(ROOT / "README.md", tmp_path)
     result = {"image_id": 1, "category_id": 1, "bbox": [0, 0, 10, 10], "score": 0.9}
     (tmp_path / "results.json").write_text(json.dumps([result, result]))
+    (tmp_path / "det.txt").write_text("1,-1,300.5,120,60,170,0.98,-1,-1,-1\n")
     (tmp_path / "tiles").mkdir()
     (tmp_path / "tiles/Task1_plane.txt").write_text("P0001__1__0___824 0.9 0 0 9 0 9 9 0 9\n")
     np.save(tmp_path / "head.npy", np.ones((1, 6, 20), np.float32))

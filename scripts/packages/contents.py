@@ -71,7 +71,10 @@ def check_wheel(path: Path) -> None:
 
     info = f"{name}-{version}.dist-info/"
     module = "rifflebox/_native" + (".pyd" if platform.startswith("win") else ".abi3.so")
-    written = [module, *(info + each for each in ("METADATA", "RECORD", "WHEEL"))]
+    written = [
+        module,
+        *(info + each for each in ("METADATA", "RECORD", "WHEEL", "entry_points.txt")),
+    ]
     written += [each for each in files if each.startswith(f"{info}sboms/")]
     expected = sources("python", PYTHON) | licences(f"{info}licenses/")
     compare(files, expected | dict.fromkeys(written))
@@ -87,7 +90,7 @@ def check_wheel(path: Path) -> None:
 def check_sdist(path: Path) -> None:
     expected = sources(".", ["README.md"]) | licences() | sources("python", PYTHON, "python/")
     written = ["PKG-INFO", "pyproject.toml", "Cargo.toml", "Cargo.lock"]
-    for crate in ("rifflebox", "rifflebox-python"):
+    for crate in CRATES:
         expected |= sources(f"crates/{crate}", CRATES[crate], f"crates/{crate}/")
         written.append(f"crates/{crate}/Cargo.toml")
     compare(read_tar(path), expected | dict.fromkeys(written))

@@ -17,9 +17,13 @@ pub(crate) struct Request {
     pub(crate) box_format: Option<BoxFormat>,
     pub(crate) angle: Option<Angle>,
     pub(crate) untile: bool,
+    /// Whether any box may be moved or grown, so that other copies of it must follow.
+    pub(crate) moves_boxes: bool,
     pub(crate) scores: bool,
     /// Whether classes tell groups apart.
     pub(crate) classes: bool,
+    /// Whether images are numbered apart from classes too.
+    pub(crate) images: bool,
     pub(crate) captions: bool,
 }
 
@@ -30,6 +34,8 @@ pub(crate) struct Collector {
     scores: Vec<f64>,
     groups: Vec<u32>,
     group_numbers: GroupNumbers,
+    images: Vec<u32>,
+    image_numbers: GroupNumbers,
     untiler: Option<Untiler>,
     captions: Captions,
 }
@@ -43,6 +49,8 @@ impl Collector {
             scores: vec![],
             groups: vec![],
             group_numbers: GroupNumbers::default(),
+            images: vec![],
+            image_numbers: GroupNumbers::default(),
             untiler,
             captions: Captions::default(),
         }
@@ -76,6 +84,9 @@ impl Collector {
         let class_count = if self.request.classes { usize::MAX } else { 0 };
         let labels = image.clone().chain(class.clone().take(class_count));
         self.groups.push(self.group_numbers.number(labels));
+        if self.request.images {
+            self.images.push(self.image_numbers.number(image.clone()));
+        }
         if self.request.captions {
             self.captions.push(&caption(image), &caption(class));
         }
@@ -100,6 +111,7 @@ impl Collector {
             boxes: self.boxes,
             scores: self.request.scores.then_some(self.scores),
             groups: (self.group_numbers.count() > 1).then_some(self.groups),
+            images: self.request.images.then_some(self.images),
         };
         Ok((detections, self.captions, unmoved))
     }

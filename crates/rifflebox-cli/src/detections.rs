@@ -15,6 +15,8 @@ pub(crate) struct Detections {
     pub(crate) boxes: Vec<f64>,
     pub(crate) scores: Option<Vec<f64>>,
     pub(crate) groups: Option<Vec<u32>>,
+    /// Numbered from 0, where each image has a limit.
+    pub(crate) images: Option<Vec<u32>>,
 }
 
 impl Detections {
@@ -41,6 +43,7 @@ impl Detections {
             boxes: rows.iter().flat_map(|&row| self.coordinates(row)).copied().collect(),
             scores: self.scores.as_ref().map(|all| rows.iter().map(|&row| all[row]).collect()),
             groups: self.groups.as_ref().map(|all| rows.iter().map(|&row| all[row]).collect()),
+            images: self.images.as_ref().map(|all| rows.iter().map(|&row| all[row]).collect()),
         }
     }
 

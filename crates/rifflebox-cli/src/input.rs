@@ -5,9 +5,13 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use flate2::bufread::MultiGzDecoder;
 
-use crate::paths::has_extension;
+use crate::formats::foreign;
+use crate::paths::has_unpacked_extension;
 use crate::progress::Progress;
+
+const GZIP_START: &[u8] = b"\x1f\x8b";
 
 /// All of an input, held in memory so that parts of it can be written back unchanged.
 pub(crate) struct Input {
@@ -16,7 +20,7 @@ pub(crate) struct Input {
 }
 
 impl Input {
-    /// `-` stands for standard input.
+    /// `-` stands for standard input. gzip is unpacked.
     pub(crate) fn read(path: &Path) -> Result<Self> {
         let bytes = if path == "-" {
             // No progress here: the program before this one may be showing its own.
@@ -26,18 +30,20 @@ impl Input {
             let _progress = Progress::spinner("loading");
             fs::read(path)
         };
-        let bytes = bytes.with_context(|| format!("cannot read {}", Self::name_of(path)))?;
+        let name = Self::name_of(path);
+        let bytes = bytes.and_then(unpack).with_context(|| format!("cannot read {name}"))?;
+        foreign::expect_text(&bytes).context(name)?;
         Ok(Self { path: path.to_owned(), bytes })
     }
 
-    /// The `.txt` files of a folder, by name, without hidden ones such as macOS leaves in archives.
+    /// The `.txt` and `.txt.gz` files of a folder, by name, without hidden ones such as macOS leaves in archives.
     pub(crate) fn read_text_files(folder: &Path) -> Result<Vec<Self>> {
         let mut paths: Vec<_> = fs::read_dir(folder)
             .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect())
             .with_context(|| format!("cannot read {}", folder.display()))?;
         paths.retain(|path: &PathBuf| {
             let name = path.file_name().unwrap_or_default().as_encoded_bytes();
-            has_extension(path, "txt") && !name.starts_with(b".")
+            has_unpacked_extension(path, "txt") && !name.starts_with(b".")
         });
         ensure!(!paths.is_empty(), "the folder {} holds no .txt files", folder.display());
         paths.sort();
@@ -51,5 +57,17 @@ impl Input {
 
     pub(crate) fn name_of(path: &Path) -> String {
         if path == "-" { "standard input".to_owned() } else { path.display().to_string() }
+    }
+}
+
+fn unpack(bytes: Vec<u8>) -> io::Result<Vec<u8>> {
+    if !bytes.starts_with(GZIP_START) {
+        return Ok(bytes);
+    }
+    let _progress = Progress::spinner("unpacking");
+    let mut unpacked = vec![];
+    match MultiGzDecoder::new(&bytes[..]).read_to_end(&mut unpacked) {
+        Ok(_) => Ok(unpacked),
+        Err(cause) => Err(io::Error::other(format!("its gzip data is damaged: {cause}"))),
     }
 }

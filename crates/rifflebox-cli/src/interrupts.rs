@@ -26,7 +26,8 @@ static CAUGHT: LazyLock<Arc<AtomicUsize>> = LazyLock::new(|| {
     for &signal in SIGNALS.iter().filter(|&&signal| !is_ignored(signal)) {
         flag::register_usize(signal, caught.clone(), signal as usize).expect("it can be caught");
     }
-    thread::spawn(|| {
+    // If there is no room for a thread, a signal takes effect before the next output does.
+    _ = thread::Builder::new().spawn(|| {
         loop {
             thread::sleep(POLL_PERIOD);
             drop(unfinished());
@@ -41,15 +42,30 @@ pub(crate) fn unfinished() -> MutexGuard<'static, Vec<PathBuf>> {
     let paths = UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner);
     let signal = CAUGHT.load(SeqCst) as c_int;
     if signal != 0 {
-        // A folder is listed before the files in it.
-        for path in paths.iter().rev() {
-            _ = fs::remove_file(path).or_else(|_| fs::remove_dir(path));
-        }
+        remove(&paths);
         // A shell stops its loop only if the program dies of the signal.
         _ = low_level::emulate_default_handler(signal);
         process::exit(128 + signal);
     }
     paths
+}
+
+/// For a thread that ends the program at once. It may hold the list itself, so it cannot wait long.
+pub(crate) fn remove_unfinished() {
+    let after_a_pause = |_| {
+        thread::sleep(POLL_PERIOD);
+        UNFINISHED.try_lock()
+    };
+    if let Ok(paths) = UNFINISHED.try_lock().or_else(after_a_pause) {
+        remove(&paths);
+    }
+}
+
+fn remove(paths: &[PathBuf]) {
+    // A folder is listed before the files in it.
+    for path in paths.iter().rev() {
+        _ = fs::remove_file(path).or_else(|_| fs::remove_dir(path));
+    }
 }
 
 /// `nohup` and a script's `&` start a program with signals ignored, and so they must stay.

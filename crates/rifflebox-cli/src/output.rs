@@ -5,10 +5,12 @@ use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use flate2::Compression;
+use flate2::write::GzEncoder;
 use tempfile::TempPath;
 
 use crate::interrupts;
-use crate::paths::{folder_of, link_chain};
+use crate::paths::{folder_of, has_extension, link_chain};
 use crate::progress::Progress;
 
 const BUFFER_BYTES: usize = 1 << 16;
@@ -43,6 +45,9 @@ impl<'a> Output<'a> {
         let (name, outcome) = match self {
             Self::Standard => {
                 ("standard output".into(), stream(io::stdout().lock(), fill).map(|()| Draft::Sent))
+            }
+            Self::Path(path) if has_extension(path, "gz") => {
+                (path.to_string_lossy(), draft_for_path(path, |out| compress(out, fill)))
             }
             Self::Path(path) => (path.to_string_lossy(), draft_for_path(path, fill)),
         };
@@ -102,6 +107,15 @@ fn stream(sink: impl Write, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>)
     let mut buffered = BufWriter::with_capacity(BUFFER_BYTES, sink);
     fill(&mut buffered)?;
     buffered.flush()
+}
+
+fn compress(
+    sink: impl Write,
+    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut encoder = GzEncoder::new(sink, Compression::default());
+    stream(&mut encoder, fill)?;
+    encoder.try_finish()
 }
 
 fn draft_for_path(

@@ -10,6 +10,15 @@ pub(crate) fn has_extension(path: &Path, extension: &str) -> bool {
     path.extension().is_some_and(|found| found.eq_ignore_ascii_case(extension))
 }
 
+/// The name without any `.gz`, whose extension says what the contents are. It may lack its folders.
+pub(crate) fn unpacked_name(path: &Path) -> &Path {
+    path.file_stem().filter(|_| has_extension(path, "gz")).map_or(path, Path::new)
+}
+
+pub(crate) fn has_unpacked_extension(path: &Path, extension: &str) -> bool {
+    has_extension(unpacked_name(path), extension)
+}
+
 pub(crate) fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|&parent| parent != "").unwrap_or(Path::new("."))
 }

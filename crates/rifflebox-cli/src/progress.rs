@@ -36,10 +36,12 @@ impl Progress {
     fn start(step: &'static str, total: Option<usize>) -> Self {
         LazyLock::force(&JOB_START);
         let done = Arc::new(AtomicUsize::new(0));
-        let painter = io::stderr().is_terminal().then(|| {
+        let start_painter = || {
             let ((running, ended), done) = (mpsc::channel(), done.clone());
-            (running, thread::spawn(move || paint(step, total, &done, &ended)))
-        });
+            let thread = thread::Builder::new().spawn(move || paint(step, total, &done, &ended));
+            Some((running, thread.ok()?))
+        };
+        let painter = io::stderr().is_terminal().then(start_painter).flatten();
         Self { done, painter }
     }
 

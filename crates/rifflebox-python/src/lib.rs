@@ -5,6 +5,7 @@
 
 mod arrays;
 mod calls;
+mod command;
 mod error;
 mod list_like;
 mod name;
@@ -25,6 +26,7 @@ fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     calls::add_to(module)?;
     module.add_function(wrap_pyfunction!(arrays::is_traced, module)?)?;
+    module.add_function(wrap_pyfunction!(command::run_command, module)?)?;
     module.add_function(wrap_pyfunction!(list_like::list_like, module)?)?;
     module.add_function(wrap_pyfunction!(runtime::get_num_threads, module)?)?;
     module.add_function(wrap_pyfunction!(runtime::info, module)?)?;

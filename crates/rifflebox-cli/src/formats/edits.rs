@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use super::spelling::spell;
 use crate::text::offset_in;
 
 #[derive(Default)]
@@ -13,6 +14,25 @@ impl<'a> Edits<'a> {
     /// `field` is a slice of the record that is written next.
     pub(super) fn replace(&mut self, field: &'a [u8], text: impl Into<Vec<u8>>) {
         self.replacements.push((field, text.into()));
+    }
+
+    /// Gives each field its number. One that has kept its value keeps its spelling.
+    pub(super) fn renumber(
+        &mut self,
+        fields: impl IntoIterator<Item = &'a [u8]>,
+        numbers: impl IntoIterator<Item = f64>,
+    ) {
+        for (field, new) in fields.into_iter().zip(numbers) {
+            if fast_float2::parse(field).ok() != Some(new) {
+                self.replace(field, spell(new));
+            }
+        }
+    }
+
+    pub(super) fn applied_to(mut self, record: &[u8]) -> Vec<u8> {
+        let mut edited = vec![];
+        self.write(record, &mut edited).expect("memory takes any bytes");
+        edited
     }
 
     /// Applies the replacements, and forgets them.

@@ -5,10 +5,14 @@ use std::io::{self, Write};
 use anyhow::{Context, Result, ensure};
 
 use super::edits::Edits;
-use super::spelling::spell;
 use super::{Kept, Revision};
 use crate::messages::show;
 use crate::text::{self, byte_order_mark, line_at, offset_in, without_byte_order_mark};
+
+/// How many lines decide which format a file has.
+pub(super) const LINES_SAMPLED: usize = 100;
+/// A box may stick out of its image, but not by a whole side.
+const LARGEST_FRACTION: f64 = 2.0;
 
 pub(super) struct Lines<'a> {
     bytes: &'a [u8],
@@ -17,7 +21,7 @@ pub(super) struct Lines<'a> {
 
 impl<'a> Lines<'a> {
     pub(super) fn of(bytes: &'a [u8]) -> Result<Self> {
-        ensure!(!bytes.contains(&0), "it is UTF-16 or not text at all: save it in UTF-8");
+        ensure!(!bytes.contains(&0), "it is not text: save it in UTF-8");
         Ok(Self { bytes, rows: filled_lines(bytes).collect() })
     }
 
@@ -57,23 +61,18 @@ pub(super) fn number(field: &[u8], pattern: &str) -> Result<f64> {
     number.with_context(|| format!("{} is not a number, in {pattern}", show(field)))
 }
 
+pub(super) fn is_pixel(coordinate: f64) -> bool {
+    coordinate.is_finite() && coordinate.abs() > LARGEST_FRACTION
+}
+
+pub(super) fn is_probability(score: f64) -> bool {
+    (0.0..=1.0).contains(&score)
+}
+
 pub(super) fn expect_field_count(found: usize, of_first_line: usize) -> Result<()> {
     ensure!(
         found == of_first_line,
         "it has {found} fields, but the first line has {of_first_line}"
     );
     Ok(())
-}
-
-/// `fields` are the box's, and then the score's.
-pub(super) fn revise_numbers<'a>(
-    fields: impl IntoIterator<Item = &'a [u8]>,
-    revision: &Revision,
-    edits: &mut Edits<'a>,
-) {
-    for (field, new) in fields.into_iter().zip(revision.numbers()) {
-        if fast_float2::parse(field).ok() != Some(new) {
-            edits.replace(field, spell(new));
-        }
-    }
 }

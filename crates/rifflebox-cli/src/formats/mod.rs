@@ -1,16 +1,18 @@
 //! One module for each file format, and what those that hold results have in common.
 
-mod coco;
 mod copies;
-pub(crate) mod csv;
+mod csv;
 mod dota;
 mod edits;
 pub(crate) mod extensions;
+pub(crate) mod foreign;
+mod json;
 mod leftovers;
 mod lines;
 mod names;
 pub(crate) mod npy;
 pub(crate) mod spelling;
+mod table;
 mod yolo;
 
 use std::fmt::Display;
@@ -22,37 +24,40 @@ use clap::ValueEnum;
 use rifflebox::BoxFormat;
 
 pub(crate) use leftovers::UnusedLabel;
+pub(crate) use table::ColumnArguments;
 
 use crate::collector::{Collector, Request};
 use crate::input::Input;
-use crate::paths::has_extension;
+use crate::messages::show;
+use crate::paths::has_unpacked_extension;
 use crate::progress::Progress;
 use crate::tiles::TileArguments;
-use csv::ColumnArguments;
 
 const FEWEST_NUMBERS_IN_A_BOX: usize = 4;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub(crate) enum FileFormat {
-    /// A table with a header, separated by commas, semicolons or tabs
+    /// A table, separated by commas, semicolons or tabs
     Csv,
-    /// COCO results: a JSON list of image_id, category_id, bbox and score
-    Coco,
-    /// DOTA task 1 results: lines of IMAGE SCORE X1 Y1 X2 Y2 X3 Y3 X4 Y4
+    /// COCO, GeoJSON or other records, in a list or as JSON Lines
+    #[value(aliases = ["coco", "geojson", "jsonl"])]
+    Json,
+    /// DOTA results: lines of IMAGE SCORE and four corners (task 1) or two (task 2)
     Dota,
     /// YOLO text: lines of CLASS CX CY W H SCORE, or CLASS X1 Y1 X2 Y2 X3 Y3 X4 Y4 SCORE
     Yolo,
 }
 
 impl FileFormat {
-    pub(crate) fn of(input: &Input) -> Self {
+    pub(crate) fn of(input: &Input, columns: &ColumnArguments) -> Self {
         match extensions::format_of(&input.path) {
             Some(format) => format,
-            None if coco::recognises(&input.bytes) => Self::Coco,
+            None if json::recognises(&input.bytes) => Self::Json,
+            None if columns.are_numbers() => Self::Csv,
             None => match Self::of_lines(input) {
                 Some(format) => format,
                 // An image without detections.
-                None if has_extension(&input.path, "txt") && is_blank(input) => Self::Yolo,
+                None if has_unpacked_extension(&input.path, "txt") && is_blank(input) => Self::Yolo,
                 None => Self::Csv,
             },
         }
@@ -101,7 +106,7 @@ impl FileFormat {
     fn name(self) -> &'static str {
         match self {
             Self::Csv => "CSV",
-            Self::Coco => "COCO JSON",
+            Self::Json => "JSON",
             Self::Dota => "DOTA results",
             Self::Yolo => "YOLO text",
         }
@@ -124,19 +129,30 @@ impl FileFormat {
         request: Request,
         columns: &ColumnArguments,
     ) -> Result<Box<dyn ResultFile + 'a>> {
-        let ignored = &columns.ignore_column;
         ensure!(
-            self == Self::Csv || !columns.reads_any() && (self == Self::Coco || ignored.is_empty()),
-            "flags that name columns are for CSV, but this is read as {}",
+            matches!(self, Self::Csv | Self::Json) || columns.names().next().is_none(),
+            "flags that name columns are for CSV and JSON, but this is read as {}",
             self.name()
         );
         Ok(match self {
             Self::Csv => Box::new(csv::Table::open(&input.bytes, request, columns)?),
-            Self::Coco => Box::new(coco::Results::open(&input.bytes, request, ignored)?),
+            Self::Json => Box::new(json::Records::open(input, request, columns)?),
             Self::Dota => Box::new(dota::ClassFile::open(input, request)?),
             Self::Yolo => Box::new(yolo::ImageFile::open(input, request)?),
         })
     }
+}
+
+/// Refuses a `list` of `count` numbers, in the column or key `name`, that is not one box.
+fn expect_whole_box(count: usize, name: &str, list: &[u8], box_format: BoxFormat) -> Result<()> {
+    let columns = box_format.columns();
+    ensure!(
+        count == columns,
+        "{} is {}, but {box_format} boxes are lists of {columns} numbers",
+        show(name),
+        show(list)
+    );
+    Ok(())
 }
 
 fn is_blank(input: &Input) -> bool {

@@ -1,6 +1,6 @@
 //! COCO results JSON.
 
-use crate::support::nms;
+use crate::support::{case, nms};
 
 const WORSE: &str = r#"{"image_id":1,"category_id":2,"bbox":[0,0,10,10],"score":0.8}"#;
 const BETTER: &str =
@@ -58,7 +58,7 @@ fn bad_records_are_named() {
         ("[0,0,10,10]", "7", r#""bbox" is "7""#),
         ("0.8", "true", r#""true" is not a number"#),
         ("0.8", "null", "the score is empty or NaN"),
-        ("0.8", r#"0.8,"score":1"#, "duplicate field `score`"),
+        ("0.8", r#"0.8,"score":1"#, r#""score" is repeated"#),
         (":1,", r#":"\ud800","#, "is not valid Unicode"),
         (WORSE, "[1,2,3,4]", "is not an object"),
         (WORSE, "NaN", r#""NaN" is not an object"#),
@@ -93,7 +93,43 @@ fn nan_and_infinity_are_read_as_python_writes_them() {
 #[test]
 fn other_json_is_refused() {
     nms(format!("[{WORSE},\n{BETTER}"), "").assert_refused(1, &["not valid JSON", "line 2"]);
-    nms(r#"{"annotations": []}"#, "").assert_refused(1, &["one JSON list"]);
-    nms("[]", "--score-column conf").assert_refused(1, &["are for CSV"]);
-    nms("[]", "-o absent/kept.csv").assert_refused(1, &["the output is COCO JSON"]);
+    nms(r#"{"annotations": 7}"#, "").assert_refused(1, &[r#""annotations" is not a list"#]);
+    nms(r#"{"results": []}"#, "").assert_refused(1, &[r#"keys are "results""#]);
+    nms("[]", "-o absent/kept.csv").assert_refused(1, &["the output is JSON"]);
+}
+
+#[test]
+fn other_keys_are_no_labels_unless_flags_say_so() {
+    let both = format!("[{},{BETTER}]", WORSE.replace('}', r#","model":"a"}"#))
+        .replace(r#""note""#, r#""model":"b","note""#);
+    assert_eq!(nms(&both, "").text().matches("bbox").count(), 1);
+    assert_eq!(nms(&both, "--class-column model").text(), both);
+    let renamed = format!("[{WORSE},{BETTER}]").replace("score", "conf");
+    nms(&renamed, "").assert_refused(1, &["--score-column"]);
+    assert_eq!(nms(&renamed, "--score-column conf").text().matches("bbox").count(), 1);
+}
+
+#[test]
+fn annotations_stay_in_their_object() {
+    let object = case!("coco_object.json");
+    let second =
+        r#", {"id": 2, "image_id": 1, "category_id": 1, "bbox": [33, 41, 100, 80], "score": 0.5}"#;
+    assert!(object.contains(second));
+    assert_eq!(nms(object, "").text(), object.replace(second, ""));
+    nms(object, "--untile").assert_refused(1, &[r#"cannot bring "images" along"#]);
+    let empty = r#"{"annotations": [ ]}"#;
+    assert_eq!(nms(empty, "").text(), empty);
+}
+
+#[test]
+fn oriented_predictions_are_judged_by_their_corners() {
+    let all = case!("obb_json.json");
+    let records: Vec<_> = all.split(", {").collect();
+    assert_eq!(nms(all, "").text(), [records[0], records[2]].join(", {"));
+
+    let record =
+        |image, rest| format!(r#"[{{"image_id":"{image}","category_id":1,"score":1,{rest}}}]"#);
+    let tile = record("P__0.5__100___0", r#""rbox":[5,2,10,4,0.0],"poly":[0,0,10,0,10,4,0,4]"#);
+    let moved = record("P", r#""rbox":[210,4,20,8,0.0],"poly":[200,0,220,0,220,8,200,8]"#);
+    assert_eq!(nms(tile, "--untile").text(), moved);
 }

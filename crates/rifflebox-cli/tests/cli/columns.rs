@@ -8,6 +8,7 @@ fn usual_names_choose_the_format() {
         ("x1,y1,x2,y2,score", "xyxy"),
         ("XMin, YMin ,x_max,Y Max,Confidence", "xyxy"),
         ("# left,top,right,bottom,scores", "xyxy"),
+        ("x0,y0,x1,y1,score", "xyxy"),
         ("x,y,w,h,conf", "xywh"),
         ("left,top,width,height,score", "xywh"),
         ("cx,cy,w,h,score", "cxcywh"),
@@ -156,4 +157,29 @@ fn a_place_in_the_world_is_not_taken_for_the_corner() {
     let table = "left,top,width,height,conf,x,y,z\n0,0,9,9,2,-1,-1,-1\n50,0,9,9,1,-1,-1,-1\n";
     nms(table, "").assert_refused(1, &[r#""x", "y" or "left", "top""#, "--box-columns"]);
     assert_keeps(table, "--box-columns left,top,width,height", &[0, 1]);
+}
+
+#[test]
+fn corners_may_count_from_zero() {
+    let table =
+        "x0,y0,x1,y1,width,height,score\n0,0,10,10,99,99,2\n1,0,11,10,99,99,1\n20,0,30,9,99,99,1\n";
+    assert_keeps(table, "", &[0, 2]);
+    assert_keeps(table, "--box-format xyxy", &[0, 2]);
+    nms("x0,y0,xmin,ymin,w,h,score\n", "").assert_refused(1, &[r#"beside "x0""#]);
+}
+
+#[test]
+fn a_box_may_be_a_list_in_one_field() {
+    let table = case!("packed.csv");
+    nms(table, "").assert_refused(1, &[r#""bbox" may hold each box as a list"#, "--box-format"]);
+    assert_keeps(table, "--box-format xyxy", &[0]);
+    assert_keeps(&table.replace("bbox", "where"), "--box-format xyxy --box-columns where", &[0]);
+    let merged = nms(table, "--box-format xyxy --merge");
+    assert!(merged.text().ends_with("k1.jpg,mug,0.8,\"[10.5, 20.0, 92, 121]\"\n"));
+    nms(table, "--box-format quad").assert_refused(1, &["line 2", "lists of 8 numbers"]);
+    assert_keeps(
+        "box,score\n[0. 0. 9. 9.],1\n(0 0 9 9),2\n,3\n",
+        "--box-format xywh --drop-bad-boxes",
+        &[1],
+    );
 }

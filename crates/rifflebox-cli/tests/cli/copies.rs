@@ -53,7 +53,7 @@ fn other_geometry_is_refused_unless_it_is_ignored() {
         ("segmentation", r#"{"size":[512,512],"counts":"a1b"}"#),
         ("segmentation", "[[500000,4100000,500001,4100000,500001,4100001]]"),
         ("points", "[[10,10,1],[20,20,1]]"),
-        ("rbox", "[20,15,20,10,0.1]"),
+        ("rbox", "[0.2,500,0.2,0.1,0.1]"),
         ("hull", "[[10,10],[30,20]]"),
         ("perimeter", "60"),
     ] {

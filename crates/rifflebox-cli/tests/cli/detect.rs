@@ -191,7 +191,7 @@ fn the_table_goes_to_a_file_but_never_over_the_head() {
         |out| run(rifflebox().current_dir(&folder).args(["detect", "head.npy", "-o", out]));
     detect_to("./head.npy").assert_refused(1, &["would replace the head"]);
     detect_to("found.JSON").assert_refused(1, &["the output is CSV", "found.JSON"]);
-    detect_to("found.csv.gz").assert_refused(1, &["not compressed"]);
+    detect_to("found.csv.xz").assert_refused(1, &["not compressed"]);
     detect_to("found.tsv").assert_refused(1, &["not separated by tabs"]);
     detect_to("absent/found.csv").assert_refused(1, &["there is no folder absent"]);
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);

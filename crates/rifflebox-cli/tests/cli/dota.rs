@@ -1,8 +1,8 @@
-//! DOTA task 1 results, as a file and as a folder.
+//! DOTA results, as a file and as a folder.
 
 use std::fs;
 
-use crate::support::{folder_with, listing, nms, nms_command, nms_in, run, with_limits};
+use crate::support::{case, folder_with, listing, nms, nms_command, nms_in, run, with_limits};
 
 const WORSE: &str = "P1 0.8 0 0 10 0 10 10 0 10\n";
 const BETTER: &str = "P1 0.90 1.0 0 11 0 11 10 1 10\n";
@@ -37,7 +37,7 @@ fn bad_lines_are_named() {
         nms(format!("{WORSE}\n{line}\n"), "").assert_refused(1, &["standard input: line 3", cause]);
     }
     nms(WORSE, "--merge").assert_refused(1, &["--merge needs upright boxes"]);
-    nms(WORSE, "--box-format xyxy").assert_refused(1, &["hold quad boxes"]);
+    nms(WORSE, "--box-format xywh").assert_refused(1, &["hold quad or xyxy boxes"]);
 }
 
 #[test]
@@ -150,4 +150,28 @@ fn no_file_is_replaced_unless_all_can_be() {
 fn a_folder_needs_files_and_a_place_for_them() {
     nms_in(&folder_with(&[]), "in -o out").assert_refused(1, &["holds no .txt files"]);
     nms_in(&folder_with(&[("a.txt", WORSE)]), "in").assert_refused(1, &["--output must name"]);
+}
+
+#[test]
+fn task_2_has_upright_boxes() {
+    let tiles = case!("dota_task2.txt");
+    let whole = "S01 0.93 850.0 100.0 910.0 140.0\nS01 0.55 1324 600.0 1364 660.0\n";
+    assert_eq!(nms(tiles, "--untile").text(), whole);
+    assert_eq!(nms(tiles, "--untile --merge").text(), whole.replace("910.0 140.0", "911 141"));
+
+    // A number for a name is no YOLO class, where a score and pixels follow.
+    let numbered = "12 0.9 0 0 10 10\n12 0.8 1 0 11 10\n";
+    assert_eq!(nms(numbered, "").text(), "12 0.9 0 0 10 10\n");
+    let root = folder_with(&[("Task2_a.txt", "P 7 0 0 1 1\nP 8 0 0 1 1\n"), ("b.txt", numbered)]);
+    assert_eq!(nms_in(&root, "in -o in").text(), "");
+    let kept = ["Task2_a.txt: P 8 0 0 1 1\n", "b.txt: 12 0.9 0 0 10 10\n"];
+    assert_eq!(listing(&root.path().join("in")), kept);
+}
+
+#[test]
+fn other_lines_of_six_fields_are_not_taken_for_task_2() {
+    for line in ["car 0.4 0.3 0.5 0.6 0.9\n", "a.jpg 10 20 30 40 0.9\n", "car 0.9 50 50 9 9\n"] {
+        nms(line, "").assert_refused(1, &["no header"]);
+        nms_in(&folder_with(&[("a.txt", line)]), "in -o out").assert_refused(1, &["is not IMAGE"]);
+    }
 }

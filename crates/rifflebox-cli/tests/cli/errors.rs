@@ -26,7 +26,7 @@ fn bad_flags_are_refused_before_reading() {
 fn unreadable_files_say_why() {
     run(rifflebox().args(["nms", "absent.csv"])).assert_refused(1, &["cannot read absent.csv"]);
     nms("\n\n", "").assert_refused(1, &["standard input: it is empty"]);
-    nms("0,0,9,9,1\n", "").assert_refused(1, &["missing", r#"is "0", "0", "9""#]);
+    nms("p,q,s,t\n0,0,9,9\n", "").assert_refused(1, &["missing", r#"is "p", "q", "s""#]);
     let utf16: Vec<u8> = THREE_BOXES.encode_utf16().flat_map(u16::to_le_bytes).collect();
     nms(utf16, "").assert_refused(1, &["UTF-16"]);
 }

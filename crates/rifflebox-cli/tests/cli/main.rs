@@ -8,13 +8,19 @@ mod devices;
 mod dota;
 mod errors;
 mod fuzz;
+mod geojson;
+mod headerless;
 #[cfg(unix)]
 mod interrupts;
+mod json;
 mod labels;
+#[cfg(target_os = "linux")]
+mod memory;
 mod methods;
 mod npy;
 mod options;
 mod output;
+mod packing;
 mod plot;
 #[cfg(target_os = "linux")]
 mod progress;

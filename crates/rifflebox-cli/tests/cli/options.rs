@@ -1,6 +1,6 @@
 //! Each flag reaches the library.
 
-use crate::support::{THREE_BOXES, TWO_KEPT, assert_keeps, nms};
+use crate::support::{THREE_BOXES, TWO_KEPT, assert_keeps, nms, rifflebox, run};
 
 #[test]
 fn kept_rows_come_in_file_order_with_a_summary() {
@@ -81,5 +81,27 @@ fn labels_are_compared_as_text() {
     let long_ids = ("9007199254740992", "9007199254740993");
     for (a, b) in [("007", "7"), ("1.1", "1.10"), ("Car", "car"), ("", "0"), long_ids] {
         assert_keeps(&pair(a, b), "", &[0, 1]);
+    }
+}
+
+#[test]
+fn each_image_can_have_a_limit() {
+    let table = "image,class,x1,y1,x2,y2,score\n\
+        a,u,0,0,9,9,0.7\na,v,0,0,9,9,0.9\na,u,20,0,29,9,0.8\nb,u,0,0,9,9,0.2\nb,u,20,0,29,9,0.3\n";
+    for method in ["", "--merge", "--soft"] {
+        assert_keeps(table, &format!("--max-per-image 1 {method}"), &[1, 4]);
+        assert_keeps(table, &format!("--max-per-image 2 --max-output 3 {method}"), &[1, 2, 4]);
+        assert_keeps(table, &format!("--max-per-image 0 {method}"), &[]);
+    }
+    let tiles = "image,x1,y1,x2,y2,score\nP__1__0___0,0,0,9,9,1\nP__1__50___0,0,0,9,9,2\n";
+    let kept = nms(tiles, "--untile --max-per-image 1");
+    assert_eq!(kept.text(), "image,x1,y1,x2,y2,score\nP,50,0,59,9,2\n");
+}
+
+#[test]
+fn shells_get_completions() {
+    for shell in ["bash", "zsh", "fish", "powershell"] {
+        let script = run(rifflebox().args(["completions", shell]));
+        assert!(script.text().contains("max-per-image"), "{shell}");
     }
 }

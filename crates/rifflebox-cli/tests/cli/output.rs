@@ -48,7 +48,8 @@ fn an_impossible_output_is_named_before_any_row_is_read() {
 fn a_name_that_promises_another_format_is_refused() {
     let folder = tempdir().unwrap();
     for (name, cause) in [
-        ("out.csv.gz", "not compressed"),
+        ("out.csv.bz2", "not compressed"),
+        ("out.parquet.gz", "a format that is not written"),
         ("out.ZIP", "not compressed"),
         ("out.xlsx", "a format that is not written"),
         ("out.parquet", "a format that is not written"),

@@ -48,8 +48,13 @@ pub(crate) fn command_with_input(name: &str, input: impl AsRef<[u8]>, flags: &st
 
 /// On Linux, makes a large allocation fail though it is never touched, and an endless loop end.
 pub(crate) fn with_limits(command: &mut Command) -> &mut Command {
+    with_memory_limit(command, 1 << 30)
+}
+
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+pub(crate) fn with_memory_limit(command: &mut Command, bytes: u64) -> &mut Command {
     #[cfg(target_os = "linux")]
-    for (resource, most) in [(libc::RLIMIT_AS, 1 << 30), (libc::RLIMIT_CPU, 60)] {
+    for (resource, most) in [(libc::RLIMIT_AS, bytes), (libc::RLIMIT_CPU, 60)] {
         use std::os::unix::process::CommandExt;
         let limit = libc::rlimit { rlim_cur: most, rlim_max: most };
         // SAFETY: the pointer is to a live value, and `setrlimit` may be called after a fork.

@@ -46,7 +46,8 @@ impl Found {
         let origin =
             |&row: &usize| Origin { image: row / room, class: classes[row], anchor: anchors[row] };
         Ok(Self {
-            detections: Detections { box_format, boxes, scores, groups: None }.subset(&rows),
+            detections: Detections { box_format, boxes, scores, groups: None, images: None }
+                .subset(&rows),
             origins: rows.iter().map(origin).collect(),
             is_narrow,
         })

@@ -9,8 +9,7 @@ use rifflebox::BoxFormat;
 
 use crate::collector::{Collector, Request};
 use crate::detections::Detections;
-use crate::formats::csv::ColumnArguments;
-use crate::formats::{FileFormat, Kept, ResultFile, Revision, UnusedLabel};
+use crate::formats::{ColumnArguments, FileFormat, Kept, ResultFile, Revision, UnusedLabel};
 use crate::input::Input;
 use crate::output::{Draft, Output};
 use crate::progress::Progress;

@@ -13,11 +13,11 @@ use rifflebox::{BoxFormat, Device};
 use crate::collector::{Collector, Request};
 use crate::detections::Detections;
 use crate::device::DeviceArguments;
-use crate::formats::csv::ColumnArguments;
-use crate::formats::{FileFormat, extensions};
+use crate::formats::{ColumnArguments, FileFormat, extensions};
 use crate::input::Input;
 use crate::messages::{report, shortened, warn};
 use crate::output::{self, NewFolder, Output};
+use crate::paths::unpacked_name;
 use crate::plot::{Picture, PlotArguments};
 use crate::refusals::reworded;
 use crate::tiles::TileArguments;
@@ -26,8 +26,8 @@ use selection::SelectionArguments;
 
 #[derive(Args)]
 pub(crate) struct Arguments {
-    /// CSV, COCO results, DOTA task 1 results or YOLO text; a folder of DOTA or YOLO files; or - for
-    /// standard input
+    /// CSV, COCO, GeoJSON, JSON Lines, DOTA results or YOLO text, any of them gzipped; a folder of
+    /// DOTA or YOLO files; or - for standard input
     ///
     /// A CSV header names the box (x1,y1,x2,y2 or x,y,w,h or cx,cy,w,h or cx,cy,w,h,angle or
     /// x1,y1,...,x4,y4), the score, and if present the image and the class. Only boxes of one image
@@ -81,8 +81,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let request = arguments.request();
     let mut files = Files::open(&inputs, file_format, request, &arguments.columns)?;
     selection.expect_to_suit(files.box_format()).with_context(in_input)?;
-    if let Some(output) = output.as_deref().filter(|&output| output.extension() != file.extension())
-    {
+    let is_renamed =
+        |output: &&PathBuf| unpacked_name(output).extension() != unpacked_name(file).extension();
+    if let Some(output) = output.as_ref().filter(is_renamed) {
         files.expect_to_suit(output)?;
     }
     let tiles = arguments.tiles;
@@ -95,7 +96,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let kept = arguments.select(&mut detections, &device, &mut files, file_format)?;
     let revised = (tiles.untile || selection.changes_numbers()).then_some(&detections);
     let outcome = files::Outcome { kept: &kept, revised, tiles };
-    if tiles.untile || selection.merge {
+    if request.moves_boxes {
         files.expect_copies_to_follow(&outcome)?;
     }
 
@@ -169,8 +170,10 @@ impl Arguments {
             box_format: self.box_format,
             angle: self.selection.angle,
             untile: self.tiles.untile,
+            moves_boxes: self.tiles.untile || self.selection.merge,
             scores: !self.selection.presorted,
             classes: !self.selection.class_agnostic,
+            images: self.selection.max_per_image.is_some(),
             captions: self.plot.is_wanted(),
         }
     }
@@ -196,7 +199,7 @@ impl Arguments {
 
     fn load_file(&self) -> Result<(FileFormat, Vec<Input>)> {
         let input = Input::read(&self.file)?;
-        let format = self.file_format.unwrap_or_else(|| FileFormat::of(&input));
+        let format = self.file_format.unwrap_or_else(|| FileFormat::of(&input, &self.columns));
         if let Some(output) = self.output.as_deref().filter(|_| self.file_format.is_none()) {
             format.expect_to_suit(output).context("nms keeps the input's format")?;
         }

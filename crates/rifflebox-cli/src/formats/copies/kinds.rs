@@ -25,6 +25,8 @@ pub(in crate::formats) enum Kind {
     Outline,
     /// Triples of x, y and visibility.
     Keypoints,
+    /// A centre, a size and an angle, as Ultralytics writes beside the corners.
+    RotatedBox,
     OtherSize,
     OtherPosition,
     /// Only the value can show that it is geometry.
@@ -45,6 +47,7 @@ impl Kind {
             _ if has(UNRELATED_WORDS) => Self::Unknown,
             _ if plain == "area" => Self::Area,
             _ if plain == "keypoints" => Self::Keypoints,
+            _ if plain == "rbox" => Self::RotatedBox,
             _ if has(SIZE_WORDS) => Self::OtherSize,
             _ if has(OUTLINE_WORDS) => Self::Outline,
             _ if has(POSITION_WORDS) || words.iter().any(|word| is_coordinate(word)) => {

@@ -4,7 +4,7 @@
 //! since it would go on describing the tile or the piece.
 
 mod kinds;
-mod points;
+pub(super) mod points;
 
 use anyhow::{Context, Result};
 use rifflebox::BoxFormat;
@@ -12,6 +12,7 @@ use rifflebox::BoxFormat;
 pub(super) use kinds::Kind;
 
 use super::csv::parse_number;
+use super::edits::Edits;
 use super::names::Role;
 use super::{FEWEST_NUMBERS_IN_A_BOX, Revision};
 use crate::messages::show;
@@ -113,7 +114,8 @@ impl Change {
             Kind::Keypoints if !self.has_grown => {
                 points::map(value, 3, |point| self.moved(point)).map(Update::Text)
             }
-            Kind::Keypoints | Kind::OtherSize | Kind::OtherPosition => None,
+            Kind::RotatedBox if !self.has_grown => self.moved_rotated_box(value).map(Update::Text),
+            Kind::Keypoints | Kind::RotatedBox | Kind::OtherSize | Kind::OtherPosition => None,
             Kind::Unknown => (!looks_like_geometry(value)).then_some(Update::None),
         }
     }
@@ -124,6 +126,16 @@ impl Change {
         let is_near = |axis: usize| (low[axis] - reach..=high[axis] + reach).contains(&point[axis]);
         let moved = self.placement.move_point(point);
         (is_near(0) && is_near(1) && moved.iter().all(|it| it.is_finite())).then_some(moved)
+    }
+
+    fn moved_rotated_box(&self, value: &[u8]) -> Option<Vec<u8>> {
+        let numbers: [_; 5] = points::lists(value)?.concat().try_into().ok()?;
+        let mut moved = numbers.map(|(_, number)| number);
+        self.moved([moved[0], moved[1]])?;
+        self.placement.move_box(BoxFormat::Cxcywha, &mut moved);
+        let mut edits = Edits::default();
+        edits.renumber(numbers.map(|(field, _)| field), moved);
+        moved.iter().all(|number| number.is_finite()).then(|| edits.applied_to(value))
     }
 
     /// An outline that only traces the box can trace the grown one.

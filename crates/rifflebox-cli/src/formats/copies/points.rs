@@ -1,7 +1,6 @@
 //! Points in text: a JSON or Python list, however nested, or well-known text (WKT).
 
 use crate::formats::edits::Edits;
-use crate::formats::spelling::spell;
 
 const WKT_SHAPES: [&str; 5] = ["POLYGON", "MULTIPOLYGON", "LINESTRING", "POINT", "MULTIPOINT"];
 
@@ -18,10 +17,10 @@ fn is_bracket(byte: &u8) -> bool {
 }
 
 /// A number as it is spelled, and its value.
-type Number<'a> = (&'a [u8], f64);
+pub(in crate::formats) type Number<'a> = (&'a [u8], f64);
 
 /// The numbers of each innermost list. `None` if there is anything else.
-pub(super) fn lists(text: &[u8]) -> Option<Vec<Vec<Number<'_>>>> {
+pub(in crate::formats) fn lists(text: &[u8]) -> Option<Vec<Vec<Number<'_>>>> {
     let pieces = without_shape(text).unwrap_or(text).split(is_bracket).map(|list| {
         let fields = list.split(|&byte| byte == b',' || byte.is_ascii_whitespace());
         let filled = fields.filter(|field| !field.is_empty());
@@ -47,14 +46,8 @@ pub(super) fn map(
             if stride > 2 && point.iter().all(|&(_, number)| number == 0.0) {
                 continue;
             }
-            for (&(field, old), new) in point.iter().zip(new_point([point[0].1, point[1].1])?) {
-                if new != old {
-                    edits.replace(field, spell(new));
-                }
-            }
+            edits.renumber([point[0].0, point[1].0], new_point([point[0].1, point[1].1])?);
         }
     }
-    let mut mapped = vec![];
-    edits.write(text, &mut mapped).expect("memory takes any bytes");
-    Some(mapped)
+    Some(edits.applied_to(text))
 }

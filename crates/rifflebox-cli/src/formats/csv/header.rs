@@ -1,11 +1,13 @@
-//! Finds the header, and with it the separator.
+//! Finds the header, and with it the separator, or numbers the columns of a table that has none.
 
 use std::ops::Range;
 
 use anyhow::{Context, Error, Result, anyhow};
 
+use super::numbers;
 use super::records::Records;
-use crate::formats::names;
+use crate::formats::table::ColumnArguments;
+use crate::formats::{FEWEST_NUMBERS_IN_A_BOX, names};
 use crate::text::line_at;
 
 const SEPARATORS: [u8; 3] = [b',', b';', b'\t'];
@@ -13,7 +15,7 @@ const SEPARATORS: [u8; 3] = [b',', b';', b'\t'];
 const RECORDS_SEARCHED: usize = 100;
 
 pub(super) struct Header {
-    /// Its bytes in the file, with its line end.
+    /// Its bytes in the file, with its line end. Without a header, it is empty at the first row.
     pub(super) span: Range<usize>,
     pub(super) separator: u8,
     pub(super) names: Vec<String>,
@@ -21,8 +23,44 @@ pub(super) struct Header {
 }
 
 impl Header {
+    pub(super) fn find(bytes: &[u8], named: &ColumnArguments) -> Result<Self> {
+        match named.are_numbers().then(|| Self::absent(bytes, Some(named))).flatten() {
+            Some(absent) => Ok(absent),
+            None => Self::best(bytes, |name| named.mentions(name) || names::is_known(name)),
+        }
+    }
+
+    /// Columns numbered from 1, if nothing above the first row of numbers could be a header.
+    /// Nor may that row be one itself, with the numbers in `named` for names, as pandas writes.
+    fn absent(bytes: &[u8], named: Option<&ColumnArguments>) -> Option<Self> {
+        let first_row = |separator| {
+            let mut records = Records::new(bytes, 0, separator);
+            let mut has_header = false;
+            for _ in 0..RECORDS_SEARCHED {
+                let record = records.next()?;
+                let filled: Vec<_> = record.fields().filter(|field| !field.is_empty()).collect();
+                let count = filled.iter().filter_map(|field| numbers::parse(field)).count();
+                if count < FEWEST_NUMBERS_IN_A_BOX {
+                    has_header |= filled.len() - count >= FEWEST_NUMBERS_IN_A_BOX;
+                    continue;
+                }
+                let has = |name: &String| filled.contains(&name.as_bytes());
+                let may_be_names = count < filled.len() || filled[0] == b"0";
+                has_header |= may_be_names && named.is_some_and(|named| named.names().all(has));
+                let names = (1..=record.field_count()).map(|at| at.to_string()).collect();
+                let span = record.span.start..record.span.start;
+                let numbered = Self { span, separator, names, has_runaway_quote: false };
+                return Some((count, (!has_header).then_some(numbered)));
+            }
+            None
+        };
+        // The last of equals is taken, and spaces may also stand around another separator.
+        let separators = [b' '].into_iter().chain(SEPARATORS);
+        separators.filter_map(first_row).max_by_key(|(count, _)| *count)?.1
+    }
+
     /// Takes the record and the separator that give the most known names, the first among equals.
-    pub(super) fn find(bytes: &[u8], is_known: impl Fn(&str) -> bool) -> Result<Self> {
+    fn best(bytes: &[u8], is_known: impl Fn(&str) -> bool) -> Result<Self> {
         let mut best: Option<(usize, Self)> = None;
         for separator in SEPARATORS {
             let mut records = Records::new(bytes, 0, separator);
@@ -45,7 +83,18 @@ impl Header {
     /// Adds the header, as it was understood, to an error about its columns.
     pub(super) fn explain(&self, bytes: &[u8], cause: &Error) -> Error {
         if bytes[self.span.clone()].contains(&0) {
-            return anyhow!("it is UTF-16 or not text at all: save it as CSV in UTF-8");
+            return anyhow!("it is not text: save it as CSV in UTF-8");
+        }
+        if self.span.is_empty() {
+            return anyhow!("{cause}\nit has no header, and columns 1 to {}", self.names.len());
+        }
+        let known = self.names.iter().filter(|name| names::is_known(name)).count();
+        if known < FEWEST_NUMBERS_IN_A_BOX && Self::absent(bytes, None).is_some() {
+            return anyhow!(
+                "it has no header that names the box: add one, or give columns by number. For \
+                 MOT's, pass --box-columns 3,4,5,6 --box-format xywh --score-column 7 \
+                 --image-column 1"
+            );
         }
         let shown = names::list(&self.names);
         anyhow!("{cause}\nthe header, on line {}, is {shown}", line_at(bytes, self.span.start))

@@ -1,12 +1,8 @@
-//! Tables with a header, separated by commas, semicolons or tabs.
+//! Tables separated by commas, semicolons or tabs.
 //!
 //! The file stays bytes throughout, so labels may be in any encoding that extends ASCII.
 
-mod arguments;
-mod columns;
 mod header;
-mod labels;
-mod layouts;
 mod numbers;
 mod records;
 mod revising;
@@ -20,19 +16,18 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use rifflebox::BoxFormat;
 
-pub(crate) use arguments::ColumnArguments;
 pub(super) use numbers::parse as parse_number;
 
-use super::copies::Kind;
+use super::copies::points;
 use super::edits::Edits;
-use super::leftovers::Leftovers;
-use super::names::{self, Role};
-use super::{FEWEST_NUMBERS_IN_A_BOX, Kept, ResultFile, UnusedLabel, extensions};
+use super::table::{ColumnArguments, Schema};
+use super::{
+    FEWEST_NUMBERS_IN_A_BOX, Kept, ResultFile, UnusedLabel, expect_whole_box, extensions, names,
+};
 use crate::collector::{Collector, Request};
 use crate::messages::show;
 use crate::progress::Progress;
 use crate::text::{byte_order_mark, line_at};
-use columns::Columns;
 use header::Header;
 use numbers::NumberReader;
 use records::{Record, Records};
@@ -46,12 +41,8 @@ const ROWS_SAMPLED: usize = 1000;
 pub(super) struct Table<'a> {
     bytes: &'a [u8],
     header: Header,
-    columns: Columns,
-    /// Whether classes tell groups apart.
-    by_class: bool,
+    schema: Schema,
     y_points_up: bool,
-    /// What each of the leftover columns may be to the box.
-    copies: Vec<(usize, Kind)>,
     unused_labels: Vec<UnusedLabel>,
     decimal_mark: u8,
     /// Where a row of totals starts.
@@ -60,21 +51,18 @@ pub(super) struct Table<'a> {
 
 impl<'a> Table<'a> {
     pub(super) fn open(bytes: &'a [u8], request: Request, named: &ColumnArguments) -> Result<Self> {
-        let header = Header::find(bytes, |name| named.mentions(name) || names::is_known(name))?;
+        let header = Header::find(bytes, named)?;
         ensure!(
             !header.has_runaway_quote,
             "line {}: {RUNAWAY_QUOTE}",
             line_at(bytes, header.span.start)
         );
-        let columns = Columns::choose(&header.names, request, named)
+        let schema = Schema::new(&header.names, request, named)
             .map_err(|cause| header.explain(bytes, &cause))?;
-        let kind = |&column: &usize| (column, Kind::of(&header.names[column]));
         let mut table = Self {
             bytes,
-            copies: columns.leftovers.iter().map(kind).collect(),
             header,
-            columns,
-            by_class: request.classes,
+            schema,
             y_points_up: false,
             unused_labels: vec![],
             decimal_mark: b'.',
@@ -83,7 +71,7 @@ impl<'a> Table<'a> {
         table.expect_no_row_above_header()?;
         table.y_points_up = table.has_tops_above_bottoms();
         if table.y_points_up {
-            table.columns.coordinates.swap(1, 3);
+            table.schema.columns.coordinates.swap(1, 3);
         }
         Ok(table)
     }
@@ -91,7 +79,7 @@ impl<'a> Table<'a> {
     /// On a map, `top` is the greater. Under other names, such numbers may as well be a height.
     fn has_tops_above_bottoms(&self) -> bool {
         let (BoxFormat::Xyxy, &[_, top, _, bottom]) =
-            (self.columns.box_format, &self.columns.coordinates[..])
+            (self.box_format(), &self.schema.columns.coordinates[..])
         else {
             return false;
         };
@@ -111,17 +99,15 @@ impl<'a> Table<'a> {
         majority > 0
     }
 
-    fn watch_leftovers(&self) -> Leftovers {
-        let names_images = |&at: &usize| Role::of(&self.header.names[at]) != Some(Role::Video);
-        let mut leftovers = Leftovers::new(self.columns.labels.image.iter().any(names_images));
-        for &column in &self.columns.leftovers {
-            let name = &self.header.names[column];
-            if !Role::of(name).is_some_and(Role::is_coordinate) {
-                let place = name.is_empty().then(|| format!(" (column {})", column + 1));
-                leftovers.watch(column, name, show(name) + &place.unwrap_or_default());
-            }
+    /// The numbers of a box that is a list in one field, as they are spelled.
+    fn unpack<'r>(&self, record: &'r Record, column: usize) -> Result<Vec<points::Number<'r>>> {
+        let (field, box_format) = (record.field(column), self.box_format());
+        if field.is_empty() {
+            return Ok(vec![(field, f64::NAN); box_format.columns()]);
         }
-        leftovers
+        let numbers = points::lists(field).unwrap_or_default().concat();
+        expect_whole_box(numbers.len(), &self.header.names[column], field, box_format)?;
+        Ok(numbers)
     }
 
     fn records_from(&self, offset: usize) -> Records<'a> {
@@ -131,9 +117,10 @@ impl<'a> Table<'a> {
     fn expect_well_formed(&self, record: &Record) -> Result<()> {
         ensure!(!record.has_runaway_quote, RUNAWAY_QUOTE);
         let (found, expected) = (record.field_count(), self.header.names.len());
+        let model = if self.header.span.is_empty() { "first row" } else { "header" };
         ensure!(
             found == expected,
-            "the header has {expected} fields, but this row has {found}: {}",
+            "the {model} has {expected} fields, but this row has {found}: {}",
             show(self.bytes[record.span.clone()].trim_ascii())
         );
         Ok(())
@@ -165,18 +152,17 @@ impl<'a> Table<'a> {
 
 impl ResultFile for Table<'_> {
     fn box_format(&self) -> BoxFormat {
-        self.columns.box_format
+        self.schema.columns.box_format
     }
 
     fn read(&mut self, collector: &mut Collector, progress: &mut Progress) -> Result<()> {
-        let number_columns: Vec<_> = self.columns.numbers().collect();
-        let mut numbers = vec![0.0; number_columns.len()];
+        let columns = &self.schema.columns;
+        let number_columns: Vec<_> = columns.numbers().collect();
+        let mut numbers = vec![];
         let mut number_reader = NumberReader::new(self.bytes, self.header.separator);
-        let box_columns = &self.columns.coordinates;
+        let box_columns = &columns.coordinates;
         let mut totals = Totals::suspect(self.bytes, self.header.separator, box_columns.len());
-        let labels = &self.columns.labels;
-        let mut twins = labels.twin_check(&self.header.names);
-        let mut leftovers = self.watch_leftovers();
+        let mut grouper = self.schema.grouper(true);
         let mut records = self.records_from(self.header.span.end);
         while let Some(record) = records.next() {
             let start = record.span.start;
@@ -186,24 +172,26 @@ impl ResultFile for Table<'_> {
                 self.totals = Some(start);
                 continue;
             }
-            for (number, &column) in numbers.iter_mut().zip(&number_columns) {
+            numbers.clear();
+            if let Some(column) = columns.packed() {
+                numbers
+                    .extend(self.unpack(record, column).with_context(line)?.iter().map(|it| it.1));
+            }
+            for &column in &number_columns {
                 let place = || format!("{}, column {}", line(), show(&self.header.names[column]));
-                *number = number_reader
-                    .read(record.field(column), start)
-                    .map_err(|cause| cause.context(place()))?;
+                let number = number_reader.read(record.field(column), start);
+                numbers.push(number.map_err(|cause| cause.context(place()))?);
             }
             if let Some(totals) = &mut totals {
                 totals.add(&numbers);
             }
-            twins.expect_agreement(record).with_context(line)?;
-            let field = |&column: &usize| record.field(column);
-            let (image, class) = (labels.image.iter().map(field), labels.class.iter().map(field));
-            leftovers.push(image.clone(), |column| record.field(column));
-            collector.push(&mut numbers, image, class).with_context(line)?;
+            grouper
+                .push(&mut numbers, |column| record.field(column), collector)
+                .with_context(line)?;
             progress.advance(record.span.len());
         }
         self.decimal_mark = number_reader.finish()?;
-        self.unused_labels = leftovers.into_labels();
+        self.unused_labels = grouper.into_unused_labels();
         Ok(())
     }
 
@@ -212,7 +200,7 @@ impl ResultFile for Table<'_> {
     }
 
     fn has_copies(&self) -> bool {
-        !self.copies.is_empty()
+        self.schema.has_copies()
     }
 
     fn expect_to_suit(&self, output: &Path) -> Result<()> {
@@ -253,28 +241,8 @@ impl ResultFile for Table<'_> {
 
 impl fmt::Display for Table<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Columns { box_format, coordinates, labels, unused_angles, .. } = &self.columns;
-        let class = if self.by_class { &labels.class[..] } else { &[] };
-        let grouping = [&labels.image, class].concat();
-        let list =
-            |columns: &[usize]| names::list(columns.iter().map(|&at| &self.header.names[at]));
-        match grouping.as_slice() {
-            [] => write!(formatter, "{box_format}, in one group")?,
-            labels => write!(formatter, "{box_format}, grouped by {}", list(labels))?,
-        }
-        if Role::of(&self.header.names[coordinates[0]]) == Some(Role::X) {
-            let point = match box_format {
-                BoxFormat::Cxcywh | BoxFormat::Cxcywha => "the centre",
-                _ => "the top-left corner, not the centre",
-            };
-            write!(formatter, "; x,y is taken for {point}")?;
-        }
-        if self.y_points_up {
-            write!(formatter, "; y points up")?;
-        }
-        if !unused_angles.is_empty() {
-            write!(formatter, "; the angles in {} are ignored", list(unused_angles))?;
-        }
-        Ok(())
+        let direction = if self.y_points_up { "; y points up" } else { "" };
+        let header = if self.header.span.is_empty() { "; no header" } else { "" };
+        write!(formatter, "{}{direction}{header}", self.schema)
     }
 }

@@ -4,9 +4,9 @@ use anyhow::Result;
 
 use super::records::{self, Record};
 use super::{Table, numbers};
-use crate::formats::copies::{Change, Update};
+use crate::formats::Revision;
+use crate::formats::copies::Update;
 use crate::formats::edits::Edits;
-use crate::formats::{ResultFile, Revision};
 
 impl<'a> Table<'a> {
     pub(super) fn revise(
@@ -15,41 +15,36 @@ impl<'a> Table<'a> {
         revision: &Revision,
         edits: &mut Edits<'a>,
     ) -> Result<()> {
-        let mut replace = |column: usize, text: Vec<u8>| {
+        let mut replace = |column: usize, update: Update| {
+            let text = match update {
+                Update::Number(new) if numbers::parse(record.field(column)) != Some(new) => {
+                    numbers::spell_with_mark(new, self.decimal_mark)
+                }
+                Update::Text(text) if text != record.field(column) => text,
+                _ => return,
+            };
             let field = record.raw_field(column);
             let needs_quotes = field.starts_with(b"\"") || text.contains(&self.header.separator);
             edits.replace(field, if needs_quotes { records::quote(&text) } else { text });
         };
-        let respelled = |column: usize, new: f64| {
-            let differs = numbers::parse(record.field(column)) != Some(new);
-            differs.then(|| numbers::spell_with_mark(new, self.decimal_mark))
-        };
-        for (column, new) in self.columns.numbers().zip(revision.numbers()) {
-            respelled(column, new).into_iter().for_each(|text| replace(column, text));
+        let columns = &self.schema.columns;
+        let (mut old, mut new) = (vec![], revision.numbers());
+        if let Some(column) = columns.packed() {
+            let (mut within, fields) = (Edits::default(), self.unpack(record, column)?);
+            within.renumber(fields.iter().map(|&(field, _)| field), new.by_ref());
+            replace(column, Update::Text(within.applied_to(record.field(column))));
+            old.extend(fields.iter().map(|&(_, number)| number));
+        } else if self.schema.has_copies() {
+            let number = |&column: &usize| numbers::parse(record.field(column)).unwrap_or(f64::NAN);
+            old.extend(columns.coordinates.iter().map(number));
         }
-        let image_column = self.columns.labels.image.first().copied();
-        let image = image_column.map_or(&[][..], |column| record.field(column));
-        if let Some((column, whole_image)) = image_column.zip(revision.tiles.image(image)) {
-            replace(column, whole_image);
-        }
-        if self.copies.is_empty() {
-            return Ok(());
-        }
-
-        let old = |&column: &usize| numbers::parse(record.field(column)).unwrap_or(f64::NAN);
-        let old: Vec<_> = self.columns.coordinates.iter().map(old).collect();
-        let Some(change) = Change::of(self.box_format(), &old, image, revision) else {
-            return Ok(());
-        };
-        for &(column, kind) in &self.copies {
-            let name = &self.header.names[column];
-            let text = match change.follow(name, kind, record.field(column), "--ignore-column")? {
-                Update::None => None,
-                Update::Number(new) => respelled(column, new),
-                Update::Text(text) => Some(text),
-            };
-            text.into_iter().for_each(|text| replace(column, text));
-        }
-        Ok(())
+        columns.numbers().zip(new).for_each(|(column, new)| replace(column, Update::Number(new)));
+        self.schema.revise(
+            |column| record.field(column),
+            &old,
+            revision,
+            "--ignore-column",
+            replace,
+        )
     }
 }

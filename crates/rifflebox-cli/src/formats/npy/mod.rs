@@ -10,6 +10,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use rifflebox::{Device, f16};
 
 use crate::input::Input;
+use crate::memory;
 use crate::messages::show;
 use crate::operand::Operand;
 use crate::progress::Progress;
@@ -110,7 +111,7 @@ impl Body<'_> {
             return Err(cut_short(held));
         }
         let mut values = Vec::new();
-        let has_room = values.try_reserve_exact(claimed / SIZE).is_ok();
+        let has_room = memory::attempt(|| values.try_reserve_exact(claimed / SIZE)).is_ok();
         ensure!(has_room, "{claim}, which do not fit in memory");
 
         let mut progress = Progress::bar("reading", claimed);

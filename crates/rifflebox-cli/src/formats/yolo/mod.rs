@@ -14,7 +14,7 @@ use rifflebox::BoxFormat::{self, Cxcywh, Cxcywha, Quad};
 pub(super) use recognition::recognises;
 
 use super::csv::parse_number;
-use super::lines::{self, Lines, fields};
+use super::lines::{self, Lines, fields, is_pixel, is_probability};
 use super::{FEWEST_NUMBERS_IN_A_BOX, Kept, ResultFile, names};
 use crate::collector::{Collector, Request};
 use crate::input::Input;
@@ -23,16 +23,6 @@ use crate::progress::Progress;
 
 const UPRIGHT_PATTERN: &str = "CLASS CX CY W H SCORE";
 const ORIENTED_PATTERN: &str = "CLASS X1 Y1 X2 Y2 X3 Y3 X4 Y4 SCORE";
-/// A box may stick out of its image, but not by a whole side.
-const LARGEST_FRACTION: f64 = 2.0;
-
-fn is_pixel(coordinate: f64) -> bool {
-    coordinate.is_finite() && coordinate.abs() > LARGEST_FRACTION
-}
-
-fn is_probability(score: f64) -> bool {
-    (0.0..=1.0).contains(&score)
-}
 
 fn is_header(line: &[u8]) -> bool {
     let words = line.split(|byte| byte.is_ascii_whitespace() || b",;\"".contains(byte));
@@ -145,7 +135,7 @@ impl ResultFile for ImageFile<'_> {
 
     fn write(&self, rows: &mut dyn Iterator<Item = Kept>, out: &mut dyn Write) -> io::Result<()> {
         self.lines.write(rows, out, |line, revision, edits| {
-            lines::revise_numbers(fields(line).skip(1), revision, edits);
+            edits.renumber(fields(line).skip(1), revision.numbers());
         })
     }
 }

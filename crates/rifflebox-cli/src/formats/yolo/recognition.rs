@@ -7,11 +7,10 @@
 
 use std::cmp::Ordering;
 
-use super::{is_pixel, is_probability};
 use crate::formats::csv::parse_number;
-use crate::formats::lines::{fields, filled_lines};
+use crate::formats::dota;
+use crate::formats::lines::{LINES_SAMPLED, fields, filled_lines, is_pixel, is_probability};
 
-const LINES_SAMPLED: usize = 100;
 const FEWEST_NUMBERS: usize = 4;
 const DOTA_NUMBERS: usize = 9;
 /// How far rounding may put a corner off, as a share of the box's size.
@@ -45,15 +44,16 @@ pub(in crate::formats) fn recognises(bytes: &[u8]) -> bool {
     let Some(count) = samples.first().map(|first| first.numbers.len()) else { return false };
     samples.retain(|sample| sample.numbers.len() == count);
     let has_classes = samples.iter().all(|sample| sample.starts_with_class_number);
+    let all = |holds: fn(&[f64]) -> bool| samples.iter().all(|sample| holds(&sample.numbers));
     if count < DOTA_NUMBERS {
-        return has_classes;
+        let may_be_dota = !all(|numbers| numbers.last().copied().is_some_and(is_probability));
+        return has_classes && !(may_be_dota && dota::looks_upright(bytes));
     }
 
     // Oriented boxes are rectangles, which a shift by one field does not leave them.
     let fits = |skipped: usize| {
         samples.iter().filter(|sample| is_parallelogram(&sample.numbers[skipped..][..8])).count()
     };
-    let all = |holds: fn(&[f64]) -> bool| samples.iter().all(|sample| holds(&sample.numbers));
     let is_in_fractions = all(|numbers| !numbers[..8].iter().copied().any(is_pixel));
     let has_score_last =
         all(|numbers| is_probability(numbers[8])) && !all(|numbers| is_probability(numbers[0]));

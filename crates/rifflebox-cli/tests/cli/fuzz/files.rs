@@ -3,6 +3,7 @@
 use fastrand::Rng;
 
 use crate::npy::npy;
+use Format::*;
 
 /// Each row carries this and its number, in a field that passes through.
 pub(super) const TAG: &str = "row";
@@ -12,12 +13,46 @@ const ODD_FIELDS: &str = "|0|-0|-1|1e308|-1e308|1e999|5e-324|NaN|Infinity|-Infin
     1,234|1.234|18446744073709551616|4294967296|\"|\"\"|\"1\"|\"a\nb\"|\"\\ud800\"|[]|{}|((1,),)|\
     Total|score|x1|angle|a b|<&>|e\u{301}|\u{1b}|P__1__0___0|P__1e-308__9___9|P__0.5__1e308___0";
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Format {
     Csv,
+    /// With each box as a list in one field.
+    PackedCsv,
+    Headerless,
     Coco,
+    /// Under `annotations`, with Ultralytics' `poly` for a box.
+    OrientedCoco,
+    JsonLines,
+    GeoJson,
     Dota,
+    UprightDota,
     Yolo,
+}
+
+impl Format {
+    pub(super) const ALL: [Self; 10] = [
+        Csv,
+        PackedCsv,
+        Headerless,
+        Coco,
+        OrientedCoco,
+        JsonLines,
+        GeoJson,
+        Dota,
+        UprightDota,
+        Yolo,
+    ];
+
+    /// What it cannot be read without.
+    pub(super) fn flags(self) -> &'static str {
+        match self {
+            PackedCsv => "--box-format xyxy",
+            Headerless => {
+                "--box-columns 3,4,5,6 --box-format xyxy --image-column 2 --ignore-column 1"
+            }
+            _ => "",
+        }
+    }
 }
 
 pub(super) struct Row {
@@ -65,28 +100,39 @@ impl Writer {
 
     pub(super) fn results(&mut self, format: Format, rows: &[Row]) -> String {
         let text = match format {
-            Format::Csv => self.csv(rows),
-            Format::Coco => self.coco(rows),
-            Format::Dota => self.dota(rows),
-            Format::Yolo => self.yolo(rows),
+            Csv | PackedCsv | Headerless => self.csv(rows, format),
+            Coco | OrientedCoco | JsonLines | GeoJson => self.json(rows, format),
+            Dota | UprightDota => self.dota(rows, format),
+            Yolo => self.yolo(rows),
         };
         let text = text.replace('\n', self.one_of(["\n", "\r\n", "\r", "\n\n", " \n"]));
         let text = if self.rng.bool() { text.trim_end() } else { &text };
         format!("{}{text}", self.one_of(["", "\u{feff}"]))
     }
 
-    fn csv(&mut self, rows: &[Row]) -> String {
+    fn csv(&mut self, rows: &[Row], format: Format) -> String {
         let (separator, mark) = self.one_of([(",", "."), (";", ","), (";", "."), ("\t", ".")]);
-        let header = self.one_of(["tag image x1 y1 x2 y2 score", "Tag File Left Top W H Conf"]);
+        let header = match format {
+            Csv => self.one_of(["tag image x1 y1 x2 y2 score", "Tag File Left Top W H Conf"]),
+            _ => "tag image bbox score",
+        };
         let mut table = vec![header.split(' ').map(String::from).collect::<Vec<_>>()];
         for Row { tag, image, corners, score } in rows {
             let numbers = if header.contains('W') { corner_and_size(*corners) } else { *corners };
             let mut fields = vec![tag.clone(), image.to_string()];
             fields
                 .extend(numbers.iter().chain([score]).map(|&n| self.number(n).replace('.', mark)));
+            if format == PackedCsv {
+                let list = fields.drain(2..6).collect::<Vec<_>>().join(" ").replace(mark, ".");
+                fields.insert(2, format!("[{list}]"));
+            }
             table.push(fields);
         }
-        let turn = self.rng.usize(..7);
+        let mut turn = self.rng.usize(..table[0].len());
+        if format == Headerless {
+            table.remove(0);
+            turn = 0;
+        }
         let mut text = self.one_of(["", "", "Run 3\n", "\"Boxes, by score\"\n"]).to_owned();
         for mut fields in table {
             fields.rotate_left(turn);
@@ -98,31 +144,69 @@ impl Writer {
         text
     }
 
-    fn coco(&mut self, rows: &[Row]) -> String {
-        let record = |Row { tag, image, corners, score }: &Row| {
-            let numbers = corner_and_size(*corners).map(|number| self.number(number));
-            let values = [
+    fn json(&mut self, rows: &[Row], format: Format) -> String {
+        let record = |&Row { ref tag, image, corners: corners @ [x1, y1, x2, y2], score }: &Row| {
+            let mut members = vec![
                 ("tag", format!("\"{tag}\"")),
                 ("image_id", format!("\"{}\"", image.replace('é', self.one_of(["é", "\\u00e9"])))),
                 ("category_id", self.one_of(["1", "1.0", "\"1\""]).into()),
-                ("bbox", format!("[{}]", self.join(numbers.into(), ","))),
-                ("score", self.number(*score)),
+                ("score", self.number(score)),
                 ("area", self.one_of(["1", "NaN", "[-Infinity]", "{\"score\": \"NaN\"}"]).into()),
             ];
-            let mut pairs = values.map(|(key, value)| format!("\"{key}\": {}", self.field(value)));
-            self.rng.shuffle(&mut pairs);
-            format!("{{{}}}", pairs.join(self.one_of([",", ",\n  "])))
+            match format {
+                Coco => members.push(("bbox", self.list(&corner_and_size(corners)))),
+                OrientedCoco => {
+                    members.push(("poly", self.list(&[x1, y1, x2, y1, x2, y2, x1, y2])))
+                }
+                JsonLines => {
+                    members.extend(
+                        ["x0", "y0", "x1", "y1"].into_iter().zip(corners.map(|it| self.number(it))),
+                    );
+                }
+                _ => {
+                    let ring =
+                        [[x1, y1], [x2, y1], [x2, y2], [x1, y2], [x1, y1]].map(|it| self.list(&it));
+                    let coordinates = format!("[[{}]]", self.join(ring.into(), ","));
+                    let shape = vec![("type", "\"Polygon\"".into()), ("coordinates", coordinates)];
+                    members = vec![
+                        ("type", "\"Feature\"".into()),
+                        ("properties", self.object(members)),
+                        ("geometry", self.object(shape)),
+                    ];
+                }
+            }
+            self.object(members)
         };
         let records = rows.iter().map(record).collect();
-        format!("[{}]\n", self.join(records, ",\n"))
+        match format {
+            JsonLines => self.join(records, "\n") + "\n",
+            Coco => format!("[{}]\n", self.join(records, ",\n")),
+            _ => {
+                let key = if format == GeoJson { "features" } else { "annotations" };
+                format!("{{\"info\": NaN, \"{key}\": [{}]}}\n", self.join(records, ",\n"))
+            }
+        }
     }
 
-    fn dota(&mut self, rows: &[Row]) -> String {
+    fn list(&mut self, numbers: &[f64]) -> String {
+        let numbers = numbers.iter().map(|&number| self.number(number)).collect();
+        format!("[{}]", self.join(numbers, ","))
+    }
+
+    fn object(&mut self, members: Vec<(&str, String)>) -> String {
+        let pair = |(key, value)| format!("\"{key}\": {}", self.field(value));
+        let mut pairs: Vec<_> = members.into_iter().map(pair).collect();
+        self.rng.shuffle(&mut pairs);
+        format!("{{{}}}", pairs.join(self.one_of([",", ",\n  "])))
+    }
+
+    fn dota(&mut self, rows: &[Row], format: Format) -> String {
         let line = |&Row { ref tag, image, corners: [x1, y1, x2, y2], score }: &Row| {
             let mut corners = [[x1, y1], [x2, y1], [x2, y2], [x1, y2]];
             corners.rotate_left(self.rng.usize(..4));
             let mut fields = vec![image.to_owned(), self.number(score)];
-            fields.extend(corners.as_flattened().iter().map(|&number| self.number(number)));
+            let corners = if format == Dota { corners.as_flattened() } else { &[x1, y1, x2, y2] };
+            fields.extend(corners.iter().map(|&number| self.number(number)));
             fields.push(tag.clone());
             let separator = self.one_of([" ", "\t", "  "]);
             self.join(fields, separator) + "\n"

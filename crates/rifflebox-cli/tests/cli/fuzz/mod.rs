@@ -33,6 +33,12 @@ fn seeds() -> Range<u64> {
     0..env::var("RIFFLEBOX_FUZZ_CASES").map_or(100, |count| count.parse().unwrap())
 }
 
+fn with_flags_of(format: Format, flags: &str) -> String {
+    let has_score_column = format == Format::Headerless && !flags.contains("--presorted");
+    let score = if has_score_column { "--score-column 7" } else { "" };
+    format!("{flags} {} {score}", format.flags())
+}
+
 /// Which of the generated rows an output holds.
 fn tags(outcome: &Outcome, format: Format) -> Vec<&str> {
     if matches!(format, Format::Yolo) {
@@ -51,9 +57,9 @@ fn however_boxes_are_written_the_same_are_kept() {
         let mut writer = Writer::valid(seed);
         let rows = writer.rows();
         let expected = nms(files::plain_csv(&rows), flags);
-        for format in [Format::Csv, Format::Coco, Format::Dota, Format::Yolo] {
+        for format in Format::ALL {
             let file = writer.results(format, &rows);
-            let outcome = nms(&file, flags);
+            let outcome = nms(&file, &with_flags_of(format, flags));
             assert_eq!(outcome.status, Some(0), "seed {seed}: {}{file}", outcome.stderr);
             assert_eq!(tags(&outcome, format), tags(&expected, Format::Csv), "seed {seed}: {file}");
         }
@@ -63,16 +69,22 @@ fn however_boxes_are_written_the_same_are_kept() {
 #[test]
 fn damaged_csv() {
     damaged_results(Format::Csv, "in.csv");
+    damaged_results(Format::PackedCsv, "in.csv");
+    damaged_results(Format::Headerless, "in.txt");
 }
 
 #[test]
-fn damaged_coco() {
+fn damaged_json() {
     damaged_results(Format::Coco, "in.json");
+    damaged_results(Format::OrientedCoco, "in.json");
+    damaged_results(Format::JsonLines, "in.jsonl");
+    damaged_results(Format::GeoJson, "in.geojson");
 }
 
 #[test]
 fn damaged_dota() {
     damaged_results(Format::Dota, "Task1_in.txt");
+    damaged_results(Format::UprightDota, "Task2_in.txt");
 }
 
 #[test]
@@ -93,14 +105,14 @@ fn damaged_results(format: Format, name: &str) {
         let rows = writer.rows();
         let file = mutations::apply(writer.results(format, &rows).into(), &mut rng);
         let lenient = if rng.bool() { "--drop-bad-boxes" } else { "" };
-        let flags = format!("{} {lenient}", rng.choice(NMS_FLAGS).unwrap());
+        let flags = with_flags_of(format, &format!("{} {lenient}", rng.choice(NMS_FLAGS).unwrap()));
         let case = Case { seed, command: "nms", name, file: &file, flags: &flags };
         let Some(kept) = case.output() else { return false };
 
         // What was written is a whole file, in which no row drops another once more.
         let is_plain = !flags.contains("--merge") && !flags.contains("--soft");
         let mut flags = flags.replace("--untile", "").replace("--drop-bad-boxes", "");
-        if matches!(format, Format::Coco) {
+        if name.contains("json") {
             // A second merge may grow a box whose odd area the first had no need to touch.
             flags += " --ignore-key area";
         }

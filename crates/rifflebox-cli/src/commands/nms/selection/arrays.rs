@@ -17,7 +17,7 @@ pub(super) fn on_device<T>(
     device: &Device,
     work: impl FnOnce(&Arrays) -> rifflebox::Result<T>,
 ) -> rifflebox::Result<T> {
-    let (Detections { box_format, boxes, scores, groups }, count) =
+    let (Detections { box_format, boxes, scores, groups, .. }, count) =
         (detections, detections.count());
     let boxes = Operand::new(boxes, &[count, box_format.columns()], device)?;
     let scores = scores.as_ref().map(|all| Operand::new(all, &[count], device)).transpose()?;

@@ -1,5 +1,8 @@
 //! The three ways to choose among overlapping boxes: drop them, merge them or lower their scores.
 
+use std::iter;
+
+use foldhash::HashMap;
 use rifflebox::{BoxFormat, Device, MergeOptions, NmsOptions, SoftNmsOptions, Tensor, View};
 
 use super::SelectionArguments;
@@ -34,11 +37,26 @@ impl SelectionArguments {
         device: &Device,
     ) -> rifflebox::Result<Picks> {
         let _progress = Progress::spinner("selecting");
-        on_device(detections, device, |arrays| match &arrays.scores {
+        let mut picks = on_device(detections, device, |arrays| match &arrays.scores {
             Some(scores) if self.soft => self.soften(arrays, scores),
             _ if self.merge => self.merge(arrays),
             _ => self.suppress(arrays),
-        })
+        })?;
+        let mut room_in_image = HashMap::default();
+        let mut room = self.max_output.unwrap_or(usize::MAX);
+        picks.retain(|row| {
+            let images = detections.images.as_ref().zip(self.max_per_image);
+            let fits = images.is_none_or(|(images, most)| {
+                take_one(room_in_image.entry(images[row]).or_insert(most))
+            });
+            fits && take_one(&mut room)
+        });
+        Ok(picks)
+    }
+
+    /// The library may stop at this many picks, unless some may be over their image's limit.
+    fn picks_needed(&self) -> Option<usize> {
+        self.max_output.filter(|_| self.max_per_image.is_none())
     }
 
     /// Without its check the library drops bad rows, but also accepts sizes that are mostly
@@ -63,7 +81,7 @@ impl SelectionArguments {
         let options = with_given!(
             with_shared_flags!(options, self, arrays),
             angle: self.angle,
-            max_output: self.max_output,
+            max_output: self.picks_needed(),
         );
         let rows = rifflebox::nms(&arrays.boxes, arrays.scores.as_ref(), &options)?;
         Ok(Picks { rows: rows_of(&rows)?, ..Picks::default() })
@@ -73,10 +91,7 @@ impl SelectionArguments {
         let options = MergeOptions::new(self.iou.unwrap_or(DEFAULT_THRESHOLD));
         let options = with_shared_flags!(options, self, arrays);
         let merged = rifflebox::merge_boxes(&arrays.boxes, arrays.scores.as_ref(), &options)?;
-        let mut rows = rows_of(&merged.indices)?;
-        rows.truncate(self.max_output.unwrap_or(usize::MAX));
-        let mut boxes = merged.boxes.to_vec()?;
-        boxes.truncate(rows.len() * arrays.box_format.columns());
+        let (rows, boxes) = (rows_of(&merged.indices)?, merged.boxes.to_vec()?);
         Ok(Picks { rows, boxes, ..Picks::default() })
     }
 
@@ -87,7 +102,7 @@ impl SelectionArguments {
             method: self.soft_method,
             sigma: self.soft_sigma,
             iou_threshold: self.iou,
-            max_output: self.max_output,
+            max_output: self.picks_needed(),
         );
         let (rows, lowered) = rifflebox::soft_nms(&arrays.boxes, scores, &options)?;
         Ok(Picks { rows: rows_of(&rows)?, scores: lowered.to_vec()?, ..Picks::default() })
@@ -103,6 +118,14 @@ pub(crate) struct Picks {
 }
 
 impl Picks {
+    /// Asks about each row, best first.
+    fn retain(&mut self, stays: impl FnMut(usize) -> bool) {
+        let stays: Vec<_> = self.rows.iter().copied().map(stays).collect();
+        retain_rows(&mut self.rows, &stays);
+        retain_rows(&mut self.boxes, &stays);
+        retain_rows(&mut self.scores, &stays);
+    }
+
     /// Says for each detection whether it is kept, and gives those their merged box or lowered score.
     pub(crate) fn apply(self, detections: &mut Detections) -> Vec<bool> {
         let width = detections.box_format.columns();
@@ -116,6 +139,17 @@ impl Picks {
         self.rows.iter().for_each(|&row| kept[row] = true);
         kept
     }
+}
+
+/// `items` has equally many for each row, or none.
+fn retain_rows<T>(items: &mut Vec<T>, stays: &[bool]) {
+    let width = items.len().checked_div(stays.len()).unwrap_or(0);
+    let mut stays = stays.iter().flat_map(|&stays| iter::repeat_n(stays, width));
+    items.retain(|_| stays.next() == Some(true));
+}
+
+fn take_one(room: &mut usize) -> bool {
+    room.checked_sub(1).map(|left| *room = left).is_some()
 }
 
 fn rows_of(indices: &Tensor) -> rifflebox::Result<Vec<usize>> {

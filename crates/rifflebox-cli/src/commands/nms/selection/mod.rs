@@ -39,6 +39,10 @@ pub(super) struct SelectionArguments {
     #[arg(long, value_name = "COUNT")]
     max_output: Option<usize>,
 
+    /// Keep only this many of the best boxes of each image, whatever their classes
+    #[arg(long, value_name = "COUNT")]
+    pub(super) max_per_image: Option<usize>,
+
     /// Let boxes of different classes drop each other
     #[arg(long, conflicts_with = "class_column")]
     pub(super) class_agnostic: bool,

@@ -1,24 +1,29 @@
 //! Decides which columns hold the box, the score and the labels, and refuses to guess.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Error, Result, bail, ensure};
 use rifflebox::BoxFormat::{self, Cxcywh, Cxcywha, Quad, Xywh, Xyxy};
 
 use super::ColumnArguments;
 use super::labels::Labels;
 use super::layouts::{
-    CENTRED_ON_X_AND_Y, CORNER_AND_SIZE, CORNERS, EVIDENT_LAYOUTS, Layout, ROTATED, format_shown_by,
+    CENTRED_ON_X_AND_Y, CORNER_AND_SIZE, CORNERS, CORNERS_FROM_ZERO, EVIDENT_LAYOUTS, Layout,
+    ROTATED, format_shown_by,
 };
 use crate::collector::Request;
 use crate::flags::is_in_degrees;
 use crate::formats::names::Role::{self, *};
 use crate::formats::names::{self, simplify};
 
+/// The usual names of a column that holds each box as a list, as `simplify` leaves them.
+const LIST_NAMES: &str = "bbox box boxes boundingbox xyxy xywh poly polygon";
+
 /// Positions in the header.
-pub(super) struct Columns {
-    pub(super) box_format: BoxFormat,
-    pub(super) coordinates: Vec<usize>,
-    pub(super) score: Option<usize>,
-    pub(super) labels: Labels,
+pub(in crate::formats) struct Columns {
+    pub(in crate::formats) box_format: BoxFormat,
+    /// One for each of the box's numbers, or a single one that holds them all as a list.
+    pub(in crate::formats) coordinates: Vec<usize>,
+    pub(in crate::formats) score: Option<usize>,
+    pub(in crate::formats) labels: Labels,
     /// Those that nothing reads, and no flag has settled.
     pub(super) leftovers: Vec<usize>,
     /// Angles that the user has overruled by asking for an upright format.
@@ -36,7 +41,10 @@ impl Columns {
         let finder = Finder { names, roles: names.iter().map(role).collect() };
 
         let (box_format, coordinates) = match named.box_columns.as_slice() {
-            [] => finder.recognised_box(request)?,
+            [] => {
+                finder.recognised_box(request).or_else(|cause| finder.listed_box(request, cause))?
+            }
+            [name] => finder.packed_box(finder.named(name, "--box-columns")?, request)?,
             box_columns => finder.named_box(box_columns, request)?,
         };
         let unused_angles =
@@ -48,8 +56,8 @@ impl Columns {
             finder.list(&unused_angles)
         );
 
-        if let (Cxcywha, Some(convention)) = (box_format, request.angle) {
-            expect_unit_of(&names[coordinates[4]], convention)?;
+        if let (&[_, _, _, _, angle], Some(convention)) = (&coordinates[..], request.angle) {
+            expect_unit_of(&names[angle], convention)?;
         }
 
         let mut score = None;
@@ -77,9 +85,21 @@ impl Columns {
         Ok(Self { box_format, coordinates, score, labels, leftovers, unused_angles })
     }
 
-    /// The columns of the box, and then that of the score.
-    pub(super) fn numbers(&self) -> impl Iterator<Item = usize> {
-        self.coordinates.iter().copied().chain(self.score)
+    pub(in crate::formats) fn reads(&self, column: usize) -> bool {
+        self.coordinates.contains(&column)
+            || self.score == Some(column)
+            || self.labels.contains(column)
+    }
+
+    /// The column that holds each box as a list, if one does.
+    pub(in crate::formats) fn packed(&self) -> Option<usize> {
+        (self.coordinates.len() == 1).then(|| self.coordinates[0])
+    }
+
+    /// The columns that hold one number each: the box's unless it is packed, and then the score.
+    pub(in crate::formats) fn numbers(&self) -> impl Iterator<Item = usize> {
+        let skipped = usize::from(self.packed().is_some());
+        self.coordinates[skipped..].iter().copied().chain(self.score)
     }
 }
 
@@ -105,6 +125,26 @@ pub(super) struct Finder<'a> {
 }
 
 impl Finder<'_> {
+    fn packed_box(&self, column: usize, request: Request) -> Result<(BoxFormat, Vec<usize>)> {
+        let box_format = request.box_format.with_context(|| {
+            format!(
+                "{} may hold each box as a list, which does not show what its numbers are: \
+                 pass --box-format xyxy, xywh, cxcywh, cxcywha or quad",
+                self.list(&[column])
+            )
+        })?;
+        Ok((box_format, vec![column]))
+    }
+
+    /// Where separate columns make no box, for the reason `cause`, a column of lists may.
+    fn listed_box(&self, request: Request, cause: Error) -> Result<(BoxFormat, Vec<usize>)> {
+        let has_edges = [Left, X, CentreX].iter().any(|&role| self.roles.contains(&Some(role)));
+        match self.positions(|at| names::is_among(&simplify(&self.names[at]), LIST_NAMES))[..] {
+            [column] if !has_edges => self.packed_box(column, request),
+            _ => Err(cause),
+        }
+    }
+
     fn named_box(&self, names: &[String], request: Request) -> Result<(BoxFormat, Vec<usize>)> {
         let box_format = request.box_format.or_else(|| format_shown_by(names)).context(
             "the names in --box-columns don't show how they make a box: add --box-format",
@@ -124,6 +164,7 @@ impl Finder<'_> {
 
     fn recognised_box(&self, request: Request) -> Result<(BoxFormat, Vec<usize>)> {
         let layout = match request.box_format {
+            Some(Xyxy) if self.counts_corners_from_zero() => &CORNERS_FROM_ZERO,
             Some(box_format) => self.layout_of(box_format)?,
             None => self.evident_layout(request.angle.is_some())?,
         };
@@ -167,6 +208,7 @@ impl Finder<'_> {
             }
         }
         match present[..] {
+            [] if self.counts_corners_from_zero() => Ok(&CORNERS_FROM_ZERO),
             [] if self.has(&CORNER_AND_SIZE) => Ok(&CORNER_AND_SIZE),
             [] => bail!(self.describe_missing(EVIDENT_LAYOUTS.iter())),
             [layout] => Ok(layout),
@@ -176,6 +218,12 @@ impl Finder<'_> {
                 second.box_format
             ),
         }
+    }
+
+    /// Beside `xmin` or `x2`, `x0` is something else, though `xmin` has the role of `x1`.
+    fn counts_corners_from_zero(&self) -> bool {
+        let has_name = |name| self.names.iter().any(|column| simplify(column) == name);
+        self.has(&CORNERS_FROM_ZERO) && has_name("x1") && has_name("y1") && !has_name("x2")
     }
 
     /// Names what the nearest of `layouts` lacks.

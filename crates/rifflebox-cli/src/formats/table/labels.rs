@@ -4,17 +4,16 @@ use anyhow::{Result, ensure};
 
 use super::ColumnArguments;
 use super::columns::Finder;
-use super::records::Record;
 use crate::collector::Request;
 use crate::formats::names::{self, Role};
 use crate::groups::GroupNumbers;
 use crate::messages::{shortened, show};
 
 /// Positions in the header.
-pub(super) struct Labels {
+pub(in crate::formats) struct Labels {
     /// Together they name an image. The first may name a tile.
-    pub(super) image: Vec<usize>,
-    pub(super) class: Vec<usize>,
+    pub(in crate::formats) image: Vec<usize>,
+    pub(in crate::formats) class: Vec<usize>,
     /// Sets of columns with one role, which must agree.
     twins: Vec<(Role, Vec<usize>)>,
     /// The roles whose columns are used, or were passed over by a flag.
@@ -60,6 +59,10 @@ impl Labels {
         columns
     }
 
+    pub(in crate::formats) fn contains(&self, column: usize) -> bool {
+        self.image.contains(&column) || self.class.contains(&column)
+    }
+
     pub(super) fn twin_check<'a>(&'a self, names: &'a [String]) -> TwinCheck<'a> {
         let numbers = |(_, columns): &(Role, Vec<usize>)| {
             columns.iter().map(|_| GroupNumbers::default()).collect()
@@ -88,11 +91,11 @@ pub(super) struct TwinCheck<'a> {
 }
 
 impl TwinCheck<'_> {
-    pub(super) fn expect_agreement(&mut self, record: &Record) -> Result<()> {
+    pub(super) fn expect_agreement<'f>(&mut self, field: impl Fn(usize) -> &'f [u8]) -> Result<()> {
         for ((role, columns), numbers) in self.twins.iter().zip(&mut self.numbers) {
             // Groups are numbered as they appear, so columns that agree give equal numbers.
             let mut groups = columns.iter().zip(numbers).filter_map(|(&column, numbers)| {
-                let field = record.field(column);
+                let field = field(column);
                 let group = numbers.number([field]);
                 // A column that has been empty all along says nothing.
                 (!field.is_empty() || numbers.count() > 1).then_some(group)
@@ -104,7 +107,7 @@ impl TwinCheck<'_> {
                 "any of {} could be the {what} column, but their values here, {}, do not pair up \
                  as in the rows above: choose with --{what}-column, which may be repeated",
                 names::list(columns.iter().map(|&column| &self.names[column])),
-                shortened(columns.iter().map(|&column| show(record.field(column))))
+                shortened(columns.iter().map(|&column| show(field(column))))
             );
         }
         Ok(())

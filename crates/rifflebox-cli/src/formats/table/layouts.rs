@@ -31,6 +31,10 @@ pub(super) const EVIDENT_LAYOUTS: [Layout; 6] = [
 pub(super) const CORNER_AND_SIZE: Layout =
     Layout { box_format: Xywh, roles: &[Left, Top, Width, Height] };
 
+/// As PyMuPDF and matplotlib name two corners. Beside another box, `x0,y0` may be a tile's origin.
+pub(super) const CORNERS_FROM_ZERO: Layout =
+    Layout { box_format: Xyxy, roles: &[X0, Y0, Left, Top] };
+
 /// Layouts that only `--box-format` selects.
 pub(super) const CENTRED_ON_X_AND_Y: [Layout; 2] = [
     Layout { box_format: Cxcywh, roles: &[X, Y, Width, Height] },
@@ -46,6 +50,6 @@ pub(super) fn format_shown_by(names: &[String]) -> Option<BoxFormat> {
         return Some(Quad);
     }
     let roles: Vec<_> = names.iter().map(|name| Role::of(name)).collect::<Option<_>>()?;
-    let mut layouts = EVIDENT_LAYOUTS.iter().chain([&CORNER_AND_SIZE]);
+    let mut layouts = EVIDENT_LAYOUTS.iter().chain([&CORNERS_FROM_ZERO, &CORNER_AND_SIZE]);
     layouts.find(|layout| layout.roles == roles).map(|layout| layout.box_format)
 }
