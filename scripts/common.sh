@@ -34,30 +34,40 @@ enter_venv() {
         step python3 -m venv --clear "$folder"
     fi
     export VIRTUAL_ENV=$folder PATH=$folder/bin:$PATH
+    # uv compiles nothing, so each new interpreter would otherwise compile PyTorch again.
+    unset PYTHONDONTWRITEBYTECODE
+    [[ -x $folder/bin/uv ]] || step python3 -m pip install --quiet 'uv>=0.7'
+}
+
+install_packages() {
+    step uv pip install --quiet "$@"
 }
 
 # Installs the dependency group $1 of pyproject.toml.
 install_group() {
-    step python3 -m pip install --quiet 'pip>=25.1'
-    # The tests import a small part of these packages, and Python compiles that part then.
-    step python3 -m pip install --quiet --no-compile --group "$1"
+    install_packages --group "$1"
 }
 
 # After the group `dev`. The tests that compare with it may then not skip.
 install_ultralytics() {
-    step python3 -m pip install --quiet --no-compile --no-deps --group ultralytics
+    install_packages --no-deps --group ultralytics
     export RIFFLEBOX_REQUIRE_ULTRALYTICS=1
 }
 
 install_wheel() {
     # Its version stays the same from one build to the next.
-    step python3 -m pip install --quiet --force-reinstall --no-deps "$1"
+    install_packages --reinstall --no-deps "$1"
+}
+
+# With a process for each core, PyTorch's threads would spin on cores that others need.
+pytest_on_every_core() {
+    OMP_WAIT_POLICY=passive step pytest --numprocesses logical --maxprocesses 8 --dist loadfile "$@"
 }
 
 require_maturin() {
     if ! command -v maturin >/dev/null; then
         enter_venv
-        step python3 -m pip install --quiet maturin
+        install_packages maturin
     fi
 }
 

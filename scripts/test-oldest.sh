@@ -17,4 +17,4 @@ fi
 enter_venv "$(absolute "${RIFFLEBOX_OLDEST_VENV:-$PWD/.venv/oldest}")"
 install_group oldest
 install_wheel "$wheel"
-step pytest "$@"
+pytest_on_every_core "$@"

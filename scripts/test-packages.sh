@@ -60,7 +60,7 @@ try_with_pip() {
     expose_unusable_nvcc
     python3 -m venv venv
     # pip would otherwise keep an unoptimised wheel, and serve it to later installs.
-    step venv/bin/python -m pip install --quiet --no-cache-dir "$1"
+    step venv/bin/python -m pip install --quiet --no-compile --no-cache-dir "$1"
     step venv/bin/python -I smoke.py
     try_command venv/bin/rifflebox
     try_command venv/bin/python -I -m rifflebox

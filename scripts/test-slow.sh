@@ -5,23 +5,29 @@
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
+compile_every_kernel() {
+    RIFFLEBOX_COMPILE_ALL=1 \
+        step cargo test --workspace --all-features --lib -- kernels_compile cuda::nvrtc
+}
+
 # Runs the tests of NVRTC with the library $2 of the requirement $1. PyTorch needs its own version
 # of that package, so this one stays apart.
 test_with_nvrtc() {
     local folder=$VIRTUAL_ENV/nvrtc/${1%%=*}
-    step python3 -m pip install --quiet --upgrade --target "$folder" "$1"
-    RIFFLEBOX_NVRTC=$folder/nvidia/$2 RIFFLEBOX_REQUIRE_NVRTC=1 \
-        step cargo test --workspace --all-features --lib -- kernels_compile cuda::nvrtc
+    install_packages --upgrade --target "$folder" "$1"
+    RIFFLEBOX_NVRTC=$folder/nvidia/$2 compile_every_kernel
 }
 
 require_cargo
 enter_venv
 install_group dev
+require_nvrtc_if_published
 
 for feature in "" cuda cudarc-0_19 ndarray-0_17; do
     step cargo clippy --package rifflebox --all-targets --features "$feature" -- -D warnings
 done
 
+compile_every_kernel
 if [[ $(uname -sm) == "Linux x86_64" ]]; then
     # The oldest refuses some of what newer ones accept.
     test_with_nvrtc 'nvidia-cuda-nvrtc-cu12==12.0.*' cuda_nvrtc/lib/libnvrtc.so.12
@@ -33,7 +39,7 @@ fi
 step cargo test --workspace --all-features --no-run
 build_release_wheel target/wheels
 install_wheel "$wheel"
-require_nvrtc_if_published
+# In one process, with PyTorch's threads as users have them.
 step pytest
 step scripts/test-packages.sh "$wheel" sdist
 

@@ -52,12 +52,12 @@ lint_and_build_rust() {
 test_python() {
     install_wheel "$wheel"
     install_ultralytics
-    step pytest
-    step scripts/test-packages.sh "$wheel"
+    pytest_on_every_core
 }
 
-test_rust() {
+test_rust_and_the_package() {
     step cargo test --workspace --all-features
+    step scripts/test-packages.sh "$wheel"
 }
 
 require_cargo
@@ -67,6 +67,6 @@ enter_venv
 side_by_side install_and_run_python_linters lint_and_build_rust
 build_test_wheel target/wheels
 require_nvrtc_if_published
-side_by_side test_python test_rust
+side_by_side test_python test_rust_and_the_package
 
 printf '\nAll checks and tests passed, in %d s.\n' "$SECONDS"

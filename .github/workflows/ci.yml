@@ -25,7 +25,7 @@ jobs:
       # Fixed, since each release brings new lints.
       RUSTUP_TOOLCHAIN: 1.95.0
       CARGO_INCREMENTAL: 0
-      PIP_NO_CACHE_DIR: 1
+      UV_NO_CACHE: 1
     steps:
       # A runner promises 14 GB. PyTorch, its NVIDIA libraries and the builds take nearly that.
       - name: Make room

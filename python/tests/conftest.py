@@ -1,6 +1,7 @@
 """Fixtures, and the rule for tests that need a GPU."""
 
 import contextlib
+import gc
 import importlib.util
 import json
 import os
@@ -17,6 +18,7 @@ import torch
 pytest.register_assert_rewrite("backends", "gpu", "ordered", "raw_heads", "samples", "tracing")
 
 import backends  # noqa: E402
+import forking  # noqa: E402
 import rifflebox  # noqa: E402
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -37,6 +39,11 @@ def pytest_generate_tests(metafunc):
     if "backend" in metafunc.fixturenames:
         mark = metafunc.definition.get_closest_marker("backends")
         metafunc.parametrize("backend", mark.args[0] if mark else backends.ALL, indirect=True)
+
+
+def pytest_collection_finish():
+    # Each full collection would otherwise walk all that the tests have imported.
+    gc.freeze()
 
 
 def pytest_runtest_setup(item):
@@ -132,5 +139,18 @@ def run_python():
         done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()
+
+    return run
+
+
+@pytest.fixture
+def run_beside_torch(tmp_path_factory):
+    """As `run_python` but quicker, for code that needs only rifflebox to be new."""
+
+    def run(code):
+        script = tmp_path_factory.mktemp("process") / "script.py"
+        script.write_text(textwrap.dedent(code))
+        assert forking.run_script(script) == 0, script.with_suffix(".err").read_text()
+        return script.with_suffix(".out").read_text().strip()
 
     return run

@@ -270,7 +270,7 @@ def test_a_graph_break_leaves_later_calls_whole(run_python):
     assert printed == "tensor([2., 0.]) tensor(0)"
 
 
-def test_another_thread_may_import_while_a_call_is_compiled(run_python):
+def test_another_thread_may_import_while_a_call_is_compiled(run_beside_torch):
     code = """
         import itertools, sys, threading, time, torch, rifflebox.compat
 
@@ -288,11 +288,11 @@ def test_another_thread_may_import_while_a_call_is_compiled(run_python):
         threading.Thread(target=keep_importing, daemon=True).start()
         print(torch.compile(kept, fullgraph=True, backend="eager")(*inputs))
     """
-    assert run_python(code) == "tensor([1])"
+    assert run_beside_torch(code) == "tensor([1])"
 
 
 @pytest.mark.parametrize("strict", [False, True])
-def test_an_exported_program_loads_in_another_process(run_python, tmp_path, strict):
+def test_an_exported_program_loads_in_another_process(run_beside_torch, tmp_path, strict):
     class Detections(torch.nn.Module):
         def forward(self, boxes, scores):
             return detections(boxes, scores)
@@ -305,11 +305,11 @@ def test_an_exported_program_loads_in_another_process(run_python, tmp_path, stri
         program = torch.export.load({str(tmp_path / "a.pt2")!r})
         print(program.module()(*program.example_inputs[0])[0].tolist())
     """
-    assert run_python(code) == str(detections(*inputs)[0].tolist())
+    assert run_beside_torch(code) == str(detections(*inputs)[0].tolist())
 
 
 @pytest.mark.parametrize("strict", [False, True])
-def test_an_exported_program_returns_named_tuples(run_python, tmp_path, strict):
+def test_an_exported_program_returns_named_tuples(run_beside_torch, tmp_path, strict):
     save = f"""
         import torch, rifflebox
 
@@ -326,9 +326,9 @@ def test_an_exported_program_returns_named_tuples(run_python, tmp_path, strict):
         best, found = torch.export.load({str(tmp_path / "a.pt2")!r}).module()(torch.ones(1, 5, 2))
         print(type(best), best.indices.sum(), type(found), found.counts)
     """
-    run_python(save)
+    run_beside_torch(save)
     expected = "<class 'rifflebox.Selection'> tensor(0) <class 'rifflebox.Detections'> tensor([1])"
-    assert run_python(load) == expected
+    assert run_beside_torch(load) == expected
 
 
 @needs_torch("2.5", "a registered operator has no rule for vmap")

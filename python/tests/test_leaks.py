@@ -38,6 +38,13 @@ def _needs_glibc():
         pytest.skip("needs glibc 2.33")
 
 
+@pytest.fixture(autouse=True, scope="module")
+def _quick_collections():
+    """What earlier tests have left would take each collection half a second to walk."""
+    gc.collect()
+    gc.freeze()
+
+
 def host_bytes():
     heap = ctypes.CFUNCTYPE(Heap)(("mallinfo2", ctypes.CDLL(None)))()
     return heap.mapped + heap.used + sys.getallocatedblocks() * SMALLEST_BLOCK

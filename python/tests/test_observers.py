@@ -77,7 +77,7 @@ def test_a_watched_call_takes_names_and_any_limit():
         rb.nms(boxes, SCORES, groups=[*names[1:], None])
 
 
-def test_without_a_private_name_calls_go_through_the_dispatcher(run_python):
+def test_without_a_private_name_calls_go_through_the_dispatcher(run_beside_torch):
     code = """
         import numpy as np, torch, torch._dynamo, rifflebox as rb
 
@@ -88,4 +88,4 @@ def test_without_a_private_name_calls_go_through_the_dispatcher(run_python):
             rb.max(x, 1).values.sum().backward()
         print(x.grad.tolist(), "rifflebox::max" in {event.name for event in profile.events()})
     """
-    assert run_python(code) == "2\n[[0.0, 0.0, 1.0], [0.0, 0.0, 1.0]] True"
+    assert run_beside_torch(code) == "2\n[[0.0, 0.0, 1.0], [0.0, 0.0, 1.0]] True"

@@ -70,24 +70,24 @@ def test_results_ignore_the_default_device(tensors):
 
 
 @pytest.mark.parametrize("change", ["arguments", "meaning", "dtypes", "missing"])
-def test_results_do_not_depend_on_pytorchs_private_allocator(run_python, change):
-    code = """
-        import os, torch, rifflebox
+def test_results_do_not_depend_on_pytorchs_private_allocator(run_beside_torch, change):
+    code = f"""
+        import torch, rifflebox
 
         guards = torch._C._dynamo.guards
         known = guards._empty_strided_cpu
-        guards._empty_strided_cpu = {
+        guards._empty_strided_cpu = {{
             "arguments": lambda shape, strides, dtype, pinned: known(shape, strides, dtype),
             "meaning": lambda strides, shape, dtype: known(shape, strides, dtype),
             "dtypes": lambda *all: known(*all) if all[2] == torch.int16 else 1 / 0,
             "missing": None,
-        }[os.environ["CHANGE"]]
+        }}[{change!r}]
         if guards._empty_strided_cpu is None:
             del guards._empty_strided_cpu
         result = rifflebox.transpose(torch.arange(6).view(3, 2))
         print(result.tolist(), result.stride())
     """
-    assert run_python(code, CHANGE=change) == "[[0, 2, 4], [1, 3, 5]] (3, 1)"
+    assert run_beside_torch(code) == "[[0, 2, 4], [1, 3, 5]] (3, 1)"
 
 
 def test_an_out_that_shares_its_memory_lazily():
