@@ -28,6 +28,8 @@ LOADER = """
                 with contextlib.suppress(FileNotFoundError, ProcessLookupError):
                     if (task / "comm").read_text().startswith("rifflebox-"):
                         return True
+            # On a crowded machine, calls keep to one thread until they have done enough work.
+            rifflebox.transpose(torch.ones(2048, 2048))
             time.sleep(0.01)
         return False
 
