@@ -5,10 +5,11 @@ return a new array of the same library on the same device. PyTorch can different
 them. Every device, SIMD level and thread count gives the same bits.
 """
 
-from rifflebox._boxes import box_iou, nms, nms_padded
+from rifflebox._boxes import nms, nms_padded
 from rifflebox._detectors import Detections, detect, merge_boxes, soft_nms
 from rifflebox._masks import instance_crops, instance_masks
 from rifflebox._native import __version__
+from rifflebox._overlaps import box_iou, box_iou_backward
 from rifflebox._pairwise import maximum, maximum_backward, minimum, minimum_backward
 from rifflebox._rearranging import concat, invert_permutation, split, take, take_backward, transpose
 from rifflebox._runtime import get_num_threads, info, set_num_threads
@@ -24,6 +25,7 @@ __all__ = [
     "argmax",
     "argmin",
     "box_iou",
+    "box_iou_backward",
     "concat",
     "detect",
     "get_num_threads",

@@ -1,4 +1,4 @@
-"""The operators on boxes."""
+"""Non-maximum suppression."""
 
 from __future__ import annotations
 
@@ -37,16 +37,17 @@ def nms(
     result, so it cannot be captured in a CUDA graph. `nms_padded` can.
 
     Args:
-        boxes: ``[N, 4]``, ``[N, 5]`` for rotated boxes or ``[N, 8]`` or ``[N, 4, 2]`` for
-            quadrilaterals, of floats or integers.
+        boxes: ``[N, 4]``, ``[N, 5]`` for rotated boxes, ``[N, 7]`` for 3-D boxes, or ``[N, 8]`` or
+            ``[N, 4, 2]`` for quadrilaterals, of floats or integers.
         scores: ``[N]``, or None if the boxes are sorted already. Integers are compared as float64.
         iou_threshold: In [0, 1]. It is rounded to the type that `box_iou` returns.
         groups: ``[N]`` integers, whole floats, bools or, on the CPU, strings, such as classes. Only
             boxes of one group drop each other.
         box_format: ``"xyxy"`` (corners; the default for 4 columns), ``"xywh"`` (top-left and size),
             ``"cxcywh"`` (centre and size), ``"cxcywha"`` (centre, size and angle; the default for
-            5 columns) or ``"quad"`` (four corners in either direction, convex or concave; the
-            default for 8 columns).
+            5 columns), ``"quad"`` (four corners in either direction, convex or concave; the default
+            for 8 columns) or ``"3d"`` (x, y, z, three sizes, and a yaw in radians from +x toward
+            +y; the default for 7 columns).
         angle: The direction and unit of angles on screen, with y down. Rotated boxes need it:
             ``"ccw_degrees"`` (Caffe2, detectron2, torchvision), ``"cw_degrees"`` (OpenCV,
             powerboxes), ``"cw_radians"`` (mmcv, mmrotate, Ultralytics) or ``"ccw_radians"`` (mmcv
@@ -145,60 +146,4 @@ def nms_padded(
         score_threshold=score_threshold,
         max_output=max_output,
         greedy=greedy,
-    )
-
-
-def box_iou(
-    a: Array | Rows,
-    b: Array | Rows,
-    *,
-    box_format: BoxFormat | None = None,
-    angle: Angle | None = None,
-    overlap: NmsOverlap = "iou",
-    legacy_plus_one: bool = False,
-    aligned: bool = False,
-) -> Array:
-    """Return the overlap of each box of `a` with each box of `b`.
-
-    Upright overlap is ``inter / (area_a + area_b - inter)``, each operation rounded to the result's
-    type. A pair with a box whose corners float32 cannot hold is worked in float64. The overlap of
-    rotated boxes and quadrilaterals is within 1e-6 of the exact value, for quadrilaterals up to an
-    aspect ratio of 1e8. A box with no positive width or height overlaps nothing.
-
-    On a GPU the call runs on the current stream and never waits, so it can be captured in a CUDA
-    graph. Nor can it report a box that is not finite or whose edges cross: there, that gives NaN.
-
-    Args:
-        a: ``N`` boxes, as in `nms`.
-        b: ``M`` boxes of the same format and dtype. A list takes the other operand's dtype.
-        box_format: As in `nms`.
-        angle: As in `nms`. Rotated boxes need it.
-        overlap: ``"iou"`` divides the intersection by the union, ``"ios"`` by the smaller area.
-            ``"probiou"``, for rotated boxes, compares them as Gaussians.
-        legacy_plus_one: As in `nms`.
-        aligned: Compare each row of `a` with the same row of `b` only.
-
-    Returns:
-        ``[N, M]``, or ``[N]`` with `aligned`, in the library and on the device of the first
-        argument that is an array. It is float64 for float64 and integer boxes, else float32.
-
-    Raises:
-        TypeError: For an unsupported dtype or kind of array, or two dtypes.
-        ValueError: For a wrong shape or option, arrays on different devices, boxes that need a
-            gradient but are not upright, or on the CPU a bad box.
-        MemoryError: When host or GPU memory runs out.
-        RuntimeError: When CUDA is missing or fails.
-
-    Example:
-        >>> box_iou([[0, 0, 10, 10]], [[0, 0, 10, 5], [20, 20, 30, 30]])
-        array([[0.5, 0. ]])
-    """
-    return route().box_iou(
-        a=a,
-        b=b,
-        box_format=box_format,
-        angle=angle,
-        overlap=overlap,
-        legacy_plus_one=legacy_plus_one,
-        aligned=aligned,
     )

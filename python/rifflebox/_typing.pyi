@@ -53,10 +53,11 @@ HostIndices: TypeAlias = NDArray[Any] | Sequence[Any] | Column | integer[Any] | 
 Integers: TypeAlias = Sequence[SupportsIndex] | NDArray[Any]
 
 UprightFormat: TypeAlias = Literal["xyxy", "xywh", "cxcywh"]
-BoxFormat: TypeAlias = Literal[UprightFormat, "cxcywha", "quad"]
+BoxFormat: TypeAlias = Literal[UprightFormat, "cxcywha", "quad", "3d"]
 Angle: TypeAlias = Literal["ccw_degrees", "cw_degrees", "cw_radians", "ccw_radians"]
 Overlap: TypeAlias = Literal["iou", "ios"]
 NmsOverlap: TypeAlias = Overlap | Literal["probiou"]
+PairOverlap: TypeAlias = NmsOverlap | Literal["iof"]
 Encoding: TypeAlias = Literal["cxcywh", "xyxy", "ltrb", "yolox"]
 HeadLayout: TypeAlias = Literal["channels_first", "channels_last"]
 SoftMethod: TypeAlias = Literal["gaussian", "linear"]

@@ -48,6 +48,9 @@ UNDER_A_CAP = {
     "nms": lambda view: rb.nms(view([MOST_BOXES, 4]), None),
     "merge_boxes": lambda view: rb.merge_boxes(view([MOST_BOXES, 4]), None),
     "soft_nms": lambda view: rb.soft_nms(view([MOST_BOXES, 4]), view([MOST_BOXES])),
+    "box_iou_backward": lambda view: rb.box_iou_backward(
+        view([MOST_BOXES, 1]), view([MOST_BOXES, 4]), view([1, 4])
+    ),
     "nms scratch": lambda view: rb.nms(view([MOST_BOXES, 4]), view([MOST_BOXES]), max_output=1),
     "nms_padded scratch": lambda view: rb.nms_padded(
         view([1, MOST_BOXES, 4]), view([1, MOST_BOXES]), 0.5, 1

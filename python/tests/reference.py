@@ -40,6 +40,14 @@ def quad_scene(count, seed=0):
     return corners.reshape(count, 8).astype(np.float32), scores
 
 
+def cuboid_scene(count, seed=0):
+    """As `scene`, with 3-D boxes at different heights."""
+    boxes, scores = scene(count, seed, rotated=True)
+    z, height = np.random.default_rng(seed).uniform([0, 1], [1.5, 3], (count, 2)).T
+    columns = [boxes[:, :2], z, boxes[:, 2:4], height, np.radians(boxes[:, 4])]
+    return np.column_stack(columns).astype(np.float32), scores
+
+
 def batch(images, count, make_scene=scene, seed=0, **options):
     """Return the boxes and the scores of several scenes."""
     # One more, so that a batch without images has a shape too.

@@ -215,18 +215,6 @@ def test_boxes_without_area_have_a_gradient_of_zero(device):
     assert_close(gradient, torch.zeros_like(boxes))
 
 
-def test_a_gradient_that_does_not_exist_is_refused(tensors):
-    plain = tensors.array([[0, 0, 4, 2, 30]], "float32")
-    leaf, options = plain.clone().requires_grad_(), {"angle": "cw_degrees"}
-    with pytest.raises(ValueError, match=r"^box_iou: b requires a gradient.*b\.detach\(\)"):
-        rb.box_iou(plain, leaf, **options)
-    with forward_ad.dual_level(), pytest.raises(ValueError, match=r"^box_iou: a requires"):
-        rb.box_iou(forward_ad.make_dual(plain, plain), plain, **options)
-    for mode in [torch.no_grad, torch.inference_mode]:
-        with mode():
-            assert rb.box_iou(leaf, leaf, **options).item() == 1
-
-
 @pytest.mark.parametrize("x", [torch.ones(2), [1.0, 1.0]], ids=["tensor", "list"])
 def test_out_never_keeps_a_stale_gradient(x):
     with pytest.raises(ValueError, match=r"^transpose: out requires a gradient"):

@@ -43,13 +43,10 @@ def test_box_iou_has_the_gradients_of_torchvision(device, leading, fmt):
     torch.testing.assert_close(found, expected)
 
 
-@pytest.mark.parametrize(("fmt", "columns"), [("cxcywhr", 5), ("xywhr", 5), ("xyxyxyxy", 8)])
-def test_rotated_box_iou_refuses_a_gradient(fmt, columns):
-    boxes = torch.ones(2, columns, requires_grad=True)
-    with pytest.raises(ValueError, match=r"^box_iou: .*grad"):
-        compat.box_iou(boxes, boxes, fmt)
-    with torch.no_grad():
-        assert compat.box_iou(boxes, boxes, fmt).shape == (2, 2)
+@pytest.mark.parametrize("fmt", ["cxcywhr", "xywhr"])
+def test_rotated_box_iou_has_a_gradient(fmt):
+    boxes = torch.from_numpy(scene(6, rotated=True)[0]).double().requires_grad_()
+    assert torch.autograd.gradcheck(lambda x: compat.box_iou(x[:3], x[3:], fmt), boxes)
 
 
 def upright(boxes, scores, classes):

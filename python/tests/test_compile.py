@@ -216,7 +216,7 @@ def test_a_compiled_function_never_drops_a_gradient():
     leaf = torch.ones(1, 5, requires_grad=True)
     for call in [
         lambda x: rb.transpose(x, out=torch.empty(5, 1)),
-        lambda x: rb.box_iou(x, x, angle="cw_degrees"),
+        lambda x: rb.soft_nms(x, x[:, 0], angle="cw_degrees"),
     ]:
         with pytest.raises(ValueError, match="requires a gradient"):
             torch.compile(call, backend="aot_eager")(leaf)

@@ -12,7 +12,7 @@ import rifflebox as rb
 from differentiable import assert_same, every_device
 from heads import make_head
 from raw_heads import LTRB, STRIDES, make_levels
-from reference import batch, quad_scene, scene
+from reference import batch, cuboid_scene, quad_scene, scene
 from segments import segments
 from tracing import compiled, opcheck
 
@@ -117,8 +117,13 @@ CALLS = {
         lambda count: segments(count, (8, count, 24), (count, 24)),
     ),
     "instance_crops": (lambda *arrays: rb.instance_crops(*arrays, (80, 96)), segments),
+    "nms-3d": (rb.nms, cuboid_scene),
     "nms-quads": (rb.nms, quad_scene),
     "box_iou-quads": (lambda quads: rb.box_iou(quads, quads), lambda count: quad_scene(count)[:1]),
+    "box_iou_backward": (
+        lambda boxes, scores: rb.box_iou_backward(scores[:, None] * scores, boxes, boxes + 1),
+        cuboid_scene,
+    ),
 }
 every_call = pytest.mark.parametrize("name", CALLS)
 
@@ -230,7 +235,6 @@ def call_with(name, place):
         ("merge_boxes", 0, "boxes"),
         ("soft_nms", 0, "boxes"),
         ("soft_nms", 1, "scores"),
-        ("box_iou-quads", 0, "a"),
     ],
 )
 def test_a_gradient_is_never_dropped(name, place, argument):

@@ -19,7 +19,11 @@ GEOMETRY = [
     ({"box_format": "cxcywha"}, ValueError, r".*needs \[N, 5\]"),
     ({"angle": "degrees"}, ValueError, 'angle is "degrees", but must be "ccw_degrees"'),
     ({"angle": "cw_degrees"}, ValueError, ".*have no angle"),
-    ({"overlap": "giou"}, ValueError, 'overlap is "giou", but must be "iou", "ios" or "probiou"'),
+    (
+        {"overlap": "giou"},
+        ValueError,
+        'overlap is "giou", but must be "iou", "ios", "iof" or "probiou"',
+    ),
     ({"overlap": None}, TypeError, "overlap has type NoneType"),
     ({"legacy_plus_one": "no"}, TypeError, "legacy_plus_one has type str"),
 ]

@@ -52,6 +52,7 @@ def test_version():
 POSITIONAL = {
     "nms": "boxes scores iou_threshold",
     "box_iou": "a b",
+    "box_iou_backward": "grad a b",
     "nms_padded": "boxes scores iou_threshold max_output",
     "detect": "head",
     "merge_boxes": "boxes scores threshold",

@@ -71,6 +71,7 @@ pub use dtype::{DType, Element};
 pub use error::{Error, ErrorKind, Result};
 #[doc(no_inline)]
 pub use half::{bf16, f16};
+pub use ops::box_iou::backward::{box_iou_backward, box_iou_backward_into, box_iou_backward_spec};
 pub use ops::box_iou::{BoxIouOptions, box_iou, box_iou_into, box_iou_spec};
 pub use ops::concat::{concat, concat_into, concat_spec};
 pub use ops::detect::{

@@ -1,4 +1,4 @@
-"""The derivatives of the operators on boxes."""
+"""The derivatives of `box_iou`."""
 
 from __future__ import annotations
 
@@ -7,33 +7,36 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch.autograd import forward_ad
 
-from rifflebox._torch.dispatch import needs_gradient
+from rifflebox._routing import route
 from rifflebox._torch.operands import list_like
 from rifflebox._torch.operator import Operator, keep
-from rifflebox._torch.overlap import slopes
+from rifflebox._torch.overlap import upright_slopes
+from rifflebox._torch.state import is_in_forward_mode
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from torch import Tensor
 
     from rifflebox._torch.operator import Arguments
 
+_OPTIONS = ("box_format", "angle", "overlap", "legacy_plus_one", "aligned")
 
-class BoxIou(Operator):
-    name = "box_iou"
 
+class _TakesLists(Operator):
     @classmethod
     def prepare(cls, arguments: Arguments) -> None:
-        for name, other in [("a", "b"), ("b", "a")]:
+        given = [arguments[name] for name, _ in reversed(cls.inputs)]
+        model = next(each for each in given if isinstance(each, torch.Tensor))
+        for name, contents in cls.inputs:
             if not isinstance(arguments[name], torch.Tensor):
-                model = arguments[other]
                 rows = list_like(cls.name, name, arguments[name], model)
-                arguments[name] = rows.reshape(0, *model.shape[1:]) if rows.shape == (0,) else rows
+                has_no_boxes = contents == "Boxes" and rows.shape == (0,)
+                arguments[name] = rows.reshape(0, *model.shape[1:]) if has_no_boxes else rows
 
-    @classmethod
-    def expect_gradients_exist(cls, arguments: Arguments) -> None:
-        for name in "ab":
-            if needs_gradient(arguments[name]):
-                _expect_upright(name, arguments[name])
+
+class BoxIou(_TakesLists):
+    name = "box_iou"
 
     @classmethod
     def save(
@@ -42,36 +45,72 @@ class BoxIou(Operator):
         _: Any,
         a: Tensor,
         b: Tensor,
-        box_format: Any,
+        box_format: str | None,
+        angle: str | None,
         overlap: str,
         legacy_plus_one: bool,
         aligned: bool,
     ) -> None:
-        if ctx.is_plain:
-            _expect_upright("a" if a.requires_grad else "b", a)
-        ctx.options = box_format, overlap, legacy_plus_one, aligned
+        values = box_format, angle, overlap, legacy_plus_one, aligned
+        ctx.options = dict(zip(_OPTIONS, values, strict=True))
         keep(ctx, a, b)
 
     @classmethod
     def backward(cls, ctx: Any, grad: Tensor, /) -> Arguments:
         a, b = ctx.saved_tensors
-        _expect_upright("a", a)
-        of_a, of_b = (grad[..., None] * each for each in slopes(a, b, *ctx.options))
-        if grad.ndim == 2:
-            of_a, of_b = of_a.sum(1), of_b.sum(0)
-        return {"a": of_a.to(a.dtype), "b": of_b.to(b.dtype)}
+        if (torch.is_grad_enabled() or is_in_forward_mode()) and _is_upright(a):
+            # A higher order may follow, which the native operator does not have.
+            of_a, of_b = (grad[..., None] * each for each in _slopes(a, b, ctx.options))
+            if grad.ndim == 2:
+                of_a, of_b = of_a.sum(1), of_b.sum(0)
+        else:
+            wanted = ctx.needs_input_grad[:2]
+            of_a, of_b = route().box_iou_backward(grad=grad, a=a, b=b, **ctx.options, wanted=wanted)
+        # Autograd rounds them to the boxes' dtype.
+        return {"a": of_a, "b": of_b}
 
     @classmethod
     def tangent(cls, ctx: Any, /, *, a: Tensor, b: Tensor, **_: Any) -> Any:
         primal_a, primal_b = (forward_ad.unpack_dual(each).primal for each in ctx.saved_tensors)
-        _expect_upright("a", primal_a)
-        by_a, by_b = slopes(primal_a, primal_b, *ctx.options)
+        by_a, by_b = _slopes(primal_a, primal_b, ctx.options)
+        a, b = _in_rows(a), _in_rows(b)
         return (by_a * (a if by_a.ndim == 2 else a[:, None]) + by_b * b).sum(-1)
 
 
-def _expect_upright(name: str, boxes: Tensor) -> None:
-    if (boxes.ndim == 2 and boxes.shape[1] > 4) or boxes.shape[1:] == (4, 2):
+class BoxIouBackward(_TakesLists):
+    name = "box_iou_backward"
+
+    @classmethod
+    def to_schema(cls, arguments: Arguments) -> Arguments:
+        return {**arguments, "wanted": arguments["wanted"] or [True, True]}
+
+    @classmethod
+    def backward(cls, ctx: Any, /, *grads: Any) -> Arguments:
         raise ValueError(
-            f"box_iou: {name} requires a gradient, but only upright boxes have one: "
-            f"pass {name}.detach()"
+            f"{cls.name}: the results have no gradient: only box_iou of upright boxes has second "
+            "derivatives"
         )
+
+    @classmethod
+    def tangent(cls, ctx: Any, /, **tangents: Any) -> Any:
+        return cls.backward(ctx)
+
+
+def _is_upright(boxes: Tensor) -> bool:
+    return bool(boxes.ndim == 2 and boxes.shape[1] == 4)
+
+
+def _in_rows(boxes: Tensor) -> Tensor:
+    return boxes if boxes.ndim == 2 else boxes.reshape(-1, 8)
+
+
+def _slopes(a: Tensor, b: Tensor, options: dict[str, Any]) -> Sequence[Tensor]:
+    """For each pair, how its overlap changes with the numbers of `a`, and with those of `b`."""
+    if _is_upright(a):
+        return upright_slopes(a, b, **{name: options[name] for name in _OPTIONS if name != "angle"})
+    a, b = _in_rows(a), _in_rows(b)
+    a, b = torch.broadcast_tensors(a if options["aligned"] else a[:, None], b)
+    rows_a, rows_b = a.reshape(-1, a.shape[-1]), b.reshape(-1, a.shape[-1])
+    ones = torch.ones(rows_a.shape[0], dtype=a.dtype, device=a.device)
+    slopes = route().box_iou_backward(grad=ones, a=rows_a, b=rows_b, **options | {"aligned": True})
+    return [each.reshape(a.shape) for each in slopes]

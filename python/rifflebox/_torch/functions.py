@@ -35,7 +35,9 @@ def plain(operator: type[Operator]) -> Callable[..., Any]:
     """
     names, run, save, derive = operator.names, operator.run, operator.save, operator.backward
     places = [names.index(name) for name in operator.saved_names]
-    pick = itemgetter(*places) if len(places) > 1 else itemgetter(slice(places[0], places[0] + 1))
+    # With fewer than two places, only a slice gives a tuple.
+    few = slice(min(places, default=0), max(places, default=-1) + 1)
+    pick = itemgetter(*places) if len(places) > 1 else itemgetter(few)
 
     def forward(ctx: Any, *values: Any) -> Any:
         output, ctx.is_plain = run(*values), True

@@ -1,4 +1,4 @@
-"""The derivatives of upright overlap.
+"""The derivatives of upright overlap, for forward mode and for orders above the first.
 
 They are plain PyTorch operators, which any order and mode of autograd can differentiate in turn.
 """
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 
-def slopes(
+def upright_slopes(
     a: Tensor,
     b: Tensor,
     box_format: str | None,
@@ -38,18 +38,24 @@ def slopes(
     low_b, high_b = _corners(b, box_format)
     (area_a, growth_a), (area_b, growth_b) = measured(low_a, high_a), measured(low_b, high_b)
     shared, growth = measured(torch.maximum(low_a, low_b), torch.minimum(high_a, high_b))
-    whole = torch.minimum(area_a, area_b) if overlap == "ios" else area_a + area_b - shared
+    # Each box's part in the growth of the whole.
+    parts: tuple[Tensor | int, ...] = (1, 1)
+    whole = area_a + area_b - shared
+    if overlap == "ios":
+        whole, parts = torch.minimum(area_a, area_b), (_wins(area_b, area_a), _wins(area_a, area_b))
+    elif overlap == "iof":
+        whole, parts = area_a, (1, 0)
     # A box without area overlaps nothing, and must not bring 0 / 0 into the gradient.
     has_area = (area_a > 0) & (area_b > 0)
     whole = torch.where(has_area, whole, 1)
     ratio = shared / whole
-    by_shared = growth * has_area / whole * (1 if overlap == "ios" else 1 + ratio)
+    by_shared = growth * has_area / whole * (1 + ratio if overlap == "iou" else 1)
     by_whole = ratio * has_area / whole
 
     found = []
-    sides = [(low_a, high_a, area_a, growth_a), (low_b, high_b, area_b, growth_b)]
-    for (low, high, area, own_growth), (other_low, other_high, other_area, _) in sides, sides[::-1]:
-        by_area = by_whole * own_growth * (_wins(other_area, area) if overlap == "ios" else 1)
+    sides = [(low_a, high_a, growth_a * parts[0]), (low_b, high_b, growth_b * parts[1])]
+    for (low, high, own_growth), (other_low, other_high, _) in sides, sides[::-1]:
+        by_area = by_whole * own_growth
         by_low = by_area - by_shared * _wins(low, other_low)
         by_high = by_shared * _wins(other_high, high) - by_area
         found.append(_in_format(by_low, by_high, box_format))

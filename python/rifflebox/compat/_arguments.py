@@ -55,3 +55,12 @@ def nms_of_any_boxes(boxes: Array, scores: Any, iou_threshold: float, **options:
     return _routing.route().nms(  # type: ignore[no-any-return]
         boxes=boxes, scores=scores, iou_threshold=threshold, check_format=False, **options
     )
+
+
+def nms_on_the_ground(operator: str, boxes: Array, scores: Array, iou_threshold: float) -> Array:
+    """NMS of 3-D boxes as they are seen from above."""
+    library = library_of(operator, "boxes", boxes)
+    if boxes.ndim != 2 or boxes.shape[1] != 7:
+        raise ValueError(f"{operator}: boxes has shape {list(boxes.shape)}, but must be [N, 7]")
+    ground: Array = library.concatenate([boxes[:, :2], boxes[:, 3:5], boxes[:, 6:]], 1)
+    return nms_of_any_boxes(ground, scores, iou_threshold, angle="cw_radians")

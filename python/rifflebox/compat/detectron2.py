@@ -1,15 +1,16 @@
-"""The rotated NMS of `detectron2.layers`, whose angles are counter-clockwise degrees."""
+"""The rotated operators of `detectron2.layers`, whose angles are counter-clockwise degrees."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+import rifflebox
 from rifflebox.compat._arguments import as_groups, nms_of_any_boxes
 
 if TYPE_CHECKING:
     from rifflebox._typing import NumpyOrTorch as Array
 
-__all__ = ["batched_nms_rotated", "nms_rotated"]
+__all__ = ["batched_nms_rotated", "nms_rotated", "pairwise_iou_rotated"]
 
 
 def nms_rotated(boxes: Array, scores: Array, iou_threshold: float) -> Array:
@@ -38,3 +39,11 @@ def batched_nms_rotated(boxes: Array, scores: Array, idxs: Array, iou_threshold:
         box_format="cxcywha",
         angle="ccw_degrees",
     )
+
+
+def pairwise_iou_rotated(boxes1: Array, boxes2: Array) -> Array:
+    """Return the ``[N, M]`` IoU of ``[N, 5]`` and ``[M, 5]`` boxes, as detectron2 does.
+
+    The rules and errors are those of `rifflebox.box_iou`, so it also has a gradient.
+    """
+    return rifflebox.box_iou(boxes1, boxes2, box_format="cxcywha", angle="ccw_degrees")

@@ -67,6 +67,7 @@ impl Census {
     /// Counts on the CPU, but stops once neither sign can reach a majority.
     pub(super) fn take(problem: &Problem<'_>) -> Self {
         let count = match (problem.geometry.working_type, problem.geometry.format) {
+            (_, BoxFormat::Cuboid) => Self::take_as::<f64, 7>,
             (DType::F32, BoxFormat::Cxcywha) => Self::take_as::<f32, 5>,
             (DType::F32, _) => Self::take_as::<f32, 4>,
             (_, BoxFormat::Cxcywha) => Self::take_as::<f64, 5>,
@@ -88,9 +89,13 @@ impl Census {
 
     #[inline(always)]
     fn add<R: Real, const COLUMNS: usize>(&mut self, rows: &[[R; COLUMNS]], geometry: &Geometry) {
-        let is_flipped = |[width, height]: [R; 2]| (width < R::ZERO) | (height < R::ZERO);
-        self.flipped +=
-            rows.iter().map(|row| u32::from(is_flipped(sizes(row, geometry)))).sum::<u32>();
+        let any_negative =
+            |sizes: &[R]| sizes.iter().fold(false, |any, &size| any | (size < R::ZERO));
+        let is_flipped = |row: &[R]| match COLUMNS == BoxFormat::Cuboid.columns() {
+            true => any_negative(&row[3..6]),
+            false => any_negative(&sizes(row, geometry)),
+        };
+        self.flipped += rows.iter().map(|row| u32::from(is_flipped(row))).sum::<u32>();
         if geometry.rounds_corners_to_f32() {
             self.too_fine +=
                 rows.iter().map(|row| u32::from(is_too_fine(row, geometry))).sum::<u32>();
@@ -106,6 +111,7 @@ impl Census {
                     "pass box_format=\"xywh\" if they are a corner and a size, or, if y points up, \
                      order the corners so that x1 <= x2 and y1 <= y2"
                 }
+                BoxFormat::Cuboid => "the columns must be x, y, z, three sizes and a yaw",
                 _ => {
                     "check box_format, or, if y points up, order the corners before you work out \
                      the sizes"

@@ -21,6 +21,7 @@ impl<A: Shaped> Inputs<'_, A> {
         options: &BoxOptions,
     ) -> Result<(Geometry, Option<f64>)> {
         let geometry = Geometry::of(axes, "boxes", self.boxes, options)?;
+        geometry.expect_symmetric()?;
         expect_share("iou_threshold", options.threshold)?;
         self.scores.map(|scores| scores.expect_numbers("scores")).transpose()?;
         self.groups.map(|groups| groups.expect_ordered("groups")).transpose()?;

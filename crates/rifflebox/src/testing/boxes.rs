@@ -75,6 +75,7 @@ impl Style {
     pub(crate) const F64: Self = Self::F32.of(DType::F64);
     pub(crate) const ROTATED: Self = Self::F32.rotated(Angle::CcwDegrees);
     pub(crate) const QUAD: Self = Self { format: BoxFormat::Quad, ..Self::F32 };
+    pub(crate) const CUBOID: Self = Self { format: BoxFormat::Cuboid, ..Self::F32 };
     /// One style for each family of kernels.
     pub(crate) const KERNELS: [Self; 4] = [Self::F32, Self::F64, Self::ROTATED, Self::QUAD];
 
@@ -88,6 +89,10 @@ impl Style {
 
     pub(crate) const fn ios(self) -> Self {
         Self { overlap: Overlap::Ios, ..self }
+    }
+
+    pub(crate) const fn iof(self) -> Self {
+        Self { overlap: Overlap::Iof, ..self }
     }
 
     pub(crate) const fn probiou(self) -> Self {
@@ -115,9 +120,13 @@ impl Style {
         self.format == BoxFormat::Quad
     }
 
-    /// Whether boxes can lie at any angle, as quads do too.
+    pub(crate) fn is_cuboid(self) -> bool {
+        self.format == BoxFormat::Cuboid
+    }
+
+    /// Whether boxes can lie at any angle, as quads and 3-D boxes do too.
     pub(crate) fn is_rotated(self) -> bool {
-        self.angle.is_some() || self.is_quad()
+        self.angle.is_some() || self.is_quad() || self.is_cuboid()
     }
 
     pub(crate) fn columns(self) -> usize {
@@ -136,7 +145,8 @@ impl Style {
         if self.working_type() == DType::F32 { f64::from(value as f32) } else { value }
     }
 
-    /// Upright formats ignore the angles.
+    /// Upright formats ignore the angles. 3-D boxes get heights that seem random, but are equal for
+    /// equal rectangles.
     pub(crate) fn write(self, rects: &[Rect]) -> Boxes {
         let row = |rect: &Rect| {
             let Rect { x, y, width, height, degrees } = *rect;
@@ -153,6 +163,10 @@ impl Style {
                 BoxFormat::Cxcywh => vec![x, y, width, height],
                 BoxFormat::Cxcywha => vec![x, y, width, height, angle],
                 BoxFormat::Quad => rect.corners().into_iter().flatten().collect(),
+                BoxFormat::Cuboid => {
+                    let (z, depth) = ((x + 2.0 * y).sin(), 2.0 + (width - degrees).sin());
+                    vec![x, y, z, width, height, depth, -degrees.to_radians()]
+                }
             }
         };
         self.boxes(&rects.iter().flat_map(row).collect::<Vec<_>>())

@@ -12,6 +12,11 @@ struct Census {
     // The boxes must not be quads.
     template <class Real>
     DEVICE void add(const Array& boxes, u32 row, const Geometry& geometry) {
+#if SHAPE_KIND == 4
+        Real values[6];
+        boxes.load_row(values, row);
+        flipped += values[3] < 0 || values[4] < 0 || values[5] < 0;
+#else
         Real values[4];
         boxes.load_row(values, row);
         const bool has_corners = geometry.format == BoxFormat::Xyxy;
@@ -20,6 +25,7 @@ struct Census {
         flipped += width < 0 || height < 0;
         too_fine += geometry.rounds_corners_to_f32() &&
                     (is_too_fine(values[0], width) || is_too_fine(values[1], height));
+#endif
     }
 
     // Adds the counts of this warp's lanes to `total`.

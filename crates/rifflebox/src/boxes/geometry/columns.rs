@@ -21,12 +21,15 @@ pub(super) fn format_of<L: Length>(
     match (named, columns) {
         (None, Some(4)) => Ok(BoxFormat::Xyxy),
         (None, Some(5)) => Ok(BoxFormat::Cxcywha),
+        (None, Some(7)) => Ok(BoxFormat::Cuboid),
         (None, Some(8)) => Ok(BoxFormat::Quad),
         (None, _) => Err(Error::value(format!(
-            "{name} has shape {shape:?}, but must be {}, or {} for rotated boxes, or {} for quads",
+            "{name} has shape {shape:?}, but must be {}, or {} for rotated boxes, or {} for quads, \
+             or {} for 3-D boxes",
             with(4),
             with(5),
-            with(8)
+            with(8),
+            with(7)
         ))),
         (Some(format), _) if columns == Some(format.columns()) => Ok(format),
         (Some(format), _) => Err(Error::value(format!(

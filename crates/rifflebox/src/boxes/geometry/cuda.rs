@@ -8,18 +8,21 @@ use crate::cuda::{PRELUDE, Program, Source, source};
 pub(crate) const SHAPE_HEADERS: &[Source] = &[
     PRELUDE,
     source!("census.cuh"),
+    source!("cuboid.cuh"),
     source!("exp.cuh"),
     source!("geometry.cuh"),
     source!("quad.cuh"),
     source!("rotated.cuh"),
     source!("screen.cuh"),
     source!("shape.cuh"),
+    source!("slopes.cuh"),
     source!("trig.cuh"),
     source!("upright.cuh"),
+    source!("writer.cuh"),
 ];
 
 /// One program for each `ShapeKind`.
-pub(crate) type ShapePrograms = [Program; 4];
+pub(crate) type ShapePrograms = [Program; 5];
 
 /// Makes [`ShapePrograms`] from a file, more headers, constants, and twins of the same names.
 macro_rules! program_per_shape {
@@ -34,6 +37,7 @@ macro_rules! program_per_shape {
             program(&[("SHAPE_KIND", 1), $((stringify!($constant), $constant)),*]),
             program(&[("SHAPE_KIND", 2), $((stringify!($constant), $constant)),*]),
             program(&[("SHAPE_KIND", 3), $((stringify!($constant), $constant)),*]),
+            program(&[("SHAPE_KIND", 4), $((stringify!($constant), $constant)),*]),
         ]
     }};
 }
@@ -64,6 +68,7 @@ kernel_struct! {
         is_clockwise: bool,
         is_in_degrees: bool,
         divides_by_smaller: bool,
+        divides_by_first: bool,
         plus_one: bool,
         rounds_to_f32: bool,
     }
@@ -78,6 +83,7 @@ impl From<&Geometry> for GeometryArgument {
             is_clockwise: geometry.angle.is_clockwise(),
             is_in_degrees: geometry.angle.is_in_degrees(),
             divides_by_smaller: geometry.overlap == Overlap::Ios,
+            divides_by_first: geometry.overlap == Overlap::Iof,
             plus_one: geometry.plus_one,
             rounds_to_f32: geometry.working_type == DType::F32,
         }

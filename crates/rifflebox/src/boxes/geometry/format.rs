@@ -18,6 +18,9 @@ pub enum BoxFormat {
     /// `"quad"`: x and y of four corners, in either direction. The default for eight columns. A quad
     /// may be concave, but one that crosses itself is a bad box.
     Quad,
+    /// `"3d"`: x, y and z of the centre, the sizes along the box's own x, y and z, and a yaw in
+    /// radians from +x toward +y. The default for seven columns. Overlaps are of volumes.
+    Cuboid,
 }
 
 /// The direction and unit of a rotated box's angle, as seen on screen with y pointing down.
@@ -50,6 +53,9 @@ pub enum Overlap {
     /// `"probiou"`, for rotated boxes: one minus the Hellinger distance of the Gaussians that have
     /// the boxes' means and covariances (Llerena et al., 2021).
     ProbIou,
+    /// `"iof"`: the area of the intersection over that of the box of `a`. Operators that have only
+    /// one array of boxes refuse it.
+    Iof,
 }
 
 impl BoxFormat {
@@ -58,6 +64,7 @@ impl BoxFormat {
         match self {
             Self::Xyxy | Self::Xywh | Self::Cxcywh => 4,
             Self::Cxcywha => 5,
+            Self::Cuboid => 7,
             Self::Quad => 8,
         }
     }
@@ -80,8 +87,8 @@ impl Angle {
 }
 
 names! {
-    BoxFormat, "box_format", r#""xyxy", "xywh", "cxcywh", "cxcywha" or "quad""#,
-    Xyxy "xyxy", Xywh "xywh", Cxcywh "cxcywh", Cxcywha "cxcywha", Quad "quad"
+    BoxFormat, "box_format", r#""xyxy", "xywh", "cxcywh", "cxcywha", "quad" or "3d""#,
+    Xyxy "xyxy", Xywh "xywh", Cxcywh "cxcywh", Cxcywha "cxcywha", Quad "quad", Cuboid "3d"
 }
 names! {
     Angle, "angle", Angle::CHOICES,
@@ -89,5 +96,6 @@ names! {
     CcwRadians "ccw_radians"
 }
 names! {
-    Overlap, "overlap", r#""iou", "ios" or "probiou""#, Iou "iou", Ios "ios", ProbIou "probiou"
+    Overlap, "overlap", r#""iou", "ios", "iof" or "probiou""#,
+    Iou "iou", Ios "ios", Iof "iof", ProbIou "probiou"
 }

@@ -11,7 +11,7 @@ use super::shape::{Real, larger, smaller};
 pub(super) const FARTHEST_DEVIATIONS: f32 = 12.5;
 
 /// Keeps the inverse of a length finite.
-const LEAST_UNIT: f64 = 1e-300;
+pub(super) const LEAST_UNIT: f64 = 1e-300;
 
 /// Boxes that overlap by more than `threshold` are, along any axis, within this many times the sum
 /// of their standard deviations.
@@ -32,21 +32,49 @@ impl Rotated {
 
     #[inline(always)]
     pub(super) fn gaussian_overlap(&self, other: &Self) -> f64 {
-        let longest = |of: &Self| larger(of.half_width, of.half_height);
-        let scale = 1.0 / larger(larger(longest(self), longest(other)), LEAST_UNIT);
-        let (a, b) = (self.seen_from(self, scale), other.seen_from(self, scale));
+        overlap_of(Gaussians::new(self, other).coefficient())
+    }
+}
+
+/// Two boxes as seen from the first, in a unit that keeps their squares finite.
+pub(super) struct Gaussians {
+    pub(super) a: Rotated,
+    pub(super) b: Rotated,
+    pub(super) scale: f64,
+    /// Of `3 S`.
+    pub(super) determinant: f64,
+    /// `d' S⁻¹ d`, times a third of the `determinant`.
+    pub(super) distance: f64,
+}
+
+impl Gaussians {
+    #[inline(always)]
+    pub(super) fn new(first: &Rotated, second: &Rotated) -> Self {
+        let longest = |of: &Rotated| larger(of.half_width, of.half_height);
+        let scale = 1.0 / larger(larger(longest(first), longest(second)), LEAST_UNIT);
+        let (a, b) = (first.seen_from(first, scale), second.seen_from(first, scale));
         let squares = |x: f64, y: f64| x * x + y * y;
         let (sin, cos) = a.turn_to(&b);
         let (aw, ah, bw, bh) = (a.half_width, a.half_height, b.half_width, b.half_height);
         let determinant = squares(aw * ah, bw * bh)
             + (cos * cos * squares(aw * bh, ah * bw) + sin * sin * squares(aw * bw, ah * bh));
-        let part = |of: &Self| {
-            let (along, across) = (b.x * of.cos + b.y * of.sin, b.y * of.cos - b.x * of.sin);
+        let part = |of: &Rotated| {
+            let (along, across) = of.in_own_axes(b.x, b.y);
             squares(of.half_height * along, of.half_width * across)
         };
-        let nearness = (-0.75 * (part(&a) + part(&b)) / determinant).shared_exp();
-        let coefficient = nearness * (4.0 * ((aw * ah) * (bw * bh)) / determinant).sqrt();
-        // It is NaN for a box without area.
-        if coefficient > 0.0 { 1.0 - (1.0 - smaller(coefficient, 1.0)).sqrt() } else { 0.0 }
+        Self { a, b, scale, determinant, distance: part(&a) + part(&b) }
     }
+
+    /// It is NaN for a box without area.
+    #[inline(always)]
+    pub(super) fn coefficient(&self) -> f64 {
+        let Self { a, b, determinant, distance, .. } = self;
+        let areas = (a.half_width * a.half_height) * (b.half_width * b.half_height);
+        (-0.75 * distance / determinant).shared_exp() * (4.0 * areas / determinant).sqrt()
+    }
+}
+
+#[inline(always)]
+pub(super) fn overlap_of(coefficient: f64) -> f64 {
+    if coefficient > 0.0 { 1.0 - (1.0 - smaller(coefficient, 1.0)).sqrt() } else { 0.0 }
 }

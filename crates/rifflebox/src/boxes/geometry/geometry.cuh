@@ -3,7 +3,18 @@
 #include "prelude.cuh"
 
 // In the order of `BoxFormat` in format.rs.
-enum class BoxFormat : u32 { Xyxy, Xywh, Cxcywh, Cxcywha, Quad };
+enum class BoxFormat : u32 { Xyxy, Xywh, Cxcywh, Cxcywha, Quad, Cuboid };
+
+struct Point {
+    double x, y;
+};
+
+// The areas, or volumes, of two boxes and of their intersection, in any one unit.
+struct Areas {
+    double inter, a, b;
+
+    DEVICE static Areas disjoint() { return {0, 1, 1}; }
+};
 
 // `GeometryArgument` in cuda.rs.
 struct Geometry {
@@ -13,6 +24,7 @@ struct Geometry {
     bool is_clockwise;
     bool is_in_degrees;
     bool divides_by_smaller;
+    bool divides_by_first;
     bool plus_one;
     bool rounds_to_f32;
 
@@ -20,10 +32,20 @@ struct Geometry {
         return rounds_to_f32 && (format == BoxFormat::Xywh || format == BoxFormat::Cxcywh);
     }
 
+    DEVICE double round(double value) const { return rounds_to_f32 ? double(float(value)) : value; }
+
+    // What the intersection is divided by.
+    template <class Real>
+    DEVICE Real whole(Real inter, Real area_a, Real area_b) const {
+        if (divides_by_first) return area_a;
+        return divides_by_smaller ? smaller(area_a, area_b) : area_a + area_b - inter;
+    }
+
     // The overlap of two boxes from the areas of their intersection and of each.
     template <class Real>
     DEVICE Real ratio(Real inter, Real area_a, Real area_b) const {
-        const Real whole = divides_by_smaller ? smaller(area_a, area_b) : area_a + area_b - inter;
-        return inter > 0 ? inter / whole : 0;
+        return inter > 0 ? inter / whole(inter, area_a, area_b) : 0;
     }
+
+    DEVICE double ratio(const Areas& areas) const { return ratio(areas.inter, areas.a, areas.b); }
 };

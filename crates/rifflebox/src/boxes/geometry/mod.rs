@@ -4,6 +4,7 @@
 //! order, which is what gives both devices the same bits. Change them together.
 
 mod columns;
+mod cuboid;
 #[cfg(feature = "cuda")]
 pub(crate) mod cuda;
 mod exp;
@@ -15,16 +16,21 @@ pub(crate) mod reference;
 mod rotated;
 pub(crate) mod screen;
 mod shape;
+mod slopes;
 mod trig;
 mod upright;
+mod writer;
 
 pub(crate) use columns::with_corners_in_a_row;
+pub(crate) use cuboid::Cuboid;
 pub use format::{Angle, BoxFormat, Overlap};
 pub(crate) use quad::Quad;
 pub(crate) use rotated::Rotated;
-pub(crate) use shape::{Real, Shape, larger, smaller, with_shape};
+pub(crate) use shape::{Real, Shape, larger, read_shapes, smaller, with_shape};
+pub(crate) use slopes::Differentiable;
 pub(crate) use trig::sin_cos;
 pub(crate) use upright::{Upright, overlapping_lanes};
+pub(crate) use writer::BoxWriter;
 
 use super::BoxOptions;
 use crate::tensor::{Expect, Length, Shaped};
@@ -55,6 +61,7 @@ pub(crate) enum ShapeKind {
     UprightF64,
     Rotated,
     Quad,
+    Cuboid,
 }
 
 impl Geometry {
@@ -77,6 +84,32 @@ impl Geometry {
         Self::new(format, boxes.dtype(), options)
     }
 
+    /// [`Self::of`] for the arguments `a` and `b`, whose boxes are compared with each other.
+    pub(crate) fn of_both<A: Shaped>(a: &A, b: &A, options: &BoxOptions) -> Result<Self> {
+        let (shape_a, shape_b) = (a.shape(), b.shape());
+        let columns = |shape: &[A::Length]| match *shape {
+            [_, columns] => columns.fixed(),
+            [_, corners, each] => {
+                corners.fixed()?.checked_mul(each.fixed()?).filter(|&count| count == 8)
+            }
+            _ => None,
+        };
+        if columns(shape_a).zip(columns(shape_b)).is_some_and(|(a, b)| a != b) {
+            return Err(Error::value(format!(
+                "a has shape {shape_a:?} and b has shape {shape_b:?}, but their columns must match"
+            )));
+        }
+        let geometry = Self::of(&["N"], "a", a, options)?;
+        Self::of(&["N"], "b", b, options)?;
+        if a.dtype() != b.dtype() {
+            let (a, b) = (a.dtype(), b.dtype());
+            return Err(Error::dtype(format!(
+                "a is {a} and b is {b}, but they must have one dtype"
+            )));
+        }
+        Ok(geometry)
+    }
+
     /// Checks the options against boxes that are known to have this format and type.
     pub(crate) fn new(format: BoxFormat, dtype: DType, options: &BoxOptions) -> Result<Self> {
         let &BoxOptions { angle, overlap, legacy_plus_one: plus_one, .. } = options;
@@ -92,6 +125,12 @@ impl Geometry {
             (BoxFormat::Quad, None) if plus_one => {
                 Err(Error::value("legacy_plus_one is for upright boxes, but these are quads"))
             }
+            (BoxFormat::Cuboid, None) if plus_one => {
+                Err(Error::value("legacy_plus_one is for upright boxes, but these are 3-D"))
+            }
+            (BoxFormat::Cuboid, Some(angle)) => Err(Error::value(format!(
+                "angle is \"{angle}\", but the yaw of 3-D boxes is always in radians from +x toward +y"
+            ))),
             (_, Some(angle)) => Err(Error::value(format!(
                 "angle is \"{angle}\", but boxes of format \"{format}\" have no angle"
             ))),
@@ -104,6 +143,16 @@ impl Geometry {
         }
         let (working_type, deviations) = (dtype.working_type(), gaussian::FARTHEST_DEVIATIONS);
         Ok(Self { format, angle, overlap, plus_one, working_type, deviations })
+    }
+
+    /// For operators that compare the boxes of one array with each other.
+    pub(crate) fn expect_symmetric(&self) -> Result<()> {
+        if self.overlap != Overlap::Iof {
+            return Ok(());
+        }
+        Err(Error::value(
+            "overlap is \"iof\", which needs two arrays of boxes: \"ios\" divides by the smaller area",
+        ))
     }
 
     /// With outlines that need only meet where an overlap is above `threshold`.
@@ -129,6 +178,7 @@ impl Geometry {
         match (self.format, self.working_type) {
             (BoxFormat::Cxcywha, _) => ShapeKind::Rotated,
             (BoxFormat::Quad, _) => ShapeKind::Quad,
+            (BoxFormat::Cuboid, _) => ShapeKind::Cuboid,
             (_, DType::F32) => ShapeKind::UprightF32,
             _ => ShapeKind::UprightF64,
         }

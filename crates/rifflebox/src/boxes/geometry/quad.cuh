@@ -24,10 +24,6 @@ struct Frame {
     }
 };
 
-struct Point {
-    double x, y;
-};
-
 struct Edge {
     double start, end, y, slope, reach;
     bool is_forward;
@@ -111,15 +107,37 @@ struct alignas(16) Quad {
     }
 
     DEVICE double overlap(const Quad& other, const Geometry& geometry) const {
+        return geometry.round(geometry.ratio(areas(other)));
+    }
+
+    DEVICE Areas areas(const Quad& other) const {
         const Extent a = extent(), b = other.extent();
         const Extent common = {larger(a.left, b.left), larger(a.top, b.top),
                                smaller(a.right, b.right), smaller(a.bottom, b.bottom)};
-        if (common.right <= common.left || common.bottom <= common.top) return 0;
+        if (common.right <= common.left || common.bottom <= common.top) return Areas::disjoint();
         const Frame frame(common);
         const double area_a = area_in(frame), area_b = other.area_in(frame);
         const double most = smaller(frame.width * frame.height, smaller(area_a, area_b));
-        const double ratio = geometry.ratio(intersection(other, frame, most), area_a, area_b);
-        return geometry.rounds_to_f32 ? double(float(ratio)) : ratio;
+        return {intersection(other, frame, most), area_a, area_b};
+    }
+
+    DEVICE Point scales() const {
+        const Frame frame(extent());
+        return {frame.x_scale, frame.y_scale};
+    }
+
+    DEVICE void put_in_order_of(const double (&numbers)[8], double (&values)[8]) const {
+        if (xs[1] == numbers[2] && ys[1] == numbers[3]) return;
+        const Point second = {values[2], values[3]};
+        values[2] = values[6];
+        values[3] = values[7];
+        values[6] = second.x;
+        values[7] = second.y;
+    }
+
+    DEVICE double twice_area(double x_scale, double y_scale) const {
+        return ((xs[2] - xs[0]) * x_scale) * ((ys[3] - ys[1]) * y_scale) -
+               ((xs[3] - xs[1]) * x_scale) * ((ys[2] - ys[0]) * y_scale);
     }
 
   private:
@@ -143,11 +161,6 @@ struct alignas(16) Quad {
     }
 
     DEVICE Extent extent() const { return {least(xs), least(ys), greatest(xs), greatest(ys)}; }
-
-    DEVICE double twice_area(double x_scale, double y_scale) const {
-        return ((xs[2] - xs[0]) * x_scale) * ((ys[3] - ys[1]) * y_scale) -
-               ((xs[3] - xs[1]) * x_scale) * ((ys[2] - ys[0]) * y_scale);
-    }
 
     DEVICE double area_in(const Frame& frame) const {
         constexpr double HUGE_AREA = 1e300;

@@ -9,7 +9,7 @@
 use std::mem::MaybeUninit;
 
 use super::screen::Outline;
-use super::shape::{larger, ratio, read_each, smaller};
+use super::shape::{Areas, larger, read_each, smaller};
 use super::{Geometry, Shape};
 use crate::{DType, View};
 
@@ -25,8 +25,8 @@ const HUGE_AREA: f64 = 1e300;
 /// The corners run in the direction that makes `twice_area` positive.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Quad {
-    xs: [f64; 4],
-    ys: [f64; 4],
+    pub(super) xs: [f64; 4],
+    pub(super) ys: [f64; 4],
 }
 
 /// An upright box, measured in powers of two that bring its sides to between one and two.
@@ -179,7 +179,7 @@ impl Quad {
 
     /// The cross product of the diagonals.
     #[inline(always)]
-    fn twice_area(&self, x_scale: f64, y_scale: f64) -> f64 {
+    pub(super) fn twice_area(&self, x_scale: f64, y_scale: f64) -> f64 {
         let Self { xs, ys } = self;
         ((xs[2] - xs[0]) * x_scale) * ((ys[3] - ys[1]) * y_scale)
             - ((xs[3] - xs[1]) * x_scale) * ((ys[2] - ys[0]) * y_scale)
@@ -207,6 +207,38 @@ impl Quad {
             }
         }
         Edges(fields)
+    }
+
+    #[inline(always)]
+    pub(super) fn areas(&self, other: &Self) -> Areas {
+        let (a, b) = (self.bounds(), other.bounds());
+        let (left, top) = (larger(a[0], b[0]), larger(a[1], b[1]));
+        let (right, bottom) = (smaller(a[2], b[2]), smaller(a[3], b[3]));
+        if right <= left || bottom <= top {
+            return Areas::DISJOINT;
+        }
+        let frame = Frame::new([left, top, right, bottom]);
+        let (area_a, area_b) = (self.area_in(&frame), other.area_in(&frame));
+        // Capping the area by what the outlines allow makes the screen right despite rounding.
+        let most = smaller(frame.width * frame.height, smaller(area_a, area_b));
+        let inter = self.intersection(other, &frame, most);
+        Areas { inter, a: area_a, b: area_b }
+    }
+
+    /// Powers of two that bring its width and height to between one and two.
+    #[inline(always)]
+    pub(super) fn scales(&self) -> (f64, f64) {
+        let frame = Frame::new(self.bounds());
+        (frame.x_scale, frame.y_scale)
+    }
+
+    /// Puts `values`, two for each corner, in the order of the `numbers` that this was read from.
+    pub(super) fn in_order_of(&self, numbers: &[f64; 8], mut values: [f64; 8]) -> [f64; 8] {
+        if self.xs[1] != numbers[2] || self.ys[1] != numbers[3] {
+            values.swap(2, 6);
+            values.swap(3, 7);
+        }
+        values
     }
 
     /// The area shared with `other` inside `frame`, from zero to `most`.
@@ -260,17 +292,6 @@ impl Shape for Quad {
 
     #[inline(always)]
     fn overlap(&self, other: &Self, geometry: &Geometry) -> f64 {
-        let (a, b) = (self.bounds(), other.bounds());
-        let (left, top) = (larger(a[0], b[0]), larger(a[1], b[1]));
-        let (right, bottom) = (smaller(a[2], b[2]), smaller(a[3], b[3]));
-        if right <= left || bottom <= top {
-            return 0.0;
-        }
-        let frame = Frame::new([left, top, right, bottom]);
-        let (area_a, area_b) = (self.area_in(&frame), other.area_in(&frame));
-        // Capping the area by what the outlines allow makes the screen right despite rounding.
-        let most = smaller(frame.width * frame.height, smaller(area_a, area_b));
-        let inter = self.intersection(other, &frame, most);
-        geometry.round(ratio(inter, area_a, area_b, geometry.overlap))
+        geometry.round(self.areas(other).ratio(geometry.overlap))
     }
 }

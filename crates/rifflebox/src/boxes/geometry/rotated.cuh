@@ -8,6 +8,10 @@ DEVICE double clamp(double value, double limit) {
     return smaller(larger(value, -limit), limit);
 }
 
+DEVICE double half_shared(double a, double b, double distance) {
+    return larger(smaller((a + b - fabs(distance)) * 0.5, smaller(a, b)), 0.0);
+}
+
 DEVICE double under_edge(double x0, double y0, double x1, double y1, double w, double h) {
     const double start = clamp(x0, w), end = clamp(x1, w);
     if (start == end) return 0;
@@ -34,6 +38,10 @@ struct alignas(16) Rotated {
     DEVICE bool read(const Array& boxes, u32 row, const Geometry& geometry) {
         double values[5];
         boxes.load_row(values, row);
+        return set(values, geometry);
+    }
+
+    DEVICE bool set(const double (&values)[5], const Geometry& geometry) {
         const double width = values[2], height = values[3], angle = values[4];
         const bool is_good = isfinite(values[0]) && isfinite(values[1]) &&
                              isfinite(width * height) && isfinite(angle);
@@ -56,49 +64,23 @@ struct alignas(16) Rotated {
         return Outline::around(x - dx, y - dy, x + dx, y + dy, 4 * quarter_area());
     }
 
-    DEVICE double overlap(const Rotated& other, const Geometry& geometry) const {
-        const double exact =
-            geometry.is_gaussian ? gaussian_overlap(other) : area_overlap(other, geometry);
-        return geometry.rounds_to_f32 ? double(float(exact)) : exact;
-    }
+    DEVICE double overlap(const Rotated& other, const Geometry& geometry) const;
 
-  private:
     DEVICE static double deviation(double a, double b) {
         return (larger(a, b) + 0.415 * smaller(a, b)) * 0.5774;
     }
 
-    DEVICE double gaussian_overlap(const Rotated& other) const {
-        constexpr double LEAST_UNIT = 1e-300;
-        const double longest =
-            larger(larger(half_width, half_height), larger(other.half_width, other.half_height));
-        const double scale = 1 / larger(longest, LEAST_UNIT);
-        const Rotated a = seen_from(*this, scale), b = other.seen_from(*this, scale);
-        const auto squares = [](double x, double y) { return x * x + y * y; };
-        const Turn turn = a.turn_to(b);
-        const double aw = a.half_width, ah = a.half_height, bw = b.half_width, bh = b.half_height;
-        const double determinant =
-            squares(aw * ah, bw * bh) + (turn.cos * turn.cos * squares(aw * bh, ah * bw) +
-                                         turn.sin * turn.sin * squares(aw * bw, ah * bh));
-        const auto part = [&](const Rotated& of) {
-            const double along = b.x * of.cos + b.y * of.sin, across = b.y * of.cos - b.x * of.sin;
-            return squares(of.half_height * along, of.half_width * across);
-        };
-        const double nearness = shared_exp(-0.75 * (part(a) + part(b)) / determinant);
-        const double coefficient = nearness * sqrt(4 * ((aw * ah) * (bw * bh)) / determinant);
-        return coefficient > 0 ? 1 - sqrt(1 - smaller(coefficient, 1.0)) : 0;
-    }
-
-    DEVICE double area_overlap(const Rotated& other, const Geometry& geometry) const {
+    DEVICE Areas areas(const Rotated& other) const {
         constexpr double TINY_AREA = 1e-270, MAGNIFICATION = 0x1p600;
         const bool is_tiny = smaller(quarter_area(), other.quarter_area()) < TINY_AREA;
         const double scale = is_tiny ? MAGNIFICATION : 1;
         const Rotated a = seen_from(*this, scale), b = other.seen_from(*this, scale);
         const double area_a = a.quarter_area(), area_b = b.quarter_area();
         const double most = smaller(a.bounding_overlap(b), smaller(area_a, area_b));
-        if (most == 0) return 0;
+        if (most == 0) return Areas::disjoint();
         const Rotated frame = area_a <= area_b ? a : b, moved = area_a <= area_b ? b : a;
         const double inter = smaller(larger(frame.clip(moved), 0.0), most);
-        return geometry.ratio(inter, area_a, area_b);
+        return {inter, area_a, area_b};
     }
 
     DEVICE Rotated seen_from(const Rotated& origin, double scale) const {
@@ -111,11 +93,20 @@ struct alignas(16) Rotated {
     DEVICE double reach_y() const { return half_width * fabs(sin) + half_height * fabs(cos); }
 
     DEVICE double bounding_overlap(const Rotated& other) const {
-        const auto half_shared = [](double a, double b, double distance) {
-            return larger(smaller((a + b - fabs(distance)) * 0.5, smaller(a, b)), 0.0);
-        };
         return half_shared(reach_x(), other.reach_x(), other.x - x) *
                half_shared(reach_y(), other.reach_y(), other.y - y);
+    }
+
+    DEVICE Point place_of(const Rotated& other) const {
+        return in_own_axes(other.x - x, other.y - y);
+    }
+
+    DEVICE Point in_own_axes(double dx, double dy) const {
+        return {dx * cos + dy * sin, dy * cos - dx * sin};
+    }
+
+    DEVICE Point in_common_axes(double along, double across) const {
+        return {along * cos - across * sin, along * sin + across * cos};
     }
 
     DEVICE Turn turn_to(const Rotated& other) const {
@@ -125,8 +116,8 @@ struct alignas(16) Rotated {
 
     DEVICE double clip(const Rotated& other) const {
         const double w = half_width, h = half_height;
-        const double dx = other.x - x, dy = other.y - y;
-        const double cx = dx * cos + dy * sin, cy = dy * cos - dx * sin;
+        const Point centre = place_of(other);
+        const double cx = centre.x, cy = centre.y;
         const Turn turn = turn_to(other);
         const double ux = other.half_width * turn.cos, uy = other.half_width * turn.sin;
         const double vx = -other.half_height * turn.sin, vy = other.half_height * turn.cos;
@@ -146,3 +137,43 @@ struct alignas(16) Rotated {
         return (edge(0, 1) + edge(2, 3)) + (edge(1, 2) + edge(3, 0));
     }
 };
+
+constexpr double LEAST_UNIT = 1e-300;
+
+struct Gaussians {
+    Rotated a, b;
+    double scale, determinant, distance;
+
+    DEVICE Gaussians(const Rotated& first, const Rotated& second) {
+        const auto longest = [](const Rotated& of) {
+            return larger(of.half_width, of.half_height);
+        };
+        scale = 1 / larger(larger(longest(first), longest(second)), LEAST_UNIT);
+        a = first.seen_from(first, scale);
+        b = second.seen_from(first, scale);
+        const auto squares = [](double x, double y) { return x * x + y * y; };
+        const Turn turn = a.turn_to(b);
+        const double aw = a.half_width, ah = a.half_height, bw = b.half_width, bh = b.half_height;
+        determinant = squares(aw * ah, bw * bh) + (turn.cos * turn.cos * squares(aw * bh, ah * bw) +
+                                                   turn.sin * turn.sin * squares(aw * bw, ah * bh));
+        const auto part = [&](const Rotated& of) {
+            const Point step = of.in_own_axes(b.x, b.y);
+            return squares(of.half_height * step.x, of.half_width * step.y);
+        };
+        distance = part(a) + part(b);
+    }
+
+    DEVICE double coefficient() const {
+        const double areas = a.quarter_area() * b.quarter_area();
+        return shared_exp(-0.75 * distance / determinant) * sqrt(4 * areas / determinant);
+    }
+};
+
+DEVICE double overlap_of(double coefficient) {
+    return coefficient > 0 ? 1 - sqrt(1 - smaller(coefficient, 1.0)) : 0;
+}
+
+DEVICE double Rotated::overlap(const Rotated& other, const Geometry& geometry) const {
+    return geometry.round(geometry.is_gaussian ? overlap_of(Gaussians(*this, other).coefficient())
+                                               : geometry.ratio(areas(other)));
+}

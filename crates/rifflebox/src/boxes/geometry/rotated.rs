@@ -9,7 +9,7 @@
 use std::mem::MaybeUninit;
 
 use super::screen::Outline;
-use super::shape::{larger, ratio, read_each, smaller};
+use super::shape::{Areas, larger, read_each, smaller};
 use super::{Geometry, Overlap, Shape, trig};
 use crate::View;
 
@@ -32,7 +32,7 @@ pub(crate) struct Rotated {
 }
 
 impl Rotated {
-    fn new([x, y, width, height, angle]: [f64; 5], geometry: &Geometry) -> Option<Self> {
+    pub(super) fn new([x, y, width, height, angle]: [f64; 5], geometry: &Geometry) -> Option<Self> {
         if ![x, y, width * height, angle].into_iter().all(f64::is_finite) {
             return None;
         }
@@ -73,20 +73,50 @@ impl Rotated {
     /// A quarter of the area that the bounding boxes share.
     #[inline(always)]
     fn bounding_overlap(&self, other: &Self) -> f64 {
-        let half_shared = |a: f64, b: f64, distance: f64| {
-            larger(smaller((a + b - distance.abs()) * 0.5, smaller(a, b)), 0.0)
-        };
         let (mine, theirs) = (self.reach(), other.reach());
         half_shared(mine.0, theirs.0, other.x - self.x)
             * half_shared(mine.1, theirs.1, other.y - self.y)
+    }
+
+    #[inline(always)]
+    pub(super) fn areas(&self, other: &Self) -> Areas {
+        let is_tiny = smaller(self.quarter_area(), other.quarter_area()) < TINY_AREA;
+        let scale = if is_tiny { MAGNIFICATION } else { 1.0 };
+        let (a, b) = (self.seen_from(self, scale), other.seen_from(self, scale));
+        let (area_a, area_b) = (a.quarter_area(), b.quarter_area());
+        // Capping the area by what the outlines allow makes the screen right despite rounding.
+        let most = smaller(a.bounding_overlap(&b), smaller(area_a, area_b));
+        if most == 0.0 {
+            return Areas::DISJOINT;
+        }
+        let (frame, moved) = if area_a <= area_b { (&a, &b) } else { (&b, &a) };
+        let inter = smaller(larger(frame.clip(moved), 0.0), most);
+        Areas { inter, a: area_a, b: area_b }
+    }
+
+    /// Where the centre of `other` is in this box's frame.
+    #[inline(always)]
+    pub(super) fn place_of(&self, other: &Self) -> (f64, f64) {
+        self.in_own_axes(other.x - self.x, other.y - self.y)
+    }
+
+    /// How far a step goes along this box's width and its height.
+    #[inline(always)]
+    pub(super) fn in_own_axes(&self, dx: f64, dy: f64) -> (f64, f64) {
+        (dx * self.cos + dy * self.sin, dy * self.cos - dx * self.sin)
+    }
+
+    /// The inverse of [`Self::in_own_axes`].
+    #[inline(always)]
+    pub(super) fn in_common_axes(&self, along: f64, across: f64) -> (f64, f64) {
+        (along * self.cos - across * self.sin, along * self.sin + across * self.cos)
     }
 
     /// A quarter of the area shared with `other`, worked out in this box's frame.
     #[inline(always)]
     fn clip(&self, other: &Self) -> f64 {
         let (w, h) = (self.half_width, self.half_height);
-        let (dx, dy) = (other.x - self.x, other.y - self.y);
-        let (x, y) = (dx * self.cos + dy * self.sin, dy * self.cos - dx * self.sin);
+        let (x, y) = self.place_of(other);
         let (sin, cos) = self.turn_to(other);
         // Half of each side of `other`.
         let (ux, uy) = (other.half_width * cos, other.half_width * sin);
@@ -120,8 +150,14 @@ impl Rotated {
     }
 }
 
+/// Half of what two stretches share, from their half lengths and the distance of their middles.
 #[inline(always)]
-fn clamp(value: f64, limit: f64) -> f64 {
+pub(super) fn half_shared(a: f64, b: f64, distance: f64) -> f64 {
+    larger(smaller((a + b - distance.abs()) * 0.5, smaller(a, b)), 0.0)
+}
+
+#[inline(always)]
+pub(super) fn clamp(value: f64, limit: f64) -> f64 {
     smaller(larger(value, -limit), limit)
 }
 
@@ -179,17 +215,6 @@ impl Shape for Rotated {
         if geometry.overlap == Overlap::ProbIou {
             return geometry.round(self.gaussian_overlap(other));
         }
-        let is_tiny = smaller(self.quarter_area(), other.quarter_area()) < TINY_AREA;
-        let scale = if is_tiny { MAGNIFICATION } else { 1.0 };
-        let (a, b) = (self.seen_from(self, scale), other.seen_from(self, scale));
-        let (area_a, area_b) = (a.quarter_area(), b.quarter_area());
-        // Capping the area by what the outlines allow makes the screen right despite rounding.
-        let most = smaller(a.bounding_overlap(&b), smaller(area_a, area_b));
-        if most == 0.0 {
-            return 0.0;
-        }
-        let (frame, moved) = if area_a <= area_b { (&a, &b) } else { (&b, &a) };
-        let inter = smaller(larger(frame.clip(moved), 0.0), most);
-        geometry.round(ratio(inter, area_a, area_b, geometry.overlap))
+        geometry.round(self.areas(other).ratio(geometry.overlap))
     }
 }

@@ -154,7 +154,8 @@ impl Screen {
             |share: f64| if share < 1e-30 { 0.0 } else { (share * (1.0 - RELATIVE_SLACK)) as f32 };
         let (of_sum, of_smaller) = match geometry.overlap {
             Overlap::Iou => (lowered(threshold / (1.0 + threshold)), 0.0),
-            Overlap::Ios => (0.0, lowered(threshold)),
+            // The area of the box of `a` is at least the smaller one.
+            Overlap::Ios | Overlap::Iof => (0.0, lowered(threshold)),
             // Its outlines only have to meet.
             Overlap::ProbIou => (0.0, 0.0),
         };

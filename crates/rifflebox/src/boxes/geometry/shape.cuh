@@ -10,7 +10,13 @@ using Shape = Upright<double>;
 #elif SHAPE_KIND == 2
 #include "rotated.cuh"
 using Shape = Rotated;
-#else
+#elif SHAPE_KIND == 3
 #include "quad.cuh"
 using Shape = Quad;
+#else
+#include "cuboid.cuh"
+using Shape = Cuboid;
 #endif
+
+// How many numbers make one box.
+constexpr u32 COLUMNS = SHAPE_KIND < 2 ? 4 : SHAPE_KIND == 2 ? 5 : SHAPE_KIND == 3 ? 8 : 7;

@@ -1,12 +1,12 @@
 //! What an operator needs from a box, whatever its shape.
 
 use std::mem::MaybeUninit;
-use std::ops::{Add, Div, Mul, Sub};
+use std::ops::{Add, Div, Mul, Range, Sub};
 
 use super::screen::{Block, LANES, Outline};
 use super::{Geometry, Overlap};
-use crate::cpu::{Number, for_each_batch};
-use crate::{Element, View};
+use crate::cpu::{Number, for_each_batch, vec_with_capacity};
+use crate::{Element, Result, View};
 
 /// A box, ready to be compared.
 pub(crate) trait Shape: Copy + Send + Sync {
@@ -49,9 +49,10 @@ pub(crate) trait Shape: Copy + Send + Sync {
 /// Evaluates `$body` with `$B` naming the [`Shape`] of `$geometry`.
 macro_rules! with_shape {
     ($geometry:expr, $B:ident => $body:expr) => {{
-        use $crate::boxes::geometry::{Quad, Rotated, Upright};
+        use $crate::boxes::geometry::{Cuboid, Quad, Rotated, Upright};
         with_shape!($geometry, $B => $body;
-            UprightF32 Upright<f32>, UprightF64 Upright<f64>, Rotated Rotated, Quad Quad)
+            UprightF32 Upright<f32>, UprightF64 Upright<f64>, Rotated Rotated, Quad Quad,
+            Cuboid Cuboid)
     }};
     ($geometry:expr, $B:ident => $body:expr; $($kind:ident $shape:ty),*) => {
         match $geometry.shape_kind() {
@@ -60,6 +61,21 @@ macro_rules! with_shape {
     };
 }
 pub(crate) use with_shape;
+
+/// The shapes of some rows of the argument `name`. A bad one is an error.
+pub(crate) fn read_shapes<B: Shape>(
+    name: &str,
+    boxes: &View<'_>,
+    geometry: &Geometry,
+    rows: Range<usize>,
+) -> Result<Vec<B>> {
+    let mut shapes = vec_with_capacity(rows.len())?;
+    let room = &mut shapes.spare_capacity_mut()[..rows.len()];
+    B::read(boxes, geometry, rows.start, room, |row| Err(geometry.bad_box(name, row)))?;
+    // SAFETY: `read` has succeeded, and so has written every shape.
+    unsafe { shapes.set_len(rows.len()) };
+    Ok(shapes)
+}
 
 /// [`Shape::read`] for shapes that `new` makes one by one, or refuses as bad.
 #[inline(always)]
@@ -145,12 +161,30 @@ pub(crate) fn larger<T: PartialOrd>(a: T, b: T) -> T {
     if a > b { a } else { b }
 }
 
-/// The overlap of two boxes from the areas of their intersection and of each.
-#[inline(always)]
-pub(super) fn ratio<R: Real>(inter: R, area_a: R, area_b: R, overlap: Overlap) -> R {
-    let whole = match overlap {
-        Overlap::Ios => smaller(area_a, area_b),
-        _ => area_a + area_b - inter,
-    };
-    if inter > R::ZERO { inter / whole } else { R::ZERO }
+/// The areas, or volumes, of two boxes and of their intersection, in any one unit.
+#[derive(Clone, Copy)]
+pub(super) struct Areas<R = f64> {
+    pub(super) inter: R,
+    pub(super) a: R,
+    pub(super) b: R,
+}
+
+impl<R: Real> Areas<R> {
+    pub(super) const DISJOINT: Self = Self { inter: R::ZERO, a: R::ONE, b: R::ONE };
+
+    /// What the intersection is divided by.
+    #[inline(always)]
+    pub(super) fn whole(self, overlap: Overlap) -> R {
+        match overlap {
+            Overlap::Ios => smaller(self.a, self.b),
+            Overlap::Iof => self.a,
+            _ => self.a + self.b - self.inter,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn ratio(self, overlap: Overlap) -> R {
+        let whole = self.whole(overlap);
+        if self.inter > R::ZERO { self.inter / whole } else { R::ZERO }
+    }
 }

@@ -45,14 +45,16 @@ struct alignas(16) Upright {
 
     DEVICE Real area(const Geometry& geometry) const { return width(geometry) * height(geometry); }
 
-    DEVICE Real intersection(const Upright& other, const Geometry& geometry) const {
-        // Coordinates are never NaN, and the sign of a zero cannot reach the result.
-        const Upright common = {max(x1, other.x1), max(y1, other.y1), min(x2, other.x2),
-                                min(y2, other.y2)};
-        return max(common.width(geometry), Real(0)) * max(common.height(geometry), Real(0));
+    // Coordinates are never NaN, and the sign of a zero cannot reach a result.
+    DEVICE Upright common(const Upright& other) const {
+        return {max(x1, other.x1), max(y1, other.y1), min(x2, other.x2), min(y2, other.y2)};
     }
 
-  private:
+    DEVICE Real intersection(const Upright& other, const Geometry& geometry) const {
+        const Upright both = common(other);
+        return max(both.width(geometry), Real(0)) * max(both.height(geometry), Real(0));
+    }
+
     DEVICE Real width(const Geometry& geometry) const { return x2 - x1 + Real(geometry.plus_one); }
     DEVICE Real height(const Geometry& geometry) const { return y2 - y1 + Real(geometry.plus_one); }
 };

@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use fearless_simd::prelude::*;
 
 use super::screen::{Block, Outline, lanes_where};
-use super::shape::{larger, ratio, smaller};
+use super::shape::{Areas, larger, smaller};
 use super::{BoxFormat, Geometry, Overlap, Real, Shape};
 use crate::View;
 use crate::cpu::for_each_batch;
@@ -52,7 +52,7 @@ impl<R: Real> Upright<R> {
     }
 
     #[inline(always)]
-    fn size(&self, geometry: &Geometry) -> (R, R) {
+    pub(super) fn size(&self, geometry: &Geometry) -> (R, R) {
         let extra = if geometry.plus_one { R::ONE } else { R::ZERO };
         (self.x2 - self.x1 + extra, self.y2 - self.y1 + extra)
     }
@@ -63,18 +63,28 @@ impl<R: Real> Upright<R> {
         width * height
     }
 
-    /// [`Shape::overlap`] in the working type. It has no branch on the boxes, so loops vectorise.
+    /// It is flipped if they don't meet.
     #[inline(always)]
-    pub(crate) fn overlap_as_real(&self, other: &Self, geometry: &Geometry) -> R {
-        let common = Self {
+    pub(super) fn common(&self, other: &Self) -> Self {
+        Self {
             x1: larger(self.x1, other.x1),
             y1: larger(self.y1, other.y1),
             x2: smaller(self.x2, other.x2),
             y2: smaller(self.y2, other.y2),
-        };
-        let (width, height) = common.size(geometry);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn areas(&self, other: &Self, geometry: &Geometry) -> Areas<R> {
+        let (width, height) = self.common(other).size(geometry);
         let inter = larger(width, R::ZERO) * larger(height, R::ZERO);
-        ratio(inter, self.area(geometry), other.area(geometry), geometry.overlap)
+        Areas { inter, a: self.area(geometry), b: other.area(geometry) }
+    }
+
+    /// [`Shape::overlap`] in the working type. It has no branch on the boxes, so loops vectorise.
+    #[inline(always)]
+    pub(crate) fn overlap_as_real(&self, other: &Self, geometry: &Geometry) -> R {
+        self.areas(other, geometry).ratio(geometry.overlap)
     }
 }
 
@@ -169,6 +179,7 @@ pub(crate) fn overlapping_lanes<S: Simd>(
             let inter = width.max(0.0) * height;
             let whole = match overlap {
                 Overlap::Ios => area.min(query.area),
+                Overlap::Iof => S::f32s::splat(simd, query.area),
                 _ => area + query.area - inter,
             };
             (inter / whole).simd_gt(threshold)

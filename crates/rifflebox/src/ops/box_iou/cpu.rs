@@ -9,16 +9,18 @@ use fearless_simd::{Simd, dispatch};
 
 use super::Problem;
 use crate::boxes::geometry::screen::{Block, LANES, Screen, set_lanes};
-use crate::boxes::geometry::{Geometry, Quad, Real, Rotated, Shape, ShapeKind, Upright};
+use crate::boxes::geometry::{
+    Cuboid, Geometry, Quad, Real, Rotated, Shape, ShapeKind, Upright, read_shapes,
+};
 use crate::boxes::too_fine_rows;
-use crate::cpu::{self, vec_with_capacity, with_workers};
-use crate::{DType, Result, View, ViewMut};
+use crate::cpu::{self, with_workers};
+use crate::{DType, Result, ViewMut};
 
 const TILE_COLUMNS: usize = 1024;
 const TILE_PAIRS: usize = 128 * TILE_COLUMNS;
 
 /// Pairs of rows that one task reads and compares.
-const ALIGNED_PIECE: usize = 2048;
+pub(super) const ALIGNED_PIECE: usize = 2048;
 
 pub(super) fn solve(problem: &Problem<'_>, out: &mut ViewMut<'_>) -> Result<()> {
     match (problem.geometry.shape_kind(), problem.geometry.working_type) {
@@ -28,6 +30,8 @@ pub(super) fn solve(problem: &Problem<'_>, out: &mut ViewMut<'_>) -> Result<()> 
         (ShapeKind::Rotated, _) => solve_as::<f64, ScreenedColumns<Rotated>>(problem, out),
         (ShapeKind::Quad, DType::F32) => solve_as::<f32, ScreenedColumns<Quad>>(problem, out),
         (ShapeKind::Quad, _) => solve_as::<f64, ScreenedColumns<Quad>>(problem, out),
+        (ShapeKind::Cuboid, DType::F32) => solve_as::<f32, ScreenedColumns<Cuboid>>(problem, out),
+        (ShapeKind::Cuboid, _) => solve_as::<f64, ScreenedColumns<Cuboid>>(problem, out),
     }
 }
 
@@ -49,8 +53,8 @@ fn redo_fine_pairs<R: Real>(problem: &Problem<'_>, out: &Overlaps<R>) -> Result<
     if fine_a.is_empty() && fine_b.is_empty() {
         return Ok(());
     }
-    let a = read::<Upright<f64>>("a", problem.a, geometry, 0..height)?;
-    let b = read::<Upright<f64>>("b", problem.b, geometry, 0..width)?;
+    let a = read_shapes::<Upright<f64>>("a", problem.a, geometry, 0..height)?;
+    let b = read_shapes::<Upright<f64>>("b", problem.b, geometry, 0..width)?;
     let redo = |row: usize, other: usize| {
         let overlap = R::from_f64(a[row].overlap(&b[other], geometry));
         // SAFETY: the pair is in the result, and only one task has its row.
@@ -77,8 +81,8 @@ fn fill_aligned<R: Real, B: Shape>(problem: &Problem<'_>, out: &Overlaps<R>) -> 
     let (geometry, count) = (&problem.geometry, problem.counts()[0]);
     with_workers(count * 3 * B::OVERLAP_NANOS, |workers| {
         workers.try_for_each(pieces(count, ALIGNED_PIECE), |rows| {
-            let a = read::<B>("a", problem.a, geometry, rows.clone())?;
-            let b = read::<B>("b", problem.b, geometry, rows.clone())?;
+            let a = read_shapes::<B>("a", problem.a, geometry, rows.clone())?;
+            let b = read_shapes::<B>("b", problem.b, geometry, rows.clone())?;
             for ((row, a), b) in rows.zip(&a).zip(&b) {
                 // SAFETY: the row is in the vector, and in this task's piece alone.
                 unsafe { out.write(row, 0, &[R::from_f64(a.overlap(b, geometry))]) };
@@ -90,8 +94,8 @@ fn fill_aligned<R: Real, B: Shape>(problem: &Problem<'_>, out: &Overlaps<R>) -> 
 
 fn fill_matrix<R: Real, C: Columns<R>>(problem: &Problem<'_>, out: &Overlaps<R>) -> Result<()> {
     let (geometry, [height, width], level) = (&problem.geometry, problem.counts(), cpu::level());
-    let a = read::<C::Shape>("a", problem.a, geometry, 0..height)?;
-    let b = read::<C::Shape>("b", problem.b, geometry, 0..width)?;
+    let a = read_shapes::<C::Shape>("a", problem.a, geometry, 0..height)?;
+    let b = read_shapes::<C::Shape>("b", problem.b, geometry, 0..width)?;
     let tiles = pieces(height, TILE_PAIRS / width.clamp(LANES, TILE_COLUMNS))
         .flat_map(|rows| pieces(width, TILE_COLUMNS).map(move |columns| (rows.clone(), columns)));
     with_workers(height * width, |workers| {
@@ -110,22 +114,8 @@ fn fill_matrix<R: Real, C: Columns<R>>(problem: &Problem<'_>, out: &Overlaps<R>)
     Ok(())
 }
 
-fn pieces(len: usize, piece: usize) -> impl Iterator<Item = Range<usize>> + Send {
+pub(super) fn pieces(len: usize, piece: usize) -> impl Iterator<Item = Range<usize>> + Send {
     (0..len).step_by(piece).map(move |start| start..len.min(start + piece))
-}
-
-fn read<B: Shape>(
-    name: &str,
-    boxes: &View<'_>,
-    geometry: &Geometry,
-    rows: Range<usize>,
-) -> Result<Vec<B>> {
-    let mut shapes = vec_with_capacity(rows.len())?;
-    let room = &mut shapes.spare_capacity_mut()[..rows.len()];
-    B::read(boxes, geometry, rows.start, room, |row| Err(geometry.bad_box(name, row)))?;
-    // SAFETY: `read` has succeeded, and so has written every shape.
-    unsafe { shapes.set_len(rows.len()) };
-    Ok(shapes)
 }
 
 /// The result, which tasks write disjoint parts of.
@@ -197,16 +187,14 @@ impl<R: Real> Columns<R> for UprightColumns<R> {
 }
 
 /// Other shapes compute an overlap only where the bounding boxes meet.
-struct ScreenedColumns<B> {
+pub(super) struct ScreenedColumns<B> {
     shapes: Vec<B>,
     outlines: Vec<Block>,
     screen: Screen,
 }
 
-impl<R: Real, B: Shape> Columns<R> for ScreenedColumns<B> {
-    type Shape = B;
-
-    fn new(shapes: &[B], geometry: &Geometry) -> Self {
+impl<B: Shape> ScreenedColumns<B> {
+    pub(super) fn of(shapes: &[B], geometry: &Geometry) -> Self {
         let mut outlines = vec![Block::EMPTY; shapes.len().div_ceil(LANES)];
         for (column, shape) in shapes.iter().enumerate() {
             outlines[column / LANES].set(column % LANES, &shape.outline(geometry));
@@ -214,15 +202,41 @@ impl<R: Real, B: Shape> Columns<R> for ScreenedColumns<B> {
         Self { shapes: shapes.to_vec(), outlines, screen: Screen::new(0.0, geometry) }
     }
 
+    /// Gives `visit` each column that may overlap `shape`, in rising order, with its box.
     #[inline(always)]
-    fn compare<S: Simd>(&self, simd: S, shape: &B, geometry: &Geometry, overlaps: &mut [R]) {
-        overlaps.fill(R::ZERO);
+    pub(super) fn for_each_near<S: Simd>(
+        &self,
+        simd: S,
+        shape: &B,
+        geometry: &Geometry,
+        mut visit: impl FnMut(usize, &B),
+    ) {
         let probe = self.screen.probe(&shape.outline(geometry));
         for (index, block) in self.outlines.iter().enumerate() {
             for lane in set_lanes(probe.passing(simd, block, &block.area)) {
                 let column = index * LANES + lane;
-                overlaps[column] = R::from_f64(shape.overlap(&self.shapes[column], geometry));
+                visit(column, &self.shapes[column]);
             }
         }
+    }
+}
+
+impl<R: Real, B: Shape> Columns<R> for ScreenedColumns<B> {
+    type Shape = B;
+
+    fn new(shapes: &[B], geometry: &Geometry) -> Self {
+        Self::of(shapes, geometry)
+    }
+
+    #[inline(always)]
+    fn compare<S: Simd>(&self, simd: S, shape: &B, geometry: &Geometry, overlaps: &mut [R]) {
+        overlaps.fill(R::ZERO);
+        self.for_each_near(
+            simd,
+            shape,
+            geometry,
+            #[inline(always)]
+            |column, other| overlaps[column] = R::from_f64(shape.overlap(other, geometry)),
+        );
     }
 }

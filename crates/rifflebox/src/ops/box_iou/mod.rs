@@ -1,5 +1,6 @@
 //! The overlap of pairs of boxes: the contract and its checks.
 
+pub(crate) mod backward;
 mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
@@ -13,7 +14,7 @@ use crate::error::in_operator;
 use crate::tensor::{Length, Output, Shaped, new_result};
 use crate::{Device, Error, Result, Tensor, TensorSpec, View, ViewMut};
 
-/// The options of [`box_iou`].
+/// The options of [`box_iou`] and [`box_iou_backward`](crate::box_iou_backward).
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct BoxIouOptions {
@@ -44,7 +45,7 @@ impl BoxIouOptions {
 /// - Upright overlap is `inter / (area_a + area_b - inter)` on corners, with each operation
 ///   rounded to the working type. But if an `f32` xywh or cxcywh box has a size under 16 steps of
 ///   `f32` at its position, its pairs are worked in `f64` and rounded once.
-/// - Rotated and quad overlap is computed in `f64` and rounded once.
+/// - Rotated, quad and 3-D overlap is computed in `f64` and rounded once.
 /// - A box with no positive width or height overlaps nothing.
 /// - A coordinate or area that is not finite, or a quad that crosses itself, is an error on the
 ///   CPU. A GPU call never waits for its stream and so cannot report one: there, every overlap of
@@ -90,30 +91,12 @@ fn spec<A: Shaped>(
     b: &A,
     options: &BoxIouOptions,
 ) -> Result<(Geometry, TensorSpec<A::Length>)> {
-    let (shape_a, shape_b) = (a.shape(), b.shape());
-    let differ = |rule: &str| {
-        Err(Error::value(format!(
-            "a has shape {shape_a:?} and b has shape {shape_b:?}, but {rule}"
-        )))
-    };
-    let columns = |shape: &[A::Length]| match *shape {
-        [_, columns] => columns.fixed(),
-        [_, corners, each] => {
-            corners.fixed()?.checked_mul(each.fixed()?).filter(|&count| count == 8)
-        }
-        _ => None,
-    };
-    if columns(shape_a).zip(columns(shape_b)).is_some_and(|(a, b)| a != b) {
-        return differ("their columns must match");
-    }
-    let geometry = Geometry::of(&["N"], "a", a, &options.boxes)?;
-    Geometry::of(&["N"], "b", b, &options.boxes)?;
-    if a.dtype() != b.dtype() {
-        let (a, b) = (a.dtype(), b.dtype());
-        return Err(Error::dtype(format!("a is {a} and b is {b}, but they must have one dtype")));
-    }
+    let (geometry, shape_a, shape_b) =
+        (Geometry::of_both(a, b, &options.boxes)?, a.shape(), b.shape());
     if options.aligned && !shape_a[0].can_equal(shape_b[0]) {
-        return differ("aligned needs them equal");
+        return Err(Error::value(format!(
+            "a has shape {shape_a:?} and b has shape {shape_b:?}, but aligned needs them equal"
+        )));
     }
     let rank = if options.aligned { 1 } else { 2 };
     Ok((geometry, TensorSpec::new(geometry.working_type, &[shape_a[0], shape_b[0]][..rank])))
@@ -146,15 +129,17 @@ impl<'a> Problem<'a> {
         if self.counts().contains(&0) {
             return Ok(());
         }
+        self.in_rows(|problem| match problem.a.device() {
+            Device::Cpu => cpu::solve(problem, &mut out),
+            #[cfg(feature = "cuda")]
+            Device::Cuda(stream) => cuda::solve(problem, stream, &mut out),
+        })
+    }
+
+    /// Hands `work` this problem with each box in one row, which is how kernels read them.
+    fn in_rows(&self, work: impl FnOnce(&Problem<'_>) -> Result<()>) -> Result<()> {
         with_corners_in_a_row(self.a, &self.geometry, |a| {
-            with_corners_in_a_row(self.b, &self.geometry, |b| {
-                let problem = Problem { a, b, ..*self };
-                match a.device() {
-                    Device::Cpu => cpu::solve(&problem, &mut out),
-                    #[cfg(feature = "cuda")]
-                    Device::Cuda(stream) => cuda::solve(&problem, stream, &mut out),
-                }
-            })
+            with_corners_in_a_row(self.b, &self.geometry, |b| work(&Problem { a, b, ..*self }))
         })
     }
 }

@@ -41,6 +41,7 @@ impl<L: Length> Reading<L> {
         let &DetectOptions { angle, overlap, iou_threshold, .. } = options;
         let geometry = BoxOptions { angle, overlap, ..BoxOptions::default() };
         let geometry = Geometry::new(format, working_type, &geometry)?;
+        geometry.expect_symmetric()?;
         Ok(Self { geometry: geometry.for_overlaps_above(iou_threshold), images, extents })
     }
 

@@ -1,8 +1,8 @@
 //! The description of `minimum_backward` and `maximum_backward`.
 
 use super::{PairwiseBackwardOptions, maximum_backward_into, minimum_backward_into, specs};
+use crate::Ties;
 use crate::registry::describe::*;
-use crate::{Ties, ViewMut};
 
 parameters! {
     grad: Floats,
@@ -16,11 +16,6 @@ impl<A: Shaped> Arguments<'_, A> {
     fn options(&self) -> PairwiseBackwardOptions {
         PairwiseBackwardOptions { ties: self.ties, accumulate: self.accumulate }
     }
-}
-
-fn wanted<'o, 'a>(out: &'o mut [Option<ViewMut<'a>>]) -> Result<[Option<&'o mut ViewMut<'a>>; 2]> {
-    let [of_a, of_b] = out else { return Err(misuse("out")) };
-    Ok([of_a.as_mut(), of_b.as_mut()])
 }
 
 pub(in crate::ops) static MINIMUM_BACKWARD: Operator = Operator {

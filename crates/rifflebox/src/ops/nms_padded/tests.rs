@@ -98,7 +98,7 @@ fn sanitize_every_shape_with_groups_and_limits() {
     let limited =
         Case { groups: Some(3), score_threshold: Some(0.2), max_output: Some(20), ..PLAIN };
     let cases = |style| [Case { style, ..PLAIN }, Case { style, ..limited }];
-    check_all(CROWDED, Style::KERNELS.into_iter().flat_map(cases));
+    check_all(CROWDED, Style::KERNELS.into_iter().chain([Style::CUBOID]).flat_map(cases));
     check_all(CROWDED, [Case { max_output: Some(0), ..PLAIN }]);
 }
 

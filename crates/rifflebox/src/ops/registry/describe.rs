@@ -96,6 +96,14 @@ pub(in crate::ops) fn pair<'o, 'a>(
     all::<2>(out).map(Into::into)
 }
 
+/// Two outputs, of which either may be skipped.
+pub(in crate::ops) fn wanted<'o, 'a>(
+    out: &'o mut [Option<ViewMut<'a>>],
+) -> Result<[Option<&'o mut ViewMut<'a>>; 2]> {
+    let [of_a, of_b] = out else { return Err(misuse("out")) };
+    Ok([of_a.as_mut(), of_b.as_mut()])
+}
+
 /// What a shape rule returns.
 pub(in crate::ops) trait IntoSpecs<L> {
     fn list(self) -> Specs<L>;

@@ -20,6 +20,7 @@ use crate::{Result, TensorSpec, View, ViewMut};
 /// Every operator.
 pub static OPERATORS: &[&Operator] = &[
     &super::box_iou::def::BOX_IOU,
+    &super::box_iou::backward::def::BOX_IOU_BACKWARD,
     &super::concat::def::CONCAT,
     &super::detect::def::DETECT,
     &super::instance_masks::def::INSTANCE_CROPS,

@@ -107,7 +107,7 @@ fn sanitize_both_methods_for_every_shape() {
     let cases = |style| {
         [Case { count: 60, style, ..GAUSSIAN }, Case { count: 60, style, groups: 2, ..LINEAR }]
     };
-    check_all(CROWDED, Style::KERNELS.into_iter().flat_map(cases));
+    check_all(CROWDED, Style::KERNELS.into_iter().chain([Style::CUBOID]).flat_map(cases));
 }
 
 #[test]

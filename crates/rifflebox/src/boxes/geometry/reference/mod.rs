@@ -17,6 +17,7 @@ pub(crate) fn is_bad(row: Row, style: Style) -> bool {
     let area = match style.is_rotated() {
         true if style.is_quad() && quad::clearly_crosses_itself(row) => f64::NAN,
         true if style.is_quad() => quad::area(row),
+        true if style.is_cuboid() => row[3] * row[4] * row[5],
         true => row[2] * row[3],
         false => area(corners(row, style), style),
     };
@@ -29,7 +30,7 @@ pub(crate) fn generous_bounds(row: Row, style: Style) -> [f64; 4] {
         return quad::bounds(row);
     }
     if style.is_rotated() {
-        let [x, y, width, height, ..] = row;
+        let [x, y, width, height, ..] = if style.is_cuboid() { ground(row) } else { row };
         let radius = 0.51 * width.hypot(height);
         return [x - radius, y - radius, x + radius, y + radius];
     }
@@ -69,6 +70,7 @@ pub(crate) fn upright_overlap(a: Row, b: Row, style: Style) -> f64 {
     let (area_a, area_b) = (area(a, style), area(b, style));
     let whole = match style.overlap {
         Overlap::Ios => area_a.min(area_b),
+        Overlap::Iof => area_a,
         _ => style.round(style.round(area_a + area_b) - intersection),
     };
     style.round(intersection / whole)
@@ -79,6 +81,9 @@ pub(crate) fn rotated_overlap(a: Row, b: Row, style: Style) -> f64 {
     if style.is_quad() {
         return quad::overlap(a, b, style.overlap);
     }
+    if style.is_cuboid() {
+        return cuboid_overlap(a, b, style);
+    }
     if !has_area(a) || !has_area(b) {
         return 0.0;
     }
@@ -88,7 +93,28 @@ pub(crate) fn rotated_overlap(a: Row, b: Row, style: Style) -> f64 {
     match style.overlap {
         Overlap::Iou => covered / (1.0 + area_ratio(large, small) - covered),
         Overlap::Ios => covered,
+        Overlap::Iof => covered * area_ratio(small, a),
         Overlap::ProbIou => gaussian_overlap(a, b, style),
+    }
+}
+
+/// A 3-D box from above, in `cw_radians`.
+fn ground([x, y, _, length, width, _, yaw, _]: Row) -> Row {
+    [x, y, length, width, yaw, 0.0, 0.0, 0.0]
+}
+
+fn cuboid_overlap(a: Row, b: Row, style: Style) -> f64 {
+    let ends = |row: Row| [row[2] - row[5] / 2.0, row[2] + row[5] / 2.0];
+    let height = (ends(a)[1].min(ends(b)[1]) - ends(a)[0].max(ends(b)[0])).max(0.0);
+    // Volumes are measured in that of `a`.
+    let flat = style.rotated(Angle::CwRadians).iof();
+    let inter = rotated_overlap(ground(a), ground(b), flat) * (height / a[5]);
+    let other: f64 = (3..6).map(|column| b[column] / a[column]).product();
+    match style.overlap {
+        _ if inter == 0.0 || height == 0.0 => 0.0,
+        Overlap::Ios => inter / other.min(1.0),
+        Overlap::Iof => inter,
+        _ => inter / (1.0 + other - inter),
     }
 }
 
@@ -115,6 +141,9 @@ fn gaussian_overlap(a: Row, b: Row, style: Style) -> f64 {
 pub(crate) fn are_clearly_disjoint(a: Row, b: Row, style: Style) -> bool {
     if style.is_quad() {
         return quad::are_clearly_disjoint(a, b);
+    }
+    if style.is_cuboid() {
+        return are_clearly_disjoint(ground(a), ground(b), style.rotated(Angle::CwRadians));
     }
     let margin = 1e-9 * a[2].max(a[3]).max(b[2]).max(b[3]);
     let grown = |[x, y, w, h, angle, ..]: Row| [x, y, w + margin, h + margin, angle, 0.0, 0.0, 0.0];

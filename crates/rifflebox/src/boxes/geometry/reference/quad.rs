@@ -75,6 +75,7 @@ pub(super) fn overlap(a: Row, b: Row, overlap: Overlap) -> f64 {
     let inter = inter.clamp(0.0, first.min(second));
     match overlap {
         Overlap::Ios => inter / first.min(second),
+        Overlap::Iof => inter / if small == a { first } else { second },
         _ => inter / (first + second - inter),
     }
 }

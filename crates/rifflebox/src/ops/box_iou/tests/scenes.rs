@@ -1,7 +1,9 @@
 //! Whole scenes, in every format and at the edges of every tile.
 
 use super::{Case, check_all};
-use crate::testing::scenes::{self, CROWDED, SMALL_IMAGE};
+use crate::testing::scenes::{
+    self, CROWDED, FAR_OFF, IDENTICAL, MIXED_SIZES, NEEDLES, NESTED, NO_AREA, SMALL_IMAGE, TOUCHING,
+};
 use crate::testing::{FLOATS, INTEGERS, Report, Style, same_elements};
 use crate::{BoxFormat, DType};
 
@@ -28,6 +30,22 @@ fn rotated_overlaps_of_f32_boxes_are_accurate() {
 #[test]
 fn rotated_overlaps_of_f64_boxes_are_accurate() {
     check_every_scene(Style::every_format(DType::F64).filter(|style| style.is_rotated()));
+}
+
+#[test]
+fn overlaps_of_3d_boxes_are_accurate() {
+    let scenes = [CROWDED, MIXED_SIZES, NEEDLES, TOUCHING, IDENTICAL, NESTED, NO_AREA, FAR_OFF];
+    let styles = [Style::CUBOID, Style::CUBOID.of(DType::F64).ios(), Style::CUBOID.iof()];
+    let cases =
+        styles.into_iter().flat_map(|style| scenes.map(|it| Case::new(it, [40, 40], style)));
+    check_all(cases.flat_map(|case| [case.clone().aligned(), case]));
+}
+
+#[test]
+fn iof_divides_by_the_area_of_a() {
+    let cases = |style: Style| [CROWDED, NESTED].map(|it| Case::new(it, [40, 40], style.iof()));
+    let cases = Style::KERNELS.into_iter().flat_map(cases);
+    check_all(cases.flat_map(|case| [case.clone().aligned(), case]));
 }
 
 #[test]

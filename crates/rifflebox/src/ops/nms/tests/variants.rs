@@ -56,3 +56,10 @@ fn many_boxes() {
     let gaussian = Case::new(CROWDED, 8200, GAUSSIAN).at(0.1);
     check_all([fast(gaussian.clone()), gaussian]);
 }
+
+#[test]
+fn sanitize_3d_boxes() {
+    let case = Case::new(SMALL_IMAGE, FEW, Style::CUBOID).at(0.2);
+    let many = Case::new(CROWDED, 8200, Style::CUBOID.of(DType::F64).ios());
+    check_all([case.in_groups(3), fast(case.clone()), case, many]);
+}
