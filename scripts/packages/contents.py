@@ -93,6 +93,7 @@ def check_sdist(path: Path) -> None:
     for crate in CRATES:
         expected |= sources(f"crates/{crate}", CRATES[crate], f"crates/{crate}/")
         written.append(f"crates/{crate}/Cargo.toml")
+    expected["crates/rifflebox-cli/cli.md"] = (ROOT / READMES["rifflebox-cli"]).read_bytes()
     compare(read_tar(path), expected | dict.fromkeys(written))
 
 

@@ -18,7 +18,8 @@ use crate::messages::show;
 use crate::paths::unpacked_name;
 use crate::progress::Progress;
 
-const NAME_PREFIXES: [&str; 2] = ["Task1_", "Task2_"];
+const TASK_1: &str = "Task1_";
+const TASK_2: &str = "Task2_";
 
 fn pattern(box_format: BoxFormat) -> &'static str {
     match box_format {
@@ -33,15 +34,24 @@ fn known_fields(box_format: BoxFormat) -> usize {
 }
 
 pub(super) fn is_named_so(input: &Input) -> bool {
-    NAME_PREFIXES.iter().any(|prefix| stem(input).starts_with(prefix))
+    stem(input).starts_with(TASK_1)
 }
 
-pub(super) fn recognises(bytes: &[u8]) -> bool {
-    starts_with_a_quad(bytes) || looks_upright(bytes)
+pub(super) fn recognises(input: &Input) -> bool {
+    evident_format(input).is_some()
 }
 
-fn starts_with_a_quad(bytes: &[u8]) -> bool {
-    filled_lines(bytes).next().is_some_and(|line| Line::numbers_of(line, Quad).is_some())
+fn evident_format(input: &Input) -> Option<BoxFormat> {
+    let bytes = &input.bytes;
+    if starts_with(bytes, Quad) {
+        return Some(Quad);
+    }
+    let is_named_upright = stem(input).starts_with(TASK_2) && starts_with(bytes, Xyxy);
+    (is_named_upright || looks_upright(bytes)).then_some(Xyxy)
+}
+
+fn starts_with(bytes: &[u8], box_format: BoxFormat) -> bool {
+    filled_lines(bytes).next().is_some_and(|line| Line::numbers_of(line, box_format).is_some())
 }
 
 /// Many tools write a word and five numbers, so most lines must fit, and be in pixels.
@@ -52,8 +62,7 @@ pub(super) fn looks_upright(bytes: &[u8]) -> bool {
         })
     };
     let sample = || filled_lines(bytes).take(LINES_SAMPLED);
-    let has_no_header = sample().next().is_some_and(|line| Line::numbers_of(line, Xyxy).is_some());
-    has_no_header && 2 * sample().filter(fits).count() > sample().count()
+    starts_with(bytes, Xyxy) && 2 * sample().filter(fits).count() > sample().count()
 }
 
 fn stem(input: &Input) -> String {
@@ -72,14 +81,13 @@ pub(super) struct ClassFile<'a> {
 impl<'a> ClassFile<'a> {
     pub(super) fn open(input: &'a Input, request: Request) -> Result<Self> {
         let (stem, bytes) = (stem(input), &input.bytes);
-        let is_upright = !starts_with_a_quad(bytes)
-            && (stem.starts_with(NAME_PREFIXES[1]) || looks_upright(bytes));
-        let box_format = request.box_format.unwrap_or(if is_upright { Xyxy } else { Quad });
+        let named = if stem.starts_with(TASK_2) { Xyxy } else { Quad };
+        let box_format = request.box_format.or_else(|| evident_format(input)).unwrap_or(named);
         ensure!(
             matches!(box_format, Quad | Xyxy),
             "DOTA results hold quad or xyxy boxes, not {box_format}"
         );
-        let class = NAME_PREFIXES.iter().find_map(|prefix| stem.strip_prefix(prefix));
+        let class = [TASK_1, TASK_2].iter().find_map(|prefix| stem.strip_prefix(prefix));
         let class = class.unwrap_or(&stem).to_owned();
         Ok(Self { class, request, box_format, lines: Lines::of(bytes)?, unused_labels: vec![] })
     }

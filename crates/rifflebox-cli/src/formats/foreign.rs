@@ -35,6 +35,7 @@ const SIGNATURES: &[(&[u8], &str, &str)] = &[
 const ARCHIVES: &[(&[u8], &str, &str)] = &[
     (b"xl/workbook.", "an Excel workbook", EXPORT),
     (b"opendocument.spreadsheet", "an OpenDocument spreadsheet", EXPORT),
+    (b".npy", "a NumPy archive (.npz)", EXPORT),
 ];
 const TAR_MARK_OFFSET: usize = 257;
 

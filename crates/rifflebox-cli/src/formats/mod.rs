@@ -88,7 +88,7 @@ impl FileFormat {
         } else if yolo::recognises(&input.bytes) {
             Some(Self::Yolo)
         } else {
-            dota::recognises(&input.bytes).then_some(Self::Dota)
+            dota::recognises(input).then_some(Self::Dota)
         }
     }
 

@@ -170,6 +170,8 @@ fn task_2_has_upright_boxes() {
 
 #[test]
 fn other_lines_of_six_fields_are_not_taken_for_task_2() {
+    let root = folder_with(&[("Task2_photo.txt", "3 0.1 0.2 0.3 0.4 0.9\n")]);
+    assert!(nms_in(&root, "in/Task2_photo.txt").stderr.contains("YOLO"));
     for line in ["car 0.4 0.3 0.5 0.6 0.9\n", "a.jpg 10 20 30 40 0.9\n", "car 0.9 50 50 9 9\n"] {
         nms(line, "").assert_refused(1, &["no header"]);
         nms_in(&folder_with(&[("a.txt", line)]), "in -o out").assert_refused(1, &["is not IMAGE"]);

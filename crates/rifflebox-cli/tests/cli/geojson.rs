@@ -48,6 +48,10 @@ fn other_ways_to_write_a_box() {
         collection(&[&in_one_part])
     );
 
+    let quoted = polygon(r#""score":"1","label":" a ""#, &SQUARE.replace("10", r#""10""#));
+    let plain = polygon(r#""score":2,"label":"a""#, SQUARE);
+    assert_eq!(nms(collection(&[&quoted, &plain]), "").text(), collection(&[&plain]));
+
     let bare =
         |bbox| format!(r#"{{"type":"Feature","bbox":{bbox},"geometry":null,"properties":null}}"#);
     let pieces = collection(&[&bare("[0,0,9,9]"), &bare("[1,0,10,9]")]);

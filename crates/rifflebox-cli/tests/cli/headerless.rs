@@ -16,6 +16,11 @@ fn columns_are_given_by_number() {
 }
 
 #[test]
+fn an_empty_file_has_no_rows() {
+    assert_eq!(nms("", MOT).text(), "");
+}
+
+#[test]
 fn the_refusal_gives_flags_that_work() {
     nms(case!("headerless.txt"), "").assert_refused(1, &["it has no header", MOT]);
 }
@@ -29,6 +34,8 @@ fn frames_are_not_pooled_unasked() {
 #[test]
 fn bad_numbers_of_columns_are_named() {
     nms("0,0,9,9,1\n", MOT).assert_refused(1, &["no such column", "columns 1 to 5"]);
+    let gaps = format!("1,,,,,,0.9,,,\n{}", case!("headerless.txt"));
+    nms(gaps, MOT).assert_refused(1, &["line 1 has too few numbers"]);
     let ragged = format!("{}4,-1,1,1,1,1\n", case!("headerless.txt"));
     nms(ragged, MOT).assert_refused(1, &["line 5", "the first row has 10 fields"]);
 }

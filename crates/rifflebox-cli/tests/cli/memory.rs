@@ -15,7 +15,13 @@ fn running_out_is_an_error_that_leaves_the_files_alone() {
     let root = folder_with(&[("kept.csv", "before"), ("kept.svg", "before")]);
     fs::write(root.path().join("a.csv.gz"), gzip(format!("x1,y1,x2,y2,score\n{rows}"))).unwrap();
     let before = listing(&root.path().join("in"));
-    for (refusals, mebibytes) in (20..500).step_by(3).enumerate() {
+    let can_start = |mebibytes: &u64| {
+        let mut command = rifflebox();
+        with_memory_limit(command.args(["nms", "--help"]), mebibytes << 20);
+        command.output().is_ok_and(|output| output.status.success())
+    };
+    let least = (4..100).step_by(4).find(can_start).unwrap();
+    for (refusals, mebibytes) in (least + 1..500).step_by(3).enumerate() {
         let mut command = rifflebox();
         command
             .current_dir(&root)

@@ -57,6 +57,7 @@ fn what_is_not_read_is_named() {
         (&b"PAR1\x15\x04\x15\0"[..], "it is Parquet"),
         (b"PK\x03\x04\x14\0\0\0xl/workbook.xml", "it is an Excel workbook"),
         (b"PK\x03\x04\x14\0\0\0boxes.csv", "it is a zip archive"),
+        (b"PK\x03\x04\x14\0\0\0boxes.npy", "it is a NumPy archive"),
         (b"\x28\xb5\x2f\xfd\0", "compressed with zstd"),
         (b"\x93NUMPY\x01\0", "rifflebox detect"),
         (b"<?xml version", "it is XML"),

@@ -1,5 +1,6 @@
 //! Finds the header, and with it the separator, or numbers the columns of a table that has none.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use anyhow::{Context, Error, Result, anyhow};
@@ -8,7 +9,7 @@ use super::numbers;
 use super::records::Records;
 use crate::formats::table::ColumnArguments;
 use crate::formats::{FEWEST_NUMBERS_IN_A_BOX, names};
-use crate::text::line_at;
+use crate::text::{line_at, without_byte_order_mark};
 
 const SEPARATORS: [u8; 3] = [b',', b';', b'\t'];
 /// How far down titles and export details may push the header.
@@ -24,6 +25,11 @@ pub(super) struct Header {
 
 impl Header {
     pub(super) fn find(bytes: &[u8], named: &ColumnArguments) -> Result<Self> {
+        // Without a header, a table of no rows is an empty file, which has any columns.
+        if named.are_numbers() && without_byte_order_mark(bytes).trim_ascii().is_empty() {
+            let names = named.names().cloned().collect::<BTreeSet<_>>().into_iter().collect();
+            return Ok(Self { span: 0..0, separator: b',', names, has_runaway_quote: false });
+        }
         match named.are_numbers().then(|| Self::absent(bytes, Some(named))).flatten() {
             Some(absent) => Ok(absent),
             None => Self::best(bytes, |name| named.mentions(name) || names::is_known(name)),

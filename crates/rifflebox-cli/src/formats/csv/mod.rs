@@ -138,6 +138,12 @@ impl<'a> Table<'a> {
             );
             // It may be from another table, with other columns.
             let number_count = record.fields().filter_map(numbers::parse).count();
+            let is_like_a_row = number_count > 0 && record.field_count() == self.header.names.len();
+            ensure!(
+                !(is_like_a_row && self.header.span.is_empty()),
+                "line {} has too few numbers for a box: complete or remove it",
+                line_at(self.bytes, record.span.start)
+            );
             ensure!(
                 number_count < FEWEST_NUMBERS_IN_A_BOX,
                 "line {} may hold a box, but lies above the header on line {}: \

@@ -45,8 +45,8 @@ pub(super) fn ring(geometry: &str) -> Result<Vec<&str>> {
     for position in list(items[0])? {
         // A height may follow.
         let axes = list(position)?;
-        numbers
-            .extend(axes.get(..2).with_context(|| format!("{} is no position", show(position)))?);
+        let flat = axes.get(..2).with_context(|| format!("{} is no position", show(position)))?;
+        numbers.extend(flat.iter().copied().map(values::unquoted));
     }
     let value = |at: usize| values::number(numbers[at]).ok().map(f64::to_bits);
     let count = numbers.len() / 2;

@@ -25,8 +25,10 @@ struct Strict<'a> {
 impl<'a> Strict<'a> {
     fn of(original: &'a str) -> Self {
         let mut copy = Cow::Borrowed(original);
+        // Most records have neither letter, and this is called for each.
+        let may_have_any = memchr::memchr2(b'N', b'I', original.as_bytes()).is_some();
         for (word, stand_in) in STAND_INS {
-            if copy.contains(word) {
+            if may_have_any && copy.contains(word) {
                 copy = copy.replace(word, stand_in).into();
             }
         }
@@ -82,9 +84,9 @@ impl<'a> Visitor<'a> for Pairs {
     }
 }
 
-/// A string as it is written but for its quotes, or any other value.
+/// A string as it is written but for its quotes and the spaces just within them, or any other value.
 pub(super) fn unquoted(value: &str) -> &str {
-    value.strip_prefix('"').and_then(|text| text.strip_suffix('"')).unwrap_or(value)
+    value.strip_prefix('"').and_then(|text| text.strip_suffix('"')).unwrap_or(value).trim_ascii()
 }
 
 /// `null` is NaN, as pandas and JavaScript write it.
@@ -100,5 +102,7 @@ pub(super) fn label(value: &str) -> Result<Cow<'_, str>> {
     if !(value.starts_with('"') && value.contains('\\')) {
         return Ok(unquoted(value).into());
     }
-    serde_json::from_str(value).map_err(|_| anyhow!("{} is not valid Unicode", show(value)))
+    let text: String =
+        serde_json::from_str(value).map_err(|_| anyhow!("{} is not valid Unicode", show(value)))?;
+    Ok(text.trim_ascii().to_owned().into())
 }
