@@ -116,6 +116,8 @@ scenes! {
     FLIPPED flipped,
     SUBPIXEL subpixel,
     FAR_OFF far_off,
+    SITES sites,
+    PAGES pages,
     DENORMAL_AREAS denormal_areas,
     NEAR_OVERFLOW near_overflow,
     MIXED_SCALES mixed_scales,
@@ -246,6 +248,26 @@ fn subpixel(dice: &mut Dice, count: usize) -> Vec<Rect> {
 fn far_off(dice: &mut Dice, count: usize) -> Vec<Rect> {
     let [x, y] = [dice.by_precision(2e5, 1e14), dice.by_precision(-1e5, -1e7)];
     half_repeated(dice, count).map(|rect| rect.moved(x, y)).collect()
+}
+
+/// Small boxes at three places on a map.
+fn sites(dice: &mut Dice, count: usize) -> Vec<Rect> {
+    let far = dice.by_precision(300.0, 1e7);
+    dice.detections(count, 0.8, |dice| {
+        let [x, y] = dice.pick(&[[1.3, 0.6], [-0.8, 0.5], [0.0, 0.0]]);
+        dice.rect(field(count, 0.02), 0.02, 0.04).moved(x * far, y * far)
+    })
+}
+
+/// Lines of text on two pages, each at its own slant.
+fn pages(dice: &mut Dice, count: usize) -> Vec<Rect> {
+    let pages = [(); 2].map(|()| dice.rect(1e5, 12.0, 13.0).resized(80.0, 1.0));
+    let line = |row: usize| {
+        let line = (dice.below(count / 8 + 1) as f64) * 1.3 + dice.between(-0.2, 0.2);
+        let line = pages[usize::from(row % 4 == 3)].slid(dice.between(-0.2, 0.2), line);
+        line.turned(dice.between(-0.1, 0.1))
+    };
+    (0..count).map(line).collect()
 }
 
 fn denormal_areas(dice: &mut Dice, count: usize) -> Vec<Rect> {

@@ -16,7 +16,7 @@ use std::sync::atomic::{AtomicBool, AtomicU16};
 
 use fearless_simd::{Simd, dispatch};
 
-use super::scene::{Candidate, Scene};
+use super::scene::{Candidate, Judge, Scene};
 use super::tree::{Frontier, Tree};
 use crate::Result;
 use crate::boxes::geometry::Shape;
@@ -191,14 +191,16 @@ impl<'a, B: Shape> Climber<'a, B> {
                 continue;
             }
             self.search(simd, slot);
-            if let Some(better) = self.best_threat(simd, slot) {
+            let (leaf, lane) = leaf_and_lane(slot);
+            let judge = self.scene.judge(self.tree.leaves[leaf].rows[lane]);
+            if let Some(better) = self.best_threat(simd, slot, &judge) {
                 if self.path.len() == self.longest_path {
                     return false;
                 }
                 self.path.push(better);
             } else if self.is_undecided(slot) {
                 // Had the search missed a kept box for being decided, its strike would show by now.
-                self.keep(slot);
+                self.keep(slot, &judge);
             }
         }
         true
@@ -239,7 +241,7 @@ impl<'a, B: Shape> Climber<'a, B> {
 
     /// The best of the found boxes that is better than this one and would drop it.
     #[inline(always)]
-    fn best_threat<S: Simd>(&self, simd: S, slot: Slot) -> Option<Slot> {
+    fn best_threat<S: Simd>(&self, simd: S, slot: Slot, judge: &Judge<'_, B>) -> Option<Slot> {
         let (scene, (leaf, lane)) = (self.scene, leaf_and_lane(slot));
         let own = self.tree.leaves[leaf].candidate(lane);
         let (mut best, mut threat) = (own, None);
@@ -247,9 +249,7 @@ impl<'a, B: Shape> Climber<'a, B> {
             let members = &self.tree.leaves[leaf as usize];
             for lane in set_lanes(lanes & members.keys_up_to(simd, best.key)) {
                 let other = members.candidate(lane);
-                if scene.order(&other, &best).is_lt()
-                    && scene.confirms(other.position, own.position)
-                {
+                if scene.order(&other, &best).is_lt() && judge.is_dropped_by(other.position) {
                     (best, threat) = (other, Some(leaf * LANES as u32 + lane as u32));
                 }
             }
@@ -259,16 +259,15 @@ impl<'a, B: Shape> Climber<'a, B> {
 
     /// Keeps a box that none of the found ones threatens.
     #[inline(always)]
-    fn keep(&self, slot: Slot) {
+    fn keep(&self, slot: Slot, judge: &Judge<'_, B>) {
         let (scene, (own_leaf, own_lane)) = (self.scene, leaf_and_lane(slot));
         let own = self.tree.leaves[own_leaf].candidate(own_lane);
         for &Found { leaf, lanes } in &self.found {
             let mut struck = 0;
             for lane in set_lanes(lanes) {
                 let other = self.tree.leaves[leaf as usize].candidate(lane);
-                // Overlaps can differ in the last bit when two boxes change sides.
                 let is_worse = scene.order(&own, &other).is_lt();
-                let is_dropped = is_worse && scene.confirms(own.position, other.position);
+                let is_dropped = is_worse && judge.drops(other.position);
                 struck |= u16::from(is_dropped) << lane;
             }
             self.mark_decided(leaf as usize, struck);

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use fearless_simd::{Simd, dispatch};
 
 use super::leaf::Leaf;
-use super::scene::{Candidate, NOBODY, Scene};
+use super::scene::{Candidate, Judge, NOBODY, Scene};
 use super::tree::{Frontier, Tree};
 use crate::Result;
 use crate::boxes::geometry::Shape;
@@ -52,12 +52,16 @@ fn kept_lanes<S: Simd, B: Shape>(
     let (leaf, mut kept) = (&tree.leaves[index], 0);
     'lanes: for lane in 0..LANES {
         let (own, outline) = (leaf.candidate(lane), leaf.outlines.get(lane));
-        if own.position == NOBODY.position || drops(simd, scene, leaf, own, &outline) {
+        if own.position == NOBODY.position {
+            break;
+        }
+        let judge = scene.judge(own.position);
+        if drops(simd, scene, leaf, own, &outline, &judge) {
             continue;
         }
         for &other in tree.search(simd, &scene.screen.probe(&outline), frontier) {
             let other = other as usize;
-            if other != index && drops(simd, scene, &tree.leaves[other], own, &outline) {
+            if other != index && drops(simd, scene, &tree.leaves[other], own, &outline, &judge) {
                 continue 'lanes;
             }
         }
@@ -74,13 +78,14 @@ fn drops<S: Simd, B: Shape>(
     leaf: &Leaf,
     own: Candidate,
     outline: &Outline,
+    judge: &Judge<'_, B>,
 ) -> bool {
     let mut suspects = 0;
     let block = std::iter::once(((), &leaf.outlines));
     scene.find_suspects(simd, outline, block, |(), lanes| suspects = lanes);
     for lane in set_lanes(suspects & leaf.keys_up_to(simd, own.key)) {
         let other = leaf.candidate(lane);
-        if scene.order(&other, &own).is_lt() && scene.confirms(other.position, own.position) {
+        if scene.order(&other, &own).is_lt() && judge.is_dropped_by(other.position) {
             return true;
         }
     }

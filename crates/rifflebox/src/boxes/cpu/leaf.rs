@@ -4,8 +4,8 @@ use fearless_simd::prelude::*;
 use fearless_simd::u32x16;
 
 use super::scene::{Candidate, NOBODY, Scene};
-use crate::boxes::geometry::Shape;
 use crate::boxes::geometry::screen::{Block, LANES, Outline};
+use crate::boxes::geometry::{Frame, Shape};
 use crate::primitives::sort::cpu::Keyed;
 
 #[derive(Clone, Copy)]
@@ -20,12 +20,16 @@ impl Leaf {
         Self { outlines: Block::EMPTY, keys: [NOBODY.key; LANES], rows: [NOBODY.position; LANES] };
 
     #[inline(always)]
-    pub(super) fn new<B: Shape>(scene: &Scene<B>, candidates: &[Candidate; LANES]) -> Self {
+    pub(super) fn new<B: Shape>(
+        scene: &Scene<B>,
+        candidates: &[Candidate; LANES],
+        frame: &Frame,
+    ) -> Self {
         let (mut keys, mut rows) = ([0; LANES], [0; LANES]);
         for lane in 0..LANES {
             (keys[lane], rows[lane]) = (candidates[lane].key, candidates[lane].position);
         }
-        Self { outlines: scene.outlines(candidates), keys, rows }
+        Self { outlines: scene.outlines(candidates, frame), keys, rows }
     }
 
     #[inline(always)]

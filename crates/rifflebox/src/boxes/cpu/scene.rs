@@ -7,8 +7,8 @@ use std::ops::Range;
 use fearless_simd::{Level, Simd, dispatch};
 
 use crate::boxes::census::Census;
-use crate::boxes::geometry::screen::{Block, LANES, Outline, Screen};
-use crate::boxes::geometry::{Geometry, Overlap, Real, Shape, overlapping_lanes};
+use crate::boxes::geometry::screen::{Block, LANES, Outline, Screen, Sieve};
+use crate::boxes::geometry::{Frame, Geometry, Overlap, Real, Shape, overlapping_lanes};
 use crate::boxes::{Fault, Problem};
 use crate::cpu::{self, Number, Workers, filled_vec, for_each_batch, prefetch, vec_with_capacity};
 use crate::primitives::sort::cpu::{Keyed, sort};
@@ -87,25 +87,29 @@ impl<B: Shape> Scene<B> {
         prefetch(self.shape(row));
     }
 
-    /// Whether `confirms` has to look at the shapes.
+    /// Whether a [`Judge`] has to look at the shapes.
     #[inline(always)]
     pub(super) fn suspects_need_confirming(&self) -> bool {
         !B::is_its_outline(&self.geometry)
     }
 
+    pub(super) fn frame_for(&self, candidates: &[Candidate], workers: Workers<'_>) -> Frame {
+        Frame::fit(candidates, |candidate| *self.shape(candidate.position), &self.geometry, workers)
+    }
+
     /// Copying the shapes first lets their loads overlap.
     #[inline(always)]
-    pub(super) fn outlines(&self, candidates: &[Candidate; LANES]) -> Block {
+    pub(super) fn outlines(&self, candidates: &[Candidate; LANES], frame: &Frame) -> Block {
         let mut shapes = [B::EMPTY; LANES];
         for lane in 0..LANES {
             shapes[lane] =
                 *self.shapes.get(candidates[lane].position as usize).unwrap_or(&B::EMPTY);
         }
-        B::outlines(&shapes, &self.geometry)
+        B::outlines(&shapes, &self.geometry, frame)
     }
 
     /// For each of `blocks`, reports a bit for each box that may overlap `query` enough.
-    /// `confirms` has the last word.
+    /// A [`Judge`] has the last word.
     #[inline(always)]
     pub(crate) fn find_suspects<'a, S: Simd, T>(
         &self,
@@ -135,15 +139,10 @@ impl<B: Shape> Scene<B> {
         }
     }
 
-    /// Whether one row, if kept, drops the other, given that either is a suspect of the other.
     #[inline(always)]
-    pub(crate) fn confirms(&self, kept: u32, other: u32) -> bool {
-        !self.suspects_need_confirming() || self.overlap(kept, other) > self.threshold
-    }
-
-    #[inline(always)]
-    pub(crate) fn overlap(&self, kept: u32, other: u32) -> f64 {
-        self.shape(kept).overlap(self.shape(other), &self.geometry)
+    pub(crate) fn judge(&self, row: u32) -> Judge<'_, B> {
+        let own = *self.shape(row);
+        Judge { scene: self, own, sieve: self.screen.sieve(&own, &self.geometry) }
     }
 
     #[inline(always)]
@@ -152,8 +151,8 @@ impl<B: Shape> Scene<B> {
     }
 
     #[inline(always)]
-    pub(crate) fn outline(&self, row: u32) -> Outline {
-        self.shape(row).outline(&self.geometry)
+    pub(crate) fn outline(&self, row: u32, frame: &Frame) -> Outline {
+        self.shape(row).outline(&self.geometry, frame)
     }
 
     /// The better box is the lesser.
@@ -173,6 +172,36 @@ impl<B: Shape> Scene<B> {
             tied.sort_unstable_by(|a, b| self.order(a, b));
         }
         Ok(())
+    }
+}
+
+/// The last word on the suspects of one box. Overlaps can differ in the last bit when two boxes
+/// change sides, so it matters which of them is kept.
+pub(crate) struct Judge<'a, B> {
+    scene: &'a Scene<B>,
+    own: B,
+    sieve: Sieve,
+}
+
+impl<B: Shape> Judge<'_, B> {
+    /// With any row, and this box as the kept one. It may be zero unless it is above the threshold.
+    #[inline(always)]
+    pub(crate) fn overlap(&self, other: u32) -> f64 {
+        let (other, geometry) = (self.scene.shape(other), &self.scene.geometry);
+        if self.sieve.passes(other, geometry) { self.own.overlap(other, geometry) } else { 0.0 }
+    }
+
+    #[inline(always)]
+    pub(crate) fn drops(&self, suspect: u32) -> bool {
+        !self.scene.suspects_need_confirming() || self.overlap(suspect) > self.scene.threshold
+    }
+
+    #[inline(always)]
+    pub(super) fn is_dropped_by(&self, suspect: u32) -> bool {
+        let (scene, geometry) = (self.scene, &self.scene.geometry);
+        !scene.suspects_need_confirming()
+            || self.sieve.passes(scene.shape(suspect), geometry)
+                && scene.shape(suspect).overlap(&self.own, geometry) > scene.threshold
     }
 }
 

@@ -33,12 +33,13 @@ const WORD_LANES: usize = LEAVES_PER_WORD * LANES;
 /// Moves the kept ones of at most `MAX_COUNT` candidates to the front, and after them those that it
 /// leaves undecided. Returns where the latter are.
 pub(super) fn keep<B: Shape>(scene: &Scene<B>, candidates: &mut [Candidate]) -> Range<usize> {
+    let frame = scene.frame_for(candidates, crate::cpu::Workers::SERIAL);
     dispatch!(scene.level, simd => {
         let (count, words) = (candidates.len(), candidates.len().div_ceil(WORD_LANES));
         let mut leaves = SmallVec::<[Leaf; 2 * LEAVES_PER_WORD]>::new();
         leaves.reserve_exact(words * LEAVES_PER_WORD);
         for members in candidates.chunks(LANES) {
-            leaves.push(Leaf::new(scene, &padded(members)));
+            leaves.push(Leaf::new(scene, &padded(members), &frame));
         }
         while leaves.len() < words * LEAVES_PER_WORD {
             leaves.push(Leaf::EMPTY);
@@ -140,10 +141,11 @@ impl Open<'_> {
 
         // Slots before the first still hold boxes that have moved or gone.
         let mut inside = u64::MAX << (self.slots.start % WORD_LANES);
+        let judge = scene.judge(kept.position);
         let words = suspects.as_flattened().as_chunks().0;
         for index in self.span(WORD_LANES) {
             for other in slots_of(index, u64::from_le_bytes(words[index]) & inside) {
-                if scene.confirms(kept.position, self.get(other).0.position) {
+                if judge.drops(self.get(other).0.position) {
                     self.remove(other);
                 }
             }

@@ -12,8 +12,8 @@ use super::leaf::Leaf;
 use super::placement::placement_keys;
 use super::scene::{Candidate, NOBODY, Scene, padded};
 use crate::Result;
-use crate::boxes::geometry::Shape;
 use crate::boxes::geometry::screen::{Block, LANES, Probe, greatest, set_lanes};
+use crate::boxes::geometry::{Frame, Shape};
 use crate::cpu::{Workers, filled_vec, vec_with_capacity};
 use crate::primitives::sort::cpu::{Keyed, sort};
 
@@ -64,6 +64,8 @@ impl Node {
 }
 
 pub(crate) struct Tree {
+    /// That of its outlines, and of those that search it.
+    pub(crate) frame: Frame,
     pub(crate) leaves: Vec<Leaf>,
     /// The root's level, of one node, comes first.
     levels: Vec<Vec<Node>>,
@@ -84,13 +86,14 @@ impl Tree {
         workers: Workers<'_>,
     ) -> Result<Self> {
         let workers = workers.for_nanos(candidates.len() * BUILDING_NANOS);
+        let frame = scene.frame_for(candidates, workers);
         let mut placed = filled_vec(Keyed::default(), candidates.len())?;
         let piece = workers.piece_len(placed.len()).next_multiple_of(LANES * LANES);
         let pieces = placed.chunks_mut(piece).zip(candidates.chunks(piece));
         workers.for_each(pieces, |(placed, candidates)| {
             dispatch!(scene.level, _simd => {
                 for (placed, candidates) in placed.chunks_mut(LANES).zip(candidates.chunks(LANES)) {
-                    let keys = placement_keys(&scene.outlines(&padded(candidates)));
+                    let keys = placement_keys(&scene.outlines(&padded(candidates), &frame));
                     for ((item, placement), candidate) in placed.iter_mut().zip(keys).zip(candidates) {
                         let key = Place { placement, score_key: candidate.key };
                         *item = Keyed { key, position: candidate.position };
@@ -116,7 +119,7 @@ impl Tree {
                         candidate_at(index + 2 * LANES).inspect(|ahead| scene.prefetch(ahead.position));
                         *member = candidate_at(index).unwrap_or(NOBODY);
                     }
-                    let outlines = &leaf.write(Leaf::new(scene, &members)).outlines;
+                    let outlines = &leaf.write(Leaf::new(scene, &members, &frame)).outlines;
                     nodes[number / LANES].adopt(number % LANES, outlines, &outlines.area);
                 }
             });
@@ -131,7 +134,7 @@ impl Tree {
             }
             levels.insert(0, parents);
         }
-        Ok(Self { leaves, levels })
+        Ok(Self { frame, leaves, levels })
     }
 
     /// Hides a leaf from searches, or every small box would meet all the dropped large ones above

@@ -4,9 +4,9 @@
 
 use std::mem::MaybeUninit;
 
+use super::frame::{Direction, Extent, LongSide};
 use super::gaussian::LEAST_UNIT;
 use super::rotated::half_shared;
-use super::screen::Outline;
 use super::shape::{Areas, larger, read_each};
 use super::{Geometry, Rotated, Shape};
 use crate::View;
@@ -68,8 +68,13 @@ impl Shape for Cuboid {
     }
 
     #[inline(always)]
-    fn outline(&self, geometry: &Geometry) -> Outline {
-        self.ground.outline(geometry)
+    fn extent(&self, geometry: &Geometry, direction: Direction) -> Option<Extent> {
+        self.ground.extent(geometry, direction)
+    }
+
+    #[inline(always)]
+    fn long_side(&self) -> Option<LongSide> {
+        self.ground.long_side()
     }
 
     #[inline(always)]

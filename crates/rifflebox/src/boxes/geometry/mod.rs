@@ -9,6 +9,7 @@ mod cuboid;
 pub(crate) mod cuda;
 mod exp;
 mod format;
+mod frame;
 mod gaussian;
 mod quad;
 #[cfg(test)]
@@ -24,6 +25,7 @@ mod writer;
 pub(crate) use columns::with_corners_in_a_row;
 pub(crate) use cuboid::Cuboid;
 pub use format::{Angle, BoxFormat, Overlap};
+pub(crate) use frame::Frame;
 pub(crate) use quad::Quad;
 pub(crate) use rotated::Rotated;
 pub(crate) use shape::{Real, Shape, larger, read_shapes, smaller, with_shape};

@@ -8,7 +8,7 @@
 
 use std::mem::MaybeUninit;
 
-use super::screen::Outline;
+use super::frame::{Direction, Extent, LongSide};
 use super::shape::{Areas, larger, read_each, smaller};
 use super::{Geometry, Shape};
 use crate::{DType, View};
@@ -282,12 +282,36 @@ impl Shape for Quad {
     }
 
     #[inline(always)]
-    fn outline(&self, _: &Geometry) -> Outline {
-        let bounds = self.bounds();
-        if bounds[0] == bounds[2] {
-            return Outline::EMPTY;
+    fn extent(&self, _: &Geometry, direction: Direction) -> Option<Extent> {
+        let mut turned = *self;
+        for corner in 0..4 {
+            [turned.xs[corner], turned.ys[corner]] =
+                direction.project(self.xs[corner], self.ys[corner]);
         }
-        Outline::around(bounds, self.twice_area(1.0, 1.0) * 0.5)
+        let [left, top, right, bottom] = turned.bounds();
+        let area = self.twice_area(1.0, 1.0) * 0.5;
+        (least(self.xs) != greatest(self.xs)).then_some(Extent {
+            low: [left, top],
+            high: [right, bottom],
+            area,
+        })
+    }
+
+    #[inline(always)]
+    fn long_side(&self) -> Option<LongSide> {
+        let mut longest = (0.0, 0.0, 0.0);
+        for (from, to) in [(0, 1), (1, 2), (2, 3), (3, 0)] {
+            let (dx, dy) = (self.xs[to] - self.xs[from], self.ys[to] - self.ys[from]);
+            let side = (dx * dx + dy * dy, dx, dy);
+            longest = std::hint::select_unpredictable(side.0 > longest.0, side, longest);
+        }
+        let (squared, dx, dy) = longest;
+        let per_length = 1.0 / squared.sqrt();
+        // Otherwise the direction would be no unit vector.
+        squared.is_normal().then_some(LongSide {
+            direction: Direction { cos: dx * per_length, sin: dy * per_length },
+            elongation: 2.0 * squared / self.twice_area(1.0, 1.0),
+        })
     }
 
     #[inline(always)]

@@ -8,7 +8,7 @@
 
 use std::mem::MaybeUninit;
 
-use super::screen::Outline;
+use super::frame::{Direction, Extent, LongSide};
 use super::shape::{Areas, larger, read_each, smaller};
 use super::{Geometry, Overlap, Shape, trig};
 use crate::View;
@@ -198,16 +198,30 @@ impl Shape for Rotated {
     }
 
     #[inline(always)]
-    fn outline(&self, geometry: &Geometry) -> Outline {
-        if self.half_width == 0.0 {
-            return Outline::EMPTY;
-        }
-        let ((x, y), factor) = match geometry.overlap {
-            Overlap::ProbIou => (self.spread(), f64::from(geometry.deviations)),
-            _ => (self.reach(), OUTLINE_MARGIN),
+    fn extent(&self, geometry: &Geometry, direction: Direction) -> Option<Extent> {
+        let [x, y] = direction.project(self.x, self.y);
+        let [cos, sin] = direction.project(self.cos, self.sin);
+        let turned = Self { cos, sin, ..*self };
+        let ((along, across), factor) = match geometry.overlap {
+            Overlap::ProbIou => (turned.spread(), f64::from(geometry.deviations)),
+            _ => (turned.reach(), OUTLINE_MARGIN),
         };
-        let (x, y) = (x * factor, y * factor);
-        Outline::around([self.x - x, self.y - y, self.x + x, self.y + y], 4.0 * self.quarter_area())
+        let (along, across) = (along * factor, across * factor);
+        (self.half_width != 0.0).then_some(Extent {
+            low: [x - along, y - across],
+            high: [x + along, y + across],
+            area: 4.0 * self.quarter_area(),
+        })
+    }
+
+    /// Its other side gives the same axes.
+    #[inline(always)]
+    fn long_side(&self) -> Option<LongSide> {
+        let (width, height) = (self.half_width, self.half_height);
+        (width != 0.0).then_some(LongSide {
+            direction: Direction { cos: self.cos, sin: self.sin },
+            elongation: larger(width, height) / smaller(width, height),
+        })
     }
 
     #[inline(always)]

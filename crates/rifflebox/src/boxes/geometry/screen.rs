@@ -4,20 +4,28 @@
 //! `t` needs an intersection above `t / (1 + t)` of the summed areas, and IoS above `t` one above
 //! `t` of the smaller area. Given the bounds of a whole set of boxes and the range of their areas,
 //! the same test rules out the set. Pairs that pass go on to the exact overlap.
+//!
+//! Boxes that lie askew in their [frame](super::frame) pass too often. So before the overlap, a
+//! *sieve* repeats the test in `f64`, along the sides of one box of the pair.
 
 use fearless_simd::prelude::*;
 
+use super::frame::{Direction, Extent};
 use super::shape::{larger, smaller};
-use super::{Geometry, Overlap};
+use super::{Geometry, Overlap, Shape};
 
 /// The needed area is lowered by these, which cover the rounding and the underflow of `f32`.
 const RELATIVE_SLACK: f64 = 1e-5;
 const ABSOLUTE_SLACK: f32 = 1e-36;
 
+/// A sieve takes no area to be larger than this, or smaller than its inverse, so that neither
+/// overflow nor underflow rules out a pair.
+const LARGEST_AREA: f64 = 1e260;
+
 /// The number of outlines in a [`Block`].
 pub(crate) const LANES: usize = 16;
 
-/// An upright box that contains a shape, and the shape's own area, at most `f32::MAX`.
+/// A box along the axes of a frame that contains a shape, and the shape's own area, at most `f32::MAX`.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Outline {
     pub(crate) x1: f32,
@@ -169,6 +177,33 @@ impl Screen {
         let cap = if self.of_smaller > 0.0 { query.area } else { f32::INFINITY };
         let (share, base) = (self.of_sum + self.of_smaller, self.of_sum * query.area + self.offset);
         Probe { query: *query, cap, share, base }
+    }
+
+    #[inline(always)]
+    pub(crate) fn sieve(&self, query: &impl Shape, geometry: &Geometry) -> Sieve {
+        let Some(side) = query.long_side() else { return Sieve(None) };
+        let Some(extent) = query.extent(geometry, side.direction) else { return Sieve(None) };
+        Sieve(Some((*self, side.direction, extent.widened(side.direction))))
+    }
+}
+
+/// The test against one box, along its own sides. All pass where it has none.
+pub(crate) struct Sieve(Option<(Screen, Direction, Extent)>);
+
+impl Sieve {
+    /// Each step passes over a NaN, or lets the pair pass.
+    #[inline(always)]
+    pub(crate) fn passes(&self, other: &impl Shape, geometry: &Geometry) -> bool {
+        let Some((screen, direction, own)) = &self.0 else { return true };
+        let Some(other) = other.extent(geometry, *direction) else { return false };
+        let other = other.widened(*direction);
+        let width = smaller(other.high[0], own.high[0]) - larger(other.low[0], own.low[0]);
+        let height = smaller(other.high[1], own.high[1]) - larger(other.low[1], own.low[1]);
+        let (a, b) = (smaller(own.area, LARGEST_AREA), smaller(other.area, LARGEST_AREA));
+        let needed = f64::from(screen.of_sum) * (a + b)
+            + f64::from(screen.of_smaller) * smaller(a, b)
+            - 1.0 / LARGEST_AREA;
+        !((width <= 0.0) | (height <= 0.0) | (width * height < needed) | (smaller(a, b) < needed))
     }
 }
 

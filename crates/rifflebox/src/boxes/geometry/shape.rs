@@ -3,6 +3,7 @@
 use std::mem::MaybeUninit;
 use std::ops::{Add, Div, Mul, Range, Sub};
 
+use super::frame::{Direction, Extent, Frame, LongSide};
 use super::screen::{Block, LANES, Outline};
 use super::{Geometry, Overlap};
 use crate::cpu::{Number, for_each_batch, vec_with_capacity};
@@ -31,13 +32,24 @@ pub(crate) trait Shape: Copy + Send + Sync {
         false
     }
 
-    fn outline(&self, geometry: &Geometry) -> Outline;
+    /// `None` if it overlaps nothing. Shapes that never have a long side are only asked upright.
+    fn extent(&self, geometry: &Geometry, direction: Direction) -> Option<Extent>;
 
     #[inline(always)]
-    fn outlines(shapes: &[Self; LANES], geometry: &Geometry) -> Block {
+    fn long_side(&self) -> Option<LongSide> {
+        None
+    }
+
+    #[inline(always)]
+    fn outline(&self, geometry: &Geometry, frame: &Frame) -> Outline {
+        frame.outline(self, geometry)
+    }
+
+    #[inline(always)]
+    fn outlines(shapes: &[Self; LANES], geometry: &Geometry, frame: &Frame) -> Block {
         let mut block = Block::EMPTY;
         for (lane, shape) in shapes.iter().enumerate() {
-            block.set(lane, &shape.outline(geometry));
+            block.set(lane, &shape.outline(geometry, frame));
         }
         block
     }

@@ -4,6 +4,7 @@ use std::mem::MaybeUninit;
 
 use fearless_simd::prelude::*;
 
+use super::frame::{Direction, Extent, Frame};
 use super::screen::{Block, Outline, lanes_where};
 use super::shape::{Areas, larger, smaller};
 use super::{BoxFormat, Geometry, Overlap, Real, Shape};
@@ -139,18 +140,23 @@ impl<R: Real> Shape for Upright<R> {
     }
 
     #[inline(always)]
-    fn outline(&self, geometry: &Geometry) -> Outline {
-        let [x1, y1, x2, y2]: [f64; 4] =
-            [self.x1.into(), self.y1.into(), self.x2.into(), self.y2.into()];
-        let area = self.area(geometry).into();
-        if Self::is_its_outline(geometry) {
-            return Outline::exactly([x1 as f32, y1 as f32, x2 as f32, y2 as f32], area as f32);
-        }
-        if self.x1 == R::INFINITY {
-            return Outline::EMPTY;
-        }
+    fn extent(&self, geometry: &Geometry, _: Direction) -> Option<Extent> {
         let reach = if geometry.plus_one { PLUS_ONE_REACH } else { 0.0 };
-        Outline::around([x1, y1, x2 + reach, y2 + reach], area)
+        (self.x1 != R::INFINITY).then_some(Extent {
+            low: [self.x1.into(), self.y1.into()],
+            high: [self.x2.into() + reach, self.y2.into() + reach],
+            area: self.area(geometry).into(),
+        })
+    }
+
+    #[inline(always)]
+    fn outline(&self, geometry: &Geometry, frame: &Frame) -> Outline {
+        if !Self::is_its_outline(geometry) {
+            return frame.outline(self, geometry);
+        }
+        let narrow = |value: R| value.into() as f32;
+        let corners = [narrow(self.x1), narrow(self.y1), narrow(self.x2), narrow(self.y2)];
+        Outline::exactly(corners, narrow(self.area(geometry)))
     }
 
     #[inline(always)]

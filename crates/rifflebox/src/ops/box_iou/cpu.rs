@@ -10,10 +10,10 @@ use fearless_simd::{Simd, dispatch};
 use super::Problem;
 use crate::boxes::geometry::screen::{Block, LANES, Screen, set_lanes};
 use crate::boxes::geometry::{
-    Cuboid, Geometry, Quad, Real, Rotated, Shape, ShapeKind, Upright, read_shapes,
+    Cuboid, Frame, Geometry, Quad, Real, Rotated, Shape, ShapeKind, Upright, read_shapes,
 };
 use crate::boxes::too_fine_rows;
-use crate::cpu::{self, with_workers};
+use crate::cpu::{self, Workers, with_workers};
 use crate::{DType, Result, ViewMut};
 
 const TILE_COLUMNS: usize = 1024;
@@ -189,17 +189,19 @@ impl<R: Real> Columns<R> for UprightColumns<R> {
 /// Other shapes compute an overlap only where the bounding boxes meet.
 pub(super) struct ScreenedColumns<B> {
     shapes: Vec<B>,
+    frame: Frame,
     outlines: Vec<Block>,
     screen: Screen,
 }
 
 impl<B: Shape> ScreenedColumns<B> {
     pub(super) fn of(shapes: &[B], geometry: &Geometry) -> Self {
+        let frame = Frame::fit(shapes, |shape| *shape, geometry, Workers::SERIAL);
         let mut outlines = vec![Block::EMPTY; shapes.len().div_ceil(LANES)];
         for (column, shape) in shapes.iter().enumerate() {
-            outlines[column / LANES].set(column % LANES, &shape.outline(geometry));
+            outlines[column / LANES].set(column % LANES, &shape.outline(geometry, &frame));
         }
-        Self { shapes: shapes.to_vec(), outlines, screen: Screen::new(0.0, geometry) }
+        Self { shapes: shapes.to_vec(), frame, outlines, screen: Screen::new(0.0, geometry) }
     }
 
     /// Gives `visit` each column that may overlap `shape`, in rising order, with its box.
@@ -211,11 +213,14 @@ impl<B: Shape> ScreenedColumns<B> {
         geometry: &Geometry,
         mut visit: impl FnMut(usize, &B),
     ) {
-        let probe = self.screen.probe(&shape.outline(geometry));
+        let probe = self.screen.probe(&shape.outline(geometry, &self.frame));
+        let sieve = self.screen.sieve(shape, geometry);
         for (index, block) in self.outlines.iter().enumerate() {
             for lane in set_lanes(probe.passing(simd, block, &block.area)) {
                 let column = index * LANES + lane;
-                visit(column, &self.shapes[column]);
+                if sieve.passes(&self.shapes[column], geometry) {
+                    visit(column, &self.shapes[column]);
+                }
             }
         }
     }

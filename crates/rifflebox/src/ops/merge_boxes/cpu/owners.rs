@@ -73,7 +73,9 @@ fn claim_all<B: Shape>(
     let workers = workers.for_nanos(dropped.len() * NANOS_PER_BOX);
     let tree = Tree::new(scene, dropped, workers)?;
     let mut claimants = vec_with_capacity(kept.len())?;
-    claimants.extend(kept.iter().map(|&candidate| (candidate, scene.outline(candidate.position))));
+    claimants.extend(
+        kept.iter().map(|&candidate| (candidate, scene.outline(candidate.position, &tree.frame))),
+    );
     let mut unclaimed = vec_with_capacity(tree.leaves.len())?;
     unclaimed.extend(dropped.chunks(LANES).map(|lanes| u16::MAX >> (LANES - lanes.len())));
 
@@ -111,6 +113,7 @@ impl<B: Shape> Share<'_, B> {
         frontier: &mut Frontier,
     ) {
         let Self { scene, tree, owners, ref leaves, ref mut unclaimed } = *self;
+        let judge = scene.judge(claimant.position);
         let is_ours = |part: Range<usize>| part.start < leaves.end && leaves.start < part.end;
         let found = tree.search_where(simd, &scene.screen.probe(outline), frontier, is_ours);
         let blocks =
@@ -124,7 +127,7 @@ impl<B: Shape> Share<'_, B> {
                 let unclaimed = &mut unclaimed[leaf - leaves.start];
                 for lane in set_lanes(suspects & u32::from(*unclaimed)) {
                     let row = tree.leaves[leaf].rows[lane];
-                    if scene.confirms(claimant.position, row) {
+                    if judge.drops(row) {
                         owners[row as usize].store(claimant.key, Relaxed);
                         *unclaimed &= !(1 << lane);
                     }

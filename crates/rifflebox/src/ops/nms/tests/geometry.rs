@@ -48,6 +48,8 @@ scene_tests! {
     flipped_corners FLIPPED,
     subpixel_boxes SUBPIXEL,
     large_coordinates FAR_OFF,
+    distant_sites SITES,
+    slanted_pages PAGES,
     denormal_areas DENORMAL_AREAS,
     areas_near_overflow NEAR_OVERFLOW,
     extreme_scales MIXED_SCALES,

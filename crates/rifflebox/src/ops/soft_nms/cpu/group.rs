@@ -111,11 +111,12 @@ impl<'a, B: Shape> Group<'a, B> {
 
     #[inline(always)]
     fn work_out_factors(&mut self, pick: u32) {
+        let judge = self.scene.judge(pick);
         self.factors.clear();
         self.factors.resize(self.neighbours.len().next_multiple_of(FACTORS), 0.0);
         for (iou, &slot) in self.factors.iter_mut().zip(&self.neighbours) {
             let row = self.tree.leaves[slot as usize / LANES].rows[slot as usize % LANES];
-            *iou = self.scene.overlap(pick, row);
+            *iou = judge.overlap(row);
         }
         let (decay, threshold) = (self.problem.decay, self.problem.nms.threshold);
         for iou in &mut self.factors {
