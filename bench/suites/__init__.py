@@ -5,6 +5,7 @@ from . import (
     concat,
     crowded,
     detect,
+    hosts,
     in_torch,
     invert_permutation,
     masks,
@@ -46,6 +47,7 @@ SUITES = (
     select_backward.cases,
     small_calls.cases,
     in_torch.cases,
+    hosts.cases,
     crowded.cases,
     whole_jobs.cases,
 )

@@ -5,6 +5,7 @@ return a new array of the same library on the same device. PyTorch can different
 them. Every device, SIMD level and thread count gives the same bits.
 """
 
+from rifflebox import onnx as onnx
 from rifflebox._boxes import nms, nms_padded
 from rifflebox._detectors import Detections, detect, merge_boxes, soft_nms
 from rifflebox._masks import instance_crops, instance_masks
@@ -17,7 +18,7 @@ from rifflebox._selecting import Selection, argmax, argmin, select_backward, top
 from rifflebox._selecting import max as max
 from rifflebox._selecting import min as min
 
-# Without `min` and `max`, so that `from rifflebox import *` leaves the builtins alone.
+# Without `min`, `max` and `onnx`, so that `from rifflebox import *` hides no other of those names.
 __all__ = [
     "Detections",
     "Selection",

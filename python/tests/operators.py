@@ -53,7 +53,10 @@ CALLS = {
 def run(name, convert=np.asarray, convert_others=None):
     """The results of a call, as a list. The first array and the others are converted before."""
     function, first, *others = CALLS[name]
-    results = function(convert(first), *map(convert_others or convert, others))
+    return as_list(function(convert(first), *map(convert_others or convert, others)))
+
+
+def as_list(results):
     return list(results) if isinstance(results, list | tuple) else [results]
 
 

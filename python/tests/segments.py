@@ -1,8 +1,6 @@
 """What a segmentation model gives, and the masks that PyTorch's own operators make of it."""
 
 import numpy as np
-import torch
-from torch.nn import functional
 
 
 def segments(count=12, shape=(8, 20, 24), size=(80, 96), seed=0):
@@ -17,6 +15,10 @@ def segments(count=12, shape=(8, 20, 24), size=(80, 96), seed=0):
 
 def logits_of(prototypes, weights, size, region=None):
     """In float64. `interpolate` has no region, so `grid_sample` stands in for it there."""
+    # Not above, since the tests of other hosts use `segments` without PyTorch.
+    import torch
+    from torch.nn import functional
+
     sums = torch.from_numpy(np.tensordot(np.float64(weights), np.float64(prototypes), 1))[None]
     if region is None:
         return functional.interpolate(sums, size, mode="bilinear", align_corners=False)[0].numpy()

@@ -1,4 +1,4 @@
-"""What is particular to JAX: 32-bit types, immutable and pending arrays, and transformations."""
+"""What is particular to JAX: 32-bit types, and immutable and pending arrays."""
 
 import numpy as np
 import pytest
@@ -133,16 +133,6 @@ def test_an_array_on_several_devices(axes):
     x = jax.device_put(X, jax.NamedSharding(mesh, jax.P(*axes)))
     with pytest.raises(ValueError, match=r"^max: x is a JAX array on 2 devices, .*device_put$"):
         rifflebox.max(x)
-
-
-@pytest.mark.parametrize("transformation", ["jit", "grad", "vmap"])
-@every_operator
-def test_a_tracer_is_refused(name, transformation):
-    jax = JaxBackend("cpu").jax
-    function, *arrays = CALLS[name]
-    traced = getattr(jax, transformation)(lambda last: function(*arrays[:-1], last))
-    with pytest.raises(TypeError, match=f"^{name}: .* is a JAX tracer, .* jax.pure_callback"):
-        traced(arrays[-1].astype("float32"))
 
 
 def test_a_traced_function_may_use_an_array_that_it_closes_over(here, jax):

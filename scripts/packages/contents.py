@@ -17,6 +17,7 @@ TESTS = ["tests/**/*.rs", "tests/cases/*.json"]
 CRATES = {
     "rifflebox": [*RUST, *LICENCES, *TESTS, "examples/*.rs", "README.md", "docs/*.md"],
     "rifflebox-cli": [*RUST, *LICENCES],
+    "rifflebox-ffi": [*RUST, "build.rs", "cbindgen.toml", "include/*", "package/*"],
     "rifflebox-python": RUST,
 }
 READMES = {"rifflebox": "README.md", "rifflebox-cli": "docs/cli.md"}
@@ -63,6 +64,16 @@ def linked_libraries(module: bytes) -> list[str]:
     return re.findall(r"\(NEEDED\).*\[(.+)\]", entries)
 
 
+def check_links(module: bytes) -> None:
+    libraries = linked_libraries(module)
+    only_system = all(re.fullmatch(SYSTEM_LIBRARY, each) for each in libraries)
+    require(libraries and only_system, f"it should link to the C runtime alone: {libraries}")
+
+
+def check_library(path: Path) -> None:
+    check_links(path.read_bytes())
+
+
 def check_wheel(path: Path) -> None:
     name, version, python, abi, platform = path.stem.split("-")
     require((python, abi) == ("cp310", "abi3"), "it is not tagged for every Python from 3.10")
@@ -82,9 +93,7 @@ def check_wheel(path: Path) -> None:
 
     if "linux" in platform:
         require(platform.startswith("manylinux_"), "it is not tagged manylinux")
-        libraries = linked_libraries(files[module])
-        only_system = all(re.fullmatch(SYSTEM_LIBRARY, each) for each in libraries)
-        require(libraries and only_system, f"it should link to the C runtime alone: {libraries}")
+        check_links(files[module])
 
 
 def check_sdist(path: Path) -> None:
@@ -114,7 +123,8 @@ def check_crate(path: Path) -> None:
 
 
 if __name__ == "__main__":
-    require(sys.argv[1:], "name a .whl, .tar.gz or .crate")
+    require(sys.argv[1:], "name a .whl, .tar.gz, .crate or .so")
     for package in map(Path, sys.argv[1:]):
         print(f"{package.name}: {package.stat().st_size:,} bytes", flush=True)
-        {".whl": check_wheel, ".gz": check_sdist, ".crate": check_crate}[package.suffix](package)
+        checks = {".whl": check_wheel, ".gz": check_sdist, ".crate": check_crate}
+        (checks | {".so": check_library})[package.suffix](package)

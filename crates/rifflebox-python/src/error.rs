@@ -1,12 +1,12 @@
 //! Errors on their way to becoming Python exceptions.
 
-use std::any::Any;
 use std::fmt::Display;
 use std::panic::{self, AssertUnwindSafe};
 
 use pyo3::exceptions::{PyIndexError, PyMemoryError, PyRuntimeError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use rifflebox::ErrorKind;
+use rifflebox_ffi::panic_message;
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 
@@ -65,10 +65,9 @@ pub(crate) fn in_operator<T>(name: &str, body: impl FnOnce() -> Result<T>) -> Py
         Ok(Ok(result)) => Ok(result),
         Ok(Err(Error::Ours(kind, message))) => Err(exception(name, kind, &message)),
         Ok(Err(Error::Raised(error))) => Err(error),
-        Err(payload) => Err(PyRuntimeError::new_err(format!(
-            "{name}: this is a bug in rifflebox: {}",
-            panic_message(&*payload)
-        ))),
+        Err(payload) => {
+            Err(PyRuntimeError::new_err(format!("{name}: {}", panic_message(&*payload))))
+        }
     }
 }
 
@@ -83,11 +82,6 @@ fn exception(name: &str, kind: ErrorKind, message: &str) -> PyErr {
         ErrorKind::Cuda => PyRuntimeError::new_err(message),
         _ => PyValueError::new_err(message),
     }
-}
-
-fn panic_message(payload: &(dyn Any + Send)) -> &str {
-    let formatted = payload.downcast_ref::<String>().map(String::as_str);
-    formatted.or_else(|| payload.downcast_ref::<&str>().copied()).unwrap_or("a panic")
 }
 
 /// The type of `object` as users import it, such as `str` or `cupy.ndarray`.

@@ -7,6 +7,7 @@ mod arrays;
 mod calls;
 mod command;
 mod error;
+mod hosts;
 mod list_like;
 mod name;
 mod nvrtc;
@@ -25,6 +26,7 @@ fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.py().import("numpy")?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     calls::add_to(module)?;
+    hosts::add_to(module)?;
     module.add_function(wrap_pyfunction!(arrays::is_traced, module)?)?;
     module.add_function(wrap_pyfunction!(command::run_command, module)?)?;
     module.add_function(wrap_pyfunction!(list_like::list_like, module)?)?;

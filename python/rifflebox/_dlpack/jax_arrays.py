@@ -4,16 +4,15 @@ from types import ModuleType
 from typing import Any
 
 from rifflebox._dlpack.producer import Producer, unreadable
+from rifflebox._native import HandOver
 
 
 class JaxProducer(Producer):
     def __init__(self, array: Any, jax: ModuleType) -> None:
         if isinstance(array, jax.core.Tracer):
-            raise TypeError(
-                "is a JAX tracer, as inside jax.jit, jax.grad or jax.vmap, and has no values to "
-                "read: call the operator outside the transformation or through jax.pure_callback, "
-                "with jax.custom_vjp if it needs a gradient"
-            )
+            from rifflebox._jax.calls import call
+
+            raise HandOver(call)
         if array.is_deleted():
             raise ValueError("is a JAX array that was deleted or donated")
         if (count := len(array.sharding.device_set)) > 1:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 import rifflebox
-from rifflebox._routing import route
+from rifflebox._gradients import of_transpose
 from rifflebox._torch.operator import Operator, indices_beside, keep, kept, shape_of
 
 if TYPE_CHECKING:
@@ -28,12 +28,7 @@ class Transpose(Operator):
 
     @classmethod
     def backward(cls, ctx: Any, grad: Tensor, /) -> Arguments:
-        axes = inverse = ctx.axes
-        if axes is not None:
-            inverse = [0] * len(axes)
-            for place, axis in enumerate(axes):
-                inverse[axis] = place
-        return {"x": route().transpose(x=grad, axes=inverse)}
+        return {"x": of_transpose(grad, ctx.axes)}
 
     @classmethod
     def tangent(cls, ctx: Any, /, *, x: Tensor, **_: Any) -> Any:

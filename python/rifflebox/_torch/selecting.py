@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from math import prod
 from typing import TYPE_CHECKING, Any
 
 import torch
 
 import rifflebox
+from rifflebox._gradients import of_selection
 from rifflebox._torch.operator import Operator, indices_beside, keep, kept
 
 if TYPE_CHECKING:
@@ -32,17 +32,7 @@ class _Selection(Operator):
     def backward(cls, ctx: Any, grad: Tensor | None, _: Any, /) -> Arguments:
         if grad is None:
             return {}
-        (indices,) = kept(ctx)
-        if ctx.axis is None:
-            # `numel` would fix a symbolic shape.
-            grad, indices, size, axis = grad.reshape(()), indices.reshape(()), prod(ctx.shape), 0
-        else:
-            size, axis = ctx.shape[ctx.axis], ctx.axis
-        keepdims = ctx.axis is not None and grad.ndim == len(ctx.shape)
-        placed = rifflebox.select_backward(
-            grad, indices, size, axis, keepdims=keepdims, check=False
-        )
-        return {"x": placed if ctx.axis is not None else placed.view(ctx.shape)}
+        return {"x": of_selection(grad, kept(ctx)[0], ctx.shape, ctx.axis)}
 
     @classmethod
     def tangent(cls, ctx: Any, /, *, x: Tensor, **_: Any) -> Any:

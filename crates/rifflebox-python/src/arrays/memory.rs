@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use dlpark::ffi::{DLDevice, DLDeviceType};
+use dlpark::ffi::DLDevice;
 use rifflebox::DType;
 use smallvec::SmallVec;
 
@@ -61,16 +61,9 @@ pub(super) enum Place {
 }
 
 impl Place {
-    /// Pinned memory is the CPU's, and managed memory its GPU's.
     #[inline]
     pub(super) fn exchanged_as(device: DLDevice) -> Option<Self> {
-        match device.device_type {
-            DLDeviceType::CPU | DLDeviceType::CUDAHOST => Some(Self::Cpu),
-            DLDeviceType::CUDA | DLDeviceType::CUDAMANAGED => {
-                device.device_id.try_into().ok().map(Self::Cuda)
-            }
-            _ => None,
-        }
+        rifflebox_ffi::dlpack::gpu_of(device).map(|gpu| gpu.map_or(Self::Cpu, Self::Cuda))
     }
 
     pub(super) fn dlpack(self) -> DLDevice {

@@ -18,6 +18,7 @@ use super::describe::default_of;
 use super::{results, traced};
 use crate::arrays::{Observer, Tensors};
 use crate::error::in_operator;
+use crate::hosts::HandOver;
 
 /// Each has a bit of a `u32`.
 const MOST_ARGUMENTS: usize = 32;
@@ -113,7 +114,7 @@ impl Function {
         }
         let observer = tensors.observer()?;
         if observer == Observer::Nobody {
-            return self.run(call);
+            return self.run(call).or_else(|error| self.hand_to_tracer(call, error));
         }
         let [call_any, record] = self.in_torch.get_or_try_init(py, || {
             let calls = py.import("rifflebox._torch.calls")?;
@@ -125,11 +126,29 @@ impl Function {
             let (_, arguments) = call.objects.split_last().expect("there is a place for out");
             return record.bind(py).call1(PyTuple::new(py, arguments)?);
         }
-        let arguments = PyDict::new(py);
+        call_any.bind(py).call((), Some(&self.by_name(call)?))
+    }
+
+    /// Other tracers than PyTorch's show only when they are read, so that no real call pays for them.
+    #[cold]
+    fn hand_to_tracer<'py>(
+        &self,
+        call: &Call<'_, 'py>,
+        error: PyErr,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        if !error.is_instance_of::<HandOver>(call.py) {
+            return Err(error);
+        }
+        let trace = error.value(call.py).getattr("args")?.get_item(0)?;
+        trace.call1((self.operator.name, self.by_name(call)?))
+    }
+
+    fn by_name<'py>(&self, call: &Call<'_, 'py>) -> PyResult<Bound<'py, PyDict>> {
+        let arguments = PyDict::new(call.py);
         for ((name, _), object) in self.arguments.iter().zip(call.objects) {
             arguments.set_item(name, object)?;
         }
-        call_any.bind(py).call((), Some(&arguments))
+        Ok(arguments)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use pyo3::prelude::*;
-use pyo3::types::{PyInt, PyList, PyTuple};
+use pyo3::types::{PyInt, PyList, PyString, PyTuple};
 use rifflebox::DType;
 use rifflebox::registry::{Kind, Symbols, Traced, TracedArray};
 
@@ -15,8 +15,7 @@ use crate::options::items;
 /// A pair for each result: the name of its dtype, or `None` for that of the first input, and its shape.
 pub(super) fn specs<'py>(call: &Call<'_, 'py>) -> Result<Bound<'py, PyAny>> {
     let py = call.py;
-    let algebra = py.import("rifflebox._torch.symbols")?.into_any();
-    let tracer = &Tracer { algebra, symbols: RefCell::default(), failure: RefCell::default() };
+    let tracer = &Tracer { py, symbols: RefCell::default(), failure: RefCell::default() };
     let mut arrays = Vec::new();
     for (parameter, object) in call.inputs() {
         if let Kind::Arrays(_) = parameter.kind {
@@ -41,10 +40,9 @@ pub(super) fn specs<'py>(call: &Call<'_, 'py>) -> Result<Bound<'py, PyAny>> {
 }
 
 struct Tracer<'py> {
-    /// The module that computes with symbols.
-    algebra: Bound<'py, PyAny>,
+    py: Python<'py>,
     symbols: RefCell<Vec<Bound<'py, PyAny>>>,
-    /// What `algebra` has raised. It outranks whatever the rule makes of the missing answer.
+    /// What [`Self::ask`] has raised. It outranks whatever the rule makes of the missing answer.
     failure: RefCell<Option<PyErr>>,
 }
 
@@ -62,16 +60,21 @@ impl<'py> Tracer<'py> {
 
     fn object(&self, length: Traced<'_>) -> Bound<'py, PyAny> {
         match length {
-            Traced::Known(length) => PyInt::new(self.algebra.py(), length).into_any(),
+            Traced::Known(length) => PyInt::new(self.py, length).into_any(),
             Traced::Symbol(_, symbol) => self.symbols.borrow()[symbol].clone(),
         }
     }
 
-    /// Calls a function of `algebra`, which answers with a length or with `None`.
+    /// Calls a function on PyTorch's symbols, which answers with a length or with `None`.
     fn ask(&self, function: &str, operands: &[Traced<'_>]) -> Option<Traced<'_>> {
         let operands = operands.iter().map(|&length| self.object(length));
-        let operands = PyTuple::new(self.algebra.py(), operands);
-        let answer = operands.and_then(|operands| self.algebra.call_method1(function, operands));
+        // ONNX's symbols are only names. Any two may be equal, and what they give has no name.
+        if let Some(name) = operands.clone().find(|each| each.is_instance_of::<PyString>()) {
+            return size("a length", &name.get_type().call0().ok()?, &self).ok();
+        }
+        let answer = PyTuple::new(self.py, operands).and_then(|operands| {
+            self.py.import("rifflebox._torch.symbols")?.call_method1(function, operands)
+        });
         let answer = answer.map_err(|error| self.failure.replace(Some(error))).ok()?;
         if answer.is_none() { None } else { size("a length", &answer, &self).ok() }
     }

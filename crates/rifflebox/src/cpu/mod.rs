@@ -29,7 +29,7 @@ pub use simd::simd_level;
 #[cfg(test)]
 pub(crate) use simd::{supported_levels, with_level};
 pub(crate) use stream::{Stores, stays_cached};
-pub use team::{Team, borrow_threads};
+pub use team::{Team, borrow_threads, with_team};
 pub(crate) use territories::nth_part;
 #[cfg(test)]
 pub(crate) use threads::with_threads;

@@ -3,6 +3,7 @@
 //! After each of its own operators, a host's threads spin on every core for milliseconds. Ours
 //! would queue behind them, while they are ready to start at once.
 
+use std::cell::Cell;
 use std::hint::spin_loop;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
@@ -20,8 +21,8 @@ pub trait Team: Sync {
     /// How many threads it has for a call from this thread, which is one of them.
     fn size(&self) -> usize;
 
-    /// Runs `work` on all of them at once, and returns when all have. Each passes its number, and
-    /// this thread's is 0. `work` does not panic.
+    /// Runs `work` with each number below the size, side by side, and returns when all is done.
+    /// Numbers that cannot all start at once must start in order. `work` does not panic.
     fn run(&self, work: &(dyn Fn(usize) + Sync));
 }
 
@@ -32,6 +33,27 @@ static TEAM: OnceLock<&dyn Team> = OnceLock::new();
 /// in a process counts.
 pub fn borrow_threads(team: &'static dyn Team) {
     _ = TEAM.set(team);
+}
+
+thread_local! {
+    /// It comes before [`TEAM`].
+    static SCOPED: Cell<Option<&'static dyn Team>> = const { Cell::new(None) };
+}
+
+/// As [`borrow_threads`], for just the calls that `body` makes on this thread.
+pub fn with_team<R>(team: &dyn Team, body: impl FnOnce() -> R) -> R {
+    struct Restore(Option<&'static dyn Team>);
+
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            SCOPED.set(self.0);
+        }
+    }
+
+    // SAFETY: it is taken out again before this returns or unwinds, and no loan outlives its call.
+    let team = unsafe { std::mem::transmute::<&dyn Team, &'static dyn Team>(team) };
+    let _restore = Restore(SCOPED.replace(Some(team)));
+    body()
 }
 
 /// A team, for the length of one call.
@@ -47,7 +69,8 @@ pub(super) struct Loan {
 impl Loan {
     /// Half will do, since hosts often take a thread for each core, and we one for each hyperthread.
     pub(super) fn of_up_to(count: usize) -> Option<Self> {
-        let (team, size) = TEAM.get().map(|&team| (team, team.size()))?;
+        let team = SCOPED.get().or(TEAM.get().copied())?;
+        let size = team.size();
         (size > 1 && 2 * size >= count).then(|| Self::new(team, count.min(size)))
     }
 
@@ -130,6 +153,13 @@ mod tests {
             members.sort_unstable();
             assert!(members.into_iter().eq(0..=helpers));
         }
+    }
+
+    #[test]
+    fn a_scoped_team_is_lent_inside_its_scope_alone() {
+        let lent = || Loan::of_up_to(8).map(|loan| loan.count);
+        let counts = with_team(&Scoped(5), || [with_team(&Scoped(6), lent), lent()]);
+        assert_eq!((counts, lent()), ([Some(6), Some(5)], None));
     }
 
     #[test]

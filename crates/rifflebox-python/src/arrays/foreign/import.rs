@@ -123,14 +123,7 @@ fn describe(name: Name, export: &ImportedDlpack, place: Place) -> Result<(Kind, 
     if Place::exchanged_as(tensor.device()) != Some(place) {
         return Err(malformed(name, format_args!("it is not on {place}, as the array says")));
     }
-    let dtype = tensor.dtype();
-    let kind = Kind::exchanged_as(dtype).ok_or_else(|| {
-        let (code, bits, lanes) = (dtype.code.0, dtype.bits, dtype.lanes);
-        Error::wrong_type(format!(
-            "{name} has DLPack's type code {code} with {bits} bits and {lanes} lanes, which is not \
-             supported"
-        ))
-    })?;
+    let kind = Kind::exchanged_as(name, tensor.dtype()).map_err(Error::wrong_type)?;
     let data = tensor.data_ptr().cast::<u8>().cast_mut();
     if data.is_null() && tensor.num_elements() > 0 {
         return Err(malformed(name, "it has no memory"));

@@ -7,7 +7,6 @@
 mod export;
 mod handshake;
 mod import;
-mod kinds;
 mod producer;
 mod result;
 mod target;
@@ -16,9 +15,9 @@ use dlpark::python::ImportedDlpack;
 use pyo3::prelude::*;
 use rifflebox::Tensor;
 use rifflebox::cuda::bindings;
+pub(super) use rifflebox_ffi::dlpack::Kind;
 
 pub(super) use self::handshake::Handshakes;
-pub(super) use self::kinds::Kind;
 use self::producer::Producer;
 pub(super) use self::target::Target;
 use super::{Array, Library, Memory};

@@ -12,7 +12,7 @@ mod tests;
 pub use parameter::{Contents, Kind, Literal, Parameter, Value};
 use smallvec::SmallVec;
 
-pub use crate::cpu::advise_huge_pages;
+pub use crate::cpu::{advise_huge_pages, with_team};
 use crate::error::in_operator;
 pub use crate::tensor::{Length, Shaped, Symbols, Traced};
 use crate::{Result, TensorSpec, View, ViewMut};
@@ -45,6 +45,11 @@ pub static OPERATORS: &[&Operator] = &[
     &super::topk::def::TOPK,
     &super::transpose::def::TRANSPOSE,
 ];
+
+/// The operator that users call `name`.
+pub fn find(name: &str) -> Option<&'static Operator> {
+    OPERATORS.iter().copied().find(|operator| operator.name == name)
+}
 
 /// The type and shape of each result of a call.
 pub type Specs<L> = SmallVec<[TensorSpec<L>; 2]>;

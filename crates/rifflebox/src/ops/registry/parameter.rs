@@ -17,6 +17,23 @@ pub struct Parameter {
     pub is_added: bool,
 }
 
+impl Parameter {
+    /// The default as an argument.
+    pub fn default_value<'a, A: Shaped>(&self) -> Option<Value<'a, A>> {
+        Some(match (self.default?(), self.kind) {
+            (Literal::None, _) if self.is_optional => Value::None,
+            (Literal::Flag(flag), Kind::Flag) => Value::Flag(flag),
+            (Literal::Number(number), Kind::Number) => Value::Number(number),
+            (Literal::Text(name), Kind::Choice) => Value::Choice(name),
+            (Literal::Integer(axis), Kind::Axis) => Value::Axis(axis as isize),
+            (Literal::Integer(size), Kind::Size | Kind::Limit) => {
+                Value::Size((size as usize).into())
+            }
+            (literal, kind) => panic!("{} is a {kind:?}, but defaults to {literal:?}", self.name),
+        })
+    }
+}
+
 /// What a parameter takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {

@@ -6,28 +6,16 @@ use super::*;
 use crate::{DType, ErrorKind};
 
 fn operator(name: &str) -> &'static Operator {
-    OPERATORS.iter().find(|operator| operator.name == name).unwrap()
+    find(name).unwrap()
 }
 
 /// The `given` arguments, and defaults for the rest.
 fn call<'a, A: Shaped>(operator: &Operator, given: &[(&str, Value<'a, A>)]) -> Vec<Value<'a, A>> {
     let value = |parameter: &Parameter| {
         let given = given.iter().find(|(name, _)| *name == parameter.name);
-        given.map(|(_, value)| *value).unwrap_or_else(|| default_of(parameter).unwrap())
+        given.map(|(_, value)| *value).unwrap_or_else(|| parameter.default_value().unwrap())
     };
     operator.parameters.iter().map(value).collect()
-}
-
-fn default_of<'a, A: Shaped>(parameter: &Parameter) -> Option<Value<'a, A>> {
-    Some(match (parameter.default?(), parameter.kind) {
-        (Literal::None, _) if parameter.is_optional => Value::None,
-        (Literal::Flag(flag), Kind::Flag) => Value::Flag(flag),
-        (Literal::Number(number), Kind::Number) => Value::Number(number),
-        (Literal::Text(name), Kind::Choice) => Value::Choice(name),
-        (Literal::Integer(axis), Kind::Axis) => Value::Axis(axis as isize),
-        (Literal::Integer(size), Kind::Size | Kind::Limit) => Value::Size((size as usize).into()),
-        (literal, kind) => panic!("{} is a {kind:?}, but defaults to {literal:?}", parameter.name),
-    })
 }
 
 #[test]
@@ -36,7 +24,10 @@ fn every_description_is_well_formed() {
         assert!(OPERATORS[..place].iter().all(|other| other.name != operator.name));
         for (place, parameter) in operator.parameters.iter().enumerate() {
             assert_eq!(operator.find(parameter.name), Some(place));
-            assert_eq!(default_of::<TensorSpec>(parameter).is_some(), parameter.default.is_some());
+            assert_eq!(
+                parameter.default_value::<TensorSpec>().is_some(),
+                parameter.default.is_some()
+            );
         }
         let mut added = operator.parameters.iter().skip_while(|parameter| !parameter.is_added);
         assert!(added.all(|parameter| parameter.is_added && parameter.default.is_some()));

@@ -1,13 +1,28 @@
-//! DLPack's element types.
+//! DLPack's element types and devices, for C and for the Python binding.
 
-use dlpark::ffi::{DLDataType, DLDataTypeCode as Code};
+use std::fmt::Display;
+
+use dlpark::ffi::{DLDataType, DLDataTypeCode as Code, DLDevice, DLDeviceType};
 use rifflebox::DType;
+
+/// The number of a device's GPU, if it has one. Pinned memory is the CPU's, and managed memory its
+/// GPU's. The outer `None` is for a device that operators cannot use.
+#[inline]
+pub fn gpu_of(device: DLDevice) -> Option<Option<usize>> {
+    match device.device_type {
+        DLDeviceType::CPU | DLDeviceType::CUDAHOST => Some(None),
+        DLDeviceType::CUDA | DLDeviceType::CUDAMANAGED => {
+            device.device_id.try_into().ok().map(Some)
+        }
+        _ => None,
+    }
+}
 
 /// One of DLPack's types of whole bytes.
 #[derive(Clone, Copy)]
-pub(in crate::arrays) struct Kind {
+pub struct Kind {
     /// As the libraries call it.
-    pub(in crate::arrays) name: &'static str,
+    pub name: &'static str,
     code: Code,
     dtype: DType,
 }
@@ -46,27 +61,37 @@ const KINDS: [Kind; 24] = {
 };
 
 impl Kind {
-    pub(super) fn exchanged_as(dtype: DLDataType) -> Option<Self> {
-        KINDS
-            .into_iter()
-            .find(|kind| kind.code == dtype.code && kind.bits() == dtype.bits && dtype.lanes == 1)
+    /// That of the argument `name`, or else why it is refused.
+    pub fn exchanged_as(name: impl Display, dtype: DLDataType) -> Result<Self, String> {
+        let DLDataType { code, bits, lanes } = dtype;
+        let is_it = |kind: &Self| kind.code == code && kind.bits() == bits && lanes == 1;
+        KINDS.into_iter().find(is_it).ok_or_else(|| {
+            format!(
+                "{name} has DLPack's type code {} with {bits} bits and {lanes} lanes, which is not \
+                 supported",
+                code.0
+            )
+        })
     }
 
-    pub(super) fn named(name: &str) -> Option<Self> {
+    /// The one with this [name](Self::name).
+    pub fn named(name: &str) -> Option<Self> {
         KINDS.into_iter().find(|kind| kind.name == name)
     }
 
     /// `None` for an opaque type, whose size does not say what it is.
-    pub(super) fn of(dtype: DType) -> Option<Self> {
+    pub fn of(dtype: DType) -> Option<Self> {
         let is_opaque = matches!(dtype, DType::Opaque(_));
         KINDS.into_iter().find(|kind| kind.dtype == dtype && !is_opaque)
     }
 
-    pub(super) fn dtype(self) -> DType {
+    /// As the core has it.
+    pub fn dtype(self) -> DType {
         self.dtype
     }
 
-    pub(super) fn dlpack(self) -> DLDataType {
+    /// As DLPack has it.
+    pub fn dlpack(self) -> DLDataType {
         DLDataType::scalar(self.code, self.bits())
     }
 
