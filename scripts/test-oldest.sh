@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Runs the Python tests with the oldest NumPy and PyTorch that are supported. Arguments go to pytest.
+# Runs the Python tests with the oldest NumPy and PyTorch that are supported, and those of JAX and
+# ONNX Runtime with the oldest of these. Arguments go to pytest, in the first run.
 # RIFFLEBOX_WHEEL names a wheel to test instead of building one, and RIFFLEBOX_OLDEST_VENV another
 # place for the environment than .venv/oldest.
 
@@ -14,7 +15,14 @@ if [[ -n ${RIFFLEBOX_WHEEL:-} ]]; then
 else
     build_test_wheel target/wheels
 fi
-enter_venv "$(absolute "${RIFFLEBOX_OLDEST_VENV:-$PWD/.venv/oldest}")"
+folder=$(absolute "${RIFFLEBOX_OLDEST_VENV:-$PWD/.venv/oldest}")
+enter_venv "$folder"
 install_group oldest
 install_wheel "$wheel"
 pytest_on_every_core "$@"
+
+# JAX needs a newer NumPy. These tests do without PyTorch, and so without conftest.py.
+enter_venv "$folder-hosts"
+install_group oldest-hosts
+install_wheel "$wheel"
+step pytest --noconftest -m "not gpu" python/tests/test_jax_tracing.py python/tests/test_onnx_runtime.py

@@ -23,7 +23,8 @@ share_dependencies() {
     export CARGO_TARGET_DIR=$PWD/target/packages CARGO_PROFILE_DEV_DEBUG=0 CARGO_INCREMENTAL=0
     export MATURIN_PEP517_ARGS="--profile dev" MATURIN_PEP517_USE_BASE_PYTHON=1
     # Files from an archive bear old dates, so cargo would take an earlier build of ours as fresh.
-    cargo clean --quiet --package rifflebox --package rifflebox-cli --package rifflebox-python
+    cargo clean --quiet --package rifflebox --package rifflebox-cli --package rifflebox-ffi \
+        --package rifflebox-python
 }
 
 # Sets `url` and `commit`.

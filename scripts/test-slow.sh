@@ -42,5 +42,6 @@ install_wheel "$wheel"
 # In one process, with PyTorch's threads as users have them.
 step pytest
 step scripts/test-packages.sh "$wheel" sdist
+step scripts/test-c.sh --slow
 
 printf '\nAll slow checks and tests passed, in %d s.\n' "$SECONDS"

@@ -36,7 +36,8 @@ check_that_the_wheel_shares_the_build() {
 
 install_and_run_python_linters() {
     install_group dev
-    step find crates python \( -name '*.c' -o -name '*.cu' -o -name '*.cuh' \) \
+    step find crates examples python \
+        \( -name '*.c' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh' \) \
         -exec clang-format --dry-run -Werror {} +
     step ruff check .
     step ruff format --check .
@@ -58,6 +59,7 @@ test_python() {
 test_rust_and_the_package() {
     step cargo test --workspace --all-features
     step scripts/test-packages.sh "$wheel"
+    step scripts/test-c.sh
 }
 
 require_cargo

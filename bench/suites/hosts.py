@@ -1,4 +1,4 @@
-"""An operator inside ONNX Runtime, `jax.jit` or C, against the plain call and the host's own cost."""
+"""An operator in ONNX Runtime, `jax.jit` or C, against the plain call and the host's own cost."""
 
 import runpy
 from collections.abc import Callable, Iterator

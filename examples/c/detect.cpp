@@ -12,7 +12,10 @@ struct Result {
     RiffleboxSpec spec;
     std::vector<std::byte> bytes;
 
-    template <typename T> const T* data() const { return reinterpret_cast<const T*>(bytes.data()); }
+    template <typename T>
+    const T* data() const {
+        return reinterpret_cast<const T*>(bytes.data());
+    }
 };
 
 void check(RiffleboxStatus status) {
@@ -51,7 +54,8 @@ int main() {
     add(5000, 300, 16, 0.7f);
     DLTensor head{values.data(), {kDLCPU, 0}, 3, {kDLFloat, 32, 1}, shape, nullptr, 0};
 
-    auto found = run("detect", {rifflebox_tensor("head", &head), rifflebox_integer("max_output", 9)});
+    auto found =
+        run("detect", {rifflebox_tensor("head", &head), rifflebox_integer("max_output", 9)});
     auto boxes = found[0].data<float>(), scores = found[1].data<float>();
     auto classes = found[2].data<int64_t>(), counts = found[4].data<int64_t>();
     for (int64_t i = 0; i < counts[0]; i++) {

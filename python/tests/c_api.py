@@ -32,7 +32,7 @@ Spec = struct(dtype=DataType, ndim=c.c_int32, shape=c.c_int64 * 32, bytes=c.c_si
 
 library = c.CDLL(rifflebox.onnx.library_path())
 library.rifflebox_last_error.restype = library.rifflebox_version.restype = c.c_char_p
-for maker in "none tensor tensors integer integers number numbers text".split():
+for maker in ["none", "tensor", "tensors", "integer", "integers", "number", "numbers", "text"]:
     getattr(library, f"rifflebox_{maker}").restype = Argument
 
 
@@ -92,7 +92,9 @@ class Prepared:
 
     def specs(self, capacity=8):
         specs, count = (Spec * capacity)(), c.c_size_t()
-        check(library.rifflebox_result_specs(self.call, specs, c.c_size_t(capacity), c.byref(count)))
+        check(
+            library.rifflebox_result_specs(self.call, specs, c.c_size_t(capacity), c.byref(count))
+        )
         found = []
         for spec in specs[: count.value]:
             kind = next(kind for kind, code in CODES.items() if code == spec.dtype.code)
@@ -128,7 +130,9 @@ def through_c(function, arrays, stream=None, empty=np.empty):
             return value.array if isinstance(value, Diverted) else value
 
         del arguments["wanted"], arguments["out"]
-        results = Prepared(name, stream, **{k: unwrapped(v) for k, v in arguments.items()}).run(empty)
+        results = Prepared(name, stream, **{k: unwrapped(v) for k, v in arguments.items()}).run(
+            empty
+        )
         return results[0] if OPERATORS[name]["results"] == ["result"] else results
 
     class Diverted:

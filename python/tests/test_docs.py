@@ -26,7 +26,7 @@ SVG = "{http://www.w3.org/2000/svg}"
 
 RUN_KINDS = {"pycon", "python", "sh", "rust", "rust,no_run"}
 DATA_KINDS = {"csv", "json", "text", "toml"}
-OPTIONAL_IMPORT = re.compile(r"^>>> import (cv2|jax)\b", re.MULTILINE)
+OPTIONAL_IMPORT = re.compile(r"^>>> import (cv2|jax|onnxscript)\b", re.MULTILINE)
 
 # What the shell examples may start with, beside the commands that are run here.
 CHECKED_ELSEWHERE = (

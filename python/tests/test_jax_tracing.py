@@ -61,7 +61,9 @@ def test_vmap(mapped):
             arguments[name] = [x if axis is None else batch_of(x) for x, axis in pairs]
             items = [[x if axis is None else batch_of(x)[i] for x, axis in pairs] for i in range(3)]
             expected[name] = jax.tree.map(lambda *x: np.stack(x), *[function(*x) for x in items])
-    found = quick_jit(lambda given: {name: programs[name](*given[name]) for name in given})(arguments)
+    found = quick_jit(lambda given: {name: programs[name](*given[name]) for name in given})(
+        arguments
+    )
     assert_trees_equal(found, expected)
 
 
@@ -129,6 +131,17 @@ def test_first_and_second_derivatives():
             assert_allclose(*pair, atol=1e-5, err_msg=name)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+def test_the_gradient_of_overlap(dtype):
+    a, b = np.hstack([BOXES[:8] / 8, X[:4, :2].reshape(8, 1)]).astype(dtype).reshape(2, 4, 5)
+    b[:, :2] = a[:, :2] + 1
+    weights, options = X[:4, :4], {"angle": "cw_radians"}
+    gradient = jax.grad(lambda *both: (rifflebox.box_iou(*both, **options) * weights).sum(), (0, 1))
+    expected = [x.astype(dtype) for x in rifflebox.box_iou_backward(weights, a, b, **options)]
+    assert all(each.any() for each in expected)
+    assert_trees_equal(jax.jit(gradient)(a, b), expected)
+
+
 def test_transformations_without_jit():
     gradient = jax.grad(lambda x: jax.vmap(partial(rifflebox.topk, k=2))(x).values.sum())(X)
     assert_array_equal(gradient, np.sort(X, 1)[:, -2:-1] <= X)
@@ -166,7 +179,11 @@ def test_a_bad_value_is_an_error_of_the_run_alone():
         (lambda x: rifflebox.take(x, [2**32]), ValueError, "take: indices holds 4294967296"),
         (lambda x: rifflebox.maximum(x.astype("uint8"), 300), ValueError, "maximum: b .*300"),
         (lambda x: rifflebox.concat([x, x > 0]), TypeError, "concat: .* float32 and bool"),
-        (lambda x: rifflebox.argmax(jnp.broadcast_to(x, (2**27, 6, 5))), ValueError, "argmax: .*64"),
+        (
+            lambda x: rifflebox.argmax(jnp.broadcast_to(x, (2**27, 6, 5))),
+            ValueError,
+            "argmax: .*64",
+        ),
     ],
 )
 def test_mistakes_show_while_tracing(function, error, message):
@@ -177,7 +194,11 @@ def test_mistakes_show_while_tracing(function, error, message):
 def test_dtypes():
     def calls(x, boxes, floor):
         moved = [rifflebox.transpose(x.astype(each)) for each in ("complex64", "float8_e4m3fn")]
-        return *moved, rifflebox.maximum(x.astype("bfloat16"), floor), rifflebox.box_iou(boxes, boxes)
+        return (
+            *moved,
+            rifflebox.maximum(x.astype("bfloat16"), floor),
+            rifflebox.box_iou(boxes, boxes),
+        )
 
     boxes = BOXES.astype("int32")
     expected = calls(jnp.asarray(X), jnp.asarray(boxes), 0.3)

@@ -56,7 +56,9 @@ def _shifted(axis: int) -> int:
 def _along_an_axis(call: Call, arrays: Arrays) -> tuple[Call, Arrays]:
     if call.options["axis"] is not None:
         return call.changed(axis=_shifted(call.options["axis"])), arrays
-    return call.changed(axis=1), jax.tree.map(lambda x: x.reshape(len(x), prod(x.shape[1:])), arrays)
+    return call.changed(axis=1), jax.tree.map(
+        lambda x: x.reshape(len(x), prod(x.shape[1:])), arrays
+    )
 
 
 def _transposing(call: Call, arrays: Arrays) -> tuple[Call, Arrays]:

@@ -65,7 +65,7 @@ def _operand(name: str, parameter: _native.Parameter, value: Any, given: dict[st
         elif jnp.result_type(value, dtype) == dtype:
             value = value.astype(dtype)
     if parameter["contents"] == "Integers" and isinstance(value, list | tuple) and not value:
-        value = np.int32(value)
+        value = np.array(value, np.int32)
     return _array(name, key, value)
 
 

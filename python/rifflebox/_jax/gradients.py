@@ -63,6 +63,10 @@ def _of_concat(call: Any, grad: Any) -> Arrays:
     return {"arrays": rifflebox.split(grad, sizes, call.axis)}
 
 
+def _of_split(call: Any, *grads: Any) -> Arrays:
+    return {"x": rifflebox.concat(grads, call.axis)}
+
+
 def _of_take(call: Any, grad: Any) -> Arrays:
     size, axis = call.x.shape[call.axis], call.axis % call.x.ndim
 
@@ -109,11 +113,11 @@ def _of_pairwise_backward(call: Any, *grads: Any) -> Arrays:
 _RULES: dict[str, Rule] = {
     "transpose": lambda call, grad: {"x": _gradients.of_transpose(grad, call.axes)},
     "concat": _of_concat,
-    "split": lambda call, *grads: {"x": rifflebox.concat(grads, call.axis)},
+    "split": _of_split,
     "take": _of_take,
     "take_backward": _of_take_backward,
     **dict.fromkeys(["max", "min", "topk"], _of_selection),
     "select_backward": _of_select_backward,
-    **dict.fromkeys(["maximum", "minimum"], _of_two_operands),
+    **dict.fromkeys(["box_iou", "maximum", "minimum"], _of_two_operands),
     **dict.fromkeys(["maximum_backward", "minimum_backward"], _of_pairwise_backward),
 }

@@ -67,7 +67,7 @@ def append_detect(
             left out if the model has one output.
         scores: The same for class scores that are apart from the boxes.
         prefix: What the names of the new outputs begin with.
-        keep_head: Whether the outputs that `detect` reads stay outputs, as for the weights of masks.
+        keep_head: Whether the outputs that `detect` reads stay outputs, as for masks' weights.
         options: Those of `rifflebox.detect`.
     """
     from rifflebox.onnx import _appending

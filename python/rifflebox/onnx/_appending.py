@@ -61,14 +61,18 @@ class Appender:
             raise ValueError(f"the model has a value {min(clashes)!r}: pass another prefix")
 
         inputs, text = custom_node(name, arguments)
-        node = helper.make_node(name, inputs, names, self.prefix + name, None, DOMAIN, arguments=text)
+        node = helper.make_node(
+            name, inputs, names, self.prefix + name, None, DOMAIN, arguments=text
+        )
         graph.node.append(node)
         if all(each.domain != DOMAIN for each in self.model.opset_import):
             self.model.opset_import.append(helper.make_opsetid(DOMAIN, _native.OPSET_VERSION))
         for _, shape in specs[: description["counted_results"]]:
             shape[0] = ""
         pairs = zip(names, specs, strict=True)
-        results = [_Placeholder(each, str(dtype), tuple(shape), self) for each, (dtype, shape) in pairs]
+        results = [
+            _Placeholder(each, str(dtype), tuple(shape), self) for each, (dtype, shape) in pairs
+        ]
         return results if description["results"] is None or len(results) > 1 else results[0]
 
 

@@ -46,14 +46,13 @@ def _translated(graph: Any, operator: type[Operator], given: Any, standard: bool
     name, arguments = operator.name, operator.from_schema(operator.defaults | given)
     if name == "list_like":
         return [_like(graph, arguments["operator"], arguments["values"], arguments["model"]).handle]
-    if operator.has_one_dtype:
-        model = next(given[key] for key, _ in reversed(operator.inputs) if given[key] is not None)
-        for key, _ in operator.inputs:
-            if given[key] is None:
-                arguments[key] = _like(graph, name, arguments[key], model)
-    results = _standard.translated(graph, name, arguments) if standard else None
+    for key, other in ("ab", "ba") if given.get("number") is not None else ():
+        if given[key] is None:
+            arguments[key] = _like(graph, name, given["number"], given[other] or given["grad"])
+    if standard and (results := _standard.translated(graph, name, arguments)) is not None:
+        return results
     count = len(arguments["sizes"] if operator.results is None else operator.results)
-    return graph.custom(name, *custom_node(name, arguments), count) if results is None else results  # type: ignore[no-any-return]
+    return [*graph.custom(name, *custom_node(name, arguments), count)]
 
 
 def _like(graph: Any, name: str, number: Any, model: Value) -> Value:

@@ -40,7 +40,7 @@ Results = list[Any] | None
 
 
 class _Operators:
-    """ONNX's operators as methods. An input is a handle, a `Value`, or an integer constant or list."""
+    """ONNX's operators as methods. An input is a handle, a `Value` or a constant."""
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
