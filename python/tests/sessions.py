@@ -28,12 +28,12 @@ def traced(function, arrays, shapes=None):
     return model
 
 
-def session_of(model, *, custom=True, threads=1):
+def session_of(model, *, custom=True, threads=1, library=None):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = threads, 4
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     if custom:
-        options.register_custom_ops_library(rifflebox.onnx.library_path())
+        options.register_custom_ops_library(library or rifflebox.onnx.library_path())
     source = model.SerializeToString() if hasattr(model, "graph") else str(model)
     return onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
 

@@ -153,6 +153,16 @@ def test_a_stored_model_gives_its_stored_results():
     assert_all_equal(results_of(session_of(SAVED / "opset_1.onnx"), *inputs), outputs)
 
 
+def test_the_c_library_has_the_operators_and_outlives_a_session():
+    library = Path(__file__).resolve().parents[2] / "target/debug/examples/librifflebox.so"
+    if not library.exists():
+        pytest.skip("needs the C library: run `cargo test --workspace --all-features --no-run`")
+    for _ in range(2):
+        session = session_of(traced(rifflebox.nms, [BOXES, SCORES]), library=str(library))
+        assert_all_equal(results_of(session, BOXES, SCORES), run("nms"))
+        del session
+
+
 def copying(**arrays):
     """A model whose outputs have these names, and any number of images."""
     shapes = {name: ["batch", *x.shape[1:]] for name, x in arrays.items()}
