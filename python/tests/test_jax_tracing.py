@@ -147,6 +147,25 @@ def test_transformations_without_jit():
     assert_array_equal(gradient, np.sort(X, 1)[:, -2:-1] <= X)
 
 
+def test_a_loop_over_no_items():
+    assert jax.vmap(rifflebox.box_iou, (0, None))(np.zeros((0, 3, 4), "f"), BOXES).shape == (
+        0,
+        3,
+        40,
+    )
+
+
+def test_gradients_under_shard_map(platform):
+    def loss(x, floor):
+        return rifflebox.topk(rifflebox.maximum(x, floor), 2).values.sum()
+
+    mesh = jax.sharding.Mesh(jax.devices(platform)[:2], ["rows"])
+    specs = {"in_specs": (jax.P("rows"), jax.P()), "out_specs": jax.P()}
+    shared = jax.shard_map(lambda *both: jax.lax.psum(loss(*both), "rows"), mesh=mesh, **specs)
+    found, expected = (jax.jit(jax.grad(each, (0, 1)))(X, Y[0]) for each in (shared, loss))
+    assert_trees_equal(found, expected)
+
+
 def test_a_gradient_that_does_not_exist_is_refused():
     head = make_head(1, 40)
     with pytest.raises(ValueError, match=r"^detect: the results have no gradient: .*stop_gradient"):

@@ -42,11 +42,12 @@ def _batched(call: Call, count: int, flags: Arrays, arrays: Arrays) -> Any:
 
         return batchable(*_RULES[call.name](call, jax.tree.map(spread, arrays, flags)))
 
-    def run_item(place: Any) -> Any:
-        item = jax.tree.map(lambda x, has_batch: x[place] if has_batch else x, arrays, flags)
-        return batchable(call, item)
+    def run_item(item: Arrays) -> Any:
+        whole = jax.tree.map(lambda x, part: x if part is None else part, arrays, item)
+        return batchable(call, whole)
 
-    return jax.lax.map(run_item, jnp.arange(count))
+    mapped = jax.tree.map(lambda x, has_batch: x if has_batch else None, arrays, flags)
+    return jax.lax.map(run_item, mapped)
 
 
 def _shifted(axis: int) -> int:

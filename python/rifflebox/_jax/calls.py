@@ -10,7 +10,7 @@ import numpy as np
 
 from rifflebox import _native
 from rifflebox._jax.gradients import differentiable
-from rifflebox._jax.xla import Call
+from rifflebox._jax.xla import Call, varying_as
 from rifflebox._text import settled
 
 # What gives the same in a fixed shape.
@@ -42,7 +42,9 @@ def call(name: str, arguments: dict[str, Any]) -> Any:
         if each["contents"] and not (each["is_optional"] and arguments[each["name"]] is None)
     }
     arrays = {key: _operand(name, *pair, given) for key, pair in given.items()}
-    results = differentiable(Call(name, settled(name, arguments), wanted), arrays)
+    results = differentiable(
+        Call(name, settled(name, arguments), wanted), varying_as(arrays, arrays)
+    )
     if description["results"] is None:
         return results
     return tuple(results) if len(results) > 1 else results[0]

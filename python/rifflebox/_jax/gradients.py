@@ -58,6 +58,10 @@ def _filled(grad: Any) -> Any:
     return jnp.zeros(grad.shape, grad.dtype) if jnp.issubdtype(grad.dtype, jnp.inexact) else None
 
 
+def _of_transpose(call: Any, grad: Any) -> Arrays:
+    return {"x": _gradients.of_transpose(grad, call.axes)}
+
+
 def _of_concat(call: Any, grad: Any) -> Arrays:
     sizes = [each.shape[call.axis] for each in call.arrays]
     return {"arrays": rifflebox.split(grad, sizes, call.axis)}
@@ -111,7 +115,7 @@ def _of_pairwise_backward(call: Any, *grads: Any) -> Arrays:
 
 
 _RULES: dict[str, Rule] = {
-    "transpose": lambda call, grad: {"x": _gradients.of_transpose(grad, call.axes)},
+    "transpose": _of_transpose,
     "concat": _of_concat,
     "split": _of_split,
     "take": _of_take,

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import partial
-from operator import index
+from functools import partial, reduce
+from operator import and_, index
 from types import SimpleNamespace
 from typing import Any
 
@@ -53,8 +53,19 @@ class Call:
         has_indices = any(spec is not None and spec.dtype == "int64" for spec in specs)
         if has_indices and not jax.config.jax_enable_x64 and any(x.size >= 2**31 for x in inputs):
             raise ValueError(f"{self.name}: an index may not fit in int32: set jax_enable_x64")
-        results: list[Any] = _run(self.name, text, tuple(specs), inputs)
+        results: list[Any] = varying_as(inputs, _run(self.name, text, tuple(specs), inputs))
         return results
+
+
+def varying_as(models: Any, arrays: Any) -> Any:
+    """Inside `jax.shard_map`, mark `arrays` as differing between devices wherever `models` do.
+
+    JAX does that by itself for the operands of a `where`, which XLA then removes.
+    """
+    if not jax.sharding.get_abstract_mesh().manual_axes:
+        return arrays
+    flag = reduce(and_, [jnp.ones_like(each, bool, ()) for each in jax.tree.leaves(models)])
+    return jax.tree.map(lambda each: jnp.where(flag, each, each), arrays)
 
 
 def _described(array: Any) -> SimpleNamespace:
