@@ -72,6 +72,10 @@ def check_links(module: bytes) -> None:
 
 def check_library(path: Path) -> None:
     check_links(path.read_bytes())
+    entries = subprocess.check_output(["readelf", "--dynamic", path], text=True)
+    soname = re.search(r"\(SONAME\).*\[(.+)\]", entries)
+    require(soname and path.readlink().name == soname[1], "its soname is not its installed name")
+    require("NODELETE" in entries, "it could be unloaded")
 
 
 def check_wheel(path: Path) -> None:

@@ -33,7 +33,7 @@ fn swap(mode: Mode) -> Mode {
 
 #[cfg(target_arch = "aarch64")]
 fn swap(mode: Mode) -> Mode {
-    let old;
+    let old: Mode;
     // SAFETY: the mode is the one that Rust assumes, or the host's own as we return to it.
     unsafe {
         std::arch::asm!("mrs {}, fpcr", "msr fpcr, {}", out(reg) old, in(reg) mode, options(nostack));

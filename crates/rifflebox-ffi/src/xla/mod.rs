@@ -1,6 +1,6 @@
 //! Handlers for XLA's foreign function interface, one for each platform.
 //!
-//! A call has three string attributes: `operator`, the [text](crate::text) of its `arguments`, and
+//! A call has three string attributes: `operator`, the [text] of its `arguments`, and
 //! `wanted`, with a 1 for each result that it has a buffer for and a 0 for each that is skipped.
 
 mod abi;
