@@ -21,6 +21,8 @@ pub enum ErrorKind {
     Memory,
     /// CUDA is missing, or failed.
     Cuda,
+    /// The hook of [`interruptible`](crate::interruptible) has stopped the call.
+    Interrupted,
 }
 
 /// A refused or failed call. Its message names the operator, the argument and the offending value.

@@ -65,7 +65,7 @@ mod testing;
 
 pub use boxes::NmsOptions;
 pub use boxes::geometry::{Angle, BoxFormat, Overlap};
-pub use cpu::{Team, borrow_threads, num_threads, set_num_threads, simd_level};
+pub use cpu::{Team, borrow_threads, interruptible, num_threads, set_num_threads, simd_level};
 pub use device::Device;
 pub use dtype::{DType, Element};
 pub use error::{Error, ErrorKind, Result};

@@ -4,11 +4,13 @@
 //! overlap nothing. NMS would keep them all, and the result would look plausible. A detector can
 //! give a few such boxes, so only a majority is an error. `census.cuh` is the twin of this file.
 
+use std::ops::Range;
+
 use fearless_simd::dispatch;
 
 use super::Problem;
 use super::geometry::{Geometry, Real};
-use crate::cpu::{self, Number, for_each_batch, vec_with_capacity};
+use crate::cpu::{self, Number, Workers, for_each_batch, vec_with_capacity};
 use crate::{BoxFormat, DType, Error, Result, View};
 
 /// A size below this many steps of `f32` is changed by over 6% when it becomes two corners.
@@ -64,8 +66,17 @@ pub(crate) fn too_fine_rows(boxes: &View<'_>, geometry: &Geometry) -> Result<Vec
 }
 
 impl Census {
-    /// Counts on the CPU, but stops once neither sign can reach a majority.
-    pub(super) fn take(problem: &Problem<'_>) -> Self {
+    /// On the CPU. Where no piece has a majority, the whole has none.
+    pub(super) fn check(problem: &Problem<'_>, workers: Workers<'_>) -> Result<()> {
+        let outcome = workers.try_for_each_piece(problem.count, |rows| {
+            let Self { flipped, too_fine } = Self::take(problem, rows.clone());
+            if flipped.max(too_fine) as usize <= rows.len() / 2 { Ok(()) } else { Err(()) }
+        });
+        outcome.or_else(|()| Self::take(problem, 0..problem.count).expect_plausible(problem))
+    }
+
+    /// It stops once neither sign can reach a majority of `rows`.
+    fn take(problem: &Problem<'_>, rows: Range<usize>) -> Self {
         let count = match (problem.geometry.working_type, problem.geometry.format) {
             (_, BoxFormat::Cuboid) => Self::take_as::<f64, 7>,
             (DType::F32, BoxFormat::Cxcywha) => Self::take_as::<f32, 5>,
@@ -73,16 +84,16 @@ impl Census {
             (_, BoxFormat::Cxcywha) => Self::take_as::<f64, 5>,
             _ => Self::take_as::<f64, 4>,
         };
-        count(problem)
+        count(problem, rows)
     }
 
-    fn take_as<R: Real, const COLUMNS: usize>(problem: &Problem<'_>) -> Self {
-        let (Problem { boxes, geometry, count, .. }, mut census) = (*problem, Self::default());
-        let _ = for_each_batch::<R, COLUMNS, ()>(boxes, 0..count, |first, rows| {
+    fn take_as<R: Real, const COLUMNS: usize>(problem: &Problem<'_>, all: Range<usize>) -> Self {
+        let (Problem { boxes, geometry, .. }, mut census) = (*problem, Self::default());
+        let _ = for_each_batch::<R, COLUMNS, ()>(boxes, all.clone(), |first, rows| {
             dispatch!(cpu::level(), _simd => census.add(rows, &geometry));
-            let unseen = count - first - rows.len();
+            let unseen = all.end - first - rows.len();
             let most = census.flipped.max(census.too_fine) as usize + unseen;
-            if is_majority(most, count) { Ok(()) } else { Err(()) }
+            if is_majority(most, all.len()) { Ok(()) } else { Err(()) }
         });
         census
     }

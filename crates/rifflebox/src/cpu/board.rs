@@ -9,7 +9,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
+use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
+
+use super::interrupt;
 
 /// How long a caller stays awake for its helpers to finish their last tasks. It does not yield,
 /// since another library's spinning thread would then keep its core for milliseconds.
@@ -41,6 +44,7 @@ impl Board {
             seats: AtomicUsize::new(helpers),
             work: RwLock::new(Some(lent)),
             panic: Panic::default(),
+            caller: thread::current(),
         });
         let open = Open(&step);
         summon(self.post(&step));
@@ -78,6 +82,8 @@ pub(super) struct Step {
     /// Helpers hold it while they work.
     work: RwLock<Option<Work<'static>>>,
     panic: Panic,
+    /// It may be asleep, waiting for the helpers.
+    caller: Thread,
 }
 
 impl Step {
@@ -87,6 +93,7 @@ impl Step {
             // The tasks have run out, so that no one need come back for more.
             self.seats.store(0, Relaxed);
         }
+        self.caller.unpark();
     }
 }
 
@@ -119,9 +126,12 @@ impl Drop for Open<'_> {
         let mut work = loop {
             match step.work.try_write() {
                 Ok(work) => break work,
-                // The lock would sleep, and waking takes long beside a short call.
+                // Waking takes long beside a short call.
                 Err(_) if start.elapsed() < CALLER_SPIN => spin_loop(),
-                Err(_) => break step.work.write().unwrap_or_else(PoisonError::into_inner),
+                Err(_) => {
+                    interrupt::is_stopped();
+                    thread::park_timeout(interrupt::ASKING_PERIOD);
+                }
             }
         };
         *work = None;

@@ -3,6 +3,7 @@
 mod board;
 mod crew;
 mod float;
+mod interrupt;
 mod memory;
 mod payoff;
 mod prefetch;
@@ -19,6 +20,8 @@ mod write;
 mod writer;
 
 pub(crate) use float::{Float, LANES, Wide, with_float};
+pub(crate) use interrupt::check_interrupt;
+pub use interrupt::interruptible;
 pub use memory::advise_huge_pages;
 pub(crate) use memory::{HostBuffer, filled_vec, vec_with_capacity};
 pub(crate) use prefetch::{prefetch, prefetch_bytes, prefetch_line, prefetch_near};

@@ -178,6 +178,19 @@ impl<'a> Matrix<'a> {
         self.strides[1].unsigned_abs() < self.strides[0].unsigned_abs()
     }
 
+    #[inline(always)]
+    pub(crate) fn get<N: Number + Element>(&self, row: usize, column: usize) -> N {
+        assert!(row < self.shape[0] && column < self.shape[1]);
+        let offset = row as isize * self.strides[0] + column as isize * self.strides[1];
+        // SAFETY: the assertion puts the element inside the matrix, whose type each arm matches.
+        unsafe {
+            match self.dtype {
+                dtype if dtype == N::DTYPE => self.data.cast::<N>().offset(offset).read(),
+                dtype => converted(self.data, dtype, offset),
+            }
+        }
+    }
+
     /// As many elements of `row` as `room` has, from the column `first` on. They are borrowed in
     /// place where they can be, and else converted into `room`.
     #[inline(always)]
@@ -224,6 +237,14 @@ impl<'a> Matrix<'a> {
             }
         })
     }
+}
+
+/// # Safety
+///
+/// There must be an element of this type at the offset.
+unsafe fn converted<N: Number>(data: *const u8, dtype: DType, offset: isize) -> N {
+    // SAFETY: the caller vouches for the element.
+    with_reader!(dtype, at => unsafe { at(data, offset) })
 }
 
 #[inline(always)]

@@ -12,6 +12,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use super::board::{Board, Panic, Work};
+use super::interrupt;
 
 /// A member that has been idle for this long takes naps of a twentieth of it.
 const MEMBER_SPIN: Duration = Duration::from_millis(2);
@@ -116,6 +117,7 @@ impl Loan {
                 spin_loop();
             } else {
                 sleep(MEMBER_SPIN / 20);
+                interrupt::is_stopped();
             }
         }
     }

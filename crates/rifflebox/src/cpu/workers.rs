@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::crew::{Crew, number_in_pool};
+use super::interrupt::Role;
 use super::payoff::{PAYOFF, Stopwatch};
 use super::team::Loan;
 use super::territories::{Territories, nth_part};
@@ -193,14 +194,18 @@ impl Workers<'_> {
     /// `drain` is given a thread's number, takes tasks until none is left, and says how many it did.
     /// The calling thread takes part, so the work starts at once.
     fn run_on(self, threads: usize, drain: &(dyn Fn(usize) -> usize + Sync)) {
-        let watch = Stopwatch::start();
+        let (watch, role) = (Stopwatch::start(), Role::of_this_thread());
+        let drain = |thread| role.help(|| drain(thread));
         let timed = |thread| watch.time_tasks(|| drain(thread));
         match self.pool {
             Pool::Borrowed(loan) => loan.run(threads - 1, &timed),
             Pool::Private(crew) => crew.run(threads - 1, &timed),
-            Pool::Callers => rayon::in_place_scope(|scope| {
-                (1..threads).for_each(|_| scope.spawn(|_| _ = drain(number_in_pool())));
-                drain(number_in_pool());
+            // While it waits, this thread may run tasks of other calls.
+            Pool::Callers => Role::None.play(|| {
+                rayon::in_place_scope(|scope| {
+                    (1..threads).for_each(|_| scope.spawn(|_| _ = drain(number_in_pool())));
+                    role.play(|| drain(number_in_pool()));
+                })
             }),
         }
         PAYOFF.enter(watch.stop(threads));

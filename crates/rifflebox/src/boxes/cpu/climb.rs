@@ -3,8 +3,11 @@
 //!
 //! A box is kept exactly when no better box that overlaps it is. So search the tree around any
 //! undecided box. If a better undecided one would drop it, climb to that one and come back later.
-//! If not, keep the box and strike out all that it drops. Starting from the best box of a
-//! neighbourhood makes climbs rare.
+//! If not, keep the box and strike out all that it drops.
+//!
+//! Climbs are wasted searches, and two things make them rare. Each *round* starts only from boxes
+//! above a falling bar, and a thread takes those of its piece of the scene by score. Once most boxes
+//! are decided, the rest move to a smaller tree.
 //!
 //! Every mark is true whenever it is made, so threads that meet at worst repeat a search. But they
 //! would all climb a long chain, each with its own copy of the path. So once one is found, a single
@@ -16,28 +19,32 @@ use std::sync::atomic::{AtomicBool, AtomicU16};
 
 use fearless_simd::{Simd, dispatch};
 
-use super::scene::{Candidate, Judge, Scene};
+use super::scene::{Candidate, Judge, NOBODY, Scene};
 use super::tree::{Frontier, Tree};
 use crate::Result;
-use crate::boxes::geometry::Shape;
 use crate::boxes::geometry::screen::{LANES, set_lanes};
-use crate::cpu::{Workers, vec_with_capacity};
+use crate::boxes::geometry::{Shape, sample};
+use crate::cpu::{Workers, nth_part, vec_with_capacity};
 use crate::primitives::sort::cpu::{Keyed, sort};
 
 /// In a huge crowd, each thread's lists take up to a byte for every box.
 const MAX_THREADS: usize = 32;
 
-/// The leaves that a thread takes at a time.
-const PIECE: usize = 32;
+/// The most leaves that a thread takes at a time. They stay in the second-level cache.
+const PIECE: usize = 512;
+/// The same for the last round, in which climbs are rare anyway.
+const LAST_PIECE: usize = 32;
 
-/// One piece in this many has its best box decided before any piece is finished. Being spread over
-/// the scene, those drop most large boxes, which every box of the first pieces would have to test.
-const PIECES_PER_EARLY_START: usize = 16;
+/// The bars are the keys at these ranks of a sample. The few boxes of the first round are spread
+/// over the scene, and drop most large boxes, which every small one would have to test.
+const SAMPLE: usize = 256;
+const BAR_RANKS: [usize; 3] = [1, 16, 64];
+
+/// The open boxes move to a new tree when they are fewer than one in this many.
+const SPARSE: usize = 2;
 
 /// Threads may always climb this far, however few the boxes.
 const SHORT_PATH: usize = 256;
-
-const NO_START: u64 = u64::MAX;
 
 /// Moves the kept ones of `candidates` to the front, and counts them.
 pub(super) fn keep<B: Shape>(
@@ -45,52 +52,93 @@ pub(super) fn keep<B: Shape>(
     candidates: &mut [Candidate],
     workers: Workers<'_>,
 ) -> Result<usize> {
-    let tree = Tree::new(scene, candidates, workers)?;
-    let leaves = tree.leaves.len();
-    let mut marks = vec_with_capacity(leaves)?;
-    marks.extend(candidates.chunks(LANES).map(|lanes| Marks {
-        undecided: AtomicU16::new(u16::MAX >> (LANES - lanes.len())),
-        kept: AtomicU16::new(0),
-    }));
-
-    let mut pieces = vec_with_capacity(leaves.div_ceil(PIECE))?;
-    pieces.extend((0..leaves).step_by(PIECE));
-    let piece_at = |first: usize| first..leaves.min(first + PIECE);
-    let best_key =
-        |leaves: Range<usize>| tree.leaves[leaves].iter().flat_map(|leaf| leaf.keys).min();
-    // Best first, or a chain of falling scores might be climbed from its far end.
-    pieces.sort_by_cached_key(|&first| best_key(piece_at(first)));
-    let early_starts =
-        pieces[..pieces.len() / PIECES_PER_EARLY_START].iter().map(|&first| (first, 1));
-    let tasks = early_starts.chain(pieces.iter().map(|&first| (first, PIECE * LANES)));
-    let longest_path = SHORT_PATH.max(candidates.len() / MAX_THREADS);
-    let has_long_chain = AtomicBool::new(false);
-    workers.at_most(MAX_THREADS).for_each(tasks, |(first, count)| {
-        let mut climber = Climber::new(scene, &tree, &marks, longest_path);
-        if !has_long_chain.load(Relaxed)
-            && !dispatch!(scene.level, simd => climber.decide_best(simd, piece_at(first), count))
-        {
-            has_long_chain.store(true, Relaxed);
-        }
-    });
-    if has_long_chain.into_inner() {
-        Climber::new(scene, &tree, &marks, usize::MAX).decide_by_score(workers)?;
-    }
-
+    let mut keys = Vec::from_iter(sample(candidates, SAMPLE).map(|candidate| candidate.key));
+    keys.sort_unstable();
+    let mut field = Field::new(scene, Tree::new(scene, candidates, workers)?, candidates.len())?;
     let mut kept = 0;
-    for (leaf, marks) in tree.leaves.iter().zip(marks) {
-        for lane in set_lanes(marks.kept.into_inner().into()) {
-            candidates[kept] = leaf.candidate(lane);
-            kept += 1;
+    for bar in BAR_RANKS.into_iter().map(|rank| keys[rank]).chain([NOBODY.key]) {
+        field.decide_up_to(bar, workers.at_most(MAX_THREADS))?;
+        let open = field.marks.iter().map(|marks| marks.undecided().count_ones() as usize).sum();
+        if open == 0 {
+            break;
+        }
+        if open < field.count / SPARSE {
+            kept += field.list(Marks::kept, &mut candidates[kept..], workers);
+            field.list(Marks::undecided, &mut candidates[kept..], workers);
+            let frame = field.tree.frame;
+            drop(field);
+            let tree = Tree::of_arranged(scene, frame, &candidates[kept..kept + open], workers)?;
+            field = Field::new(scene, tree, open)?;
         }
     }
-    Ok(kept)
+    Ok(kept + field.list(Marks::kept, &mut candidates[kept..], workers))
+}
+
+/// A tree, and what is known of its boxes.
+struct Field<'a, B> {
+    scene: &'a Scene<B>,
+    tree: Tree,
+    marks: Vec<Marks>,
+    count: usize,
+}
+
+impl<'a, B: Shape> Field<'a, B> {
+    fn new(scene: &'a Scene<B>, tree: Tree, count: usize) -> Result<Self> {
+        let mut marks = vec_with_capacity(tree.leaves.len())?;
+        marks.extend((0..count).step_by(LANES).map(|first| Marks {
+            undecided: AtomicU16::new(u16::MAX >> (first + LANES).saturating_sub(count)),
+            kept: AtomicU16::new(0),
+        }));
+        Ok(Self { scene, tree, marks, count })
+    }
+
+    fn list(
+        &self,
+        lanes: impl Fn(&Marks) -> u32 + Sync,
+        list: &mut [Candidate],
+        workers: Workers<'_>,
+    ) -> usize {
+        self.tree.list(|leaf| lanes(&self.marks[leaf]), list, workers)
+    }
+
+    /// Decides at least the boxes whose key is at most `bar`.
+    fn decide_up_to(&self, bar: u32, workers: Workers<'_>) -> Result<()> {
+        let leaves = self.marks.len();
+        let longest = if bar == NOBODY.key { LAST_PIECE } else { PIECE };
+        let pieces = workers.piece_count().div_ceil(2).max(leaves.div_ceil(longest)).min(leaves);
+        let longest_path = SHORT_PATH.max(self.count / MAX_THREADS);
+        let has_long_chain = AtomicBool::new(false);
+        workers.try_for_each_number(pieces, |piece| {
+            let mut climber = Climber::new(self, longest_path);
+            if !has_long_chain.load(Relaxed)
+                && !climber.decide_by_score(nth_part(leaves, pieces, piece), bar)?
+            {
+                has_long_chain.store(true, Relaxed);
+            }
+            Result::<()>::Ok(())
+        })?;
+        if has_long_chain.into_inner() {
+            Climber::new(self, usize::MAX).decide_by_score(0..leaves, NOBODY.key)?;
+        }
+        Ok(())
+    }
 }
 
 /// A bit for each box of a leaf. A kept box stays undecided until all its strikes are made.
 struct Marks {
     undecided: AtomicU16,
     kept: AtomicU16,
+}
+
+impl Marks {
+    #[inline(always)]
+    fn undecided(&self) -> u32 {
+        self.undecided.load(Acquire).into()
+    }
+
+    fn kept(&self) -> u32 {
+        self.kept.load(Relaxed).into()
+    }
 }
 
 /// A box's leaf times `LANES`, plus its lane.
@@ -112,21 +160,24 @@ struct Climber<'a, B> {
     tree: &'a Tree,
     marks: &'a [Marks],
     frontier: Frontier,
+    /// Only so many of them count.
     found: Vec<Found>,
+    found_count: usize,
     /// Each box here waits for the next.
     path: Vec<Slot>,
     longest_path: usize,
 }
 
 impl<'a, B: Shape> Climber<'a, B> {
-    fn new(scene: &'a Scene<B>, tree: &'a Tree, marks: &'a [Marks], longest_path: usize) -> Self {
+    fn new(field: &'a Field<'a, B>, longest_path: usize) -> Self {
+        let Field { scene, ref tree, ref marks, .. } = *field;
         let (frontier, found, path) = Default::default();
-        Self { scene, tree, marks, frontier, found, path, longest_path }
+        Self { scene, tree, marks, frontier, found, found_count: 0, path, longest_path }
     }
 
     #[inline(always)]
     fn undecided(&self, leaf: usize) -> u32 {
-        self.marks[leaf].undecided.load(Acquire).into()
+        self.marks[leaf].undecided()
     }
 
     #[inline(always)]
@@ -135,67 +186,41 @@ impl<'a, B: Shape> Climber<'a, B> {
         self.undecided(leaf) >> lane & 1 == 1
     }
 
-    /// The least key among a leaf's undecided boxes, with that box's slot in the low half.
-    #[inline(always)]
-    fn start_in(&self, leaf: usize) -> u64 {
-        let keys = &self.tree.leaves[leaf].keys;
-        let start = |lane: usize| u64::from(keys[lane]) << 32 | (leaf * LANES + lane) as u64;
-        set_lanes(self.undecided(leaf)).map(start).min().unwrap_or(NO_START)
-    }
-
-    /// Decides the best `count` open boxes of at most `PIECE` leaves, by rising key. False if it
+    /// Decides the open boxes of `leaves` whose key is at most `bar`, by rising key. False if it
     /// gives up on a path that is too long.
-    #[inline(always)]
-    fn decide_best<S: Simd>(&mut self, simd: S, leaves: Range<usize>, count: usize) -> bool {
-        let mut starts = [NO_START; PIECE];
-        for (start, leaf) in starts.iter_mut().zip(leaves.clone()) {
-            *start = self.start_in(leaf);
-        }
-        for _ in 0..count {
-            let start = starts.into_iter().fold(NO_START, u64::min);
-            if start == NO_START {
-                break;
-            }
-            if !self.decide(simd, start as Slot) {
-                return false;
-            }
-            let (leaf, _) = leaf_and_lane(start as Slot);
-            starts[leaf - leaves.start] = self.start_in(leaf);
-        }
-        true
-    }
-
-    /// Decides all open boxes, by rising key.
-    fn decide_by_score(&mut self, workers: Workers<'_>) -> Result<()> {
-        let mut open = vec_with_capacity(self.marks.len() * LANES)?;
-        for (leaf, members) in self.tree.leaves.iter().enumerate() {
-            let keyed =
-                |lane| Keyed { key: members.keys[lane], position: (leaf * LANES + lane) as Slot };
-            open.extend(set_lanes(self.undecided(leaf)).map(keyed));
-        }
-        sort(&mut open, workers)?;
+    fn decide_by_score(&mut self, leaves: Range<usize>, bar: u32) -> Result<bool> {
+        let mut starts = vec_with_capacity(leaves.len() * LANES)?;
         dispatch!(self.scene.level, simd => {
-            for start in &open {
-                self.decide(simd, start.position);
+            for leaf in leaves {
+                let members = &self.tree.leaves[leaf];
+                for lane in set_lanes(self.undecided(leaf) & members.keys_up_to(simd, bar)) {
+                    starts.push(Keyed { key: members.keys[lane], position: (leaf * LANES + lane) as Slot });
+                }
             }
-        });
-        Ok(())
+            sort(&mut starts, Workers::SERIAL)?;
+            for start in &starts {
+                if self.is_undecided(start.position) && !self.decide(simd, start.position)? {
+                    return Ok(false);
+                }
+            }
+            Ok(true)
+        })
     }
 
     #[inline(always)]
-    fn decide<S: Simd>(&mut self, simd: S, start: Slot) -> bool {
+    fn decide<S: Simd>(&mut self, simd: S, start: Slot) -> Result<bool> {
         self.path.push(start);
         while let Some(&slot) = self.path.last() {
             if !self.is_undecided(slot) {
                 self.path.pop();
                 continue;
             }
-            self.search(simd, slot);
+            self.search(simd, slot)?;
             let (leaf, lane) = leaf_and_lane(slot);
             let judge = self.scene.judge(self.tree.leaves[leaf].rows[lane]);
             if let Some(better) = self.best_threat(simd, slot, &judge) {
                 if self.path.len() == self.longest_path {
-                    return false;
+                    return Ok(false);
                 }
                 self.path.push(better);
             } else if self.is_undecided(slot) {
@@ -203,17 +228,19 @@ impl<'a, B: Shape> Climber<'a, B> {
                 self.keep(slot, &judge);
             }
         }
-        true
+        Ok(true)
     }
 
     /// Fills `found` with the boxes that may overlap this one enough.
     #[inline(always)]
-    fn search<S: Simd>(&mut self, simd: S, slot: Slot) {
+    fn search<S: Simd>(&mut self, simd: S, slot: Slot) -> Result<()> {
         let (own_leaf, own_lane) = leaf_and_lane(slot);
         let query = self.tree.leaves[own_leaf].outlines.get(own_lane);
         let probe = self.scene.screen.probe(&query);
         let leaves = self.tree.search(simd, &probe, &mut self.frontier);
-        self.found.resize(leaves.len(), Found::default());
+        if self.found.len() < leaves.len() {
+            self.found.resize(leaves.len(), Found::default());
+        }
         let mut count = 0;
         let blocks = leaves.iter().map(|&leaf| (leaf, &self.tree.leaves[leaf as usize].outlines));
         self.scene.find_suspects(
@@ -222,21 +249,22 @@ impl<'a, B: Shape> Climber<'a, B> {
             blocks,
             #[inline(always)]
             |leaf, suspects| {
-                let undecided = u32::from(self.marks[leaf as usize].undecided.load(Acquire));
+                let undecided = self.marks[leaf as usize].undecided();
                 let itself = u32::from(leaf as usize == own_leaf) << own_lane;
                 let lanes = suspects & undecided & !itself;
                 self.found[count] = Found { leaf, lanes };
                 count += usize::from(lanes != 0);
             },
         );
-        self.found.truncate(count);
+        self.found_count = count;
         if self.scene.suspects_need_confirming() {
             self.scene.prefetch(self.tree.leaves[own_leaf].rows[own_lane]);
-            for &Found { leaf, lanes } in &self.found {
+            for &Found { leaf, lanes } in &self.found[..self.found_count] {
                 let rows = &self.tree.leaves[leaf as usize].rows;
                 set_lanes(lanes).for_each(|lane| self.scene.prefetch(rows[lane]));
             }
         }
+        self.scene.check_interrupt(leaves.len())
     }
 
     /// The best of the found boxes that is better than this one and would drop it.
@@ -245,7 +273,7 @@ impl<'a, B: Shape> Climber<'a, B> {
         let (scene, (leaf, lane)) = (self.scene, leaf_and_lane(slot));
         let own = self.tree.leaves[leaf].candidate(lane);
         let (mut best, mut threat) = (own, None);
-        for &Found { leaf, lanes } in &self.found {
+        for &Found { leaf, lanes } in &self.found[..self.found_count] {
             let members = &self.tree.leaves[leaf as usize];
             for lane in set_lanes(lanes & members.keys_up_to(simd, best.key)) {
                 let other = members.candidate(lane);
@@ -262,7 +290,12 @@ impl<'a, B: Shape> Climber<'a, B> {
     fn keep(&self, slot: Slot, judge: &Judge<'_, B>) {
         let (scene, (own_leaf, own_lane)) = (self.scene, leaf_and_lane(slot));
         let own = self.tree.leaves[own_leaf].candidate(own_lane);
-        for &Found { leaf, lanes } in &self.found {
+        for &Found { leaf, lanes } in &self.found[..self.found_count] {
+            // Such suspects overlap it enough, so a better one would have been a threat.
+            if !scene.suspects_need_confirming() {
+                self.mark_decided(leaf as usize, lanes as u16);
+                continue;
+            }
             let mut struck = 0;
             for lane in set_lanes(lanes) {
                 let other = self.tree.leaves[leaf as usize].candidate(lane);

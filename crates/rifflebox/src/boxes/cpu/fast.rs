@@ -23,22 +23,16 @@ pub(super) fn keep<B: Shape>(
     let tree = Tree::new(scene, candidates, workers)?;
     let mut marks = vec_with_capacity(tree.leaves.len())?;
     marks.resize_with(tree.leaves.len(), AtomicU16::default);
-    workers.for_each_piece(tree.leaves.len(), |leaves| {
+    workers.try_for_each_piece(tree.leaves.len(), |leaves| {
         let frontier = &mut Frontier::default();
         dispatch!(scene.level, simd => {
             for leaf in leaves {
-                marks[leaf].store(kept_lanes(simd, scene, &tree, leaf, frontier), Relaxed);
+                marks[leaf].store(kept_lanes(simd, scene, &tree, leaf, frontier)?, Relaxed);
             }
-        });
-    });
-    let mut kept = 0;
-    for (leaf, marks) in tree.leaves.iter().zip(marks) {
-        for lane in set_lanes(marks.into_inner().into()) {
-            candidates[kept] = leaf.candidate(lane);
-            kept += 1;
-        }
-    }
-    Ok(kept)
+            Result::<()>::Ok(())
+        })
+    })?;
+    Ok(tree.list(|leaf| marks[leaf].load(Relaxed).into(), candidates, workers))
 }
 
 #[inline(always)]
@@ -48,7 +42,7 @@ fn kept_lanes<S: Simd, B: Shape>(
     tree: &Tree,
     index: usize,
     frontier: &mut Frontier,
-) -> u16 {
+) -> Result<u16> {
     let (leaf, mut kept) = (&tree.leaves[index], 0);
     'lanes: for lane in 0..LANES {
         let (own, outline) = (leaf.candidate(lane), leaf.outlines.get(lane));
@@ -59,7 +53,9 @@ fn kept_lanes<S: Simd, B: Shape>(
         if drops(simd, scene, leaf, own, &outline, &judge) {
             continue;
         }
-        for &other in tree.search(simd, &scene.screen.probe(&outline), frontier) {
+        let others = tree.search(simd, &scene.screen.probe(&outline), frontier);
+        scene.check_interrupt(others.len())?;
+        for &other in others {
             let other = other as usize;
             if other != index && drops(simd, scene, &tree.leaves[other], own, &outline, &judge) {
                 continue 'lanes;
@@ -67,7 +63,7 @@ fn kept_lanes<S: Simd, B: Shape>(
         }
         kept |= 1 << lane;
     }
-    kept
+    Ok(kept)
 }
 
 /// Whether a box of `leaf` drops `own`.

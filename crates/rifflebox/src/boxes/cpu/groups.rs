@@ -9,6 +9,10 @@ use crate::{Result, View};
 pub(crate) struct Groups(Vec<u32>);
 
 impl Groups {
+    pub(crate) fn of_lens(lens: Vec<u32>) -> Self {
+        Self(lens)
+    }
+
     /// Sorts `candidates` by group, and keeps the order within each.
     pub(crate) fn sort(
         candidates: &mut [Candidate],

@@ -3,8 +3,8 @@
 use fearless_simd::prelude::*;
 use fearless_simd::u32x16;
 
-use super::scene::{Candidate, NOBODY, Scene};
-use crate::boxes::geometry::screen::{Block, LANES, Outline};
+use super::scene::{Candidate, Scene};
+use crate::boxes::geometry::screen::{Block, LANES};
 use crate::boxes::geometry::{Frame, Shape};
 use crate::primitives::sort::cpu::Keyed;
 
@@ -16,9 +16,6 @@ pub(crate) struct Leaf {
 }
 
 impl Leaf {
-    pub(super) const EMPTY: Self =
-        Self { outlines: Block::EMPTY, keys: [NOBODY.key; LANES], rows: [NOBODY.position; LANES] };
-
     #[inline(always)]
     pub(super) fn new<B: Shape>(
         scene: &Scene<B>,
@@ -33,24 +30,13 @@ impl Leaf {
     }
 
     #[inline(always)]
-    pub(super) fn candidate(&self, lane: usize) -> Candidate {
+    pub(crate) fn candidate(&self, lane: usize) -> Candidate {
         Keyed { key: self.keys[lane], position: self.rows[lane] }
-    }
-
-    #[inline(always)]
-    pub(super) fn set(&mut self, lane: usize, candidate: Candidate, outline: &Outline) {
-        self.outlines.set(lane, outline);
-        (self.keys[lane], self.rows[lane]) = (candidate.key, candidate.position);
-    }
-
-    #[inline(always)]
-    pub(super) fn keys<S: Simd>(&self, simd: S) -> u32x16<S> {
-        u32x16::from_slice(simd, &self.keys)
     }
 
     /// A bit for each lane whose key is at most `key`.
     #[inline(always)]
     pub(super) fn keys_up_to<S: Simd>(&self, simd: S, key: u32) -> u32 {
-        self.keys(simd).simd_le(key).to_bitmask() as u32
+        u32x16::from_slice(simd, &self.keys).simd_le(key).to_bitmask() as u32
     }
 }

@@ -1,13 +1,18 @@
 //! NMS on the CPU: split the candidates by group, let each group select on its own, and sort only
 //! the boxes that are kept.
 
+mod arrange;
+mod bytes;
 mod climb;
 mod fast;
 mod groups;
 mod leaf;
+mod open;
 mod placement;
 mod scene;
 mod sweep;
+#[cfg(test)]
+mod tests;
 mod tree;
 
 pub(crate) use groups::Groups;
@@ -17,7 +22,7 @@ pub(crate) use tree::{Frontier, Tree};
 
 use super::Problem;
 use crate::boxes::geometry::{Shape, with_shape};
-use crate::cpu::{Workers, with_workers, write_rows};
+use crate::cpu::{Workers, check_interrupt, with_workers, write_rows};
 use crate::{Result, View, ViewMut};
 
 /// About what one box costs in the longest step that threads can share.
@@ -32,11 +37,10 @@ pub(crate) const SWITCH_SIZES: &[usize] = &[
     96,
     128,
     256,
-    sweep::break_even(1) + sweep::TRIAL_SWEEPS,
+    sweep::MAX_COUNT_IF_SHARED,
+    sweep::WORTH_GROUPING,
+    arrange::BUCKET,
     sweep::MAX_COUNT,
-    4096,
-    5000,
-    30_000,
     crate::primitives::sort::cpu::CACHED,
 ];
 
@@ -92,10 +96,11 @@ fn keep<B: Shape>(
     group: &mut [Candidate],
     workers: Workers<'_>,
 ) -> Result<usize> {
+    check_interrupt(group.len() * NANOS_PER_BOX)?;
     let open = match group.len() {
         len @ (0 | 1) => len..len,
         _ if !scene.greedy => return fast::keep(scene, group, workers),
-        ..=sweep::MAX_COUNT => sweep::keep(scene, group),
+        len if sweep::suits::<B>(len, workers) => sweep::keep(scene, group)?,
         len => 0..len,
     };
     if open.is_empty() {

@@ -3,7 +3,7 @@
 //! From the top, it holds a class of size, a class of aspect ratio, the place of the box's cell on
 //! a curve through a grid that is scaled to those classes, and a finer size for crowded cells. As
 //! nothing in it depends on the other boxes, outliers and mixed sizes do no harm. It steers only
-//! speed: the tree's bounds are exact.
+//! speed: the tree's bounds are exact. It is below 2^63.
 //!
 //! The curve is Hilbert's within patches of cells, where it halves the nodes that a search visits,
 //! and Z-order among patches, which is cheaper to work out.
@@ -25,18 +25,23 @@ const ROUNDER: f32 = (3 << 22) as f32;
 
 const ORDINARY: Outline = Outline { x1: 0.0, y1: 0.0, x2: 32.0, y2: 32.0, area: 1024.0 };
 
-/// The work on a lane is in 32 bits and has no branches, so that the loop vectorises.
+/// The work on a lane is in 16 or 32 bits and has no branches, so that the loops vectorise.
 #[inline(always)]
 pub(super) fn placement_keys(outlines: &Block) -> [u64; LANES] {
     let (mut highs, mut lows) = ([0; LANES], [0; LANES]);
+    let (mut xs, mut ys) = ([0; LANES], [0; LANES]);
     for lane in 0..LANES {
-        (highs[lane], lows[lane]) = halves_of_key(outlines.get(lane));
+        (highs[lane], [xs[lane], ys[lane]], lows[lane]) = parts_of_key(outlines.get(lane));
     }
-    std::array::from_fn(|lane| u64::from(highs[lane]) << 32 | u64::from(lows[lane]))
+    let places = hilbert(xs, ys);
+    std::array::from_fn(|lane| {
+        u64::from(highs[lane]) << 32 | u64::from(places[lane] << 2 | lows[lane])
+    })
 }
 
+/// Its classes with its patch, its cell, and its finer size.
 #[inline(always)]
-fn halves_of_key(outline: Outline) -> (u32, u32) {
+fn parts_of_key(outline: Outline) -> (u32, [u16; 2], u32) {
     // Any place will do for these, but an ordinary one adds no varying bits to the sort.
     let outline = if outline.is_empty() { ORDINARY } else { outline };
     // A float's bits are close to its base-2 logarithm, here with 8 bits of fraction.
@@ -54,28 +59,36 @@ fn halves_of_key(outline: Outline) -> (u32, u32) {
     };
     let (patch_x, x) = cell(outline.x1, outline.x2, 2 * size + 3 * aspect);
     let (patch_y, y) = cell(outline.y1, outline.y2, 2 * size - 3 * aspect);
-    let class = ((size + 0x52) as u32) << 4 | (aspect + ASPECT_CLASSES) as u32;
+    let class = ((size + 0x42) as u32).min(0x7f) << 4 | (aspect + ASPECT_CLASSES) as u32;
     (
         class << (2 * PATCH_BITS) | interleave(patch_x, patch_y),
-        hilbert(x, y) << 2 | fine_size as u32,
+        [x as u16, y as u16],
+        fine_size as u32,
     )
 }
 
-/// A cell's place on the curve through its patch.
+/// Cells' places on the curve through their patch.
 ///
 /// Each bit of the coordinates picks a quadrant, which decides whether the bits below are swapped
 /// and mirrored. A round passes those two flags down by one bit, for all bits at once.
 #[inline(always)]
-fn hilbert(x: u32, y: u32) -> u32 {
-    let differ = x ^ y;
-    let agree = differ ^ ((1 << CELL_BITS) - 1);
-    let (mut swapped, mut mirrored) = (0, 0);
+fn hilbert(xs: [u16; LANES], ys: [u16; LANES]) -> [u32; LANES] {
+    let (mut swaps, mut mirrors) = ([0; LANES], [0; LANES]);
     for _ in 1..CELL_BITS {
-        let seen = x ^ mirrored;
-        (swapped, mirrored) =
-            ((seen ^ agree & !swapped) >> 1, (mirrored ^ differ & (seen ^ swapped)) >> 1);
+        for lane in 0..LANES {
+            let (differ, swapped, mirrored) = (xs[lane] ^ ys[lane], swaps[lane], mirrors[lane]);
+            let (agree, seen) = (differ ^ ((1 << CELL_BITS) - 1), xs[lane] ^ mirrored);
+            swaps[lane] = (seen ^ agree & !swapped) >> 1;
+            mirrors[lane] = (mirrored ^ differ & (seen ^ swapped)) >> 1;
+        }
     }
-    interleave(differ, x ^ mirrored ^ differ & swapped)
+    let mut places = [0; LANES];
+    for lane in 0..LANES {
+        let differ = xs[lane] ^ ys[lane];
+        let upper = xs[lane] ^ mirrors[lane] ^ differ & swaps[lane];
+        places[lane] = interleave(differ.into(), upper.into());
+    }
+    places
 }
 
 /// Of two 16-bit numbers.
@@ -94,10 +107,10 @@ mod tests {
     #[test]
     fn the_curve_steps_from_each_cell_to_a_neighbour() {
         for corner in [0, 0x2a00, 0x7f00] {
-            let side = corner..corner + 256u32;
+            let side = corner..corner + 256u16;
             let mut cells: Vec<_> =
                 side.clone().flat_map(|x| side.clone().map(move |y| (x, y))).collect();
-            cells.sort_by_key(|&(x, y)| super::hilbert(x, y));
+            cells.sort_by_cached_key(|&(x, y)| super::hilbert([x; 16], [y; 16])[0]);
             assert!(cells.is_sorted_by(|a, b| a.0.abs_diff(b.0) + a.1.abs_diff(b.1) == 1));
         }
     }

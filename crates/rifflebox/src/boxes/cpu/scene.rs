@@ -56,24 +56,26 @@ impl<B: Shape> Scene<B> {
         let Problem { count, geometry, threshold, greedy, .. } = *problem;
         let mut shapes = vec_with_capacity(count)?;
         let mut candidates = vec_with_capacity(count)?;
-        candidates.extend((0..count as u32).map(|row| Keyed { key: row, position: row }));
         let mut wide_scores = filled_vec(0.0, if problem.has_wide_scores() { count } else { 0 })?;
 
         let workers = workers.for_nanos(count * READING_NANOS);
         let piece = workers.piece_len(count);
         let mut wide_pieces = wide_scores.chunks_mut(piece);
         let pieces = (shapes.spare_capacity_mut()[..count].chunks_mut(piece))
-            .zip(candidates.chunks_mut(piece))
+            .zip(candidates.spare_capacity_mut()[..count].chunks_mut(piece))
             .map(|(shapes, candidates)| (shapes, candidates, wide_pieces.next()));
         let level = cpu::level();
         workers.try_for_each(pieces.enumerate(), |(index, (shapes, candidates, wide))| {
             dispatch!(level, _simd => read_piece(problem, index * piece, shapes, candidates, wide))
         })?;
-        // SAFETY: every piece has succeeded, and so has written all its shapes.
-        unsafe { shapes.set_len(count) };
+        // SAFETY: every piece has succeeded, and so has written all its shapes and candidates.
+        unsafe {
+            shapes.set_len(count);
+            candidates.set_len(count);
+        }
 
         if problem.takes_census {
-            Census::take(problem).expect_plausible(problem)?;
+            Census::check(problem, workers)?;
         }
         if !problem.check || problem.score_threshold.is_some() {
             candidates.retain(|candidate| candidate.position != LEFT_OUT);
@@ -85,6 +87,12 @@ impl<B: Shape> Scene<B> {
     #[inline(always)]
     pub(crate) fn prefetch(&self, row: u32) {
         prefetch(self.shape(row));
+    }
+
+    /// For a loop to call once a search has found so many `leaves`.
+    #[inline(always)]
+    pub(crate) fn check_interrupt(&self, leaves: usize) -> Result<()> {
+        cpu::check_interrupt((leaves + 1) * LANES * B::OVERLAP_NANOS)
     }
 
     /// Whether a [`Judge`] has to look at the shapes.
@@ -141,8 +149,21 @@ impl<B: Shape> Scene<B> {
 
     #[inline(always)]
     pub(crate) fn judge(&self, row: u32) -> Judge<'_, B> {
+        let own = self.shape(row);
+        let Self { ref shapes, geometry, threshold, .. } = *self;
+        Judge { shapes, geometry, threshold, own, sieve: self.screen.sieve(own, &self.geometry) }
+    }
+
+    /// `work` is compiled once more for the commonest geometry, whose overlap then has no choices.
+    #[inline(always)]
+    pub(super) fn with_judge<T>(&self, row: u32, mut work: impl FnMut(Judge<'_, B>) -> T) -> T {
         let own = *self.shape(row);
-        Judge { scene: self, own, sieve: self.screen.sieve(&own, &self.geometry) }
+        let mut judge = Judge { own: &own, ..self.judge(row) };
+        if B::is_its_outline(&self.geometry) && self.geometry.overlap == Overlap::Iou {
+            (judge.geometry.overlap, judge.geometry.plus_one) = (Overlap::Iou, false);
+            return work(judge);
+        }
+        work(judge)
     }
 
     #[inline(always)]
@@ -168,7 +189,7 @@ impl<B: Shape> Scene<B> {
     /// Puts the best first.
     pub(super) fn sort(&self, candidates: &mut [Candidate], workers: Workers<'_>) -> Result<()> {
         sort(candidates, workers)?;
-        for tied in candidates.chunk_by_mut(|a, b| a.key == b.key) {
+        for tied in candidates.chunk_by_mut(|a, b| a.key == b.key).filter(|tied| tied.len() > 1) {
             tied.sort_unstable_by(|a, b| self.order(a, b));
         }
         Ok(())
@@ -178,8 +199,11 @@ impl<B: Shape> Scene<B> {
 /// The last word on the suspects of one box. Overlaps can differ in the last bit when two boxes
 /// change sides, so it matters which of them is kept.
 pub(crate) struct Judge<'a, B> {
-    scene: &'a Scene<B>,
-    own: B,
+    /// Copies of the scene's, which a loop can keep in registers.
+    shapes: &'a [B],
+    geometry: Geometry,
+    threshold: f64,
+    own: &'a B,
     sieve: Sieve,
 }
 
@@ -187,34 +211,44 @@ impl<B: Shape> Judge<'_, B> {
     /// With any row, and this box as the kept one. It may be zero unless it is above the threshold.
     #[inline(always)]
     pub(crate) fn overlap(&self, other: u32) -> f64 {
-        let (other, geometry) = (self.scene.shape(other), &self.scene.geometry);
+        let (other, geometry) = (&self.shapes[other as usize], &self.geometry);
         if self.sieve.passes(other, geometry) { self.own.overlap(other, geometry) } else { 0.0 }
     }
 
     #[inline(always)]
+    pub(super) fn overlaps_enough(&self, other: u32) -> bool {
+        self.overlap(other) > self.threshold
+    }
+
+    #[inline(always)]
     pub(crate) fn drops(&self, suspect: u32) -> bool {
-        !self.scene.suspects_need_confirming() || self.overlap(suspect) > self.scene.threshold
+        B::is_its_outline(&self.geometry) || self.overlaps_enough(suspect)
     }
 
     #[inline(always)]
     pub(super) fn is_dropped_by(&self, suspect: u32) -> bool {
-        let (scene, geometry) = (self.scene, &self.scene.geometry);
-        !scene.suspects_need_confirming()
-            || self.sieve.passes(scene.shape(suspect), geometry)
-                && scene.shape(suspect).overlap(&self.own, geometry) > scene.threshold
+        let (other, geometry) = (&self.shapes[suspect as usize], &self.geometry);
+        B::is_its_outline(geometry)
+            || self.sieve.passes(other, geometry)
+                && other.overlap(self.own, geometry) > self.threshold
     }
 }
 
-/// Reads the rows from `first` on, for which `candidates` come with their rows as keys.
+/// Reads the rows from `first` on. Without scores, rows are the keys.
 #[inline(always)]
 fn read_piece<B: Shape>(
     problem: &Problem<'_>,
     first: usize,
     shapes: &mut [MaybeUninit<B>],
-    candidates: &mut [Candidate],
+    candidates: &mut [MaybeUninit<Candidate>],
     wide_scores: Option<&mut [f64]>,
 ) -> Result<()> {
     let rows = first..first + candidates.len();
+    for (candidate, row) in candidates.iter_mut().zip(first as u32..) {
+        candidate.write(Keyed { key: row, position: row });
+    }
+    // SAFETY: the loop has written them all.
+    let candidates = unsafe { candidates.assume_init_mut() };
     let boxes = B::read(problem.boxes, &problem.geometry, first, shapes, |row| {
         candidates[row - first].position = LEFT_OUT;
         if problem.check { Err(row) } else { Ok(()) }

@@ -8,32 +8,29 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
 use fearless_simd::{Simd, dispatch};
 
+use super::arrange::arrange;
 use super::leaf::Leaf;
-use super::placement::placement_keys;
-use super::scene::{Candidate, NOBODY, Scene, padded};
+use super::scene::{Candidate, Scene, padded};
 use crate::Result;
 use crate::boxes::geometry::screen::{Block, LANES, Probe, greatest, set_lanes};
 use crate::boxes::geometry::{Frame, Shape};
-use crate::cpu::{Workers, filled_vec, vec_with_capacity};
-use crate::primitives::sort::cpu::{Keyed, sort};
+use crate::cpu::{Workers, vec_with_capacity};
 
 /// About what one box costs in each step of the building.
-const BUILDING_NANOS: usize = 5;
+const BUILDING_NANOS: usize = 8;
 
-/// A placement key that takes its box's score key through the sort: fetching that afterwards would
-/// miss the cache, and cost a million boxes 7% more on an AMD EPYC.
-#[derive(Clone, Copy, Default)]
-#[repr(C, packed(4))]
-struct Place {
-    placement: u64,
-    score_key: u32,
-}
-
-impl From<Place> for u64 {
-    fn from(place: Place) -> Self {
-        place.placement
+/// For each byte, the positions of its set bits, and then zeros.
+static SET_BITS: [[u8; 8]; 256] = {
+    let (mut table, mut entry) = ([[0; 8]; 256], 0usize);
+    while entry < 256 * 8 {
+        let (byte, bit) = (entry / 8, entry % 8);
+        if byte >> bit & 1 == 1 {
+            table[byte][(byte & ((1 << bit) - 1)).count_ones() as usize] = bit as u8;
+        }
+        entry += 1;
     }
-}
+    table
+};
 
 struct Node {
     children: Block,
@@ -56,9 +53,15 @@ impl Node {
     }
 
     #[inline(always)]
-    fn adopt(&mut self, lane: usize, outlines: &Block, largest_area: &[f32; LANES]) {
-        self.children.set(lane, &outlines.union());
-        self.largest_area[lane] = greatest(largest_area);
+    fn adopt<S: Simd>(
+        &mut self,
+        simd: S,
+        lane: usize,
+        outlines: &Block,
+        largest_area: &[f32; LANES],
+    ) {
+        self.children.set(lane, &outlines.union(simd));
+        self.largest_area[lane] = greatest(simd, largest_area);
         *self.live.get_mut() |= 1 << lane;
     }
 }
@@ -87,54 +90,72 @@ impl Tree {
     ) -> Result<Self> {
         let workers = workers.for_nanos(candidates.len() * BUILDING_NANOS);
         let frame = scene.frame_for(candidates, workers);
-        let mut placed = filled_vec(Keyed::default(), candidates.len())?;
-        let piece = workers.piece_len(placed.len()).next_multiple_of(LANES * LANES);
-        let pieces = placed.chunks_mut(piece).zip(candidates.chunks(piece));
-        workers.for_each(pieces, |(placed, candidates)| {
-            dispatch!(scene.level, _simd => {
-                for (placed, candidates) in placed.chunks_mut(LANES).zip(candidates.chunks(LANES)) {
-                    let keys = placement_keys(&scene.outlines(&padded(candidates), &frame));
-                    for ((item, placement), candidate) in placed.iter_mut().zip(keys).zip(candidates) {
-                        let key = Place { placement, score_key: candidate.key };
-                        *item = Keyed { key, position: candidate.position };
-                    }
-                }
-            });
-        });
-        sort(&mut placed, workers)?;
+        Self::of_arranged(scene, frame, &arrange(scene, &frame, candidates, workers)?, workers)
+    }
 
-        let count = placed.len().div_ceil(LANES);
+    /// For some boxes of a tree that has this frame, still in its order.
+    pub(crate) fn of_arranged<B: Shape>(
+        scene: &Scene<B>,
+        frame: Frame,
+        arranged: &[Candidate],
+        workers: Workers<'_>,
+    ) -> Result<Self> {
+        let workers = workers.for_nanos(arranged.len() * BUILDING_NANOS);
+        let piece = workers.piece_len(arranged.len()).next_multiple_of(LANES * LANES);
+        let count = arranged.len().div_ceil(LANES);
         let mut leaves = vec_with_capacity(count)?;
         let mut levels = vec![Node::level_above(count)?];
         let pieces = (leaves.spare_capacity_mut()[..count].chunks_mut(piece / LANES))
             .zip(levels[0].chunks_mut(piece / (LANES * LANES)));
-        workers.for_each(pieces.zip(placed.chunks(piece)), |((leaves, nodes), placed)| {
-            dispatch!(scene.level, _simd => {
-                let candidate_at = |index: usize| {
-                    placed.get(index).map(|item| Keyed { key: item.key.score_key, position: item.position })
-                };
-                for (number, leaf) in leaves.iter_mut().enumerate() {
-                    let mut members = [NOBODY; LANES];
-                    for (member, index) in members.iter_mut().zip(number * LANES..) {
-                        candidate_at(index + 2 * LANES).inspect(|ahead| scene.prefetch(ahead.position));
-                        *member = candidate_at(index).unwrap_or(NOBODY);
+        workers.for_each(pieces.zip(arranged.chunks(piece)), |((leaves, nodes), arranged)| {
+            dispatch!(scene.level, simd => {
+                for (number, (leaf, members)) in leaves.iter_mut().zip(arranged.chunks(LANES)).enumerate() {
+                    for ahead in arranged.iter().skip((number + 2) * LANES).take(LANES) {
+                        scene.prefetch(ahead.position);
                     }
-                    let outlines = &leaf.write(Leaf::new(scene, &members, &frame)).outlines;
-                    nodes[number / LANES].adopt(number % LANES, outlines, &outlines.area);
+                    let outlines = &leaf.write(Leaf::new(scene, &padded(members), &frame)).outlines;
+                    nodes[number / LANES].adopt(simd, number % LANES, outlines, &outlines.area);
                 }
             });
         });
-        // SAFETY: the pieces cover `placed`, and each run of `LANES` in it has written its leaf.
+        // SAFETY: the pieces cover `arranged`, and each run of `LANES` in it has written its leaf.
         unsafe { leaves.set_len(count) };
 
         while levels[0].len() > 1 {
             let mut parents = Node::level_above(levels[0].len())?;
-            for (number, node) in levels[0].iter().enumerate() {
-                parents[number / LANES].adopt(number % LANES, &node.children, &node.largest_area);
-            }
+            dispatch!(scene.level, simd => {
+                for (number, node) in levels[0].iter().enumerate() {
+                    let parent = &mut parents[number / LANES];
+                    parent.adopt(simd, number % LANES, &node.children, &node.largest_area);
+                }
+            });
             levels.insert(0, parents);
         }
         Ok(Self { frame, leaves, levels })
+    }
+
+    /// Writes the boxes that `lanes_of` marks in each leaf to the start of `list`, and counts them.
+    pub(super) fn list(
+        &self,
+        lanes_of: impl Fn(usize) -> u32 + Sync,
+        mut list: &mut [Candidate],
+        workers: Workers<'_>,
+    ) -> usize {
+        let workers = workers.for_nanos(self.leaves.len() * LANES * 2);
+        let pieces = Vec::from_iter(workers.pieces(self.leaves.len()).map(|leaves| {
+            let count = leaves.clone().map(|leaf| lanes_of(leaf).count_ones() as usize).sum();
+            (leaves, list.split_off_mut(..count).expect("the list has room"))
+        }));
+        let total = pieces.iter().map(|(_, list)| list.len()).sum();
+        workers.for_each(pieces.into_iter(), |(leaves, list)| {
+            let mut places = list.iter_mut();
+            for leaf in leaves {
+                for (lane, place) in set_lanes(lanes_of(leaf)).zip(&mut places) {
+                    *place = self.leaves[leaf].candidate(lane);
+                }
+            }
+        });
+        total
     }
 
     /// Hides a leaf from searches, or every small box would meet all the dropped large ones above
@@ -159,7 +180,7 @@ impl Tree {
         probe: &Probe,
         frontier: &'f mut Frontier,
     ) -> &'f [u32] {
-        self.search_where(simd, probe, frontier, |_| true)
+        self.descend(simd, probe, frontier, |children, _| children.len())
     }
 
     /// [`Self::search`] that enters only the stretches of leaves that are `wanted`.
@@ -171,24 +192,61 @@ impl Tree {
         frontier: &'f mut Frontier,
         wanted: impl Fn(Range<usize>) -> bool,
     ) -> &'f [u32] {
-        let Frontier { current, next } = frontier;
-        current.clear();
-        current.push(0);
+        self.descend(
+            simd,
+            probe,
+            frontier,
+            #[inline(always)]
+            |children, shift| {
+                let mut len = 0;
+                for index in 0..children.len() {
+                    let child = children[index] as usize;
+                    children[len] = child as u32;
+                    len += usize::from(wanted(child << shift..(child + 1) << shift));
+                }
+                len
+            },
+        )
+    }
+
+    /// `choose` moves the children to enter to the front, and counts them. It is also given the
+    /// shift that turns a child into its first leaf.
+    #[inline(always)]
+    fn descend<'f, S: Simd>(
+        &self,
+        simd: S,
+        probe: &Probe,
+        frontier: &'f mut Frontier,
+        choose: impl Fn(&mut [u32], u32) -> usize,
+    ) -> &'f [u32] {
+        let (mut current, mut next) = (&mut frontier.current, &mut frontier.next);
+        if current.is_empty() {
+            current.push(0);
+        }
+        let mut count = 1;
+        current[0] = 0;
         for (height, nodes) in (0..self.levels.len() as u32).rev().zip(&self.levels) {
-            let shift = height * LANES.ilog2();
-            next.clear();
-            for &index in current.iter() {
+            if next.len() < count * LANES {
+                next.resize(count * LANES, 0);
+            }
+            let (children, mut len) = (&mut next[..], 0);
+            for &index in &current[..count] {
                 let node = &nodes[index as usize];
-                let passing = probe.passing(simd, &node.children, &node.largest_area);
-                for lane in set_lanes(passing & u32::from(node.live.load(Acquire))) {
-                    let child = index as usize * LANES + lane;
-                    if wanted(child << shift..(child + 1) << shift) {
-                        next.push(child as u32);
+                let passing = probe.passing(simd, &node.children, &node.largest_area) as u16;
+                // A loop over the set bits would be mispredicted at nearly every node.
+                let bytes = (passing & node.live.load(Acquire)).to_le_bytes();
+                for (byte, first) in bytes.into_iter().zip([0, 8]) {
+                    let first = index * LANES as u32 + first;
+                    let lanes = SET_BITS[usize::from(byte)];
+                    for (child, lane) in children[len..len + 8].iter_mut().zip(lanes) {
+                        *child = first + u32::from(lane);
                     }
+                    len += byte.count_ones() as usize;
                 }
             }
-            std::mem::swap(current, next);
+            count = choose(&mut children[..len], height * LANES.ilog2());
+            (current, next) = (next, current);
         }
-        current
+        &current[..count]
     }
 }

@@ -10,7 +10,7 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::screen::Outline;
+use super::screen::{Block, LANES, Outline, set_lanes};
 use super::{Geometry, Shape, larger, smaller};
 use crate::DType;
 use crate::cpu::Workers;
@@ -78,15 +78,19 @@ impl Extent {
         self.high[axis] - self.low[axis]
     }
 
+    /// How far rounding can move a side, if the axes are turned.
+    #[inline(always)]
+    pub(super) fn slack(&self) -> f64 {
+        (self.size(0) + self.size(1)) * SLACK_OF_SIZE
+            + ((self.low[0].abs() + self.low[1].abs()) * SLACK_OF_TURN + SLACK_OF_UNDERFLOW)
+    }
+
     /// With room for all rounding, if it was taken along `direction`. Overflow may leave NaNs.
     #[inline(always)]
     pub(super) fn widened(self, direction: Direction) -> Self {
         let Self { low: [x1, y1], high: [x2, y2], area } = self;
-        let is_exact = direction.sin == 0.0 && direction.cos == 1.0;
-        let of_turn =
-            (self.size(0) + self.size(1)) * SLACK_OF_SIZE + (x1.abs() + y1.abs()) * SLACK_OF_TURN;
-        let slack = if is_exact { 0.0 } else { of_turn } + SLACK_OF_UNDERFLOW;
-        let at = |position: f64| slack + position.abs() * SLACK_OF_SUMS;
+        let is_turned = (direction.sin != 0.0) | (direction.cos != 1.0);
+        let at = |side: f64| if is_turned { self.slack() } else { side.abs() * SLACK_OF_SUMS };
         Self { low: [x1 - at(x1), y1 - at(y1)], high: [x2 + at(x2), y2 + at(y2)], area }
     }
 }
@@ -169,6 +173,35 @@ impl Frame {
     #[inline(always)]
     pub(super) fn outline(&self, shape: &impl Shape, geometry: &Geometry) -> Outline {
         let Some(extent) = shape.extent(geometry, self.direction) else { return Outline::EMPTY };
+        self.outline_of(extent)
+    }
+
+    /// With the branches in a loop of their own, the rest vectorises.
+    #[inline(always)]
+    pub(super) fn outlines<B: Shape>(&self, shapes: &[B; LANES], geometry: &Geometry) -> Block {
+        let (mut numbers, mut empty, mut block) = ([[0.0; LANES]; 5], 0u32, Block::EMPTY);
+        for (lane, shape) in shapes.iter().enumerate() {
+            let Some(Extent { low, high, area }) = shape.extent(geometry, self.direction) else {
+                empty |= 1 << lane;
+                continue;
+            };
+            for (numbers, number) in
+                numbers.iter_mut().zip([low[0], low[1], high[0], high[1], area])
+            {
+                numbers[lane] = number;
+            }
+        }
+        let (frame, [x1, y1, x2, y2, area]) = (*self, &numbers);
+        for lane in 0..LANES {
+            let (low, high) = ([x1[lane], y1[lane]], [x2[lane], y2[lane]]);
+            block.set(lane, &frame.outline_of(Extent { low, high, area: area[lane] }));
+        }
+        set_lanes(empty).for_each(|lane| block.set(lane, &Outline::EMPTY));
+        block
+    }
+
+    #[inline(always)]
+    fn outline_of(&self, extent: Extent) -> Outline {
         let Extent { low, high, area } = extent.widened(self.direction);
         let [x1, x2] = self.axes[0].place(low[0], high[0]);
         let [y1, y2] = self.axes[1].place(low[1], high[1]);

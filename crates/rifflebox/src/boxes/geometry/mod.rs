@@ -18,6 +18,8 @@ mod rotated;
 pub(crate) mod screen;
 mod shape;
 mod slopes;
+#[cfg(test)]
+mod tests;
 mod trig;
 mod upright;
 mod writer;
@@ -25,7 +27,7 @@ mod writer;
 pub(crate) use columns::with_corners_in_a_row;
 pub(crate) use cuboid::Cuboid;
 pub use format::{Angle, BoxFormat, Overlap};
-pub(crate) use frame::Frame;
+pub(crate) use frame::{Frame, sample};
 pub(crate) use quad::Quad;
 pub(crate) use rotated::Rotated;
 pub(crate) use shape::{Real, Shape, larger, read_shapes, smaller, with_shape};

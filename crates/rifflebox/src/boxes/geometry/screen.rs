@@ -8,6 +8,7 @@
 //! Boxes that lie askew in their [frame](super::frame) pass too often. So before the overlap, a
 //! *sieve* repeats the test in `f64`, along the sides of one box of the pair.
 
+use fearless_simd::f32x16;
 use fearless_simd::prelude::*;
 
 use super::frame::{Direction, Extent};
@@ -104,6 +105,11 @@ impl Block {
         Outline { x1: x1[lane], y1: y1[lane], x2: x2[lane], y2: y2[lane], area: area[lane] }
     }
 
+    #[inline(always)]
+    pub(crate) fn sides(&self) -> [&[f32; LANES]; 4] {
+        [&self.x1, &self.y1, &self.x2, &self.y2]
+    }
+
     /// `x1`, `y1`, `x2`, `y2` and `area` of a vector of lanes.
     #[inline(always)]
     pub(crate) fn vectors<S: Simd>(&self, simd: S, first: usize) -> [S::f32s; 5] {
@@ -119,16 +125,21 @@ impl Block {
 
     /// The bounds of all lanes, with their least area.
     #[inline(always)]
-    pub(crate) fn union(&self) -> Outline {
-        let least = |lanes| reduce(lanes, smaller);
-        let (x1, y1, area) = (least(self.x1), least(self.y1), least(self.area));
-        Outline { x1, y1, x2: greatest(&self.x2), y2: greatest(&self.y2), area }
+    pub(crate) fn union<S: Simd>(&self, simd: S) -> Outline {
+        let (x1, y1, area) =
+            (least(simd, &self.x1), least(simd, &self.y1), least(simd, &self.area));
+        Outline { x1, y1, x2: greatest(simd, &self.x2), y2: greatest(simd, &self.y2), area }
     }
 }
 
 #[inline(always)]
-pub(crate) fn greatest(lanes: &[f32; LANES]) -> f32 {
-    reduce(*lanes, larger)
+fn least<S: Simd>(simd: S, lanes: &[f32; LANES]) -> f32 {
+    f32x16::from_slice(simd, lanes).reduce_min()
+}
+
+#[inline(always)]
+pub(crate) fn greatest<S: Simd>(simd: S, lanes: &[f32; LANES]) -> f32 {
+    f32x16::from_slice(simd, lanes).reduce_max()
 }
 
 /// It goes by halves, which vectorises where a fold would not.
@@ -155,6 +166,9 @@ kernel_struct! {
 }
 
 impl Screen {
+    /// Passes all outlines that meet.
+    pub(crate) const MEETING: Self = Self { of_sum: 0.0, of_smaller: 0.0, offset: -ABSOLUTE_SLACK };
+
     /// Passes every pair whose overlap may be above `threshold`.
     pub(crate) fn new(threshold: f64, geometry: &Geometry) -> Self {
         // A denormal factor would be rounded too coarsely for the slack.
@@ -179,6 +193,18 @@ impl Screen {
         Probe { query: *query, cap, share, base }
     }
 
+    /// For an outline that passes: the most that its `x1` and `y1` can be and the least for `x2`
+    /// and `y2`, and the range of its area.
+    #[inline(always)]
+    pub(crate) fn limits(&self, query: &Outline) -> ([f32; 4], [f32; 2]) {
+        // Each of two boxes has at least the area that they share.
+        let rest = 1.0 - self.of_sum;
+        let shared = larger((self.of_sum * query.area + self.offset) * (1.0 / rest), 0.0);
+        let most = smaller((rest * query.area - self.offset) * (1.0 / self.of_sum), f32::INFINITY);
+        let (width, height) = (shared / (query.y2 - query.y1), shared / (query.x2 - query.x1));
+        ([query.x2 - width, query.y2 - height, query.x1 + width, query.y1 + height], [shared, most])
+    }
+
     #[inline(always)]
     pub(crate) fn sieve(&self, query: &impl Shape, geometry: &Geometry) -> Sieve {
         let Some(side) = query.long_side() else { return Sieve(None) };
@@ -196,9 +222,9 @@ impl Sieve {
     pub(crate) fn passes(&self, other: &impl Shape, geometry: &Geometry) -> bool {
         let Some((screen, direction, own)) = &self.0 else { return true };
         let Some(other) = other.extent(geometry, *direction) else { return false };
-        let other = other.widened(*direction);
-        let width = smaller(other.high[0], own.high[0]) - larger(other.low[0], own.low[0]);
-        let height = smaller(other.high[1], own.high[1]) - larger(other.low[1], own.low[1]);
+        let slack = 2.0 * other.slack();
+        let width = smaller(other.high[0], own.high[0]) - larger(other.low[0], own.low[0]) + slack;
+        let height = smaller(other.high[1], own.high[1]) - larger(other.low[1], own.low[1]) + slack;
         let (a, b) = (smaller(own.area, LARGEST_AREA), smaller(other.area, LARGEST_AREA));
         let needed = f64::from(screen.of_sum) * (a + b)
             + f64::from(screen.of_smaller) * smaller(a, b)
@@ -260,10 +286,17 @@ pub(crate) fn lanes_where<S: Simd>(_: S, test: impl Fn(usize) -> S::mask32s) -> 
 
 /// The positions of the set bits, lowest first.
 #[inline(always)]
-pub(crate) fn set_lanes(mut bits: u32) -> impl Iterator<Item = usize> {
+pub(crate) fn set_bits(bits: impl Into<u64>) -> impl Iterator<Item = usize> {
+    let mut bits = bits.into();
     std::iter::from_fn(move || {
-        let lane = (bits != 0).then(|| bits.trailing_zeros() as usize % LANES)?;
+        let position = (bits != 0).then(|| bits.trailing_zeros() as usize)?;
         bits &= bits - 1;
-        Some(lane)
+        Some(position)
     })
+}
+
+/// [`set_bits`] of a block's lanes, which need no bounds checks.
+#[inline(always)]
+pub(crate) fn set_lanes(bits: u32) -> impl Iterator<Item = usize> {
+    set_bits(bits).map(|lane| lane % LANES)
 }

@@ -47,6 +47,9 @@ pub(crate) trait Shape: Copy + Send + Sync {
 
     #[inline(always)]
     fn outlines(shapes: &[Self; LANES], geometry: &Geometry, frame: &Frame) -> Block {
+        if !Self::is_its_outline(geometry) {
+            return frame.outlines(shapes, geometry);
+        }
         let mut block = Block::EMPTY;
         for (lane, shape) in shapes.iter().enumerate() {
             block.set(lane, &shape.outline(geometry, frame));

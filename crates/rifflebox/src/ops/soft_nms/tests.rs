@@ -176,6 +176,17 @@ fn any_number_of_boxes_and_picks() {
     check_all(CROWDED, sizes.into_iter().chain(limited));
 }
 
+/// The CPU cuts these into parts that do not touch.
+#[test]
+fn large_groups_of_separate_clusters() {
+    let (count, choices) = (super::cpu::WORTH_SPLITTING + 70, &[1.0, 0.5, 0.0, -0.5][..]);
+    let tied = Case { count, choices, score_threshold: -1.0, ..GAUSSIAN };
+    let turned = Case { count, style: Style::ROTATED, max_output: count / 3, ..LINEAR };
+    for scene in [scenes::SITES, scenes::NO_AREA, scenes::SPARSE] {
+        check_all(scene, [Case { count, ..GAUSSIAN }, tied, turned]);
+    }
+}
+
 #[test]
 fn bad_values_and_options_are_refused() {
     let good = CROWDED.boxes(3, Style::F32);

@@ -14,12 +14,14 @@ pub(super) const TILE: usize = 1024;
 pub(super) const CLASSES_PER_STEP: usize = 4;
 
 /// Takes in the step that starts at the class `first`. `key` is given a stored score and its
-/// anchor's factor. With `MULTI_LABEL`, a NaN spoils no others.
+/// anchor's factor. An anchor's entry in `steps` is the first class of the step that has its best
+/// key. With `MULTI_LABEL`, it has a bit for each step with a key above `screen` instead, starting
+/// over after 32 steps, and a NaN spoils no others.
 #[inline(always)]
 pub(super) fn improve<R: Real, const MULTI_LABEL: bool>(
     (best, steps, factors): (&mut [R], &mut [u32], &[R]),
     rows: [&[R]; CLASSES_PER_STEP],
-    first: u32,
+    (first, screen): (u32, R),
     key: impl Fn(R, R) -> R,
 ) {
     let len = best.len();
@@ -28,13 +30,20 @@ pub(super) fn improve<R: Real, const MULTI_LABEL: bool>(
     // Steps only rise. If the compiler saw that zero keeps one, it would make a masked store, which
     // is very slow on AMD's Zen.
     let zero = black_box(0);
+    let bit = 1 << (first / CLASSES_PER_STEP as u32 % u32::BITS);
     for index in 0..len {
         let (factor, old) = (factors[index], best[index]);
         let (a, b) = (key(a[index], factor), key(b[index], factor));
         let (c, d) = (key(c[index], factor), key(d[index], factor));
         // `larger` passes over a NaN on its left, and keeps one on its right.
+        if MULTI_LABEL {
+            let largest = larger(d, larger(c, larger(b, larger(a, R::NEG_INFINITY))));
+            steps[index] |= select_unpredictable(largest > screen, bit, zero);
+            best[index] = larger(largest, old);
+            continue;
+        }
         let new = larger(d, larger(c, larger(b, larger(a, old))));
-        let is_spoiled = !MULTI_LABEL & ((a.is_nan() | b.is_nan()) | (c.is_nan() | d.is_nan()));
+        let is_spoiled = (a.is_nan() | b.is_nan()) | (c.is_nan() | d.is_nan());
         steps[index] = steps[index].max(select_unpredictable(new > old, first, zero));
         best[index] = select_unpredictable(is_spoiled, R::NAN, new);
     }

@@ -70,6 +70,7 @@ fn solve_image<R: Real, const COLUMNS: usize>(
     mut out: Detections<ViewMut<'_>>,
     workers: Workers<'_>,
 ) -> Result<Census> {
+    cpu::check_interrupt(scan_nanos(problem))?;
     let (candidates, census) = best_candidates::<R>(problem, level, image, workers)?;
     let count = candidates.len();
     let boxes = decode_all::<R, COLUMNS>(problem, level, image, &candidates, workers)?;

@@ -63,8 +63,10 @@ impl<R: Real> Channels<'_, R> {
 
     #[inline(always)]
     pub(super) fn values<const N: usize>(&self, column: usize, first_channel: usize) -> [R; N] {
-        let (by_anchor, mut room) = (self.stored.transposed(), [R::ZERO; N]);
-        let stored = by_anchor.read(column, first_channel, &mut room);
-        std::array::from_fn(|place| self.value_of(stored[place]))
+        let mut values = [R::ZERO; N];
+        for (channel, value) in (first_channel..).zip(&mut values) {
+            *value = self.value_of(self.stored.get(channel, column));
+        }
+        values
     }
 }

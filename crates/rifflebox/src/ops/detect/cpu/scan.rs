@@ -12,6 +12,7 @@ use super::decode::sigmoid;
 use super::maxima::{CLASSES_PER_STEP, TILE, first_largest, improve, of_integers};
 use super::run::Run;
 use super::shortlist::Shortlist;
+use crate::boxes::geometry::screen::set_bits;
 use crate::boxes::geometry::{Real, larger, smaller};
 use crate::cpu::filled_vec;
 use crate::ops::detect::Problem;
@@ -20,6 +21,9 @@ use crate::{DType, DetectOptions, Result};
 
 /// Fewer classes than this don't fill a vector, wherever they lie.
 const FEW_CLASSES: usize = 8;
+
+/// The bits of a mask.
+const WORD: usize = u32::BITS as usize;
 
 /// Offers the candidates of `anchors`, and takes their census.
 pub(super) fn scan<R: Real>(
@@ -54,7 +58,7 @@ pub(super) fn scan<R: Real>(
         let has_rows = scanner.run.scores.stored.is_row_major() || problem.classes < FEW_CLASSES;
         match options.quantization {
             None if has_rows && !scanner.admits_all => {
-                dispatch!(level, _simd => scanner.tile(len, tile, &mut room))
+                dispatch!(level, _simd => scanner.tile(len, tile))
             }
             _ => dispatch!(level, _simd => scanner.anchor_by_anchor(&mut tile[..len], &mut room)),
         }?;
@@ -193,24 +197,23 @@ impl<'a, R: Real> Scanner<'a, R> {
             return self.offer(score, column, class).map(|()| score);
         }
         let mut best = R::NEG_INFINITY;
-        for (some, first) in stored.chunks(u32::BITS as usize).zip((0..).step_by(32)) {
+        for (some, first) in stored.chunks(WORD).zip((0..).step_by(WORD)) {
             let mut passing = 0;
             for (place, &stored) in some.iter().enumerate() {
                 passing |= u32::from((key_of(stored) > screen) | self.admits_all) << place;
             }
-            while passing != 0 {
-                let place = passing.trailing_zeros() as usize;
+            for place in set_bits(passing) {
                 let score = self.score(key_of(some[place]), objectness);
-                (best, passing) = (larger(score, best), passing & (passing - 1));
+                best = larger(score, best);
                 self.offer(score, column, first + place)?;
             }
         }
         Ok(best)
     }
 
-    /// For scores that are not quantised. `tile` and `classes` are room.
+    /// For scores that are not quantised. `tile` is room.
     #[inline(always)]
-    fn tile(&mut self, len: usize, tile: &mut [R], classes: &mut [R]) -> Result<()> {
+    fn tile(&mut self, len: usize, tile: &mut [R]) -> Result<()> {
         let (problem, stored) = (self.problem, self.run.scores.stored);
         let (boxes, highest) = (self.run.boxes.stored, self.highest_key);
         let mut rooms = tile.chunks_exact_mut(len);
@@ -225,6 +228,7 @@ impl<'a, R: Real> Scanner<'a, R> {
             false => objectness,
         };
 
+        let bar = if self.logits { self.screen() } else { self.list.bar };
         let (product, capped) =
             (|score, factor| score * factor, |logit, _| smaller(highest, logit));
         for first in (0..problem.classes).step_by(CLASSES_PER_STEP) {
@@ -234,7 +238,7 @@ impl<'a, R: Real> Scanner<'a, R> {
             for (step, (row, room)) in rows.iter_mut().zip(&mut rooms).enumerate() {
                 *row = &stored.read(problem.first_class() + class_at(step), 0, room)[..len];
             }
-            let (tile, first) = ((&mut *best, &mut *best_steps, objectness), first as u32);
+            let (tile, first) = ((&mut *best, &mut *best_steps, objectness), (first as u32, bar));
             match (self.logits, problem.options.multi_label) {
                 (false, false) => improve::<R, false>(tile, rows, first, product),
                 (false, true) => improve::<R, true>(tile, rows, first, product),
@@ -244,23 +248,28 @@ impl<'a, R: Real> Scanner<'a, R> {
         }
 
         let screen = self.screen();
-        for (column, &key) in best.iter().enumerate() {
-            if key > screen && (!self.logits || objectness[column] > screen) {
-                let first = best_steps[column] as usize;
-                self.take_best(column, [key, objectness[column]], first, classes)?;
+        for (keys, start) in best.chunks(WORD).zip((0..).step_by(WORD)) {
+            let mut passing = 0;
+            for (place, &key) in keys.iter().enumerate() {
+                passing |= u32::from(key > screen) << place;
+            }
+            for column in set_bits(passing).map(|place| start + place) {
+                if !self.logits || objectness[column] > screen {
+                    let numbers = [best[column], objectness[column], bar];
+                    self.take_best(column, numbers, best_steps[column])?;
+                }
             }
         }
         Ok(())
     }
 
-    /// For an anchor whose best `key` is in the step that starts at the class `first`.
+    /// For an anchor with this best `key`, and the `steps` that [`improve`] has found under `bar`.
     #[inline(always)]
     fn take_best(
         &mut self,
         column: usize,
-        [key, objectness]: [R; 2],
-        first: usize,
-        room: &mut [R],
+        [key, objectness, bar]: [R; 3],
+        steps: u32,
     ) -> Result<()> {
         let (score, problem) = (self.score(key, objectness), self.problem);
         self.count(column, score);
@@ -268,15 +277,38 @@ impl<'a, R: Real> Scanner<'a, R> {
         if score <= self.list.bar && !(self.logits && problem.options.multi_label) {
             return Ok(());
         }
-        let by_anchor = self.run.scores.stored.transposed();
-        if problem.options.multi_label {
-            let stored = by_anchor.read(column, problem.first_class(), room);
-            let screen = if self.logits { self.screen() } else { self.list.bar };
-            return self.offer_classes(column, stored, objectness, screen).map(drop);
+        if !problem.options.multi_label {
+            let keys = self.keys_of_step(column, steps as usize, objectness);
+            let found = keys.into_iter().position(|own| own == key);
+            return found.map_or(Ok(()), |place| self.offer(score, column, steps as usize + place));
         }
-        let room = &mut room[..CLASSES_PER_STEP.min(problem.classes - first)];
-        let stored = by_anchor.read(column, problem.first_class() + first, room);
-        let found = stored.iter().copied().map(self.keys(objectness)).position(|own| own == key);
-        found.map_or(Ok(()), |place| self.offer(score, column, first + place))
+        let mut start = 0;
+        while start < problem.classes {
+            for first in set_bits(steps).map(|step| start + step * CLASSES_PER_STEP) {
+                let (keys, mut passing) = (self.keys_of_step(column, first, objectness), 0);
+                for (place, key) in keys.into_iter().enumerate() {
+                    passing |= u32::from((key > bar) & (first + place < problem.classes)) << place;
+                }
+                for place in set_bits(passing) {
+                    let own = keys[place % CLASSES_PER_STEP];
+                    let score =
+                        if self.logits && own == key { score } else { self.score(own, objectness) };
+                    self.offer(score, column, first + place)?;
+                }
+            }
+            start += WORD * CLASSES_PER_STEP;
+        }
+        Ok(())
+    }
+
+    /// The last class stands in for those beyond it.
+    #[inline(always)]
+    fn keys_of_step(&self, column: usize, first: usize, objectness: R) -> [R; CLASSES_PER_STEP] {
+        let (first_class, last) = (self.problem.first_class(), self.problem.classes - 1);
+        let (key_of, mut keys) = (self.keys(objectness), [R::ZERO; CLASSES_PER_STEP]);
+        for (class, key) in (first..).zip(&mut keys) {
+            *key = key_of(self.run.scores.stored.get(first_class + class.min(last), column));
+        }
+        keys
     }
 }

@@ -80,17 +80,17 @@ fn claim_all<B: Shape>(
     unclaimed.extend(dropped.chunks(LANES).map(|lanes| u16::MAX >> (LANES - lanes.len())));
 
     let share = unclaimed.len().div_ceil(workers.count());
-    workers.for_each(unclaimed.chunks_mut(share).enumerate(), |(index, unclaimed)| {
+    workers.try_for_each(unclaimed.chunks_mut(share).enumerate(), |(index, unclaimed)| {
         let leaves = index * share..index * share + unclaimed.len();
         let mut own_share = Share { scene, tree: &tree, owners, leaves, unclaimed };
         let mut frontier = Frontier::default();
         dispatch!(scene.level, simd => {
             for (claimant, outline) in &claimants {
-                own_share.claim(simd, *claimant, outline, &mut frontier);
+                own_share.claim(simd, *claimant, outline, &mut frontier)?;
             }
-        });
-    });
-    Ok(())
+            Ok(())
+        })
+    })
 }
 
 /// The leaves that one thread looks after.
@@ -111,7 +111,7 @@ impl<B: Shape> Share<'_, B> {
         claimant: Candidate,
         outline: &Outline,
         frontier: &mut Frontier,
-    ) {
+    ) -> Result<()> {
         let Self { scene, tree, owners, ref leaves, ref mut unclaimed } = *self;
         let judge = scene.judge(claimant.position);
         let is_ours = |part: Range<usize>| part.start < leaves.end && leaves.start < part.end;
@@ -137,5 +137,6 @@ impl<B: Shape> Share<'_, B> {
                 }
             },
         );
+        scene.check_interrupt(found.len())
     }
 }

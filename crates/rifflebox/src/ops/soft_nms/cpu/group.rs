@@ -6,10 +6,10 @@ use fearless_simd::Simd;
 use super::Pick;
 use super::tournament::{Standing, Tournament};
 use crate::Result;
-use crate::boxes::cpu::{Candidate, Frontier, Scene, Tree};
+use crate::boxes::cpu::{Frontier, Scene, Tree};
 use crate::boxes::geometry::screen::{LANES, reduce, set_lanes};
 use crate::boxes::geometry::{Shape, larger};
-use crate::cpu::{Workers, filled_vec, prefetch, vec_with_capacity};
+use crate::cpu::{filled_vec, prefetch, vec_with_capacity};
 use crate::ops::soft_nms::Problem;
 
 /// The score of a box that is picked or gone. No other has it, as it is above no threshold.
@@ -36,21 +36,19 @@ impl<'a, B: Shape> Group<'a, B> {
     pub(super) fn new(
         problem: &'a Problem<'a>,
         scene: &'a Scene<B>,
-        members: &[Candidate],
+        (tree, count): (Tree, usize),
         scores_by_row: &[f64],
-        workers: Workers<'_>,
     ) -> Result<Self> {
-        let tree = Tree::new(scene, members, workers)?;
         let mut scores = filled_vec([CLOSED; LANES], tree.leaves.len())?;
         let mut open = filled_vec(0, tree.leaves.len())?;
-        for slot in 0..members.len() {
+        for slot in 0..count {
             let (leaf, lane) = (slot / LANES, slot % LANES);
             scores[leaf][lane] = scores_by_row[tree.leaves[leaf].rows[lane] as usize];
             open[leaf] |= 1 << lane;
         }
         let tournament =
             Tournament::new((0..open.len()).map(|leaf| best_in(&tree, &scores, leaf)))?;
-        let most = members.len().next_multiple_of(FACTORS);
+        let most = count.next_multiple_of(FACTORS);
         let (neighbours, factors) = (vec_with_capacity(most)?, vec_with_capacity(most)?);
         Ok(Self {
             problem,
@@ -67,28 +65,29 @@ impl<'a, B: Shape> Group<'a, B> {
 
     /// Fills `picks` from the start, as far as there are boxes.
     #[inline(always)]
-    pub(super) fn pick_into<S: Simd>(&mut self, simd: S, picks: &mut [Pick]) {
+    pub(super) fn pick_into<S: Simd>(&mut self, simd: S, picks: &mut [Pick]) -> Result<()> {
         let mut worst = None;
-        for (turn, pick) in (0..).zip(picks) {
-            let Some(standing) = self.tournament.winner() else { return };
+        for pick in picks {
+            let Some(standing) = self.tournament.winner() else { break };
             let worst = worst.get_or_insert(standing);
             if worst.order(&standing).is_lt() {
                 *worst = standing;
             }
-            *pick = Pick { standing, worst: *worst, turn };
+            *pick = Pick { standing, worst: *worst };
 
             let (leaf, lane) = (standing.slot as usize / LANES, standing.slot as usize % LANES);
             self.scores[leaf][lane] = CLOSED;
             self.open[leaf] &= !(1 << lane);
-            self.find_neighbours(simd, leaf, lane);
+            self.find_neighbours(simd, leaf, lane)?;
             self.work_out_factors(standing.row);
             self.lower_neighbours(leaf);
             self.review(leaf);
         }
+        Ok(())
     }
 
     #[inline(always)]
-    fn find_neighbours<S: Simd>(&mut self, simd: S, leaf: usize, lane: usize) {
+    fn find_neighbours<S: Simd>(&mut self, simd: S, leaf: usize, lane: usize) -> Result<()> {
         let (scene, leaves) = (self.scene, &self.tree.leaves);
         let query = leaves[leaf].outlines.get(lane);
         let found = self.tree.search(simd, &scene.screen.probe(&query), &mut self.frontier);
@@ -107,6 +106,7 @@ impl<'a, B: Shape> Group<'a, B> {
                 }
             },
         );
+        scene.check_interrupt(found.len())
     }
 
     #[inline(always)]
