@@ -77,8 +77,6 @@ class Case:
     # The most calls that one sample makes before it waits for the device.
     batch: int = 1
     group: Group | None = None
-    # For a call of seconds: the one that is checked is the only sample, and nothing else is timed.
-    is_timed_once: bool = False
     # How many turns each contender gets.
     rounds: int = 7
     # The least time to spend on timing it, whatever the budget.

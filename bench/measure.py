@@ -1,6 +1,5 @@
 """Runs one case: check every result, then time the contenders in turn."""
 
-import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -87,9 +86,6 @@ def measure(case: Case, device: Device, budget: float, libraries: Collection[str
         except Unavailable as reason:
             result.unavailable = str(reason)
             return result
-        if case.is_timed_once:
-            _time_once(workload, device, result.ours)
-            return result
         entrants = _check_results(workload, device, case.batch, libraries, result)
         with workload.surroundings():
             _time_in_rounds(entrants, case.rounds, max(budget, case.least_seconds))
@@ -136,16 +132,6 @@ def _check_results(
                 outcome.agreement = peer.compare(ours, workload.fetch(stopwatch.first_call()))
                 entrants.append((outcome, stopwatch))
     return entrants
-
-
-def _time_once(workload: Workload, device: Device, outcome: Outcome) -> None:
-    device.wait()
-    start = time.perf_counter()
-    ours = workload.ours()
-    device.wait()
-    outcome.seconds, outcome.samples = time.perf_counter() - start, 1
-    if workload.check:
-        outcome.agreement = workload.check(workload.fetch(ours))
 
 
 def _record_scratch(workload: Workload, device: Device, result: Result) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from .case import Unavailable
 
-Angle = Literal["ccw_degrees", "cw_radians"]
+Angle = Literal["ccw_degrees", "cw_degrees", "cw_radians"]
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 SHARED_DATA = Path(os.environ.get("RIFFLEBOX_SHARED") or REPOSITORY.parent / "shared")
@@ -22,17 +22,19 @@ BOXES_PER_OBJECT = 20
 
 @dataclass(frozen=True)
 class Scene:
-    """f32 boxes with f32 scores: xyxy, quads, or cxcywha where `angle` is set."""
+    """Boxes, mostly f32, with f32 scores: xyxy, quads, or cxcywha where `angle` is set."""
 
     boxes: np.ndarray
     scores: np.ndarray
     angle: Angle | None = None
     groups: np.ndarray | None = None
     overlap: Literal["iou", "ios"] = "iou"
+    threshold: float = 0.5
 
     def boxes_in_degrees(self, clockwise: bool) -> np.ndarray:
         """The rotated boxes as f64, in a peer's convention."""
-        to_clockwise_degrees = 180 / np.pi if self.angle == "cw_radians" else -1.0
+        factors = {"cw_radians": 180 / np.pi, "cw_degrees": 1.0, "ccw_degrees": -1.0}
+        to_clockwise_degrees = factors[self.angle]
         boxes = self.boxes.astype(np.float64)
         boxes[:, 4] *= to_clockwise_degrees if clockwise else -to_clockwise_degrees
         return boxes
@@ -50,13 +52,44 @@ def tiles(count: int, rotated: bool = False, seed: int = 0) -> Scene:
 
 
 def tiles_as_quads(count: int) -> Scene:
-    """The corners of the rotated `tiles`."""
-    scene = tiles(count, rotated=True)
+    return as_quads(tiles(count, rotated=True))
+
+
+def as_quads(scene: Scene) -> Scene:
+    """The corners of rotated boxes."""
     x, y, width, height, degrees = scene.boxes_in_degrees(clockwise=True).T[..., None]
     offsets = (width * [-1, 1, 1, -1] + 1j * height * [-1, -1, 1, 1]) / 2
     corners = x + 1j * y + offsets * np.exp(1j * np.radians(degrees))
-    quads = np.dstack([corners.real, corners.imag]).reshape(count, 8)
-    return Scene(quads.astype(np.float32), scene.scores)
+    quads = np.dstack([corners.real, corners.imag]).reshape(-1, 8)
+    return replace(scene, boxes=quads.astype(np.float32), angle=None)
+
+
+def page(count: int, degrees: float, seed: int = 0) -> Scene:
+    """Candidates around 60 lines of text of 1000 x 12, on a page that is turned as a whole."""
+    # The targets were set on these very boxes: keep the draws and their order as they are.
+    rng = np.random.default_rng(seed)
+    along, across = rng.normal(0, 80, count), rng.integers(0, 60, count) * 16
+    centres = (along + 1j * (across + rng.normal(0, 1, count))) * np.exp(1j * np.radians(degrees))
+    sizes = [1000, 12] * np.exp(rng.normal(0, 0.08, (count, 2)))
+    angles = degrees + rng.normal(0, 0.1, count)
+    boxes = np.column_stack([centres.real, centres.imag, sizes, angles]).astype(np.float32)
+    return Scene(boxes, rng.random(count, np.float32), "cw_degrees", threshold=0.8)
+
+
+def pages(count: int, degrees: list[float]) -> Scene:
+    """As many pages as angles, side by side."""
+    each = [page(count // len(degrees), turn, seed) for seed, turn in enumerate(degrees)]
+    boxes = [one.boxes + np.float32([3000 * place, 0, 0, 0, 0]) for place, one in enumerate(each)]
+    return replace(each[0], boxes=np.vstack(boxes), scores=np.hstack([one.scores for one in each]))
+
+
+def on_a_map(count: int, sites: list[tuple[float, float]]) -> Scene:
+    """`tiles` in f64, shrunk to boxes of about 3 cm. It is cut into a strip for each site."""
+    scene = tiles(count)
+    corners = scene.boxes.astype(np.float64).reshape(count, 2, 2)
+    strips = (corners[:, 0, 0] / _side_of_tiles(count) * len(sites)).astype(int)
+    places = np.array(sites)[strips.clip(0, len(sites) - 1), None]
+    return replace(scene, boxes=(corners * (0.03 / 48) + places).reshape(count, 4))
 
 
 def dense_in_groups(count: int, group_count: int) -> Scene:

@@ -83,7 +83,7 @@ class Growth:
         return None if times.growth is None else times.growth <= self.factor
 
     def __str__(self) -> str:
-        return f"≤ {self.factor:g}x {self.baseline_name}"
+        return f"≤ {self.factor:.3g}x {self.baseline_name}"
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,9 @@ from .nms import SCRATCH_BYTES_FIXED
 CLASSES = 80
 ANCHORS = 8_400
 CANDIDATES = 300
-H100_MICROSECONDS = {1: 60, 32: 130}
+H100_MICROSECONDS = {1: 60, 32: 65}
+# Where every anchor is a candidate.
+H100_MICROSECONDS_IF_CROWDED = {32: 400}
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,8 @@ class Head:
 
     def target(self, device: Device) -> Target | None:
         if self.candidates != CANDIDATES:
-            return None
+            microseconds = H100_MICROSECONDS_IF_CROWDED.get(self.images)
+            return H100Time(microseconds) if microseconds and isinstance(device, Cuda) else None
         if isinstance(device, Cuda):
             return H100Time(H100_MICROSECONDS[self.images])
         return Speedup(2) if self.images == 1 else None

@@ -1,7 +1,10 @@
-"""Non-maximum suppression at IoU 0.5, on f32 boxes with unsorted scores."""
+"""Non-maximum suppression with unsorted scores: in f32 and at IoU 0.5, unless a scene differs."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -9,11 +12,11 @@ import rifflebox
 
 from .. import scenes
 from ..agreement import AGREES, Agreement, same_bits_as_cpu
-from ..case import Call, Case, Workload
+from ..case import Call, Case, Peer, Unavailable, Workload
 from ..devices import Cpu, Cuda, Device
 from ..scenes import Scene
-from ..targets import Growth, H100Time, Speedup
-from .nms_peers import THRESHOLD, cpu_peers, cuda_peers
+from ..targets import Growth, H100Time, Speedup, SpeedupOver
+from .nms_peers import cpu_peers, cuda_peers
 
 MILLION = 1_000_000
 SCRATCH_BYTES_PER_BOX = 128
@@ -24,11 +27,11 @@ SceneMaker = Callable[[], Scene]
 
 # Scenes that aren't named here run on the CPU only.
 H100_MICROSECONDS = {
-    "dense 1,000": 55,
-    "dense 10,000": 130,
+    "dense 1,000": 35,
+    "dense 10,000": 70,
     "dense 100,000": 800,
-    "tiles 100,000": 350,
-    "tiles 1,000,000": 1_200,
+    "tiles 100,000": 140,
+    "tiles 1,000,000": 500,
     "dense 30,000 in 80 groups": 400,
     "chain 10,000": 1_000,
     "faces_11137": 170,
@@ -39,6 +42,20 @@ H100_MICROSECONDS = {
     "rotated tiles 100,000": 800,
     "rotated_faces_10286": 400,
 }
+
+# On one thread.
+LEADS_OVER_OPENVINO = {
+    "dense 1,000": 6,
+    "dense 10,000": 6,
+    "dense 100,000": 8,
+    "tiles 10,000": 6,
+    "dense 30,000 in 80 groups": 2,
+}
+MANY_THREADS = 16
+GAINS_FROM_MANY_THREADS = {100_000: 6, MILLION: 9}
+
+# Two places in Web Mercator, in metres.
+SITES = [(13_522_390.0, 3_662_707.0), (-8_238_310.0, 4_970_072.0)]
 
 AWKWARD_SCENES = {
     "identical": scenes.identical,
@@ -61,6 +78,10 @@ def cases(device: Device) -> Iterator[Case]:
     quads, rotated = partial(scenes.tiles_as_quads, 100_000), partial(scenes.tiles, 100_000, True)
     prepare = partial(_workload, device, quads, rotated)
     yield Case("nms quads of tiles 100,000", Growth(3, "rotated"), prepare)
+    yield from _slanted_cases(device)
+    yield from _far_cases(device)
+    if isinstance(device, Cpu):
+        yield from _thread_cases(device)
 
 
 def scratch_limit_bytes(count: int) -> int:
@@ -106,6 +127,71 @@ def _growth_cases(device: Device, rotated: bool) -> Iterator[Case]:
         yield against_tiles(f"{name} {MILLION:,}", awkward, MILLION, factor=10)
 
 
+def _slanted_cases(device: Device) -> Iterator[Case]:
+    def quads(degrees: float) -> Scene:
+        return scenes.as_quads(scenes.page(30_000, degrees))
+
+    for name, make in [("page", partial(scenes.page, 30_000)), ("quads of page", quads)]:
+        prepare = partial(_workload, device, partial(make, 30), partial(make, 0))
+        yield Case(f"nms {name} 30,000 at 30 degrees", Growth(3, "0 degrees"), prepare)
+    turned, level = (partial(scenes.pages, 30_000, turns) for turns in ([0, 37, 74, 111], [0] * 4))
+    yield Case("nms 4 pages 30,000 at 4 angles", None, partial(_workload, device, turned, level))
+
+
+def _far_cases(device: Device) -> Iterator[Case]:
+    for count in (10_000, 100_000):
+        near = partial(scenes.on_a_map, count, [(0.0, 0.0)])
+        for name, sites in [("a site", SITES[:1]), ("two sites", SITES)]:
+            prepare = partial(_workload, device, partial(scenes.on_a_map, count, sites), near)
+            yield Case(f"nms f64 {count:,} at {name} on a map", Growth(1.4, "the origin"), prepare)
+
+
+def _thread_cases(device: Cpu) -> Iterator[Case]:
+    def on_one_thread(make_scene: SceneMaker) -> Workload:
+        def peers(keep: np.ndarray) -> Iterator[Peer]:
+            for peer in cpu_peers(make_scene(), keep):
+                if peer.name == "OpenVINO":
+                    yield replace(peer, prepare=partial(_on_threads, 1, peer.prepare))
+
+        return replace(
+            _workload(device, make_scene), peers=peers, surroundings=partial(_threads, 1)
+        )
+
+    def on_many_threads(count: int) -> Workload:
+        if rifflebox.get_num_threads() < MANY_THREADS:
+            raise Unavailable(f"the cases that need {MANY_THREADS} threads")
+        workload = _workload(device, partial(scenes.tiles, count))
+        return replace(
+            workload,
+            peers=None,
+            baseline=partial(_on_threads, 1, workload.ours),
+            surroundings=partial(_threads, MANY_THREADS),
+        )
+
+    for name, make_scene, _ in _scenes():
+        if name in LEADS_OVER_OPENVINO:
+            target = SpeedupOver(LEADS_OVER_OPENVINO[name], "OpenVINO")
+            yield Case(f"nms one thread: {name}", target, partial(on_one_thread, make_scene))
+    for count, gain in GAINS_FROM_MANY_THREADS.items():
+        name, target = f"nms {MANY_THREADS} threads: tiles {count:,}", Growth(1 / gain, "one")
+        yield Case(name, target, partial(on_many_threads, count))
+
+
+@contextmanager
+def _threads(count: int) -> Iterator[None]:
+    before = rifflebox.get_num_threads()
+    rifflebox.set_num_threads(count)
+    try:
+        yield
+    finally:
+        rifflebox.set_num_threads(before)
+
+
+def _on_threads(count: int, call: Call) -> Any:
+    with _threads(count):
+        return call()
+
+
 def _workload(
     device: Device, make_scene: SceneMaker, make_baseline: SceneMaker | None = None
 ) -> Workload:
@@ -124,7 +210,8 @@ def _workload(
 
 
 def _our_call(scene: Scene, device: Device) -> Call:
-    call = partial(rifflebox.nms, device.put(scene.boxes), device.put(scene.scores), THRESHOLD)
+    arrays = device.put(scene.boxes), device.put(scene.scores)
+    call = partial(rifflebox.nms, *arrays, scene.threshold)
     if scene.groups is not None:
         call = partial(call, groups=device.put(scene.groups))
     if scene.overlap != "iou":
@@ -143,7 +230,7 @@ def _spot_check(scene: Scene, keep: np.ndarray) -> Agreement:
         scene.boxes[keep], scene.boxes[sample], angle=scene.angle, overlap=scene.overlap
     )
     kept_scores = scene.scores[keep]
-    for box, overlapping in zip(sample, (overlaps > THRESHOLD).T, strict=True):
+    for box, overlapping in zip(sample, (overlaps > scene.threshold).T, strict=True):
         score = scene.scores[box]
         rivals = (kept_scores > score) | ((kept_scores == score) & (keep < box))
         if scene.groups is not None:

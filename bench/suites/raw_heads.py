@@ -14,7 +14,7 @@ from ..agreement import Agreement, all_of, all_same_bits_as_cpu, same_bits_as_cp
 from ..case import Call, Case, Peer, Workload
 from ..devices import Cpu, Cuda, Device, each_to_numpy
 from ..environment import installed
-from ..targets import Growth
+from ..targets import Growth, H100Time
 from .detect import ANCHORS, CLASSES
 from .detect_peers import MAX_OUTPUT
 from .nms import SPOT_CHECKED_BOXES, scratch_limit_bytes
@@ -45,7 +45,11 @@ def cases(device: Device) -> Iterator[Case]:
         raw = partial(_raw, device, images)
         yield Case(f"detect raw {batch}", Growth(1.3, "decoded"), partial(raw, PREDICTION))
         yield Case(f"detect raw {batch}, int8", Growth(1, "f32"), partial(_int8, device, images))
-        yield Case(f"detect validation {batch}, decoded", None, partial(_decoded, device, images))
+        if isinstance(device, Cuda):
+            target = H100Time(190) if images == 32 else None
+        else:
+            target = Growth(2.5, "the defaults")
+        yield Case(f"detect validation {batch}, decoded", target, partial(_decoded, device, images))
         yield Case(f"detect validation {batch}, raw", None, partial(raw, VALIDATION))
     for kind, count in [("dense", 1_000), ("dense", 10_000), ("tiles", 100_000)]:
         for greedy in (True, False):
@@ -96,6 +100,7 @@ def _decoded(device: Device, images: int) -> Workload:
         items=images * ANCHORS,
         check=partial(all_same_bits_as_cpu, partial(call, values)) if on_gpu else None,
         peers=lambda _: _peers(device, head, VALIDATION),
+        baseline=partial(rifflebox.detect, head),
         fetch=each_to_numpy,
     )
 

@@ -12,39 +12,43 @@ from ..agreement import AGREES, Agreement, all_same_bits_as_cpu
 from ..case import Case, Workload
 from ..devices import Cuda, Device, each_to_numpy
 from ..scenes import Scene
-from ..targets import Growth
-from .nms import SPOT_CHECKED_BOXES
+from ..targets import Growth, H100Time
+from .nms import SPOT_CHECKED_BOXES, SceneMaker
 
-LARGEST_COUNT = 100_000
 SIGMA = 0.5
 SCORE_THRESHOLD = 0.001
 
+# Each scene's maker, and its microseconds on an H100.
+SCENES = {
+    "tiles 1,000": (partial(scenes.tiles, 1_000), None),
+    "tiles 10,000": (partial(scenes.tiles, 10_000), None),
+    "tiles 100,000": (partial(scenes.tiles, 100_000), 10_000),
+    "dense 10,000": (partial(scenes.dense, 10_000), 8_000),
+    "dense 10,000 in 80 groups": (partial(scenes.dense_in_groups, 10_000, 80), 400),
+}
+
 
 def cases(device: Device) -> Iterator[Case]:
-    on_gpu = isinstance(device, Cuda)
-    for count in (1_000, 10_000, LARGEST_COUNT):
-        is_largest = count == LARGEST_COUNT
-        yield Case(
-            f"soft_nms tiles {count:,}",
-            Growth(30, "nms") if is_largest and not on_gpu else None,
-            partial(_workload, device, count),
-            # The GPU's time grows with the square of the count.
-            is_timed_once=is_largest and on_gpu,
-        )
+    for name, (make_scene, microseconds) in SCENES.items():
+        if isinstance(device, Cuda):
+            target = H100Time(microseconds) if microseconds else None
+        else:
+            target = Growth(30, "nms") if name == "tiles 100,000" else None
+        yield Case(f"soft_nms {name}", target, partial(_workload, device, make_scene))
 
 
-def _workload(device: Device, count: int) -> Workload:
-    scene = scenes.tiles(count)
+def _workload(device: Device, make_scene: SceneMaker) -> Workload:
+    scene = make_scene()
     arrays = device.put(scene.boxes), device.put(scene.scores)
+    groups = None if scene.groups is None else device.put(scene.groups)
     call = partial(rifflebox.soft_nms, sigma=SIGMA, score_threshold=SCORE_THRESHOLD)
-    if count == LARGEST_COUNT:
-        call(*arrays, max_output=1)  # It compiles the kernel, as this case is timed once.
-    compare_with_cpu = partial(all_same_bits_as_cpu, partial(call, scene.boxes, scene.scores))
+    on_cpu = partial(call, scene.boxes, scene.scores, groups=scene.groups)
+    compare_with_cpu = partial(all_same_bits_as_cpu, on_cpu)
     return Workload(
-        ours=partial(call, *arrays),
-        items=count,
+        ours=partial(call, *arrays, groups=groups),
+        items=len(scene.boxes),
         check=compare_with_cpu if isinstance(device, Cuda) else partial(_spot_check, scene),
-        baseline=partial(rifflebox.nms, *arrays),
+        baseline=partial(rifflebox.nms, *arrays, groups=groups),
         fetch=each_to_numpy,
     )
 
@@ -56,6 +60,8 @@ def _spot_check(scene: Scene, ours: list[np.ndarray]) -> Agreement:
         return Agreement(False, "the scores do not fall")
     sample = np.random.default_rng(0).integers(0, len(scene.boxes), SPOT_CHECKED_BOXES)
     overlaps = rifflebox.box_iou(scene.boxes[sample], scene.boxes[picks]).astype(np.float64)
+    if scene.groups is not None:
+        overlaps *= scene.groups[sample, None] == scene.groups[picks]
     for box, row in zip(sample, overlaps, strict=True):
         (place,) = np.flatnonzero(picks == box) if box in picks else [None]
         expected = scene.scores[box] * np.exp(-np.sum(row[:place] ** 2) / SIGMA)
