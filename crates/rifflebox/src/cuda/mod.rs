@@ -28,6 +28,8 @@ mod program;
 mod report;
 mod stream;
 #[cfg(test)]
+mod testing;
+#[cfg(test)]
 mod twin_checks;
 mod typed;
 mod walk;

@@ -44,19 +44,4 @@ impl Program {
         let constants = self.constants.iter().map(|(name, value)| format!("-D{name}={value}u"));
         fixed.into_iter().chain(constants).collect()
     }
-
-    /// Compiles every kernel for the oldest architecture that we claim, and the newest that this
-    /// NVRTC knows, and checks the twins. It needs no GPU.
-    #[cfg(test)]
-    pub(crate) fn assert_compiles(&self) {
-        let checked = super::twin_checks::with_checks(self);
-        if !crate::testing::has_nvrtc() {
-            return;
-        }
-        let newest = if super::nvrtc_info().unwrap().version >= (12, 9) { 121 } else { 90 };
-        for architecture in [super::context::OLDEST_ARCHITECTURE, newest] {
-            let compiled = super::nvrtc::compile(&checked, None, architecture);
-            assert!(compiled.unwrap_or_else(|e| panic!("{e}")).cubin.starts_with(b"\x7fELF"));
-        }
-    }
 }
