@@ -1,6 +1,6 @@
 //! Asking for cache lines before they are needed.
 
-use super::tuning::{LINE, TARGET_AHEAD_BYTES};
+use super::tuning::LINE;
 
 /// Starts loading the cache lines at both ends of `value`, where the processor lets us ask.
 #[inline(always)]
@@ -35,12 +35,6 @@ pub(crate) fn prefetch_bytes(start: *const u8, len: usize) {
     for line in 0..(skipped + len).div_ceil(LINE) {
         prefetch_line(start.wrapping_sub(skipped).wrapping_add(line * LINE));
     }
-}
-
-/// Starts loading a line that ordinary stores will reach if they go on from `target`.
-#[inline(always)]
-pub(super) fn prefetch_target(target: *mut u8) {
-    prefetch_line(target.wrapping_add(TARGET_AHEAD_BYTES));
 }
 
 /// Starts loading a line into the second-level cache, which can wait for more lines at once than

@@ -55,22 +55,6 @@ pub(crate) fn stays_cached(bytes: usize) -> bool {
     bytes <= MOSTLY_CACHED_BYTES
 }
 
-/// Whether a core fills a long stretch faster by prefetching it than by streaming. On Intel's
-/// Skylake, Cascade Lake and Cooper Lake servers, a copy runs at 5.0 GB/s against 4.1.
-pub(super) fn streams_slowly() -> bool {
-    #[cfg(target_arch = "x86_64")]
-    {
-        const FAMILY_AND_MODEL: u32 = 0x0fff_0ff0;
-        const SKYLAKE_SERVER: u32 = 0x0005_0650;
-        // A hypervisor takes microseconds to answer.
-        static SIGNATURE: std::sync::LazyLock<u32> =
-            std::sync::LazyLock::new(|| std::arch::x86_64::__cpuid(1).eax);
-        *SIGNATURE & FAMILY_AND_MODEL == SKYLAKE_SERVER
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    false
-}
-
 /// # Safety
 ///
 /// As for [`std::ptr::copy_nonoverlapping`] of one line, which `target` must be the start of. This

@@ -36,8 +36,6 @@ pub(crate) const CHUNK_BYTES: usize = 4 << 10;
 
 /// How far ahead a read in order is prefetched. On a Skylake server, 2 to 8 KB are the fastest.
 pub(crate) const SOURCE_AHEAD_BYTES: usize = 4 << 10;
-/// How far ahead of an ordinary store its target is prefetched.
-pub(super) const TARGET_AHEAD_BYTES: usize = 2 << 10;
 /// Prefetches of rows that indices name run ahead by this many lines, which covers the latency of
 /// memory: where the rows are copied, and where they are added to sums.
 pub(crate) const COPIED_LINES_AHEAD: usize = 128;

@@ -9,9 +9,8 @@ use std::ptr;
 use fearless_simd::{Level, Simd, dispatch};
 
 use super::LINE;
-use super::prefetch::prefetch_target;
 use super::read_ahead::{Pacer, ReadAhead};
-use super::stream::{Stores, stream_line, streams_slowly};
+use super::stream::{Stores, stream_line};
 
 /// `count` runs of `len` bytes, evenly spaced on both sides.
 #[derive(Clone, Copy)]
@@ -37,15 +36,10 @@ impl Runs {
     }
 }
 
-/// With more lanes, parts are too short and too scattered to prefetch their target.
-const FEW_LANES: usize = 8;
-
 /// One task's way to its target, which is complete once this is dropped.
 pub(crate) struct Writer {
     level: Level,
     stores: Stores,
-    /// Whether whole lines go out by ordinary stores, because the processor streams slowly.
-    keeps_cache: bool,
     lanes: Vec<Lane>,
     /// One of its lines is asked for with each line that is streamed.
     pub(crate) ahead: ReadAhead,
@@ -53,17 +47,9 @@ pub(crate) struct Writer {
 
 impl Writer {
     pub(crate) fn new(level: Level, stores: Stores, lanes: usize) -> Self {
-        let is_streaming = stores == Stores::Streaming;
-        let keeps_cache = is_streaming && lanes <= FEW_LANES && streams_slowly();
         let lane = Lane { last: [0; LINE], held: 0, end: ptr::null_mut() };
-        let lanes = if is_streaming { vec![lane; lanes] } else { Vec::new() };
-        Self { level, stores, keeps_cache, lanes, ahead: ReadAhead::default() }
-    }
-
-    /// Whether it goes around the cache. If not, a kernel does better to prefetch and write the
-    /// target itself.
-    pub(crate) fn streams(&self) -> bool {
-        self.stores == Stores::Streaming && !self.keeps_cache
+        let lanes = if stores == Stores::Streaming { vec![lane; lanes] } else { Vec::new() };
+        Self { level, stores, lanes, ahead: ReadAhead::default() }
     }
 
     /// Copies the runs, the first in `first_lane` and each other one in the next lane.
@@ -80,16 +66,9 @@ impl Writer {
             }
             return;
         }
-        let (lanes, ahead, keeps_cache) = (&mut self.lanes, &mut self.ahead, self.keeps_cache);
+        let (lanes, ahead) = (&mut self.lanes[first_lane..][..runs.count], &mut self.ahead);
         // SAFETY: the caller vouches for the runs, and `drop` has the fence.
-        dispatch!(self.level, simd => unsafe {
-            let lanes = &mut lanes[first_lane..][..runs.count];
-            // Each arm is compiled for its own kind of store.
-            match keeps_cache {
-                true => Sink { simd, keeps_cache: true, pacer: ahead.pacer() }.write(lanes, runs),
-                false => Sink { simd, keeps_cache: false, pacer: ahead.pacer() }.write(lanes, runs),
-            }
-        });
+        dispatch!(self.level, simd => unsafe { Sink { simd, pacer: ahead.pacer() }.write(lanes, runs) });
     }
 }
 
@@ -103,7 +82,6 @@ impl Drop for Writer {
 /// Where whole lines go.
 struct Sink<'a, S> {
     simd: S,
-    keeps_cache: bool,
     pacer: Pacer<'a>,
 }
 
@@ -135,14 +113,7 @@ impl<S: Simd> Sink<'_, S> {
         for at in (0..count).map(|line| line * LINE) {
             self.pacer.fetch_one();
             // SAFETY: the caller vouches for the line.
-            unsafe {
-                if self.keeps_cache {
-                    prefetch_target(target.add(at));
-                    target.add(at).copy_from_nonoverlapping(source.add(at), LINE);
-                } else {
-                    stream_line(self.simd.level(), source.add(at), target.add(at));
-                }
-            }
+            unsafe { stream_line(self.simd.level(), source.add(at), target.add(at)) };
         }
     }
 }
@@ -219,20 +190,18 @@ mod tests {
     struct Rows([[u8; 8 * LINE]; 3]);
 
     #[test]
-    fn joins_parts_with_either_kind_of_store() {
+    fn joins_parts_that_begin_anywhere_in_a_line() {
         let byte = |row: usize, at: usize| ((7 * row + at) % 251 + 1) as u8;
         let source = Rows(std::array::from_fn(|row| std::array::from_fn(|at| byte(row, at))));
         // Parts that are empty, short, whole lines, and apart from the one before.
         let parts = [0..0, 0..5, 5..64, 64..192, 192..263, 263..270, 280..400];
         let step = size_of_val(&source.0[0]) as isize;
         for (name, level) in supported_levels() {
-            for (keeps_cache, start) in (0..LINE).flat_map(|start| [(false, start), (true, start)])
-            {
+            for start in 0..LINE {
                 let [mut found, mut expected] = [(); 2].map(|()| Rows([[0; 8 * LINE]; 3]));
                 let (from, to) =
                     (source.0.as_ptr().cast::<u8>(), found.0.as_mut_ptr().cast::<u8>());
                 let mut writer = Writer::new(level, Stores::Streaming, 3);
-                writer.keeps_cache = keeps_cache;
                 for part in parts.clone() {
                     let at = start + part.start;
                     for (expected, source) in expected.0.iter_mut().zip(&source.0) {
@@ -245,10 +214,7 @@ mod tests {
                     unsafe { writer.write(0, runs) };
                 }
                 drop(writer);
-                assert_eq!(
-                    found, expected,
-                    "{name} from {start}, keeping the cache: {keeps_cache}"
-                );
+                assert_eq!(found, expected, "{name} from {start}");
             }
         }
     }

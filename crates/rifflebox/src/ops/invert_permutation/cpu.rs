@@ -3,8 +3,6 @@
 //! The result is zeroed, and each position is written at its value. Only position 0 writes a zero,
 //! so a second zero is a place that no value names, and there is one unless `p` is a permutation.
 //! The search for the fault runs only then.
-//!
-//! A large result is made one bucket of values at a time, so that all three steps stay in the cache.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
@@ -13,43 +11,12 @@ use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, AtomicUsize};
 use fearless_simd::{Level, dispatch};
 
 use super::Fault;
-use crate::cpu::tuning::{CHEAP_SCATTER_BYTES, L2_BYTES};
+use crate::cpu::tuning::CHEAP_SCATTER_BYTES;
 use crate::cpu::{self, Workers, filled_vec, with_workers};
-use crate::primitives::indices::cpu::{Buckets, RowReader};
+use crate::primitives::indices::cpu::RowReader;
 use crate::{Result, View, ViewMut};
 
-/// What a call may allocate beyond the size of its input.
-const SPARE_BYTES: usize = 3_900_000;
-
 const POSITION_NANOS: usize = 2;
-
-#[derive(Debug, PartialEq, Eq)]
-enum Route {
-    /// One thread scatters a result that stays in its cache.
-    Cached,
-    /// Up to this many threads sort the values into buckets. A bad value leads to `Shared`.
-    Buckets(usize),
-    /// Threads scatter into the whole result, since buckets would take too much memory.
-    Shared,
-}
-
-impl Route {
-    /// For a result of `len` elements of `size` bytes.
-    fn choose(len: usize, size: usize) -> Self {
-        if len * size <= CHEAP_SCATTER_BYTES {
-            return Self::Cached;
-        }
-        match Buckets::threads_within(len * size + SPARE_BYTES, len, row_bits(size)) {
-            0 => Self::Shared,
-            threads => Self::Buckets(threads),
-        }
-    }
-}
-
-/// The logarithm of the number of elements in a bucket.
-fn row_bits(size: usize) -> u32 {
-    (L2_BYTES / size).ilog2()
-}
 
 pub(super) fn invert(p: &View<'_>, check: bool, out: &mut ViewMut<'_>) -> Result<Option<Fault>> {
     let reader = RowReader::without_negatives(p, p.len());
@@ -58,7 +25,7 @@ pub(super) fn invert(p: &View<'_>, check: bool, out: &mut ViewMut<'_>) -> Result
         2 => Inverse::<u16>::new(out).fill(&reader),
         4 => Inverse::<u32>::new(out).fill(&reader),
         _ => Inverse::<u64>::new(out).fill(&reader),
-    }?;
+    };
     if check && has_gaps { first_fault(&reader) } else { Ok(None) }
 }
 
@@ -96,46 +63,23 @@ impl<W: Word> Inverse<W> {
     }
 
     /// Writes every element, and tells if any is named by no value. `reader` has the same length.
-    fn fill(&self, reader: &RowReader<'_>) -> Result<bool> {
-        let (len, size) = (reader.size, size_of::<W>());
-        let zeros = with_workers(len.saturating_mul(POSITION_NANOS), |workers| -> Result<_> {
-            Ok(match Route::choose(len, size) {
-                Route::Cached => self.fill_directly(reader, Workers::SERIAL),
-                Route::Buckets(threads) => {
-                    match Buckets::new(reader, row_bits(size), workers.at_most(threads))? {
-                        buckets if buckets.has_bad => self.fill_directly(reader, workers),
-                        buckets => self.fill_by_buckets(&buckets, workers),
-                    }
-                }
-                Route::Shared => self.fill_directly(reader, workers),
-            })
-        })?;
+    fn fill(&self, reader: &RowReader<'_>) -> bool {
+        let len = reader.size;
+        // Threads would take the lines of a cached result away from each other.
+        let zeros = match len * size_of::<W>() <= CHEAP_SCATTER_BYTES {
+            true => self.scatter(reader, Workers::SERIAL),
+            false => with_workers(len.saturating_mul(POSITION_NANOS), |workers| {
+                self.scatter(reader, workers)
+            }),
+        };
         let mut first = len;
         reader.for_each_batch(0..1, |_, values| first = values[0]);
         // SAFETY: the place is in the result, which is written and no longer changes.
-        Ok(zeros > unsafe { self.zeros(first..len.min(first + 1)) })
-    }
-
-    /// Returns the number of zeros. The buckets must have no bad value.
-    fn fill_by_buckets(&self, buckets: &Buckets, workers: Workers<'_>) -> usize {
-        let zeros = AtomicUsize::new(0);
-        workers.for_each_number(buckets.count(), |bucket| {
-            let places = buckets.rows(bucket);
-            let part = Self { data: self.at(places.start), ..*self };
-            // SAFETY: the bucket's places are in the result, and this task's alone.
-            unsafe {
-                part.zero(0..places.len());
-                buckets.for_each_in(0..buckets.pieces(), bucket, move |position, place| {
-                    part.at(place).write(W::truncate(position));
-                });
-                zeros.fetch_add(self.zeros(places), Relaxed);
-            }
-        });
-        zeros.into_inner()
+        zeros > unsafe { self.zeros(first..len.min(first + 1)) }
     }
 
     /// Returns the number of zeros.
-    fn fill_directly(&self, reader: &RowReader<'_>, workers: Workers<'_>) -> usize {
+    fn scatter(&self, reader: &RowReader<'_>, workers: Workers<'_>) -> usize {
         let (len, zeros) = (reader.size, AtomicUsize::new(0));
         // SAFETY: the pieces are in the result, and apart.
         workers.for_each_piece(len, |places| unsafe { self.zero(places) });
@@ -214,15 +158,3 @@ macro_rules! words {
     )*};
 }
 words!(u8, AtomicU8; u16, AtomicU16; u32, AtomicU32; u64, AtomicU64);
-
-#[cfg(test)]
-mod tests {
-    use super::Route;
-
-    #[test]
-    fn routes() {
-        assert_eq!(Route::choose(100_000, 8), Route::Cached);
-        assert!(matches!(Route::choose(10_000_000, 8), Route::Buckets(16..)));
-        assert_eq!(Route::choose(1 << 32, 8), Route::Shared);
-    }
-}

@@ -19,7 +19,7 @@ use super::stage::Stage;
 use super::tiling::{Access, CHUNK_BLOCKS};
 use super::{Blocks, Kernel, Operand, Role, Tile, Tiling};
 use crate::Result;
-use crate::cpu::{LINE, Runs, Writer};
+use crate::cpu::{LINE, Runs, Stores, Writer};
 use crate::primitives::copy::cpu::Mode;
 use crate::tensor::{Axes, Axis, for_each_offset, volume};
 
@@ -32,8 +32,6 @@ pub(crate) struct Walker<'k, const N: usize> {
     writer: Writer,
     /// The offsets of the stretches in a tile.
     stretches: Vec<[isize; N]>,
-    /// Whether large outputs go through the writer.
-    streams: bool,
     /// What the last [`Self::walk`] was given, and its plan.
     known: Option<([Operand; N], Axes<N>, Tiling<N>)>,
 }
@@ -45,7 +43,6 @@ impl<'k, const N: usize> Walker<'k, N> {
             kernel,
             mode,
             stages: array::from_fn(|_| Stage::default()),
-            streams: writer.streams(),
             writer,
             known: None,
             stretches: Vec::new(),
@@ -148,7 +145,7 @@ impl<'k, const N: usize> Walker<'k, N> {
         len: usize,
         to_next: [isize; N],
     ) -> Result<()> {
-        let Self { kernel, mode, stages, writer, stretches, streams, .. } = self;
+        let Self { kernel, mode, stages, writer, stretches, .. } = self;
         let &Tiling { ref operands, accesses, block, may_revisit, .. } = tiling;
         let is_direct = |n: usize| accesses[n] == Access::Direct && operands[n].role != Role::Skip;
         let is_dense = |n: usize| accesses[n] == Access::Staged || is_direct(n);
@@ -167,7 +164,8 @@ impl<'k, const N: usize> Walker<'k, N> {
             [first, second, ..] => second[n] - first[n] == units.len as isize * units.steps[n],
             _ => false,
         };
-        for n in (0..N).filter(|&n| *streams && is_direct(n) && has_whole_lines(n)) {
+        let streams = mode.stores == Stores::Streaming;
+        for n in (0..N).filter(|&n| streams && is_direct(n) && has_whole_lines(n)) {
             if operands[n].role == Role::Write {
                 streamed[n] = Some(stages[n].room(CHUNK_BLOCKS * 2 * LINE)?);
             }
@@ -242,10 +240,9 @@ impl<'k, const N: usize> Walker<'k, N> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::cpu::{Stores, level};
+    use crate::cpu::level;
     use crate::primitives::lockstep::tiling::STRETCH_COST_BYTES;
 
-    /// Whether a call streams depends on the processor, so the operators' tests may never do it.
     fn assert_streams_rows(len: usize, [input_pitch, output_pitch]: [usize; 2]) {
         const ROWS: usize = 100;
         // SAFETY: both operands hold bytes, and the second is writable.
@@ -258,7 +255,7 @@ mod tests {
             .map(|(bytes, role)| Operand { data: bytes.as_mut_ptr(), size: 1, role });
         let steps = [input_pitch as isize, output_pitch as isize];
         let axes = [Axis { len: ROWS, steps }, Axis { len, steps: [1; 2] }];
-        let mut walker = Walker { streams: true, ..Walker::new(&invert, mode) };
+        let mut walker = Walker::new(&invert, mode);
         // SAFETY: the rows are in both vectors, and the walker is dropped before they are read.
         unsafe { walker.walk(operands, &axes, [0; 2], [0; 2]) }.unwrap();
         drop(walker);
@@ -281,11 +278,11 @@ mod tests {
     fn short_rows_meet_their_own_element_of_a_column_and_are_updated_once() {
         const ROWS: usize = 150;
         for len in [LINE - 1, LINE, LINE + 1, 3 * LINE, 700, CHUNK_BLOCKS * LINE - 1] {
-            for (role, streams, pitch) in [
-                (Role::Write, true, len),
-                (Role::Write, true, len + 3),
-                (Role::Write, false, len),
-                (Role::Update, true, len),
+            for (role, stores, pitch) in [
+                (Role::Write, Stores::Streaming, len),
+                (Role::Write, Stores::Streaming, len + 3),
+                (Role::Write, Stores::Cached, len),
+                (Role::Update, Stores::Streaming, len),
             ] {
                 // SAFETY: every operand holds bytes, and the last is readable and writable.
                 let add = |_, blocks: &Blocks<3>| unsafe {
@@ -306,8 +303,7 @@ mod tests {
                     Axis { len: ROWS, steps: [0, 1, pitch as isize] },
                     Axis { len, steps: [1, 0, 1] },
                 ];
-                let mode = Mode { level: level(), stores: Stores::Streaming };
-                let mut walker = Walker { streams, ..Walker::new(&add, mode) };
+                let mut walker = Walker::new(&add, Mode { level: level(), stores });
                 // SAFETY: the axes walk the vectors, and the walker is dropped before they are read.
                 unsafe { walker.walk(operands, &axes, [0; 3], [0; 3]) }.unwrap();
                 drop(walker);

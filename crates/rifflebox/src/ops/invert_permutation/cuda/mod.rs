@@ -6,8 +6,9 @@ use super::{Fault, cpu};
 use crate::cuda::{
     ArrayArgument, DeviceBuffer, DevicePointer, PRELUDE, Program, Queue, Stream, source, twin,
 };
+use crate::primitives::copy::dense_copy;
 use crate::primitives::indices::cuda::watch;
-use crate::{Device, Result, Tensor, TensorSpec, View, ViewMut, transpose};
+use crate::{Device, Result, Tensor, TensorSpec, View, ViewMut};
 
 const THREADS: u32 = 512;
 const ITEMS: u32 = 8;
@@ -114,7 +115,7 @@ unsafe fn scatter_by_buckets(job: Job, size: usize, stream: &Stream, queue: &Que
 
 /// The call has failed by now, so the fault is named by the CPU, from a copy.
 fn find_fault(p: &View<'_>) -> Result<Option<Fault>> {
-    let on_host = transpose(p, None)?.into_host()?;
+    let on_host = dense_copy(p)?.into_host()?;
     // SAFETY: the tensor is only written.
     let mut inverse =
         unsafe { Tensor::uninit(&TensorSpec::new(p.dtype(), p.shape()), &Device::Cpu) }?;

@@ -11,7 +11,6 @@
 //! its slices, and then reads all of their indices to find its own. That suits a result too large
 //! for the cache. [`Route`] has the other ways, which need no buffer.
 
-mod compare;
 mod scatter;
 mod tiles;
 
@@ -26,21 +25,15 @@ use crate::primitives::copy::cpu::Mode;
 use crate::primitives::indices::cpu::RowReader;
 use crate::primitives::lockstep::Grid;
 use crate::tensor::{Axes, Axis, dense_bytes, volume};
-use compare::Windows;
 use scatter::Scatter;
 use tiles::Tiles;
 
-/// In a grid of the result, the steps of a fourth array count rows.
-const ROW: usize = 3;
-
+#[expect(clippy::large_enum_variant, reason = "a call has only one")]
 enum Route {
     /// The gradients are added where they belong.
     Accumulate,
     /// A dense result is cleared, and then the gradients are scattered.
     Clear,
-    /// Long rows with one gradient to a slice are found by comparing. On a Skylake server that is
-    /// 1.4 times as fast as tiles.
-    Compare(Windows),
     /// On Zen 3, tiles are up to 2.7 times as fast as clearing a result that outgrows the cache.
     Tiles(Tiles),
 }
@@ -55,9 +48,6 @@ impl Route {
         let is_dense = dense_bytes(&grid.axes, OUT, placement.dtype.size()).is_some();
         if is_dense && stays_cached(bytes) {
             return Self::Clear;
-        }
-        if let Some(windows) = Windows::new(placement, &grid, row_axis) {
-            return Self::Compare(windows);
         }
         match Tiles::new(placement, grid, row_axis) {
             tiles if is_dense && !tiles.has_gradients => Self::Clear,
@@ -81,12 +71,6 @@ pub(super) unsafe fn place(placement: &Placement<'_>, check: bool) -> Result<()>
         match Route::choose(placement, bytes) {
             Route::Accumulate => {}
             Route::Clear => workers.for_each_piece(bytes, |piece| clear(placement, piece)),
-            Route::Compare(windows) => {
-                // They read next to nothing, which leaves the cache room for twice the result.
-                let (count, mode) = (windows.count(), Mode::for_output(bytes / 2));
-                return workers
-                    .try_for_each_piece(count, |piece| windows.write(&scatter, piece, mode));
-            }
             Route::Tiles(tiles) => {
                 let (count, mode) = (tiles.count(), Mode::for_output(bytes));
                 workers.try_for_each_piece(count, |piece| tiles.write(&scatter, piece, mode))?;
@@ -115,7 +99,8 @@ unsafe fn clear(placement: &Placement<'_>, bytes: Range<usize>) {
     unsafe { placement.out.add(bytes.start).write_bytes(0, bytes.len()) }
 }
 
-/// The axes of the result in memory order, and which of them has the rows.
+/// The axes of the result in memory order, and which of them has the rows. The steps of a fourth
+/// array count those.
 fn result_grid(placement: &Placement<'_>) -> (Grid<4>, usize) {
     let (rows, row_axis) = placement.rows();
     let in_one_row =
@@ -135,7 +120,7 @@ mod tests {
         let table: [(_, _, _, IsRoute); 5] = [
             ([64, 80, 8400], 1, true, |route| matches!(route, Route::Accumulate)),
             ([8, 80, 8400], 1, false, |route| matches!(route, Route::Clear)),
-            ([64, 80, 8400], 1, false, |route| matches!(route, Route::Compare(_))),
+            ([64, 80, 8400], 1, false, |route| matches!(route, Route::Tiles(_))),
             ([1 << 20, 64, 1], 8, false, |route| matches!(route, Route::Tiles(_))),
             ([64, 1 << 20, 1], 10_000, false, |route| matches!(route, Route::Clear)),
         ];

@@ -104,14 +104,10 @@ impl Scatter<'_> {
                 target.data.wrapping_offset(line[OUT]),
             ];
             // SAFETY: the line is part of the slices, whose indices have that type.
-            self.note(unsafe { visit_line(self.reader, target, first, along, act) });
+            if unsafe { visit_line(self.reader, target, first, along, act) } {
+                self.has_bad.store(true, Ordering::Relaxed);
+            }
         });
-    }
-
-    pub(super) fn note(&self, has_bad: bool) {
-        if has_bad {
-            self.has_bad.store(true, Ordering::Relaxed);
-        }
     }
 
     /// The gradients of these slices as lines, and the axis along a line.

@@ -107,8 +107,7 @@ impl<T: Float> Slots<T> {
                 (1, _) if panel.offsets.is_none() && is_scatter(terms) => {
                     dispatch!(panel.level, simd => self.scatter(simd.level(), panel, terms))
                 }
-                (1, _) => self.add_narrow::<1>(panel, terms),
-                (4, true) => self.add_narrow::<4>(panel, terms),
+                (1, _) => self.add_single(panel, terms),
                 (_, true) => {
                     dispatch!(panel.level, simd => self.add_wide(simd.level(), panel, terms, size_of::<T>() as isize))
                 }
@@ -141,32 +140,31 @@ impl<T: Float> Slots<T> {
     ///
     /// # Safety
     ///
-    /// As for [`Self::add`], and the panel has this width, and is dense if that is above one.
+    /// As for [`Self::add`], and the panel has one column.
     #[inline(always)]
-    unsafe fn add_narrow<const WIDTH: usize>(&self, panel: &Panel<'_>, terms: &[Term]) {
+    unsafe fn add_single(&self, panel: &Panel<'_>, terms: &[Term]) {
         let Some(&Term { slot: mut open, .. }) = terms.first() else { return };
-        let slots = self.first().cast::<[T::Sum; WIDTH]>();
-        let is_cached = self.count * size_of::<[T::Sum; WIDTH]>() <= L2_BYTES;
+        let (slots, is_cached) = (self.first(), self.count * size_of::<T::Sum>() <= L2_BYTES);
         let (level, size) = (Level::baseline(), size_of::<T>());
         // SAFETY: the caller vouches for the terms and their slots.
         unsafe {
-            let mut sums = slots.add(open as usize).read();
+            let mut sum = slots.add(open as usize).read();
             panel.for_each_term(
                 terms,
-                WIDTH * size,
+                size,
                 #[inline(always)]
                 |[slot, next_slot], [term, next]| {
                     if !is_cached {
                         prefetch_bytes(slots.add(next_slot as usize).cast(), 1);
                     }
                     if slot != open {
-                        slots.add(open as usize).write(sums);
-                        (open, sums) = (slot, slots.add(slot as usize).read());
+                        slots.add(open as usize).write(sum);
+                        (open, sum) = (slot, slots.add(slot as usize).read());
                     }
-                    add_row::<T>(level, sums.as_mut_ptr(), term.cast(), WIDTH, size as isize, next);
+                    add_row::<T>(level, &mut sum, term.cast(), 1, size as isize, next);
                 },
             );
-            slots.add(open as usize).write(sums);
+            slots.add(open as usize).write(sum);
         }
     }
 

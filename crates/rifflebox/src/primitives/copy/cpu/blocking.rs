@@ -36,8 +36,6 @@ const CACHED_WINDOW_BYTES: usize = 16 * LINE;
 const JOINED_ROW_BYTES: usize = 8 * LINE;
 /// From this length of row, the partly written lines at its ends hardly count.
 const LONG_ROW_BYTES: usize = 16 * LINE;
-/// Runs of this length gain nothing from a buffer.
-const UNBUFFERED_RUN_BYTES: usize = 2 * LINE;
 /// A matrix with fewer runs, or words of longer runs, costs more to find than to copy.
 const SMALL_MATRIX: usize = 256;
 
@@ -48,8 +46,6 @@ pub(super) enum Writing {
     Direct,
     /// Gathered in a buffer, and written from there.
     Buffered,
-    /// Written run by run, which is up to 1.3 times as fast on Zen 3.
-    ByRuns,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -158,7 +154,7 @@ impl Blocking {
         let (run, width) = (self.run, self.columns.len);
         let wanted = match stores {
             Stores::Cached => (CACHED_WINDOW_BYTES / run).max(8),
-            Stores::Streaming if run >= UNBUFFERED_RUN_BYTES => 2,
+            Stores::Streaming if run >= STREAMED_WINDOW_BYTES => 2,
             Stores::Streaming => (STREAMED_WINDOW_BYTES / run).clamp(8, STREAMED_COLUMNS),
         };
         // Whole lines, and so whole tiles, where the run is a power of two.
@@ -210,15 +206,10 @@ impl Blocking {
         let is_dense = self.columns.step == self.run as isize && self.written_at_once() >= LINE;
         // Tiles need evenly spaced rows, which the buffer has.
         let is_ragged = self.rows.axes.len() > 1;
-        self.writing = if !is_dense || (stores == Stores::Cached && !is_ragged) {
-            Writing::Direct
-        } else if self.run >= UNBUFFERED_RUN_BYTES && !self.is_joined() {
-            Writing::ByRuns
-        } else if self.chunk * self.widest_row_bytes() <= BUFFER_BYTES {
-            Writing::Buffered
-        } else {
-            Writing::Direct
-        };
+        let fits = self.chunk * self.widest_row_bytes() <= BUFFER_BYTES;
+        if is_dense && fits && (stores == Stores::Streaming || is_ragged) {
+            self.writing = Writing::Buffered;
+        }
     }
 
     /// The last window also takes what the shift leaves over.

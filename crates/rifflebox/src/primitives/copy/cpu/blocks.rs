@@ -7,8 +7,7 @@
 //!     stream the buffer's rows out in whole cache lines, and prefetch a listed line with each
 //! ```
 //!
-//! A target that stays in the cache is mostly gathered into directly, and runs that span lines
-//! skip the buffer.
+//! A target that stays in the cache is mostly gathered into directly.
 
 use std::mem::MaybeUninit;
 use std::ops::Range;
@@ -81,7 +80,6 @@ impl Task<'_> {
                 match blocking.writing {
                     Writing::Direct => self.copy_direct(place, rows),
                     Writing::Buffered => self.copy_buffered(place, rows),
-                    Writing::ByRuns => self.copy_by_runs(place, rows),
                 }
             }
         }
@@ -120,24 +118,6 @@ impl Task<'_> {
                 }
             });
         }
-    }
-
-    /// # Safety
-    ///
-    /// As for [`Self::copy_direct`], and the rows must be dense in the target.
-    unsafe fn copy_by_runs(&mut self, place: &Place, rows: Range<usize>) {
-        let (group, left) = (&self.blocking.rows, place.target(self.blocking));
-        let (len, [source_step, target_step]) = (self.blocking.run, group.inner().steps);
-        group.for_each_stretch(rows, |stretch, [offset, top]| {
-            let (lane, count) = (stretch.start - place.rows.start, stretch.len());
-            for (index, start) in place.starts.iter().enumerate() {
-                let source = start.wrapping_offset(place.offsets[SOURCE] + offset);
-                let target = left.wrapping_offset(top).wrapping_add(index * len);
-                let runs = Runs { source, source_step, target, target_step, count, len };
-                // SAFETY: the caller vouches for this column of the stretch.
-                unsafe { self.writer.write(lane, runs) };
-            }
-        });
     }
 
     /// # Safety

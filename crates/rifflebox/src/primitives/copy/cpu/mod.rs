@@ -20,7 +20,6 @@ use fearless_simd::Level;
 
 use self::blocking::Blocking;
 pub(crate) use self::gather::{Block, gather, gather_planes, gather_runs, lanes};
-pub(crate) use self::long_runs::Pipeline;
 pub(crate) use self::moves::with_move_size;
 pub(crate) use self::vectors::VECTOR;
 use super::{CopyPlan, SOURCE, TARGET};

@@ -11,7 +11,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::RowReader;
-use super::counting::{LANES, sort_piece};
+use super::counting::sort_piece;
 use crate::Result;
 use crate::cpu::{Workers, filled_vec, prefetch_bytes, vec_with_capacity};
 
@@ -41,7 +41,8 @@ impl Buckets {
     /// With `2^row_bits` rows in a bucket, fewer than 2^32. The reader's size must fit in 32 bits.
     pub(crate) fn new(reader: &RowReader<'_>, row_bits: u32, workers: Workers<'_>) -> Result<Self> {
         let (len, size) = (reader.view.len(), reader.size);
-        let (count, piece_len) = Self::cut(size, row_bits);
+        let count = (size >> row_bits) + 1;
+        let piece_len = (SEGMENT * count).max(PIECE).min(1 << (32 - row_bits.max(1)));
         let mut entries = vec_with_capacity(len)?;
         let mut ends = filled_vec(0, len.div_ceil(piece_len) * count)?;
         let has_bad = AtomicBool::new(false);
@@ -59,23 +60,6 @@ impl Buckets {
         // SAFETY: every piece has been sorted, which writes each of its entries.
         unsafe { entries.set_len(len) };
         Ok(Self { entries, ends, piece_len, row_bits, size, has_bad: has_bad.into_inner() })
-    }
-
-    /// The number of buckets and the length of a piece.
-    fn cut(size: usize, row_bits: u32) -> (usize, usize) {
-        let count = (size >> row_bits) + 1;
-        (count, (SEGMENT * count).max(PIECE).min(1 << (32 - row_bits.max(1))))
-    }
-
-    /// The most threads with which [`Self::new`] stays within `bytes`, if any, for `len` indices
-    /// of as many rows.
-    pub(crate) fn threads_within(bytes: usize, len: usize, row_bits: u32) -> usize {
-        if u32::try_from(len).is_err() {
-            return 0;
-        }
-        let (count, piece_len) = Self::cut(len, row_bits);
-        let shared = len + len.div_ceil(piece_len) * count;
-        (bytes / size_of::<u32>()).saturating_sub(shared) / (piece_len + LANES * count)
     }
 
     pub(crate) fn count(&self) -> usize {

@@ -13,7 +13,7 @@ use crate::Result;
 use crate::cpu::{LINE, filled_vec, prefetch_bytes};
 
 /// Four sort skewed rows 2.6 times as fast as one on a Zen 5, and eight run out of registers.
-pub(super) const LANES: usize = 4;
+const LANES: usize = 4;
 
 /// Writes every entry, and where each bucket's entries end. There must be an entry for each row,
 /// and an end for each row's bucket.

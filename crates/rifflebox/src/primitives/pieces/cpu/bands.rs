@@ -6,9 +6,7 @@ use super::super::{Direction, Strip, Strips};
 use super::cutting::{Cutting, Part, Route};
 use crate::cpu::tuning::LEAST_STREAMED_BYTES;
 use crate::cpu::{LINE, Runs, Stores, Writer};
-use crate::primitives::copy::cpu::{
-    Block, Mode, Pipeline, Share, gather, gather_planes, gather_runs, lanes,
-};
+use crate::primitives::copy::cpu::{Block, Mode, Share, gather, gather_planes, gather_runs, lanes};
 
 /// Strips beyond this many share the lanes of a writer, which then fit in the second-level cache.
 const MOST_LANES: usize = 4096;
@@ -38,7 +36,7 @@ pub(super) unsafe fn copy(cutting: &Cutting<'_>, share: Share, mode: Mode) {
                 (_, Direction::Cut) => task.cut(part, rows),
             }
         }
-        task.narrow.ahead.finish();
+        task.writer.ahead.finish();
     }
 }
 
@@ -46,8 +44,7 @@ pub(super) unsafe fn copy(cutting: &Cutting<'_>, share: Share, mode: Mode) {
 struct Task<'a> {
     all: &'a Strips,
     mode: Mode,
-    wide: Pipeline,
-    narrow: Writer,
+    writer: Writer,
     buffer: Vec<u8>,
     columns: Vec<*const u8>,
 }
@@ -61,10 +58,8 @@ impl<'a> Task<'a> {
             Direction::Join if cutting.is_one_dense_part() => 1,
             Direction::Join => cutting.band,
         };
-        let has_wide = cutting.parts.iter().any(|part| part.route == Route::Wide);
-        let wide = Pipeline::new(mode, if has_wide { lanes } else { 0 });
-        let narrow = Writer::new(mode.level, mode.stores, lanes);
-        Self { all, mode, wide, narrow, buffer: Vec::new(), columns: Vec::new() }
+        let writer = Writer::new(mode.level, mode.stores, lanes);
+        Self { all, mode, writer, buffer: Vec::new(), columns: Vec::new() }
     }
 
     /// These rows of a strip, from its source to its target.
@@ -94,7 +89,7 @@ impl<'a> Task<'a> {
     }
 
     fn list(&mut self, runs: Runs) {
-        let ahead = &mut self.narrow.ahead;
+        let ahead = &mut self.writer.ahead;
         match runs.source_step == runs.len as isize {
             true => ahead.push(runs.source, runs.count * runs.len),
             false => (0..runs.count).for_each(|row| ahead.push(runs.at(row).0, runs.len)),
@@ -112,8 +107,9 @@ impl<'a> Task<'a> {
             let (source, target) = runs.at(row);
             // SAFETY: the caller vouches for the part, which is within the strip.
             unsafe {
-                self.wide.copy(lane, source.add(skipped), target.add(skipped), part.bytes.len())
-            };
+                let run = Runs::one(source.add(skipped), target.add(skipped), part.bytes.len());
+                self.writer.write(lane, run);
+            }
         }
     }
 
@@ -135,7 +131,7 @@ impl<'a> Task<'a> {
                 true => Runs::one(source, first.target, rows.len() * len),
                 false => Runs { source, source_step: len as isize, len, ..first },
             };
-            self.narrow.write(0, runs);
+            self.writer.write(0, runs);
         }
     }
 
@@ -203,7 +199,7 @@ impl<'a> Task<'a> {
                     gather_runs(level, Runs { target: source, ..runs });
                 }
                 let len = runs.count * runs.len;
-                self.narrow.write(index % MOST_LANES, Runs::one(source, runs.target, len));
+                self.writer.write(index % MOST_LANES, Runs::one(source, runs.target, len));
             }
         }
     }
