@@ -3,6 +3,7 @@
 pub(crate) mod box_iou;
 pub(crate) mod concat;
 pub(crate) mod detect;
+mod forms;
 pub(crate) mod instance_masks;
 pub(crate) mod invert_permutation;
 pub(crate) mod merge_boxes;

@@ -1,6 +1,7 @@
 //! The options of `detect`.
 
 use crate::choice::names;
+use crate::ops::forms::setters;
 use crate::{Angle, Overlap};
 
 /// The order of a head's axes.
@@ -106,29 +107,53 @@ impl DetectOptions {
         }
     }
 
-    /// Whether channels or anchors come first. Without it channels do, unless there are more of
-    /// them than of anchors and the head could be read either way, which is an error.
-    pub fn layout(mut self, layout: HeadLayout) -> Self {
-        self.layout = Some(layout);
-        self
-    }
-
-    /// How many class scores there are. Without it, the head has no extras after them.
-    pub fn num_classes(mut self, num_classes: usize) -> Self {
-        self.num_classes = Some(num_classes);
-        self
-    }
-
-    /// Whether the channel after the box is an objectness, which multiplies the class scores.
-    pub fn objectness(mut self, objectness: bool) -> Self {
-        self.objectness = objectness;
-        self
-    }
-
-    /// Says that the last channel is an angle, and in which direction and unit.
-    pub fn angle(mut self, angle: Angle) -> Self {
-        self.angle = Some(angle);
-        self
+    setters! {
+        /// Whether channels or anchors come first. Without it channels do, unless there are more of
+        /// them than of anchors and the head could be read either way, which is an error.
+        layout: HeadLayout => Some(layout),
+        /// How many class scores there are. Without it, the head has no extras after them.
+        num_classes: usize => Some(num_classes),
+        /// Whether the channel after the box is an objectness, which multiplies the class scores.
+        objectness: bool,
+        /// Says that the last channel is an angle, and in which direction and unit.
+        angle: Angle => Some(angle),
+        /// In place of [`Self::score_threshold`], one for each class.
+        class_thresholds: &[f64] => Some(class_thresholds.into()),
+        /// Keeps only these classes. An anchor whose best class is another is left out.
+        classes: &[usize] => Some(classes.into()),
+        /// What the box channels hold.
+        encoding: Encoding,
+        /// The pixels across a cell of each level, which [`Encoding::Ltrb`] and [`Encoding::Yolox`]
+        /// need.
+        strides: &[f64] => Some(strides.into()),
+        /// With more than one, each distance of [`Encoding::Ltrb`] has this many channels, and is
+        /// the mean bin under their softmax.
+        bins: usize,
+        /// Where in its cell [`Encoding::Ltrb`] measures from. The default is 0.5.
+        cell_offset: f64,
+        /// Applies a sigmoid to objectness and class scores. Thresholds stay probabilities.
+        logits: bool,
+        /// Reads 8- and 16-bit integers as `(q - zero_point) * scale`, in `f32`. There is one pair
+        /// `[scale, zero_point]` for all arrays, or one for each: the levels, and then their
+        /// scores.
+        quantization: &[[f64; 2]] => Some(quantization.into()),
+        /// How NMS measures overlap.
+        overlap: Overlap,
+        /// As [`NmsOptions::greedy`](crate::NmsOptions::greedy).
+        greedy: bool,
+        /// The threshold of NMS, in [0, 1]. The default is 0.45.
+        iou_threshold: f64,
+        /// Makes every class of an anchor a candidate, instead of its best one.
+        multi_label: bool,
+        /// Lets boxes of different classes drop each other.
+        class_agnostic: bool,
+        /// How many of an image's best candidates go into NMS. The default is 30,000.
+        max_candidates: usize,
+        /// How many detections each image has room for. The default is 300.
+        max_output: usize,
+        /// With `false`, scores and boxes that seem to be something else are taken as they are, and
+        /// a GPU call does not wait.
+        check: bool,
     }
 
     /// Candidates need a score strictly above this, rounded to the working type. The default is
@@ -138,109 +163,10 @@ impl DetectOptions {
         self
     }
 
-    /// In place of [`Self::score_threshold`], one for each class.
-    pub fn class_thresholds(mut self, thresholds: &[f64]) -> Self {
-        self.class_thresholds = Some(thresholds.into());
-        self
-    }
-
-    /// Keeps only these classes. An anchor whose best class is another is left out.
-    pub fn classes(mut self, classes: &[usize]) -> Self {
-        self.classes = Some(classes.into());
-        self
-    }
-
-    /// What the box channels hold.
-    pub fn encoding(mut self, encoding: Encoding) -> Self {
-        self.encoding = encoding;
-        self
-    }
-
-    /// The pixels across a cell of each level, which [`Encoding::Ltrb`] and [`Encoding::Yolox`] need.
-    pub fn strides(mut self, strides: &[f64]) -> Self {
-        self.strides = Some(strides.into());
-        self
-    }
-
     /// The size of the model's input. A level has `ceil(size / stride)` cells along each axis, which
     /// a flat array does not show.
     pub fn image_size(mut self, height: usize, width: usize) -> Self {
         self.image_size = Some([height, width]);
-        self
-    }
-
-    /// With more than one, each distance of [`Encoding::Ltrb`] has this many channels, and is the
-    /// mean bin under their softmax.
-    pub fn bins(mut self, bins: usize) -> Self {
-        self.bins = bins;
-        self
-    }
-
-    /// Where in its cell [`Encoding::Ltrb`] measures from. The default is 0.5.
-    pub fn cell_offset(mut self, cell_offset: f64) -> Self {
-        self.cell_offset = cell_offset;
-        self
-    }
-
-    /// Applies a sigmoid to objectness and class scores. Thresholds stay probabilities.
-    pub fn logits(mut self, logits: bool) -> Self {
-        self.logits = logits;
-        self
-    }
-
-    /// Reads 8- and 16-bit integers as `(q - zero_point) * scale`, in `f32`. There is one pair
-    /// `[scale, zero_point]` for all arrays, or one for each: the levels, and then their scores.
-    pub fn quantization(mut self, pairs: &[[f64; 2]]) -> Self {
-        self.quantization = Some(pairs.into());
-        self
-    }
-
-    /// How NMS measures overlap.
-    pub fn overlap(mut self, overlap: Overlap) -> Self {
-        self.overlap = overlap;
-        self
-    }
-
-    /// As [`NmsOptions::greedy`](crate::NmsOptions::greedy).
-    pub fn greedy(mut self, greedy: bool) -> Self {
-        self.greedy = greedy;
-        self
-    }
-
-    /// The threshold of NMS, in [0, 1]. The default is 0.45.
-    pub fn iou_threshold(mut self, iou_threshold: f64) -> Self {
-        self.iou_threshold = iou_threshold;
-        self
-    }
-
-    /// Makes every class of an anchor a candidate, instead of its best one.
-    pub fn multi_label(mut self, multi_label: bool) -> Self {
-        self.multi_label = multi_label;
-        self
-    }
-
-    /// Lets boxes of different classes drop each other.
-    pub fn class_agnostic(mut self, class_agnostic: bool) -> Self {
-        self.class_agnostic = class_agnostic;
-        self
-    }
-
-    /// How many of an image's best candidates go into NMS. The default is 30,000.
-    pub fn max_candidates(mut self, max_candidates: usize) -> Self {
-        self.max_candidates = max_candidates;
-        self
-    }
-
-    /// How many detections each image has room for. The default is 300.
-    pub fn max_output(mut self, max_output: usize) -> Self {
-        self.max_output = max_output;
-        self
-    }
-
-    /// With `false`, scores and boxes that seem to be something else are taken as they are, and a
-    /// GPU call does not wait.
-    pub fn check(mut self, check: bool) -> Self {
-        self.check = check;
         self
     }
 }

@@ -4,7 +4,7 @@
 use super::cuda;
 use super::problem::{Inputs, Problem};
 use super::{MaskOptions, cpu};
-use crate::error::in_operator;
+use crate::ops::forms::forms;
 use crate::tensor::{Output, new_results};
 use crate::{Device, Result, Tensor, TensorSpec, View, ViewMut};
 
@@ -28,75 +28,59 @@ impl<T> Crops<T> {
     }
 }
 
-/// The pixels of [`instance_masks`](crate::instance_masks) that lie in the boxes, without the empty
-/// frames around them. Time and memory follow the area of the boxes.
-///
-/// On a GPU the call waits for its stream once, to learn the number of pixels.
-///
-/// ```
-/// use rifflebox::{MaskOptions, View, instance_crops};
-///
-/// let prototypes = View::new(&[1.0f32, -1.0], &[1, 1, 2])?;
-/// let weights = View::new(&[1.0f32], &[1, 1])?;
-/// let boxes = View::new(&[0.5, 0.0, 9.0, 1.0], &[1, 4])?;
-/// let crops = instance_crops(&prototypes, &weights, &boxes, [1, 4], &MaskOptions::new())?;
-/// assert_eq!(crops.windows.as_slice::<i64>()?, [1, 0, 4, 1]);
-/// assert_eq!(crops.pixels.as_slice::<bool>()?, [true, false, false]);
-/// # Ok::<(), rifflebox::Error>(())
-/// ```
-pub fn instance_crops(
-    prototypes: &View<'_>,
-    weights: &View<'_>,
-    boxes: &View<'_>,
-    size: [usize; 2],
-    options: &MaskOptions,
-) -> Result<Crops> {
-    in_operator("instance_crops", || {
+forms! {
+    "instance_crops" (
+        prototypes: &View<'_>,
+        weights: &View<'_>,
+        boxes: &View<'_>,
+        size: [usize; 2],
+        options: &MaskOptions,
+    ) {
         let problem = Problem::checked(Inputs { prototypes, weights, boxes }, size, options)?;
+    }
+
+    /// The pixels of [`instance_masks`](crate::instance_masks) that lie in the boxes, without the
+    /// empty frames around them. Time and memory follow the area of the boxes.
+    ///
+    /// On a GPU the call waits for its stream once, to learn the number of pixels.
+    ///
+    /// ```
+    /// use rifflebox::{MaskOptions, View, instance_crops};
+    ///
+    /// let prototypes = View::new(&[1.0f32, -1.0], &[1, 1, 2])?;
+    /// let weights = View::new(&[1.0f32], &[1, 1])?;
+    /// let boxes = View::new(&[0.5, 0.0, 9.0, 1.0], &[1, 4])?;
+    /// let crops = instance_crops(&prototypes, &weights, &boxes, [1, 4], &MaskOptions::new())?;
+    /// assert_eq!(crops.windows.as_slice::<i64>()?, [1, 0, 4, 1]);
+    /// assert_eq!(crops.pixels.as_slice::<bool>()?, [true, false, false]);
+    /// # Ok::<(), rifflebox::Error>(())
+    /// ```
+    pub fn instance_crops(..) -> Result<Crops> {
         let specs = measured_specs(&problem)?;
         // SAFETY: the windows fill exactly this many pixels, so `solve` writes every element.
         let ([pixels, windows, offsets], ()) =
             unsafe { new_results(&specs, problem.device(), |out| solve(&problem, out)) }?;
         Ok(Crops { pixels, windows, offsets })
-    })
-}
+    }
 
-/// [`instance_crops`] into `out`, which must be as [`instance_crops_spec`] says, but for the length
-/// of `pixels`. It never waits for a GPU, so a graph can capture it.
-///
-/// The last offset is the length that `pixels` needs. If it is shorter, the objects that do not fit
-/// as a whole are not painted. Pixels that are not painted stay as they were.
-pub fn instance_crops_into(
-    prototypes: &View<'_>,
-    weights: &View<'_>,
-    boxes: &View<'_>,
-    size: [usize; 2],
-    options: &MaskOptions,
-    out: &mut Crops<ViewMut<'_>>,
-) -> Result<()> {
-    in_operator("instance_crops", || {
-        let problem = Problem::checked(Inputs { prototypes, weights, boxes }, size, options)?;
+    /// [`instance_crops`] into `out`, which must be as [`instance_crops_spec`] says, but for the
+    /// length of `pixels`. It never waits for a GPU, so a graph can capture it.
+    ///
+    /// The last offset is the length that `pixels` needs. If it is shorter, the objects that do not
+    /// fit as a whole are not painted. Pixels that are not painted stay as they were.
+    pub fn instance_crops_into(.., out: &mut Crops<ViewMut<'_>>) -> Result<()> {
         let specs = problem.inputs.crops_specs(out.pixels.layout().len())?;
         let Crops { pixels, windows, offsets } = out;
         let out = [("out.pixels", pixels), ("out.windows", windows), ("out.offsets", offsets)];
         solve(&problem, Output::all(out, &specs, problem.inputs.named())?)
-    })
-}
+    }
 
-/// The types and shapes of the result of [`instance_crops`]. It reads the boxes, and so waits for a
-/// GPU's stream.
-pub fn instance_crops_spec(
-    prototypes: &View<'_>,
-    weights: &View<'_>,
-    boxes: &View<'_>,
-    size: [usize; 2],
-    options: &MaskOptions,
-) -> Result<Crops<TensorSpec>> {
-    in_operator("instance_crops", || {
-        let problem = Problem::checked(Inputs { prototypes, weights, boxes }, size, options)?;
+    /// The types and shapes of the result of [`instance_crops`]. It reads the boxes, and so waits
+    /// for a GPU's stream.
+    pub fn instance_crops_spec(..) -> Result<Crops<TensorSpec>> {
         let [pixels, windows, offsets] = measured_specs(&problem)?;
         Ok(Crops { pixels, windows, offsets })
-    })
+    }
 }
 
 pub(super) fn measured_specs(problem: &Problem<'_>) -> Result<[TensorSpec; 3]> {

@@ -18,7 +18,7 @@ mod tests;
 pub use crops::{Crops, instance_crops, instance_crops_into, instance_crops_spec};
 
 use self::problem::{Inputs, Problem};
-use crate::error::in_operator;
+use crate::ops::forms::{forms, setters};
 use crate::tensor::{Output, new_result};
 use crate::{Device, Result, Tensor, TensorSpec, View, ViewMut};
 
@@ -36,90 +36,68 @@ impl MaskOptions {
         Self::default()
     }
 
-    /// The part of the prototypes that the picture covers, as x1, y1, x2, y2 in their cells. Under
-    /// a letterbox, that is all but the padding.
-    pub fn region(mut self, region: [f64; 4]) -> Self {
-        self.region = Some(region);
-        self
-    }
-
-    /// A pixel is set where its logit is strictly above this, once it is rounded to `f32`.
-    pub fn threshold(mut self, threshold: f64) -> Self {
-        self.threshold = threshold;
-        self
+    setters! {
+        /// The part of the prototypes that the picture covers, as x1, y1, x2, y2 in their cells.
+        /// Under a letterbox, that is all but the padding.
+        region: [f64; 4] => Some(region),
+        /// A pixel is set where its logit is strictly above this, once it is rounded to `f32`.
+        threshold: f64,
     }
 }
 
-/// The mask of each of `N` objects on a picture of `size` (height, width), as `[N, height, width]`
-/// of `bool`.
-///
-/// `prototypes` is `[K, h, w]`, `weights` is `[N, K]`, and `boxes` is `[N, 4]`, as xyxy in the
-/// picture's pixels. Each holds integers or floats of any type. `N` and `K` are below 2^31, `h`
-/// and `w` are from 1 to 2^24, and the sides of the picture are at most 2^24.
-///
-/// - Pixel (x, y) is set when `x1 <= x < x2`, `y1 <= y < y2`, and its logit is above the
-///   threshold. So a flipped box, or one with a NaN, has an empty mask.
-/// - The logit is the weighted sum of the prototypes, sampled bilinearly at the pixel's centre.
-///   Beyond the centres of the outermost cells, it has their values.
-/// - The arithmetic is in `f32`: the sum in the order of the prototypes, then the blend along x,
-///   then that along y. A NaN logit is not above any threshold.
-///
-/// A GPU call never waits for its stream.
-///
-/// ```
-/// use rifflebox::{MaskOptions, View, instance_masks};
-///
-/// // One prototype of two cells, which falls through zero in the middle of the picture.
-/// let prototypes = View::new(&[1.0f32, -1.0], &[1, 1, 2])?;
-/// let weights = View::new(&[1.0f32], &[1, 1])?;
-/// let boxes = View::new(&[1, 0, 4, 1], &[1, 4])?;
-/// let masks = instance_masks(&prototypes, &weights, &boxes, [1, 4], &MaskOptions::new())?;
-/// assert_eq!(masks.as_slice::<bool>()?, [false, true, false, false]);
-/// # Ok::<(), rifflebox::Error>(())
-/// ```
-pub fn instance_masks(
-    prototypes: &View<'_>,
-    weights: &View<'_>,
-    boxes: &View<'_>,
-    size: [usize; 2],
-    options: &MaskOptions,
-) -> Result<Tensor> {
-    in_operator("instance_masks", || {
+forms! {
+    "instance_masks" (
+        prototypes: &View<'_>,
+        weights: &View<'_>,
+        boxes: &View<'_>,
+        size: [usize; 2],
+        options: &MaskOptions,
+    ) {
         let problem = Problem::checked(Inputs { prototypes, weights, boxes }, size, options)?;
         let spec = problem.inputs.masks_spec(size);
+    }
+
+    /// The mask of each of `N` objects on a picture of `size` (height, width), as
+    /// `[N, height, width]` of `bool`.
+    ///
+    /// `prototypes` is `[K, h, w]`, `weights` is `[N, K]`, and `boxes` is `[N, 4]`, as xyxy in the
+    /// picture's pixels. Each holds integers or floats of any type. `N` and `K` are below 2^31, `h`
+    /// and `w` are from 1 to 2^24, and the sides of the picture are at most 2^24.
+    ///
+    /// - Pixel (x, y) is set when `x1 <= x < x2`, `y1 <= y < y2`, and its logit is above the
+    ///   threshold. So a flipped box, or one with a NaN, has an empty mask.
+    /// - The logit is the weighted sum of the prototypes, sampled bilinearly at the pixel's centre.
+    ///   Beyond the centres of the outermost cells, it has their values.
+    /// - The arithmetic is in `f32`: the sum in the order of the prototypes, then the blend along
+    ///   x, then that along y. A NaN logit is not above any threshold.
+    ///
+    /// A GPU call never waits for its stream.
+    ///
+    /// ```
+    /// use rifflebox::{MaskOptions, View, instance_masks};
+    ///
+    /// // One prototype of two cells, which falls through zero in the middle of the picture.
+    /// let prototypes = View::new(&[1.0f32, -1.0], &[1, 1, 2])?;
+    /// let weights = View::new(&[1.0f32], &[1, 1])?;
+    /// let boxes = View::new(&[1, 0, 4, 1], &[1, 4])?;
+    /// let masks = instance_masks(&prototypes, &weights, &boxes, [1, 4], &MaskOptions::new())?;
+    /// assert_eq!(masks.as_slice::<bool>()?, [false, true, false, false]);
+    /// # Ok::<(), rifflebox::Error>(())
+    /// ```
+    pub fn instance_masks(..) -> Result<Tensor> {
         // SAFETY: `solve` writes every element.
         unsafe { new_result(&spec, prototypes.device(), |out| solve(&problem, out)) }
-    })
-}
+    }
 
-/// [`instance_masks`] into `out`, which must be as [`instance_masks_spec`] says.
-pub fn instance_masks_into(
-    prototypes: &View<'_>,
-    weights: &View<'_>,
-    boxes: &View<'_>,
-    size: [usize; 2],
-    options: &MaskOptions,
-    out: &mut ViewMut<'_>,
-) -> Result<()> {
-    in_operator("instance_masks", || {
-        let problem = Problem::checked(Inputs { prototypes, weights, boxes }, size, options)?;
-        let spec = problem.inputs.masks_spec(size);
+    /// [`instance_masks`] into `out`, which must be as [`instance_masks_spec`] says.
+    pub fn instance_masks_into(.., out: &mut ViewMut<'_>) -> Result<()> {
         solve(&problem, Output::one(out, &spec, problem.inputs.named())?)
-    })
-}
+    }
 
-/// The type and shape of the result of [`instance_masks`]. Checks everything.
-pub fn instance_masks_spec(
-    prototypes: &View<'_>,
-    weights: &View<'_>,
-    boxes: &View<'_>,
-    size: [usize; 2],
-    options: &MaskOptions,
-) -> Result<TensorSpec> {
-    in_operator("instance_masks", || {
-        let problem = Problem::checked(Inputs { prototypes, weights, boxes }, size, options)?;
-        Ok(problem.inputs.masks_spec(size))
-    })
+    /// The type and shape of the result of [`instance_masks`]. Checks everything.
+    pub fn instance_masks_spec(..) -> Result<TensorSpec> {
+        Ok(spec)
+    }
 }
 
 fn solve(problem: &Problem<'_>, mut out: Output<'_>) -> Result<()> {

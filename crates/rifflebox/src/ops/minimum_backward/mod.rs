@@ -13,114 +13,98 @@ mod tests;
 
 pub use options::PairwiseBackwardOptions;
 
-use crate::error::in_operator;
+use crate::ops::forms::forms;
 use crate::primitives::order::Extreme;
 use crate::tensor::{Expect, Output, Shaped, broadcast_shape, can_match, new_results};
 use crate::{Error, Result, Tensor, TensorSpec, Ties, View, ViewMut};
 
-/// The gradients of [`minimum`](crate::minimum()) for `a` and for `b`, which have their shapes.
-///
-/// - All three arrays hold one type of float, and `grad` has the shape of the result of `minimum`.
-/// - An operand that is strictly smaller gets `grad`, and the other +0. [`Ties`] settles the rest.
-/// - A broadcast operand's terms are listed in row-major order and summed pairwise: the first with
-///   the second, the third with the fourth and so on, and then those sums in the same way. So the
-///   bits depend on the shapes alone. No terms give +0.
-/// - `f16` and `bf16` are halved, summed and accumulated in `f32`, and rounded once.
-///
-/// ```
-/// use rifflebox::{PairwiseBackwardOptions, View, minimum_backward};
-///
-/// let (a, b) = (View::new(&[1.0f32, 2.0, 3.0], &[3])?, View::new(&[2.0f32], &[])?);
-/// let grad = View::new(&[1.0f32; 3], &[3])?;
-/// let (grad_a, grad_b) = minimum_backward(&grad, &a, &b, &PairwiseBackwardOptions::default())?;
-/// assert_eq!(grad_a.as_slice::<f32>()?, [1.0, 0.5, 0.0]);
-/// assert_eq!(grad_b.as_slice::<f32>()?, [1.5]);
-/// # Ok::<(), rifflebox::Error>(())
-/// ```
-pub fn minimum_backward(
-    grad: &View<'_>,
-    a: &View<'_>,
-    b: &View<'_>,
-    options: &PairwiseBackwardOptions,
-) -> Result<(Tensor, Tensor)> {
-    in_operator("minimum_backward", || {
-        Problem::checked(grad, a, b, Extreme::Smallest, options)?.allocating()
-    })
+forms! {
+    "minimum_backward" (
+        grad: &View<'_>,
+        a: &View<'_>,
+        b: &View<'_>,
+        options: &PairwiseBackwardOptions,
+    ) {
+        let problem = Problem::checked(grad, a, b, Extreme::Smallest, options)?;
+    }
+
+    /// The gradients of [`minimum`](crate::minimum()) for `a` and for `b`, which have their shapes.
+    ///
+    /// - All three arrays hold one type of float, and `grad` has the shape of the result of
+    ///   `minimum`.
+    /// - An operand that is strictly smaller gets `grad`, and the other +0. [`Ties`] settles the
+    ///   rest.
+    /// - A broadcast operand's terms are listed in row-major order and summed pairwise: the first
+    ///   with the second, the third with the fourth and so on, and then those sums in the same way.
+    ///   So the bits depend on the shapes alone. No terms give +0.
+    /// - `f16` and `bf16` are halved, summed and accumulated in `f32`, and rounded once.
+    ///
+    /// ```
+    /// use rifflebox::{PairwiseBackwardOptions, View, minimum_backward};
+    ///
+    /// let (a, b) = (View::new(&[1.0f32, 2.0, 3.0], &[3])?, View::new(&[2.0f32], &[])?);
+    /// let grad = View::new(&[1.0f32; 3], &[3])?;
+    /// let (grad_a, grad_b) = minimum_backward(&grad, &a, &b, &PairwiseBackwardOptions::default())?;
+    /// assert_eq!(grad_a.as_slice::<f32>()?, [1.0, 0.5, 0.0]);
+    /// assert_eq!(grad_b.as_slice::<f32>()?, [1.5]);
+    /// # Ok::<(), rifflebox::Error>(())
+    /// ```
+    pub fn minimum_backward(..) -> Result<(Tensor, Tensor)> {
+        problem.allocating()
+    }
+
+    /// [`minimum_backward`] into `out`, whose items must be as [`minimum_backward_spec`] says, and
+    /// may not share an address range. A gradient whose item is `None` is skipped.
+    pub fn minimum_backward_into(
+        .., out: (Option<&mut ViewMut<'_>>, Option<&mut ViewMut<'_>>)
+    ) -> Result<()> {
+        problem.filling(out)
+    }
+
+    /// The types and shapes of the results of [`minimum_backward`].
+    pub fn minimum_backward_spec(..) -> Result<(TensorSpec, TensorSpec)> {
+        Ok(problem.specs.into())
+    }
 }
 
-/// [`minimum_backward`] into `out`, whose items must be as [`minimum_backward_spec`] says, and may
-/// not share an address range. A gradient whose item is `None` is skipped.
-pub fn minimum_backward_into(
-    grad: &View<'_>,
-    a: &View<'_>,
-    b: &View<'_>,
-    options: &PairwiseBackwardOptions,
-    out: (Option<&mut ViewMut<'_>>, Option<&mut ViewMut<'_>>),
-) -> Result<()> {
-    in_operator("minimum_backward", || {
-        Problem::checked(grad, a, b, Extreme::Smallest, options)?.filling(out)
-    })
-}
+forms! {
+    "maximum_backward" (
+        grad: &View<'_>,
+        a: &View<'_>,
+        b: &View<'_>,
+        options: &PairwiseBackwardOptions,
+    ) {
+        let problem = Problem::checked(grad, a, b, Extreme::Largest, options)?;
+    }
 
-/// The types and shapes of the results of [`minimum_backward`].
-pub fn minimum_backward_spec(
-    grad: &View<'_>,
-    a: &View<'_>,
-    b: &View<'_>,
-    options: &PairwiseBackwardOptions,
-) -> Result<(TensorSpec, TensorSpec)> {
-    in_operator("minimum_backward", || {
-        Ok(Problem::checked(grad, a, b, Extreme::Smallest, options)?.specs.into())
-    })
-}
+    /// The gradients of [`maximum`](crate::maximum), by the rules of [`minimum_backward`].
+    ///
+    /// ```
+    /// use rifflebox::{PairwiseBackwardOptions, Ties, View, maximum_backward};
+    ///
+    /// let (a, b) = (View::new(&[1.0, 2.0, 3.0], &[3])?, View::new(&[2.0; 3], &[3])?);
+    /// let grad = View::new(&[1.0; 3], &[3])?;
+    /// let options = PairwiseBackwardOptions::new(Ties::Second);
+    /// let (grad_a, grad_b) = maximum_backward(&grad, &a, &b, &options)?;
+    /// assert_eq!(grad_a.as_slice::<f64>()?, [0.0, 0.0, 1.0]);
+    /// assert_eq!(grad_b.as_slice::<f64>()?, [1.0, 1.0, 0.0]);
+    /// # Ok::<(), rifflebox::Error>(())
+    /// ```
+    pub fn maximum_backward(..) -> Result<(Tensor, Tensor)> {
+        problem.allocating()
+    }
 
-/// The gradients of [`maximum`](crate::maximum), by the rules of [`minimum_backward`].
-///
-/// ```
-/// use rifflebox::{PairwiseBackwardOptions, Ties, View, maximum_backward};
-///
-/// let (a, b) = (View::new(&[1.0, 2.0, 3.0], &[3])?, View::new(&[2.0; 3], &[3])?);
-/// let grad = View::new(&[1.0; 3], &[3])?;
-/// let options = PairwiseBackwardOptions::new(Ties::Second);
-/// let (grad_a, grad_b) = maximum_backward(&grad, &a, &b, &options)?;
-/// assert_eq!(grad_a.as_slice::<f64>()?, [0.0, 0.0, 1.0]);
-/// assert_eq!(grad_b.as_slice::<f64>()?, [1.0, 1.0, 0.0]);
-/// # Ok::<(), rifflebox::Error>(())
-/// ```
-pub fn maximum_backward(
-    grad: &View<'_>,
-    a: &View<'_>,
-    b: &View<'_>,
-    options: &PairwiseBackwardOptions,
-) -> Result<(Tensor, Tensor)> {
-    in_operator("maximum_backward", || {
-        Problem::checked(grad, a, b, Extreme::Largest, options)?.allocating()
-    })
-}
+    /// [`maximum_backward`] into `out`, as for [`minimum_backward_into`].
+    pub fn maximum_backward_into(
+        .., out: (Option<&mut ViewMut<'_>>, Option<&mut ViewMut<'_>>)
+    ) -> Result<()> {
+        problem.filling(out)
+    }
 
-/// [`maximum_backward`] into `out`, as for [`minimum_backward_into`].
-pub fn maximum_backward_into(
-    grad: &View<'_>,
-    a: &View<'_>,
-    b: &View<'_>,
-    options: &PairwiseBackwardOptions,
-    out: (Option<&mut ViewMut<'_>>, Option<&mut ViewMut<'_>>),
-) -> Result<()> {
-    in_operator("maximum_backward", || {
-        Problem::checked(grad, a, b, Extreme::Largest, options)?.filling(out)
-    })
-}
-
-/// The types and shapes of the results of [`maximum_backward`].
-pub fn maximum_backward_spec(
-    grad: &View<'_>,
-    a: &View<'_>,
-    b: &View<'_>,
-    options: &PairwiseBackwardOptions,
-) -> Result<(TensorSpec, TensorSpec)> {
-    in_operator("maximum_backward", || {
-        Ok(Problem::checked(grad, a, b, Extreme::Largest, options)?.specs.into())
-    })
+    /// The types and shapes of the results of [`maximum_backward`].
+    pub fn maximum_backward_spec(..) -> Result<(TensorSpec, TensorSpec)> {
+        Ok(problem.specs.into())
+    }
 }
 
 fn specs<A: Shaped>(grad: &A, a: &A, b: &A) -> Result<[TensorSpec<A::Length>; 2]> {

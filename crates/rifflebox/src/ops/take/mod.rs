@@ -9,7 +9,7 @@ pub(super) mod reference;
 #[cfg(test)]
 pub(super) mod tests;
 
-use crate::error::in_operator;
+use crate::ops::forms::forms;
 use crate::primitives::indices::Indices;
 use crate::tensor::{
     Axes, Axis, Expect, MAX_RANK, Output, Shaped, in_memory_order, new_result, resolve_axis,
@@ -17,48 +17,44 @@ use crate::tensor::{
 };
 use crate::{Device, Error, Result, TakeOptions, Tensor, TensorSpec, View, ViewMut};
 
-/// The slices of `x` at `indices` along an axis, which the axes of `indices` replace.
-///
-/// Indices are integers of any type and rank. For an axis of length `n` they lie from `-n` to
-/// `n - 1`, and the first that does not is an error of kind [`Index`](crate::ErrorKind::Index).
-/// So an empty axis takes only empty indices. Elements of any type are copied bit for bit.
-///
-/// On a GPU the call waits for its stream once, unless [`TakeOptions::check`] is turned off.
-///
-/// ```
-/// use rifflebox::{TakeOptions, View, take};
-///
-/// let x = View::new(&[1, 2, 3, 4, 5, 6], &[3, 2])?;
-/// let indices = View::new(&[-1, 0, 0], &[3])?;
-/// let rows = take(&x, &indices, &TakeOptions::new(0))?;
-/// assert_eq!(rows.as_slice::<i32>()?, [5, 6, 1, 2, 1, 2]);
-/// # Ok::<(), rifflebox::Error>(())
-/// ```
-pub fn take(x: &View<'_>, indices: &View<'_>, options: &TakeOptions) -> Result<Tensor> {
-    in_operator("take", || {
+forms! {
+    "take" (x: &View<'_>, indices: &View<'_>, options: &TakeOptions) {
         let problem = Problem::checked(x, indices, options)?;
+    }
+
+    /// The slices of `x` at `indices` along an axis, which the axes of `indices` replace.
+    ///
+    /// Indices are integers of any type and rank. For an axis of length `n` they lie from `-n` to
+    /// `n - 1`, and the first that does not is an error of kind [`Index`](crate::ErrorKind::Index).
+    /// So an empty axis takes only empty indices. Elements of any type are copied bit for bit.
+    ///
+    /// On a GPU the call waits for its stream once, unless [`TakeOptions::check`] is turned off.
+    ///
+    /// ```
+    /// use rifflebox::{TakeOptions, View, take};
+    ///
+    /// let x = View::new(&[1, 2, 3, 4, 5, 6], &[3, 2])?;
+    /// let indices = View::new(&[-1, 0, 0], &[3])?;
+    /// let rows = take(&x, &indices, &TakeOptions::new(0))?;
+    /// assert_eq!(rows.as_slice::<i32>()?, [5, 6, 1, 2, 1, 2]);
+    /// # Ok::<(), rifflebox::Error>(())
+    /// ```
+    pub fn take(..) -> Result<Tensor> {
         // SAFETY: `solve` writes every element.
         unsafe { new_result(&problem.spec, x.device(), |out| problem.solve(out)) }
-    })
-}
+    }
 
-/// [`take`] into `out`, which must be as [`take_spec`] says. After an error about an index, the
-/// contents of `out` are unspecified.
-pub fn take_into(
-    x: &View<'_>,
-    indices: &View<'_>,
-    options: &TakeOptions,
-    out: &mut ViewMut<'_>,
-) -> Result<()> {
-    in_operator("take", || {
-        let problem = Problem::checked(x, indices, options)?;
+    /// [`take`] into `out`, which must be as [`take_spec`] says. After an error about an index, the
+    /// contents of `out` are unspecified.
+    pub fn take_into(.., out: &mut ViewMut<'_>) -> Result<()> {
         problem.solve(Output::one(out, &problem.spec, [("x", x), ("indices", indices)])?)
-    })
-}
+    }
 
-/// The type and shape of the result of [`take`]. Checks everything but the values of the indices.
-pub fn take_spec(x: &View<'_>, indices: &View<'_>, options: &TakeOptions) -> Result<TensorSpec> {
-    in_operator("take", || Ok(Problem::checked(x, indices, options)?.spec))
+    /// The type and shape of the result of [`take`]. Checks everything but the values of the
+    /// indices.
+    pub fn take_spec(..) -> Result<TensorSpec> {
+        Ok(problem.spec)
+    }
 }
 
 /// The resolved axis and the result.

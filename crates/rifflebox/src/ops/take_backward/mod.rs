@@ -9,7 +9,7 @@ mod reference;
 #[cfg(test)]
 mod tests;
 
-use crate::error::in_operator;
+use crate::ops::forms::forms;
 use crate::primitives::indices::Indices;
 use crate::tensor::{
     Axes, Axis, Expect, Length, MAX_RANK, Output, Shaped, can_match, in_memory_order, merged,
@@ -24,64 +24,48 @@ const RUN: usize = 64;
 const MAX_INDICES: usize = i32::MAX as usize;
 const MAX_SIZE: usize = u32::MAX as usize;
 
-/// The gradient of [`take`](crate::take) for an input whose axis had length `size`: each row is the
-/// sum of the slices of `grad` that were taken from it, or zero.
-///
-/// - `grad` holds floats, and has the shape of the result of `take`. Without indices, the
-///   result is all +0.
-/// - Indices are checked as in `take`, and a GPU call waits for that as it does there.
-/// - A row's terms are added in the order of their indices, from +0, in runs of 64. While there is
-///   more than one run, the runs' sums are added in the same way. So the bits depend on the indices
-///   alone, and the rounding error grows with the logarithm of the number of terms.
-/// - `f16` and `bf16` are summed in `f32` and rounded once.
-/// - There are fewer than 2^31 indices, and `size` is below 2^32.
-///
-/// ```
-/// use rifflebox::{TakeOptions, View, take_backward};
-///
-/// let grad = View::new(&[1.0f32, 2.0, 4.0], &[3])?;
-/// let indices = View::new(&[-1, 0, 0], &[3])?;
-/// let sums = take_backward(&grad, &indices, 3, &TakeOptions::new(0))?;
-/// assert_eq!(sums.as_slice::<f32>()?, [6.0, 0.0, 1.0]);
-/// # Ok::<(), rifflebox::Error>(())
-/// ```
-pub fn take_backward(
-    grad: &View<'_>,
-    indices: &View<'_>,
-    size: usize,
-    options: &TakeOptions,
-) -> Result<Tensor> {
-    in_operator("take_backward", || {
+forms! {
+    "take_backward" (grad: &View<'_>, indices: &View<'_>, size: usize, options: &TakeOptions) {
         let problem = Problem::checked(grad, indices, size, options)?;
+    }
+
+    /// The gradient of [`take`](crate::take) for an input whose axis had length `size`: each row is
+    /// the sum of the slices of `grad` that were taken from it, or zero.
+    ///
+    /// - `grad` holds floats, and has the shape of the result of `take`. Without indices, the
+    ///   result is all +0.
+    /// - Indices are checked as in `take`, and a GPU call waits for that as it does there.
+    /// - A row's terms are added in the order of their indices, from +0, in runs of 64. While there
+    ///   is more than one run, the runs' sums are added in the same way. So the bits depend on the
+    ///   indices alone, and the rounding error grows with the logarithm of the number of terms.
+    /// - `f16` and `bf16` are summed in `f32` and rounded once.
+    /// - There are fewer than 2^31 indices, and `size` is below 2^32.
+    ///
+    /// ```
+    /// use rifflebox::{TakeOptions, View, take_backward};
+    ///
+    /// let grad = View::new(&[1.0f32, 2.0, 4.0], &[3])?;
+    /// let indices = View::new(&[-1, 0, 0], &[3])?;
+    /// let sums = take_backward(&grad, &indices, 3, &TakeOptions::new(0))?;
+    /// assert_eq!(sums.as_slice::<f32>()?, [6.0, 0.0, 1.0]);
+    /// # Ok::<(), rifflebox::Error>(())
+    /// ```
+    pub fn take_backward(..) -> Result<Tensor> {
         // SAFETY: `solve` writes every element.
         unsafe { new_result(&problem.spec, grad.device(), |out| problem.solve(out)) }
-    })
-}
+    }
 
-/// [`take_backward`] into `out`, which must be as [`take_backward_spec`] says, and is overwritten.
-/// After an error about an index, its contents are unspecified.
-pub fn take_backward_into(
-    grad: &View<'_>,
-    indices: &View<'_>,
-    size: usize,
-    options: &TakeOptions,
-    out: &mut ViewMut<'_>,
-) -> Result<()> {
-    in_operator("take_backward", || {
-        let problem = Problem::checked(grad, indices, size, options)?;
+    /// [`take_backward`] into `out`, which must be as [`take_backward_spec`] says, and is
+    /// overwritten. After an error about an index, its contents are unspecified.
+    pub fn take_backward_into(.., out: &mut ViewMut<'_>) -> Result<()> {
         problem.solve(Output::one(out, &problem.spec, [("grad", grad), ("indices", indices)])?)
-    })
-}
+    }
 
-/// The type and shape of the result of [`take_backward`]. Checks everything but the values of the
-/// indices.
-pub fn take_backward_spec(
-    grad: &View<'_>,
-    indices: &View<'_>,
-    size: usize,
-    options: &TakeOptions,
-) -> Result<TensorSpec> {
-    in_operator("take_backward", || Ok(Problem::checked(grad, indices, size, options)?.spec))
+    /// The type and shape of the result of [`take_backward`]. Checks everything but the values of
+    /// the indices.
+    pub fn take_backward_spec(..) -> Result<TensorSpec> {
+        Ok(problem.spec)
+    }
 }
 
 /// The resolved axis and the result.
