@@ -210,8 +210,8 @@ def select_backward(
 
     Args:
         grad: float16, bfloat16, float32 or float64, with the shape of `indices`.
-        indices: Integers of any dtype, from ``-size`` to ``size - 1``. If one is repeated within a
-            slice, which of its gradients lands there is unspecified: `take_backward` sums them.
+        indices: Integers of any dtype, from ``-size`` to ``size - 1``. None may be repeated within
+            a slice, as one of its gradients would be lost: `take_backward` sums them.
         size: The length of `axis` in the input of the forward pass, and so in this result.
         axis: An axis of the result. A negative one counts from the end. After ``axis=None``, pass
             0 with the number of elements and ``keepdims=False``, and reshape the result.
@@ -219,13 +219,13 @@ def select_backward(
         out: An array to write the result into and return, as an item of the `out` of `min`. After
             an `IndexError`, its contents are unspecified.
         accumulate: With True, `grad` is added to `out`, whose other elements stay as they are.
-        check: With False, an index that is out of range places nothing instead of being an error,
-            and a GPU call does not wait, so it can be captured in a CUDA graph.
+        check: With False, an index that is out of range places nothing, any gradient of a repeated
+            one may count, and a GPU call does not wait, so it can be captured in a CUDA graph.
 
     Raises:
         IndexError: For the first index that is out of range.
-        ValueError: For shapes that differ, or `accumulate` without `out`. The other errors are
-            those of `min`.
+        ValueError: For a repeated index, shapes that differ, or `accumulate` without `out`. The
+            other errors are those of `min`.
 
     Example:
         >>> select_backward([[5.0], [7.0]], [[2], [0]], 3, axis=1)
