@@ -11,6 +11,7 @@ class HandOver(Exception): ...
 # The core's registry explains the fields of these two.
 class Parameter(TypedDict):
     name: str
+    public_name: str
     kind: str
     contents: str | None
     is_optional: bool

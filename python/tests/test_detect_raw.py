@@ -151,7 +151,7 @@ def test_no_classes_and_no_images(backend):
         ({"quantization": (0.1, 0, 1)}, TypeError, "quantization must be"),
         ({"score_threshold": [0.5] * 4}, ValueError, "has 4 numbers, but there are 5 classes"),
         ({"score_threshold": [0.5] * 4 + [np.nan]}, ValueError, "score_threshold"),
-        ({"score_threshold": ["high"] * 5}, TypeError, r"\[0\] has type str"),
+        ({"score_threshold": ["high"] * 5}, TypeError, r"score_threshold\[0\] has type str"),
         ({"classes": [5]}, ValueError, "classes has 5"),
         ({"classes": [-1]}, ValueError, "classes.*-1"),
         ({"classes": ["cat"]}, TypeError, "classes"),
@@ -180,5 +180,5 @@ def test_bad_levels(backend):
             detect(head, **LTRB | options)
     with pytest.raises(TypeError, match=r"^detect: .*logits need quantization"):
         detect([backend.array(level, "int8") for level in levels], **LTRB)
-    with pytest.raises(TypeError, match=r"^detect: .*\[1\] has type NoneType"):
+    with pytest.raises(TypeError, match=r"^detect: head\[1\] has type NoneType"):
         detect([first, None, third], **LTRB)

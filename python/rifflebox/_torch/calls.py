@@ -46,8 +46,8 @@ def _adopt_inputs(operator: type[Operator], arguments: Arguments, *, may_promote
     for name, contents in operator.inputs:
         value = arguments[name]
         if name in operator.lists and value is not None:
-            items = enumerate(value)
-            value = [adopted_values(operator.name, f"{name}[{at}]", each) for at, each in items]
+            shown, items = operator.public_names[name], enumerate(value)
+            value = [adopted_values(operator.name, f"{shown}[{at}]", each) for at, each in items]
             arguments[name] = _promoted(value) if may_promote else value
         elif contents in ("Integers", "Labels") or operator.name in GIVE_INDICES:
             arguments[name] = adopted(value)

@@ -50,7 +50,7 @@ class Operator:
     inputs: ClassVar[tuple[tuple[str, str], ...]] = ()
     # Those of them that are lists of arrays.
     lists: ClassVar[tuple[str, ...]] = ()
-    # What errors call the arguments that the public function has under another name.
+    # What errors call the arguments, some of which the public function has under another name.
     public_names: ClassVar[dict[str, str]] = {}
     # The type and name of each argument of the schema. Saved programs refer to these.
     parameters: ClassVar[tuple[tuple[str, str], ...]]
@@ -86,6 +86,7 @@ class Operator:
         cls.defaults = {each["name"]: each["default"] for each in listed if "default" in each}
         cls.defaults["wanted"] = None
         cls.inputs = tuple((each["name"], each["contents"]) for each in listed if each["contents"])
+        cls.public_names = {each["name"]: each["public_name"] for each in listed}
         cls.added = tuple(each["name"] for each in listed if each["is_added"])
         cls.results = None if results is None else tuple(results)
         cls.counted_results = description["counted_results"]

@@ -65,10 +65,6 @@ class Detect(WithoutGradient):
     """The dispatcher does not look into an optional list, so the first level is also the `head`."""
 
     name = "detect"
-    public_names: ClassVar[dict[str, str]] = {
-        "levels": "head",
-        "class_thresholds": "score_threshold",
-    }
 
     @classmethod
     def to_schema(cls, arguments: Arguments) -> Arguments:

@@ -4,7 +4,7 @@
 //! this kind, the core gets them all as arrays of bytes, with one more axis, last, for the bytes of
 //! an element. The arguments are checked before that, so that no error shows the extra axis.
 
-use rifflebox::{DType, TensorSpec, View, ViewMut};
+use rifflebox::{DType, TensorSpec, View};
 
 use super::{Array, Contents, Home, Memory, Operand, Output, PerAxis, numpy};
 use crate::error::{Error, Result};
@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 /// The core's limit.
 pub(crate) const MAX_RANK: usize = 32;
 
-const BYTE: DType = DType::Opaque(1);
+pub(super) const BYTE: DType = DType::Opaque(1);
 
 impl Array<'_> {
     /// Copies a bytewise array if another of its call, of this `rank`, cannot take one more axis.
@@ -60,7 +60,7 @@ impl Operand<'_> {
 
 impl Memory {
     /// The shape and strides as an array of bytes.
-    fn bytewise(&self) -> (PerAxis<usize>, PerAxis<isize>) {
+    pub(super) fn bytewise(&self) -> (PerAxis<usize>, PerAxis<isize>) {
         let shape = self.shape.iter().copied().chain([self.dtype.size()]);
         (shape.collect(), self.steps().chain([1]).collect())
     }
@@ -78,20 +78,5 @@ impl<'py> Home<'py> {
         let view =
             unsafe { View::from_raw_parts(memory.data, BYTE, &shape, &strides, &self.device) };
         view.map_err(|error| Error::about(input.name, error))
-    }
-
-    /// # Safety
-    ///
-    /// `output` must be writable.
-    pub(super) unsafe fn view_bytes_mut<'a>(
-        &'a self,
-        output: &'a mut Operand<'py>,
-    ) -> Result<ViewMut<'a>> {
-        let memory = self.expect_here(output)?;
-        let (shape, strides) = memory.bytewise();
-        // SAFETY: as in `view_bytes`. The core refuses an output that overlaps another array.
-        let view =
-            unsafe { ViewMut::from_raw_parts(memory.data, BYTE, &shape, &strides, &self.device) };
-        view.map_err(|error| Error::about(output.name, error))
     }
 }

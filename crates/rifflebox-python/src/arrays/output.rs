@@ -133,23 +133,17 @@ impl<'py> Home<'py> {
         output: &'a mut Output<'py>,
         is_bytewise: bool,
     ) -> Result<ViewMut<'a>> {
-        if is_bytewise {
-            // SAFETY: an output is writable.
-            return unsafe { self.view_bytes_mut(&mut output.operand) };
-        }
         let operand = &output.operand;
-        let (memory, dtype) = (self.expect_here(operand)?, operand.viewed_dtype());
-        // SAFETY: as in `view`, and an output is writable. The core refuses one that an input or
-        // another output overlaps.
-        let view = unsafe {
-            ViewMut::from_raw_parts(
-                memory.data,
-                dtype,
-                &memory.shape,
-                &memory.strides,
-                &self.device,
-            )
+        let memory = self.expect_here(operand)?;
+        let bytewise = is_bytewise.then(|| memory.bytewise());
+        let (dtype, shape, strides) = match &bytewise {
+            Some((shape, strides)) => (super::bytewise::BYTE, shape, strides),
+            None => (operand.viewed_dtype(), &memory.shape, &memory.strides),
         };
+        // SAFETY: as in `view` and `view_bytes`, and an output is writable. The core refuses one
+        // that an input or another output overlaps.
+        let view =
+            unsafe { ViewMut::from_raw_parts(memory.data, dtype, shape, strides, &self.device) };
         view.map_err(|error| Error::about(operand.name, error))
     }
 }

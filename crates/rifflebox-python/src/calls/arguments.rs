@@ -86,7 +86,7 @@ impl<'a, 'py> Call<'a, 'py> {
     ) -> Result<Sequences<L>> {
         let mut sequences =
             Sequences { axes: SmallVec::new(), sizes: Vec::new(), reals: Vec::new() };
-        for (parameter @ &Parameter { name, kind, .. }, object) in self.arguments() {
+        for (parameter @ &Parameter { public_name: name, kind, .. }, object) in self.arguments() {
             if !matches!(kind, Kind::Axes | Kind::Sizes | Kind::Reals)
                 || !is_given(parameter, object)
             {
@@ -128,14 +128,15 @@ impl<'a, 'py> Call<'a, 'py> {
         'a: 'v,
     {
         let (mut size_lists, mut real_lists) = (sequences.sizes.iter(), sequences.reals.iter());
-        for (parameter @ &Parameter { name, kind, .. }, object) in self.arguments() {
+        for (parameter @ &Parameter { public_name: name, kind, .. }, object) in self.arguments() {
             values.push(match kind {
                 _ if !is_given(parameter, object) => Value::None,
                 Kind::Array(_) => {
                     Value::Array(arrays.split_off_first().expect("each input was read"))
                 }
                 Kind::Arrays(_) => {
-                    let is_last = self.inputs().last().is_some_and(|last| last.0.name == name);
+                    let is_last =
+                        self.inputs().last().is_some_and(|last| last.0.name == parameter.name);
                     let count = if is_last { arrays.len() } else { object.len()? };
                     Value::Arrays(arrays.split_off(..count).expect("each item was read"))
                 }

@@ -29,6 +29,7 @@ fn describe_parameter<'py>(py: Python<'py>, parameter: &Parameter) -> PyResult<B
     };
     let description = PyDict::new(py);
     description.set_item("name", parameter.name)?;
+    description.set_item("public_name", parameter.public_name)?;
     description.set_item("kind", kind)?;
     description.set_item("contents", contents.map(|contents| format!("{contents:?}")))?;
     description.set_item("is_optional", parameter.is_optional)?;

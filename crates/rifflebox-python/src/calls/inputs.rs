@@ -25,7 +25,7 @@ pub(super) fn read<'py>(
     let (operator, mut clamped) = (call.operator, Clamped::default());
     let takes_scalars = operator.has_one_dtype && operator.family != Family::Boxes;
     for (parameter, object) in call.inputs() {
-        let name = parameter.name;
+        let name = parameter.public_name;
         match parameter.kind {
             Kind::Arrays(contents) if first_piece.is_some() => {
                 let first = first_piece.clone().expect("there is one");

@@ -19,7 +19,7 @@ pub(super) fn specs<'py>(call: &Call<'_, 'py>) -> Result<Bound<'py, PyAny>> {
     let mut arrays = Vec::new();
     for (parameter, object) in call.inputs() {
         if let Kind::Arrays(_) = parameter.kind {
-            for item in items(parameter.name, object, "a sequence of arrays")? {
+            for item in items(parameter.public_name, object, "a sequence of arrays")? {
                 arrays.push(tracer.describe(&item?)?);
             }
         } else {

@@ -6,10 +6,9 @@ mod reference;
 #[cfg(test)]
 pub(super) mod tests;
 
-use std::fmt;
-
 use crate::error::in_operator;
 use crate::primitives::pieces::{Direction, copy_pieces};
+use crate::registry::Name;
 use crate::tensor::{Length, Output, Shaped, new_result, resolve_axis};
 use crate::{Error, Result, Tensor, TensorSpec, View, ViewMut};
 
@@ -49,8 +48,8 @@ pub fn concat_spec(arrays: &[View<'_>], axis: isize) -> Result<TensorSpec> {
     in_operator("concat", || Ok(checked(arrays, axis)?.1))
 }
 
-fn name(place: usize) -> impl fmt::Display {
-    fmt::from_fn(move |formatter| write!(formatter, "arrays[{place}]"))
+fn name(place: usize) -> Name {
+    Name::item("arrays", place)
 }
 
 fn checked(arrays: &[View<'_>], axis: isize) -> Result<(usize, TensorSpec)> {

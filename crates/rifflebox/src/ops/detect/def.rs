@@ -19,8 +19,7 @@ parameters! {
     max_candidates: Limit = 30_000,
     max_output: Size = 300,
     #[added] check: Flag = true,
-    // In place of `head`.
-    #[added] levels: Option<ListOfNumbers> = None,
+    #[added] levels as head: Option<ListOfNumbers> = None,
     #[added] scores: Option<ListOfNumbers> = None,
     #[added] encoding: Choice<Encoding> = "cxcywh",
     #[added] strides: Option<Reals> = None,
@@ -31,8 +30,7 @@ parameters! {
     // One pair after another.
     #[added] quantization: Option<Reals> = None,
     #[added] classes: Option<Sizes> = None,
-    // In place of `score_threshold`.
-    #[added] class_thresholds: Option<Reals> = None,
+    #[added] class_thresholds as score_threshold: Option<Reals> = None,
     #[added] overlap: Choice<Overlap> = "iou",
     #[added] greedy: Flag = true,
 }
@@ -53,7 +51,6 @@ impl<'a, A: Shaped> Arguments<'a, A> {
         let Self { multi_label, class_agnostic, check, encoding, cell_offset, .. } = *self;
         let number = |size: A::Length| size.known().unwrap_or(1);
         let constant = |size: &A::Length| size.fixed().unwrap_or(0);
-        let is_traced = |sizes: &&[A::Length]| sizes.iter().any(|size| size.known().is_none());
         let image_size = self.image_size.map(|size| match size {
             [height, width] => Ok([*height, *width]),
             _ => Err(Error::value(format!("image_size is {size:?}, but must be (height, width)"))),
@@ -64,10 +61,7 @@ impl<'a, A: Shaped> Arguments<'a, A> {
             _ => Err(Error::value("quantization must be pairs of a scale and a zero point")),
         });
         // With symbols in the head too, nothing is checked against the size, so it can stay one.
-        let has_symbols = self
-            .head()?
-            .arrays()
-            .any(|(_, array)| array.shape().get(1..).filter(is_traced).is_some());
+        let has_symbols = self.head()?.has_symbols();
         Ok(DetectOptions {
             layout,
             num_classes: self.num_classes.as_ref().map(constant),

@@ -2,9 +2,9 @@
 
 use smallvec::SmallVec;
 
-use super::head::Name;
 use super::{BOX_NUMBERS, DetectOptions, Head, HeadLayout};
 use crate::boxes::geometry::MAX_BOXES;
+use crate::registry::Name;
 use crate::tensor::{Length, Shaped};
 use crate::{Error, Result};
 

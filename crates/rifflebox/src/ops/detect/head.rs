@@ -1,8 +1,9 @@
 //! The arrays of a head.
 
-use std::{fmt, slice};
+use std::slice;
 
 use crate::View;
+use crate::registry::{Length, Name, Shaped};
 
 /// What a model has written. A `&View` converts into a head of that one flat array.
 #[derive(Debug)]
@@ -48,16 +49,13 @@ impl<'a, A> Head<'a, A> {
         };
         named("head", self.levels).chain(named("scores", self.scores.unwrap_or_default()))
     }
-}
 
-#[derive(Clone, Copy)]
-pub(super) struct Name(&'static str, Option<usize>);
-
-impl fmt::Display for Name {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self(argument, Some(place)) => write!(formatter, "{argument}[{place}]"),
-            Self(argument, None) => formatter.write_str(argument),
-        }
+    /// Whether any length but the number of images is a tracer's symbol.
+    pub(super) fn has_symbols(self) -> bool
+    where
+        A: Shaped,
+    {
+        self.arrays()
+            .any(|(_, array)| array.shape().iter().skip(1).any(|len| len.known().is_none()))
     }
 }

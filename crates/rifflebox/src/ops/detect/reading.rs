@@ -24,9 +24,7 @@ impl<L: Length> Reading<L> {
         let images = count_images(head, options.layout.unwrap_or_default())?;
         let working_type = working_type(head, options)?;
         expect_decodable(options)?;
-        let is_known = |array: &A| array.shape()[1..].iter().all(|len| len.known().is_some());
-        let extents = head.arrays().all(|(_, array)| is_known(array));
-        let extents = extents.then(|| Extents::of(head, options)).transpose()?;
+        let extents = (!head.has_symbols()).then(|| Extents::of(head, options)).transpose()?;
         expect_share("iou_threshold", options.iou_threshold)?;
         if options.score_threshold.is_nan()
             || options.class_thresholds.iter().flatten().any(|threshold| threshold.is_nan())

@@ -9,11 +9,12 @@ use crate::{Error, ViewMut};
 pub(in crate::ops) use crate::{Result, TensorSpec};
 
 /// Declares `PARAMETERS`, and a struct `Arguments` with a field for each of them. `#[added]` marks one
-/// that the operator's first release lacked.
+/// that the operator's first release lacked, and `as` gives a public name that differs.
 macro_rules! parameters {
-    ($($(#[$added:ident])? $name:ident: $type:ty $(= $default:expr)?,)*) => {
+    ($($(#[$added:ident])? $name:ident $(as $public:ident)?: $type:ty $(= $default:expr)?,)*) => {
         const PARAMETERS: &[$crate::registry::Parameter] = &[$($crate::registry::Parameter {
             name: stringify!($name),
+            public_name: [$(stringify!($public),)? stringify!($name)][0],
             kind: <$type>::KIND,
             is_optional: <$type>::IS_OPTIONAL,
             default: parameters!(@default $($default)?),

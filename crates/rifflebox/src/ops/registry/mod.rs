@@ -5,10 +5,12 @@
 //! [runs](Operator::run) the operator. Each description is in its operator's `def.rs`.
 
 pub(super) mod describe;
+mod name;
 mod parameter;
 #[cfg(test)]
 mod tests;
 
+pub use name::Name;
 pub use parameter::{Contents, Kind, Literal, Parameter, Value};
 use smallvec::SmallVec;
 

@@ -5,8 +5,10 @@ use super::Shaped;
 /// An input or an option.
 #[derive(Clone, Copy, Debug)]
 pub struct Parameter {
-    /// As users write it.
+    /// As calls and saved programs have it.
     pub name: &'static str,
+    /// As users write it in Python, where one argument can be of two kinds.
+    pub public_name: &'static str,
     /// What it takes.
     pub kind: Kind,
     /// Whether it also takes [`Value::None`].
