@@ -13,6 +13,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 use rifflebox::DType;
 
+use crate::arrays::foreign::Kind;
 use crate::arrays::scratch::{Block, Owner};
 use crate::arrays::{Memory, Place};
 
@@ -121,22 +122,9 @@ fn first_element(tensor: &DLTensor) -> *mut u8 {
 }
 
 fn element_type(dtype: DLDataType) -> Option<DType> {
-    use DLDataTypeCode as Code;
-    Some(match (dtype.code, dtype.bits, dtype.lanes) {
-        (Code::BOOL, 8, 1) => DType::Bool,
-        (Code::UINT, 8, 1) => DType::U8,
-        (Code::UINT, 16, 1) => DType::U16,
-        (Code::UINT, 32, 1) => DType::U32,
-        (Code::UINT, 64, 1) => DType::U64,
-        (Code::INT, 8, 1) => DType::I8,
-        (Code::INT, 16, 1) => DType::I16,
-        (Code::INT, 32, 1) => DType::I32,
-        (Code::INT, 64, 1) => DType::I64,
-        (Code::FLOAT, 16, 1) => DType::F16,
-        (Code::BFLOAT, 16, 1) => DType::BF16,
-        (Code::FLOAT, 32, 1) => DType::F32,
-        (Code::FLOAT, 64, 1) => DType::F64,
-        (_, bits, 1) if bits.is_multiple_of(8) => DType::Opaque(usize::from(bits / 8)),
-        _ => return None,
-    })
+    match Kind::exchanged_as("a tensor", dtype) {
+        Ok(kind) => Some(kind.dtype()),
+        Err(_) => (dtype.lanes == 1 && dtype.bits.is_multiple_of(8))
+            .then(|| DType::Opaque(usize::from(dtype.bits / 8))),
+    }
 }
