@@ -89,25 +89,31 @@ DEVICE T warp_reduce(T value, Combine combine) {
     return value;
 }
 
-DEVICE u32 warp_sum(u32 value) {
-    return warp_reduce(value, [](u32 a, u32 b) { return a + b; });
-}
-
 template <class T>
 DEVICE T warp_min(T value) {
     return warp_reduce(value, [](T a, T b) { return min(a, b); });
 }
 
-#if __CUDA_ARCH__ >= 800
-DEVICE u32 warp_min(u32 value) {
-    return __reduce_min_sync(ALL_LANES, value);
-}
-#endif
-
 template <class T>
 DEVICE T warp_max(T value) {
     return warp_reduce(value, [](T a, T b) { return max(a, b); });
 }
+
+#if __CUDA_ARCH__ >= 800
+DEVICE u32 warp_sum(u32 value) {
+    return __reduce_add_sync(ALL_LANES, value);
+}
+DEVICE u32 warp_min(u32 value) {
+    return __reduce_min_sync(ALL_LANES, value);
+}
+DEVICE u32 warp_max(u32 value) {
+    return __reduce_max_sync(ALL_LANES, value);
+}
+#else
+DEVICE u32 warp_sum(u32 value) {
+    return warp_reduce(value, [](u32 a, u32 b) { return a + b; });
+}
+#endif
 
 // The sum over this lane and those before it.
 DEVICE u32 warp_running_sum(u32 value) {
@@ -117,6 +123,20 @@ DEVICE u32 warp_running_sum(u32 value) {
         if (lane() >= distance) value += earlier;
     }
     return value;
+}
+
+// The sum over the block's threads before this one, plus `total`, which then grows by the sum over
+// all. The block has whole warps.
+DEVICE u32 sum_before(u32 value, u32& total) {
+    __shared__ u32 of_warps[WARP];
+    const u32 running = warp_running_sum(value);
+    __syncthreads();
+    if (lane() == WARP - 1) of_warps[warp()] = running;
+    __syncthreads();
+    const u32 of_lane = lane() < blockDim.x / WARP ? of_warps[lane()] : 0;
+    const u32 before = total + warp_sum(lane() < warp() ? of_lane : 0) + running - value;
+    total += warp_sum(of_lane);
+    return before;
 }
 
 // Accesses to global words that other blocks of the same launch read or write.
@@ -257,6 +277,16 @@ struct Array {
 
     template <class Real, u32 N>
     DEVICE void load_row(Real (&values)[N], u32 row) const {
+        if constexpr (N == 4 && sizeof(Real) == 4) {
+            // Scattered rows cost as much for each load as for a whole vector.
+            if (dtype == DType::F32 && column_stride == 1 &&
+                (u64(data) / 4 | row_stride) % 4 == 0) {
+                const float4 vector = *reinterpret_cast<const float4*>(&at<float>(row));
+                values[0] = vector.x, values[1] = vector.y, values[2] = vector.z,
+                values[3] = vector.w;
+                return;
+            }
+        }
         load_numbers(values, [&](u32 i) { return row * row_stride + i * column_stride; });
     }
 

@@ -1,56 +1,21 @@
-//! The launches of `batch.cu`.
+//! NMS of a batch: all images at once by `few.cu`, or else one by one by `many.cu`.
 
-use super::job::{
-    COMPACT_THREADS, Job, RANK_THREADS, ROWS_PER_PIVOT, Report, WARP, deciding_grid, nms_programs,
-};
+use super::few::{Images, MAX_ROWS};
+use super::job::Job;
 use super::many;
-use crate::boxes::Batch;
-use crate::boxes::geometry::Geometry;
-use crate::boxes::geometry::cuda::ShapePrograms;
-use crate::cuda::{ArrayArgument, DeviceBuffer, DevicePointer, Queue, STACK, Stream, source};
+use crate::boxes::{Batch, Problem};
+use crate::cuda::{DevicePointer, Stream};
 use crate::{Result, View, ViewMut};
 
-/// Beyond this many boxes an image, the stretches between pivots would outgrow a block.
-const MAX_ROWS: usize = (RANK_THREADS * RANK_THREADS / 2) as usize;
+pub(crate) use super::few::compile_ahead;
 
-/// Scanning is quadratic at worst. Beyond this many ranks, each image gets a tree instead.
-const MAX_RANKS: usize = 1 << 15;
+/// Scans compare about each box with each kept one. Beyond this, each image gets a tree instead.
+const MAX_PAIRS: usize = 1 << 30;
 
-/// The blocks of `rank` on a multiprocessor.
-const RANK_BLOCKS: u32 = 2;
-
-/// The size of `Board`.
-const BOARD_BYTES: usize = 16;
-
-static PROGRAMS: ShapePrograms = nms_programs!(source!("batch.cu"), [STACK], [], [BatchJob]);
-
-kernel_struct! {
-    /// `BatchJob` of the kernels, which describe the fields.
-    struct BatchJob {
-        first: Job,
-        boxes_step: i64,
-        scores_step: i64,
-        groups_step: i64,
-        out_step: i64,
-        counts: ArrayArgument,
-        boards: DevicePointer,
-        rows_in_use: DevicePointer,
-        width: u64,
-        limit: u32,
-        team: u32,
-        rows_per_pivot: u32,
-    }
-}
-
-/// Whether the best `limit` of `rows` boxes an image can be picked and solved for a whole batch
+/// Whether `max_output` can be kept of the best `limit` of `rows` boxes an image, for a whole batch
 /// at once.
-pub(crate) fn fits_one_launch(rows: usize, limit: usize) -> bool {
-    rows <= MAX_ROWS && limit <= MAX_RANKS
-}
-
-/// For a batch that [fits one launch](fits_one_launch).
-pub(crate) fn compile_ahead(geometry: &Geometry, queue: &Queue) {
-    queue.compile_ahead(geometry.choose(&PROGRAMS), &[c"rank", c"decide"]);
+pub(crate) fn fits_one_launch(rows: usize, limit: usize, max_output: usize) -> bool {
+    rows <= MAX_ROWS && limit * limit.min(max_output) <= MAX_PAIRS
 }
 
 /// Queues NMS of the best `limit` boxes of each image. If that is not all, they must
@@ -66,92 +31,34 @@ pub(crate) fn solve(
     indices: &mut ViewMut<'_>,
     counts: &mut ViewMut<'_>,
 ) -> Result<()> {
-    let (problem, queue) = (&batch.stacked, stream.queue()?);
+    let (problem, images, queue) = (&batch.stacked, batch.images(), stream.queue()?);
     let step = |view: Option<&View<'_>>| view.map_or(0, |view| view.step(0) as i64);
-    let mut job = BatchJob {
+    let (out_step, count_step) = (step(Some(indices.layout())), step(Some(counts.layout())));
+    let mut results = indices.parts().zip(counts.parts());
+    let mut next_job = |image: &Problem<'_>| {
+        let (mut out, mut count) = results.next().expect("each image has results");
+        Job::new(image, &mut out, DevicePointer::default()).padded(&mut count, batch.width)
+    };
+    let is_empty = limit.min(problem.max_output) == 0;
+    if !is_empty && !fits_one_launch(problem.count, limit, problem.max_output) {
+        assert_eq!(limit, problem.count);
+        let mut enqueue =
+            |image: &Problem<'_>| many::enqueue(image, &mut next_job(image), stream, &queue);
+        return (0..images).try_for_each(|image| batch.with_image(image, &mut enqueue).map(drop));
+    }
+    let mut all = Images {
+        first: batch.with_image(0, next_job),
         boxes_step: step(Some(problem.boxes)),
         scores_step: step(problem.scores),
         groups_step: step(problem.groups),
-        out_step: step(Some(indices.layout())),
-        first: batch.with_image(0, |image| {
-            let mut out = indices.parts().next().expect("the batch has an image");
-            Job::new(image, &mut out, DevicePointer::default())
-        }),
-        counts: ArrayArgument::output(counts),
-        boards: DevicePointer::default(),
+        out_step,
+        count_stride: count_step / size_of::<i64>() as i64,
         rows_in_use,
-        width: batch.width as u64,
         limit: limit as u32,
         team: 1,
-        rows_per_pivot: ROWS_PER_PIVOT.max((problem.count as u32).div_ceil(RANK_THREADS)),
     };
-    if limit.min(problem.max_output) == 0 {
-        pad_reported(batch, &job, &queue)
-    } else if fits_one_launch(problem.count, limit) {
-        all_at_once(batch, &mut job, stream, &queue)
-    } else {
-        assert_eq!(limit, problem.count);
-        one_by_one(batch, &mut job, stream, &queue, indices)
-    }
-}
-
-fn all_at_once(
-    batch: &Batch<'_>,
-    job: &mut BatchJob,
-    stream: &Stream,
-    queue: &Queue,
-) -> Result<()> {
-    let (problem, images) = (&batch.stacked, batch.images());
-    let (_buffer, ()) = DeviceBuffer::carved(stream, |carver| {
-        job.boards = carver.take(BOARD_BYTES * images);
-        job.first.scratch.carve_ranked(problem, job.limit as usize * images, carver);
-    })?;
-    let program = problem.geometry.choose(&PROGRAMS);
-    compile_ahead(&problem.geometry, queue);
-    let team = |blocks: u32, useful: u32| (blocks as usize / images).clamp(1, useful as usize);
-    let stretches = job.first.count.div_ceil(job.rows_per_pivot) + 1;
-    let ranking = team(RANK_BLOCKS * queue.multiprocessors(), stretches);
-    let (threads, blocks) = deciding_grid(&problem.geometry, queue);
-    let deciding = team(blocks, job.limit.div_ceil(threads / WARP));
-    for (name, team, threads) in [(c"rank", ranking, RANK_THREADS), (c"decide", deciding, threads)]
-    {
-        job.team = team as u32;
-        // SAFETY: each image has a board and scratch for `limit` ranks, which `rank` fills as far as
-        // `decide` reads. Both kernels wait for earlier work.
-        unsafe { queue.launch_early(program, name, images * team, threads, 0, job) }?;
-    }
-    Ok(())
-}
-
-fn one_by_one(
-    batch: &Batch<'_>,
-    job: &mut BatchJob,
-    stream: &Stream,
-    queue: &Queue,
-    indices: &mut ViewMut<'_>,
-) -> Result<()> {
-    let buffer = DeviceBuffer::new(stream, size_of::<Report>() * batch.images())?;
-    let reports = DevicePointer::new(buffer.data());
-    for (image, mut out) in indices.parts().enumerate() {
-        let report = reports.add_bytes(size_of::<Report>() * image);
-        batch.with_image(image, |problem| {
-            many::enqueue(problem, &mut Job::new(problem, &mut out, report), stream, queue)
-        })?;
-    }
-    job.first.scratch.report = reports;
-    pad_reported(batch, job, queue)
-}
-
-fn pad_reported(batch: &Batch<'_>, job: &BatchJob, queue: &Queue) -> Result<()> {
-    let program = batch.stacked.geometry.choose(&PROGRAMS);
-    // SAFETY: each image has a block, and the reports are absent or written by earlier work.
-    unsafe { queue.launch_row(program, c"pad_reported", batch.images(), COMPACT_THREADS, job) }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn kernels_compile() {
-        super::PROGRAMS.iter().for_each(|program| program.assert_compiles());
+    match is_empty {
+        true => all.pad(&problem.geometry, images, &queue),
+        false => all.enqueue(problem, images, stream, &queue).map(drop),
     }
 }

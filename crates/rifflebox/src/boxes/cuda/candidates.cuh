@@ -3,8 +3,8 @@
 #include "job.cuh"
 
 // The scores of the rows `row_of(i)`. Without scores all are equal, so rows keep their order.
-template <u32 N, class Row>
-DEVICE void load_scores(const Job& job, double (&scores)[N], Row row_of) {
+template <class Score, u32 N, class Row>
+DEVICE void load_scores(const Job& job, Score (&scores)[N], Row row_of) {
     if (job.scores.data != nullptr) {
         return job.scores.load_numbers(scores,
                                        [&](u32 i) { return row_of(i) * job.scores.row_stride; });
@@ -28,6 +28,10 @@ DEVICE u32 score_key(float score) {
 DEVICE u64 score_key(double score) {
     const u64 bits = __double_as_longlong(score + 0.0);
     return bits >> 63 == 0 ? bits ^ (~0ull >> 1) : bits;
+}
+
+DEVICE double score_of(u64 key) {
+    return __longlong_as_double(key >> 63 == 0 ? key ^ (~0ull >> 1) : key);
 }
 
 struct Candidate {
@@ -70,7 +74,13 @@ struct Candidate {
     }
 };
 
-// The fault of a bad row is rare enough to be worked out again.
-DEVICE Report make_report(const Job& job, u32 kept, u32 bad_row, Census census) {
-    return {kept, bad_row, bad_row == NONE ? 0 : Candidate(job, bad_row).state - BAD_BOX, census};
+// Notes what the checks find in the box of rank `index`, and in that of row `index`. The whole warp
+// calls it, also past the last box.
+DEVICE void check_boxes(const Job& job, u32 index, u32 state) {
+    if (job.check && state >= BAD_BOX)
+        atomicMax(&job.counters().inverted_bad_row, ~job.rows[index]);
+    if (!job.takes_census) return;
+    Census census = {};
+    if (index < job.count) census.add<Shape::Real>(job.boxes, index, job.geometry);
+    census.add_warp_to(job.counters().census);
 }

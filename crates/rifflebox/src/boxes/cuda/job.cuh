@@ -1,25 +1,27 @@
 // What all kernels of one NMS call share. A box's rank is its place in the order of falling score.
 #pragma once
 #include "census.cuh"
-#include "shape.cuh"
+#include "frame.cuh"
 
 // A state changes once at most, from `UNDECIDED`. The bad ones are in the order of `Fault`.
 enum State : u32 { UNDECIDED, KEPT, DROPPED, BAD_BOX, BAD_SCORE, BAD_GROUP };
 
-// How far `decide_all` has got.
-struct Progress {
-    u32 next_rank;
-    u32 kept;
-};
-
-// Zero before the first kernel that uses it.
-struct Control {
-    Progress progress;
+// Zero before the first kernel that counts in it.
+struct Counters {
+    u64 progress;  // Of `decide_all`: the next rank, and in the high half how many are kept.
     u32 compaction_tickets;
+    u32 finished_blocks;
     u32 inverted_bad_row;
     Census census;
-    u32 kept_in_part_plus_one[COMPACT_THREADS];
 };
+
+// What the blocks of one image tell each other. `CONTROL_BYTES` in job.rs.
+struct Control {
+    Counters counters;
+    u32 result;  // How many boxes were ranked, or kept, or picked.
+    OutlineFrame frame;
+};
+static_assert(sizeof(Control) == 96);
 
 struct Report {
     u32 kept;
@@ -55,9 +57,12 @@ struct Job {
     bool check;
     bool takes_census;
 
-    Progress* progress;
+    // A call waits for its report. An image of a batch is padded, and counted on the device.
+    EarlyReport<Report>* report;
+    i64* out_count;
+    u64 width;
+
     Control* control;
-    Report* report;
 
     // By rank.
     u32* rows;
@@ -72,11 +77,22 @@ struct Job {
     u32 level_starts[MAX_LEVELS + 1];
     u32 levels;
 
-    // For many boxes only.
+    // For few boxes only: the ranks that are kept so far, in no order, and then `NONE`.
+    u32* kept_ranks;
+
+    // For many boxes only. `make_keys` clears `cleared_words` from `kept_in_parts` on.
+    u32* kept_in_parts;
     u32* score_words;
     u32* placement_words;
     u32* placed_rows;
     u32* ranks;  // By row.
+    u32 cleared_words;
+
+    DEVICE Counters& counters() const { return control->counters; }
+
+    DEVICE Outline outline_of(const Shape& shape) const {
+        return outline_in(HAS_FRAME ? control->frame : OutlineFrame::plain(), shape, geometry);
+    }
 
     DEVICE bool has_groups() const { return groups.data != nullptr; }
     DEVICE i64 group_at(u32 rank) const { return has_groups() ? ranked_groups[rank] : 0; }

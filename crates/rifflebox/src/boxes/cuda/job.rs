@@ -1,9 +1,8 @@
-//! What every way of running NMS on the GPU shares: the headers, the kernels' argument and the last
-//! two launches.
+//! What every way of running NMS on the GPU shares: the headers, the kernels' argument and the report.
 
 use crate::boxes::census::Census;
 use crate::boxes::geometry::Geometry;
-use crate::boxes::geometry::cuda::{GeometryArgument, ShapePrograms};
+use crate::boxes::geometry::cuda::GeometryArgument;
 use crate::boxes::geometry::screen::Screen;
 use crate::boxes::{Fault, Problem};
 use crate::cuda::{ArrayArgument, Carver, DevicePointer, Queue, Source, WARP_QUEUE, source};
@@ -12,11 +11,12 @@ use crate::{Result, ViewMut};
 pub(crate) const HEADERS: &[Source] = &[
     WARP_QUEUE,
     source!("candidates.cuh"),
-    source!("compact.cuh"),
     source!("decide.cuh"),
+    source!("frame.cuh"),
     source!("job.cuh"),
     source!("placement.cuh"),
     source!("rank.cuh"),
+    source!("results.cuh"),
     source!("scan.cuh"),
     source!("standing.cuh"),
     source!("tree.cuh"),
@@ -29,14 +29,15 @@ macro_rules! nms_programs {
             CLIPPING_BLOCKS, CLIPPING_THREADS, COMPACT_THREADS, HEADERS, Job, MAX_LEVELS,
             RANK_THREADS, Report, SCAN_FIRST_LOOK, UPRIGHT_BLOCKS, UPRIGHT_THREADS,
         };
+        use $crate::cuda::EarlyReport;
         $crate::boxes::geometry::cuda::program_per_shape!(
             $main,
-            [HEADERS, &[$($header),*]],
+            [HEADERS, $crate::primitives::sort::cuda::BLOCK_SORT, &[$($header),*]],
             [
                 CLIPPING_BLOCKS, CLIPPING_THREADS, COMPACT_THREADS, MAX_LEVELS, RANK_THREADS,
                 SCAN_FIRST_LOOK, UPRIGHT_BLOCKS, UPRIGHT_THREADS $(, $constant)*
             ],
-            [Job, Report $(, $twin)*]
+            [Job, EarlyReport<Report> $(, $twin)*]
         )
     }};
 }
@@ -54,23 +55,19 @@ pub(crate) const UPRIGHT_BLOCKS: u32 = 2;
 pub(crate) const CLIPPING_THREADS: u32 = 256;
 pub(crate) const CLIPPING_BLOCKS: u32 = 2;
 
-/// The threads of a block that ranks boxes, which is also the most pivots.
+/// The threads of a block that ranks boxes.
 pub(crate) const RANK_THREADS: u32 = 512;
-pub(crate) const ROWS_PER_PIVOT: u32 = 48;
 
 /// A scan first stops to look at its finds after this many ranks.
 pub(crate) const SCAN_FIRST_LOOK: u32 = 1024;
 
 pub(crate) const COMPACT_THREADS: u32 = 256;
 
-/// A block of `compact` takes this many ranks, until the grid reaches its limit.
-pub(crate) const COMPACT_PART: u32 = 1024;
-
 /// A tree of this many levels holds 2^35 boxes.
 pub(crate) const MAX_LEVELS: u32 = 7;
 
 /// The size of `Control`.
-const CONTROL_BYTES: usize = 4 * (6 + COMPACT_THREADS as usize);
+pub(super) const CONTROL_BYTES: usize = 96;
 
 kernel_struct! {
     /// `Report` of `job.cuh`.
@@ -83,14 +80,24 @@ kernel_struct! {
 }
 
 impl Report {
-    /// How many boxes were kept, or what the checks have found.
-    pub(crate) fn outcome(&self, problem: &Problem<'_>) -> Result<usize> {
-        if self.bad_row != u32::MAX {
-            let fault = [Fault::Box, Fault::Score, Fault::Group][self.fault as usize];
-            return Err(problem.error(self.bad_row as usize, fault));
+    /// Lets `enqueue` queue work, and waits for how many boxes it keeps or for what its checks find.
+    ///
+    /// # Safety
+    ///
+    /// The work must end with `finish`, of a job with the report that `enqueue` is given.
+    pub(crate) unsafe fn wait(
+        problem: &Problem<'_>,
+        queue: &Queue,
+        enqueue: impl FnOnce(DevicePointer) -> Result<()>,
+    ) -> Result<usize> {
+        // SAFETY: `finish` publishes the report.
+        let report: Self = unsafe { queue.wait_for_early_report(enqueue) }?;
+        if report.bad_row != u32::MAX {
+            let fault = [Fault::Box, Fault::Score, Fault::Group][report.fault as usize];
+            return Err(problem.error(report.bad_row as usize, fault));
         }
-        self.census.expect_plausible(problem)?;
-        Ok(self.kept as usize)
+        report.census.expect_plausible(problem)?;
+        Ok(report.kept as usize)
     }
 }
 
@@ -120,6 +127,9 @@ kernel_struct! {
         greedy: bool,
         check: bool,
         takes_census: bool,
+        report: DevicePointer,
+        out_count: DevicePointer,
+        width: u64,
         pub(crate) scratch: Scratch,
     }
 }
@@ -129,9 +139,7 @@ kernel_struct! {
     /// The fields of `Job` that point into memory of our own.
     #[derive(Clone, Copy, Default)]
     pub(crate) struct Scratch {
-        pub(crate) progress: DevicePointer,
         pub(crate) control: DevicePointer,
-        pub(crate) report: DevicePointer,
         pub(crate) rows: DevicePointer,
         pub(crate) states: DevicePointer,
         pub(crate) shapes: DevicePointer,
@@ -141,19 +149,17 @@ kernel_struct! {
         pub(crate) summaries: DevicePointer,
         pub(crate) level_starts: [u32; MAX_LEVELS as usize + 1],
         pub(crate) levels: u32,
+        pub(crate) kept_ranks: DevicePointer,
+        pub(crate) kept_in_parts: DevicePointer,
         pub(crate) score_words: DevicePointer,
         pub(crate) placement_words: DevicePointer,
         pub(crate) placed_rows: DevicePointer,
         pub(crate) ranks: DevicePointer,
+        pub(crate) cleared_words: u32,
     }
 }
 
 impl Scratch {
-    pub(crate) fn carve_control(&mut self, carver: &mut Carver) {
-        self.control = carver.take(CONTROL_BYTES);
-        self.progress = self.control;
-    }
-
     /// What `Candidate::store` writes for `count` boxes.
     pub(crate) fn carve_candidates(
         &mut self,
@@ -164,19 +170,6 @@ impl Scratch {
         self.states = carver.take(4 * count);
         self.shapes = carver.take(problem.geometry.shape_bytes() * count);
         self.ranked_groups = carver.take(problem.groups.map_or(0, |_| 8 * count));
-    }
-
-    /// What `rank_stretch` writes for `count` boxes.
-    pub(crate) fn carve_ranked(
-        &mut self,
-        problem: &Problem<'_>,
-        count: usize,
-        carver: &mut Carver,
-    ) {
-        self.carve_candidates(problem, count, carver);
-        self.rows = carver.take(4 * count);
-        self.bounds = carver.take(16 * count);
-        self.labels = carver.take(8 * count);
     }
 }
 
@@ -196,28 +189,15 @@ impl Job {
             greedy: problem.greedy,
             check: problem.check,
             takes_census: problem.takes_census,
-            scratch: Scratch { report, ..Scratch::default() },
+            report,
+            out_count: DevicePointer::default(),
+            width: 0,
+            scratch: Scratch::default(),
         }
     }
 
-    /// # Safety
-    ///
-    /// Work queued earlier must fill the scratch that the programs' search reads, and zero the
-    /// control. `geometry` must be that of the boxes.
-    pub(crate) unsafe fn decide_and_compact(
-        &self,
-        programs: &'static ShapePrograms,
-        geometry: &Geometry,
-        queue: &Queue,
-    ) -> Result<()> {
-        let program = geometry.choose(programs);
-        let (threads, blocks) = deciding_grid(geometry, queue);
-        let deciding = self.count.div_ceil(threads / WARP).min(blocks);
-        let parts = self.count.div_ceil(COMPACT_PART).min(COMPACT_THREADS);
-        // SAFETY: the caller vouches for the scratch, and the checks for the caller's arrays.
-        unsafe {
-            queue.launch(program, c"decide", [deciding, 1], threads, self)?;
-            queue.launch(program, c"compact", [parts, 1], COMPACT_THREADS, self)
-        }
+    /// For an image of a batch, which has no report.
+    pub(super) fn padded(self, count: &mut ViewMut<'_>, width: usize) -> Self {
+        Self { out_count: DevicePointer::new(count.data()), width: width as u64, ..self }
     }
 }

@@ -1,86 +1,101 @@
 //! The launches of `many.cu`.
 
-use super::job::{Job, Scratch, WARP, nms_programs};
+use super::job::{COMPACT_THREADS, CONTROL_BYTES, Job, Scratch, WARP, deciding_grid, nms_programs};
 use crate::Result;
 use crate::boxes::Problem;
 use crate::boxes::geometry::cuda::ShapePrograms;
 use crate::cuda::{Carver, DeviceBuffer, Queue, Stream, source};
-use crate::primitives::sort::cuda::{self as sort, Sorter};
+use crate::primitives::sort::cuda::{Sorted, Sorter};
 
 const BUILD_THREADS: u32 = 256;
 
-pub(super) static PROGRAMS: ShapePrograms =
-    nms_programs!(source!("many.cu"), [], [BUILD_THREADS], []);
+/// A block of `compact` takes this many ranks, or a multiple once the grid reaches its limit.
+pub(super) const COMPACT_PART: u32 = 2048;
 
-/// Returns the scratch that it has pointed `job` at.
+pub(super) static PROGRAMS: ShapePrograms =
+    nms_programs!(source!("many.cu"), [], [BUILD_THREADS, COMPACT_PART], []);
+
+/// Queues NMS, and returns the scratch that it has pointed `job` at.
 pub(super) fn enqueue(
     problem: &Problem<'_>,
     job: &mut Job,
     stream: &Stream,
     queue: &Queue,
 ) -> Result<DeviceBuffer> {
-    let (buffer, (sorter, control_bytes)) =
-        DeviceBuffer::carved(stream, |carver| carve(problem, &mut job.scratch, queue, carver))?;
-    buffer.zero_start(queue, control_bytes)?;
-
     let program = problem.geometry.choose(&PROGRAMS);
-    let later = [c"decide", c"compact", c"gather_by_rank", c"build_leaves", c"build_level"];
-    queue.compile_ahead(program, &later);
-    sorter.compile_ahead(queue);
-    let Scratch { level_starts, levels, .. } = job.scratch;
-    let per_box = [job.count.div_ceil(BUILD_THREADS), 1];
-    let warp_per_entry = |level: usize| {
-        [(level_starts[level + 1] - level_starts[level]) / (BUILD_THREADS / WARP), 1]
-    };
-    // SAFETY: `carve` has made room for all that the kernels write, each reads only what those
-    // before it wrote, and the grids are those that the kernels ask for.
+    queue.compile_ahead(program, &[c"decide", c"compact"]);
+    let buffer = build_tree(problem, job, stream, queue)?;
+    let (threads, blocks) = deciding_grid(&problem.geometry, queue);
+    let deciding = job.count.div_ceil(threads / WARP).min(blocks) as usize;
+    let parts = job.count.div_ceil(COMPACT_PART).min(COMPACT_THREADS) as usize;
+    // SAFETY: the tree is queued, the checks vouch for the output, and both kernels wait.
     unsafe {
-        queue.launch(program, c"make_keys", per_box, BUILD_THREADS, job)?;
-        sorter.launch(queue)?;
-        queue.launch(program, c"gather_by_rank", per_box, BUILD_THREADS, job)?;
-        queue.launch(program, c"build_leaves", warp_per_entry(1), BUILD_THREADS, job)?;
-        for level in 2..levels {
-            let mut so_far = *job;
-            so_far.scratch.levels = level;
-            let blocks = warp_per_entry(level as usize);
-            queue.launch(program, c"build_level", blocks, BUILD_THREADS, &so_far)?;
-        }
-        job.decide_and_compact(&PROGRAMS, &problem.geometry, queue)?;
+        queue.launch_early(program, c"decide", deciding, threads, 0, job)?;
+        queue.launch_early(program, c"compact", parts, COMPACT_THREADS, 0, job)?;
     }
     Ok(buffer)
 }
 
-/// Returns the two sorts, and how many bytes at the start must be zero.
+/// Queues the work that checks at least one box, stores them by rank, and builds the tree for
+/// `TreeSearch`. Returns the scratch that it has pointed `job` at.
+pub(crate) fn build_tree(
+    problem: &Problem<'_>,
+    job: &mut Job,
+    stream: &Stream,
+    queue: &Queue,
+) -> Result<DeviceBuffer> {
+    let (buffer, sorter) =
+        DeviceBuffer::carved(stream, |carver| carve(problem, &mut job.scratch, queue, carver))?;
+    let program = problem.geometry.choose(&PROGRAMS);
+    let Scratch { level_starts, levels, .. } = job.scratch;
+    queue.compile_ahead(program, &[c"build_leaves", c"build_level"][..levels.min(3) as usize - 1]);
+    sorter.compile_ahead(queue);
+    // SAFETY: `carve` has made room for all that the kernels write, each waits for those before it
+    // and reads only what they wrote, and the grids are those that the kernels ask for.
+    let launch = |name, blocks: u32, job: &Job| unsafe {
+        queue.launch_early(program, name, blocks as usize, BUILD_THREADS, 0, job)
+    };
+    launch(c"make_keys", job.count.div_ceil(BUILD_THREADS), job)?;
+    // SAFETY: `make_keys` fills the keys and clears the controls.
+    unsafe { sorter.launch(queue) }?;
+    for level in 1..levels as usize {
+        let mut so_far = *job;
+        so_far.scratch.levels = level as u32;
+        let blocks = (level_starts[level + 1] - level_starts[level]) / (BUILD_THREADS / WARP);
+        launch(if level == 1 { c"build_leaves" } else { c"build_level" }, blocks, &so_far)?;
+    }
+    Ok(buffer)
+}
+
+/// Returns the two sorts.
 fn carve(
     problem: &Problem<'_>,
     scratch: &mut Scratch,
     queue: &Queue,
     carver: &mut Carver,
-) -> (Sorter, usize) {
+) -> Sorter {
     let count = problem.count;
-    scratch.carve_control(carver);
-    let sort_controls = [(); 2].map(|()| carver.take(sort::CONTROL_BYTES));
-    let control_bytes = carver.used();
-    scratch.rows = carver.take(4 * count);
-    scratch.placed_rows = carver.take(4 * count);
+    let mut sorter = Sorter::new(count as u32, queue);
+    scratch.kept_in_parts = carver.take(4 * COMPACT_THREADS as usize);
+    let by_score = sorter.control(if problem.has_wide_scores() { 2 } else { 1 }, carver);
+    let by_place = sorter.control(if problem.groups.is_some() { 3 } else { 2 }, carver);
+    scratch.cleared_words = carver.used() as u32 / 4;
+    scratch.control = carver.take(CONTROL_BYTES);
+    [scratch.rows, scratch.ranks, scratch.placed_rows] = [(); 3].map(|()| carver.take(4 * count));
 
     // The sorts are over before the rest is written, so the two share memory.
     let mut sorting = *carver;
-    let mut sorter = Sorter::new(count as u32, queue);
-    let score_words = if problem.has_wide_scores() { 2 } else { 1 };
-    let placement_words = if problem.groups.is_some() { 3 } else { 2 };
-    scratch.score_words =
-        sorter.add(score_words, scratch.rows, sort_controls[0], &mut sorting).words;
-    scratch.placement_words =
-        sorter.add(placement_words, scratch.placed_rows, sort_controls[1], &mut sorting).words;
+    let ranked = Sorted { order: scratch.rows, places: scratch.ranks, ..Sorted::default() };
+    let placed = Sorted { order: scratch.placed_rows, ..Sorted::default() };
+    scratch.score_words = sorter.add(by_score, ranked, &mut sorting);
+    scratch.placement_words = sorter.add(by_place, placed, &mut sorting);
 
     scratch.carve_candidates(problem, count, carver);
-    scratch.ranks = carver.take(4 * count);
     let entries = plan_levels(count as u32, scratch);
     scratch.bounds = carver.take(16 * entries);
     scratch.summaries = carver.take(16 * entries);
     carver.take(sorting.used().saturating_sub(carver.used()));
-    (sorter, control_bytes)
+    sorter
 }
 
 /// Adds levels until one is a single run, with at least one above the boxes. Counts the entries.

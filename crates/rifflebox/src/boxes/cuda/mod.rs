@@ -3,7 +3,7 @@
 pub(crate) mod batch;
 mod few;
 pub(crate) mod job;
-mod many;
+pub(crate) mod many;
 
 use job::{Job, Report};
 
@@ -11,13 +11,16 @@ use super::Problem;
 use crate::cuda::{DeviceBuffer, Queue, Stream};
 use crate::{Result, ViewMut};
 
+/// On an H100 the scan and the tree tie at 10,000 boxes if few are kept, and sooner if many are.
+const MAX_SCANNED: usize = 8192;
+
 #[cfg(test)]
 pub(crate) const SWITCH_SIZES: &[usize] = &[
-    job::ROWS_PER_PIVOT as usize,
+    2 * few::LEAST_STRETCH as usize,
     job::SCAN_FIRST_LOOK as usize,
-    job::COMPACT_PART as usize,
-    crate::primitives::sort::cuda::TILE as usize,
-    few::MAX_COUNT as usize,
+    many::COMPACT_PART as usize,
+    crate::primitives::sort::cuda::SHORT.tile() as usize,
+    MAX_SCANNED,
     crate::cuda::WARP.pow(3),
 ];
 
@@ -44,7 +47,7 @@ pub(crate) struct Selection {
 
 /// Whether the index is for `TreeSearch`, or else for `Scan`.
 pub(crate) fn has_tree(problem: &Problem<'_>) -> bool {
-    problem.count > few::MAX_COUNT as usize
+    problem.count > MAX_SCANNED
 }
 
 /// Runs NMS of at least one box into `out`, and waits for it.
@@ -56,16 +59,16 @@ pub(crate) fn select(
 ) -> Result<Selection> {
     let enqueue = if has_tree(problem) { many::enqueue } else { few::enqueue };
     let mut queued = None;
-    // SAFETY: both ways end with `compact`, which writes the report.
-    let report: Report = unsafe {
-        queue.wait_for_report(|report| {
+    // SAFETY: both ways end with `finish`.
+    let kept = unsafe {
+        Report::wait(problem, queue, |report| {
             let mut job = Job::new(problem, out, report);
             queued = Some((enqueue(problem, &mut job, stream, queue)?, job));
             Ok(())
         })
     }?;
     let (_scratch, job) = queued.expect("the work was queued");
-    Ok(Selection { kept: report.outcome(problem)?, job, _scratch })
+    Ok(Selection { kept, job, _scratch })
 }
 
 #[cfg(test)]

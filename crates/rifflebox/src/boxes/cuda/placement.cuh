@@ -4,7 +4,7 @@
 #include "screen.cuh"
 
 constexpr u32 CELL_BITS = 15;
-constexpr u32 PATCH_BITS = 10;
+constexpr u32 PATCH_BITS = 8;  // So that the classes start a digit of the sort.
 constexpr u32 CELL_OFFSET = 0xaaaaaa;
 constexpr i32 ASPECT_CLASSES = 4;
 

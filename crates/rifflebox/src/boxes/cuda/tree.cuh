@@ -47,18 +47,24 @@ DEVICE void retire(const Job& job, u32 level, u32 run) {
     store_relaxed(&job.summaries[job.level_starts[level + 1] + run].best_rank, NONE);
 }
 
+// A bit for each lane that is `member` modulo `size`, a power of two.
+DEVICE u32 lanes_of_member(u32 member, u32 size) {
+    return lanes_where(((lane() ^ member) & (size - 1)) == 0);
+}
+
 // A warp's walk through the tree, depth first, for boxes with a rank in `begin..end`. When it looks
 // for better boxes, it starts in each node with the best one, which is the likeliest to be kept.
 class TreeSearch {
   public:
     static constexpr bool STRIKES = true;
 
-    DEVICE TreeSearch(const Job& job, const Query& query, u32 begin, u32 end, Share share)
+    DEVICE TreeSearch(const Job& job, const Query& query, u32 begin, u32 end, Team team)
         : job(job),
           query(query),
           begin(begin),
           end(end),
-          share(share),
+          own_leaves(lanes_of_member(team.member, min(team.size, 4))),
+          own_nodes(lanes_of_member(team.member / 4, max(team.size / 4, 1))),
           level(job.levels),
           unvisited(lane() == job.levels) {}
 
@@ -80,11 +86,15 @@ class TreeSearch {
     // From now on, only ranks before `rank` are wanted.
     DEVICE void stop_at(u32 rank) { end = min(end, rank); }
 
-    DEVICE u32 steps() const { return leaf_steps; }
+    // About how many leaves it has tested.
+    DEVICE u32 effort() const { return leaf_steps * LEAVES_PER_STEP; }
 
   private:
-    static constexpr u32 FIRST_LOOK = 4;
-    static constexpr u32 STEPS_BEFORE_RETIRING = 8;
+    // Their loads overlap. With four, upright boxes spill registers, and take a third longer on an
+    // H100.
+    static constexpr u32 LEAVES_PER_STEP = NEEDS_CLIPPING ? 4 : 2;
+    static constexpr u32 FIRST_LOOK = 16 / LEAVES_PER_STEP;
+    static constexpr u32 STEPS_BEFORE_RETIRING = 32 / LEAVES_PER_STEP;
 
     DEVICE bool passes(const Entry& entry) const {
         const Summary& summary = entry.summary;
@@ -113,7 +123,7 @@ class TreeSearch {
         const u32 next_tag = __shfl_down_sync(ALL_LANES, entry.summary.least_tag, 1);
         const bool may_have_tag =
             entry.summary.least_tag <= query.tag && (query.tag <= next_tag || lane() == WARP - 1);
-        const u32 own_share = level == 1 ? share.leaves : level == 2 ? share.nodes : ALL_LANES;
+        const u32 own_share = level == 1 ? own_leaves : level == 2 ? own_nodes : ALL_LANES;
         const bool is_wanted = may_have_tag & passes(entry) & (own_share >> lane() & 1);
         const u32 passing = lanes_where(is_wanted);
         if (passing == 0 && !lanes_where(entry.summary.best_rank != NONE)) retire(job, level, run);
@@ -134,19 +144,19 @@ class TreeSearch {
     DEVICE void test_leaves(Finds& finds) {
         const u32 count = __popc(leaves);
         u32 tested = 0;  // A byte for each leaf.
-        static_assert(RUNS_PER_STEP <= sizeof(tested));
-        Entry entries[RUNS_PER_STEP];
+        static_assert(LEAVES_PER_STEP <= sizeof(tested));
+        Entry entries[LEAVES_PER_STEP];
 #pragma unroll
-        for (u32 i = 0; i < RUNS_PER_STEP; ++i) {
+        for (u32 i = 0; i < LEAVES_PER_STEP; ++i) {
             if (i >= count) break;
             const u32 leaf = pick(leaves);
             entries[i] = Entry::load(job, 0, (run * WARP + leaf) * WARP + lane());
             leaves ^= 1u << leaf;
             tested |= leaf << 8 * i;
         }
-        u32 ranks[RUNS_PER_STEP], states[RUNS_PER_STEP];
+        u32 ranks[LEAVES_PER_STEP], states[LEAVES_PER_STEP];
 #pragma unroll
-        for (u32 i = 0; i < RUNS_PER_STEP; ++i) {
+        for (u32 i = 0; i < LEAVES_PER_STEP; ++i) {
             if (i >= count) break;
             const Summary& summary = entries[i].summary;
             const bool is_found = (summary.best_rank >= begin) & (summary.least_tag == query.tag) &
@@ -159,7 +169,7 @@ class TreeSearch {
             }
         }
 #pragma unroll
-        for (u32 i = 0; i < RUNS_PER_STEP; ++i) {
+        for (u32 i = 0; i < LEAVES_PER_STEP; ++i) {
             if (i >= count) break;
             const bool is_live = states[i] <= KEPT;
             finds.push_if(is_live && ranks[i] != NONE, ranks[i]);
@@ -173,7 +183,8 @@ class TreeSearch {
     const Query query;
     const u32 begin;
     u32 end;
-    const Share share;
+    // This warp's share: bits for the leaves of any node, and for the nodes just above leaves.
+    const u32 own_leaves, own_nodes;
 
     // The run of entries that was tested last.
     u32 level;

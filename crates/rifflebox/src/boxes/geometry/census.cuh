@@ -35,7 +35,6 @@ struct Census {
         if (lane() != 0) return;
         atomicAdd(&total.flipped, sum.flipped);
         atomicAdd(&total.too_fine, sum.too_fine);
-        __threadfence();
     }
 
     DEVICE bool is_plausible(u32 count) const {

@@ -12,7 +12,7 @@ struct alignas(16) Bounds {
     DEVICE bool is_empty() const { return x1 == infinity(); }
 
     DEVICE bool meets(const Bounds& other) const {
-        return x1 < other.x2 && other.x1 < x2 && y1 < other.y2 && other.y1 < y2;
+        return (x1 < other.x2) & (other.x1 < x2) & (y1 < other.y2) & (other.y1 < y2);
     }
 };
 
@@ -50,5 +50,14 @@ struct Screen {
             fmaf(least + query.area, of_sum, fmaf(smaller_least, of_smaller, offset));
         return width > 0 && height > 0 && width * height >= needed &&
                fminf(largest, query.area) >= needed;
+    }
+
+    // Bounds that every box meets which overlaps `query` enough. For IoU they are well inside the
+    // query's, since the two must share that much of its area. Their sides may have crossed.
+    DEVICE Bounds core(const Outline& query) const {
+        const auto [x1, y1, x2, y2] = query.bounds;
+        const float needed = fmaf(query.area, of_sum / (1 - of_sum), offset);
+        const float dx = fmaxf(needed / (y2 - y1), 0), dy = fmaxf(needed / (x2 - x1), 0);
+        return {__fadd_rd(x1, dx), __fadd_rd(y1, dy), __fsub_ru(x2, dx), __fsub_ru(y2, dy)};
     }
 };

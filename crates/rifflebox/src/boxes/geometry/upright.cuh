@@ -6,6 +6,7 @@
 template <class R>
 struct alignas(16) Upright {
     using Real = R;
+    static constexpr double PLUS_ONE_REACH = 1.000001;
 
     Real x1, y1, x2, y2;
 
@@ -30,7 +31,6 @@ struct alignas(16) Upright {
     }
 
     DEVICE Outline outline(const Geometry& geometry) const {
-        constexpr double PLUS_ONE_REACH = 1.000001;
         if (x1 == infinity()) return Outline::empty();
         if (sizeof(Real) == sizeof(float) && !geometry.plus_one) {
             return Outline::exactly({float(x1), float(y1), float(x2), float(y2)}, area(geometry));

@@ -137,7 +137,7 @@ fn chains_in_every_image() {
     );
 }
 
-/// On a GPU, the second size gives each image a tree.
+/// On a GPU, the second size gives each image a tree, unless few boxes may be kept.
 #[test]
 fn images_around_the_most_that_one_launch_takes() {
     check_all(

@@ -28,8 +28,8 @@ use crate::{DType, Device, Error, Overlap, Result, Tensor, TensorSpec, View, Vie
 /// - A box leaves, unpicked, once its score is not above the options' `score_threshold`.
 /// - The checks are those of [`nms`](crate::nms), and no boxes give empty results.
 ///
-/// On a GPU the call waits for its stream once, and its time grows with boxes times picks. It
-/// refuses more than 2^36 of those, which is 262,144 boxes without `max_output`.
+/// On a GPU the call waits for its stream once. Boxes that are joined by a chain of overlaps are
+/// picked one by one, and other such sets beside them.
 ///
 /// ```
 /// use rifflebox::{SoftMethod, SoftNmsOptions, View, soft_nms};

@@ -208,18 +208,44 @@ fn bad_values_and_options_are_refused() {
     }
 }
 
+/// The paper's loop is too slow for these, and other tests hold the CPU to it.
+#[cfg(feature = "cuda")]
+fn check_against_the_cpu(scene: Scene, count: usize, style: Style, groups: usize, picks: usize) {
+    let Some(stream) = crate::testing::gpu() else { return };
+    let (boxes, mut dice) = (scene.boxes(count, style).array, Dice::new(2, style));
+    let scores = Array::vector(&Vec::from_iter((0..count).map(|_| dice.between(0.0, 1.0) as f32)));
+    let labels = Array::vector(&Vec::from_iter((0..count).map(|_| dice.below(groups) as i32)));
+    let run = |device: &crate::Device| {
+        let [boxes, scores, labels] = [&boxes, &scores, &labels].map(|array| array.to(device));
+        let mut options =
+            SoftNmsOptions::new().box_format(style.format).groups(&labels.view()).max_output(picks);
+        options.boxes.angle = style.angle;
+        let (rows, lowered) = soft_nms(&boxes.view(), &scores.view(), &options).unwrap();
+        [rows, lowered].map(|result| Array::from(result).values())
+    };
+    let is_right = run(&crate::Device::Cuda(stream)) == run(&crate::Device::Cpu);
+    assert!(is_right, "{}: {count} of {style:?} in {groups} groups", scene.name);
+}
+
+/// The first is one component of more runs than a block has threads, whose searches give up.
 #[cfg(feature = "cuda")]
 #[test]
-fn a_gpu_refuses_work_that_would_hold_it_for_minutes() {
-    let Some(device) = crate::testing::gpu().map(crate::Device::Cuda) else { return };
-    let many = |array: Array| array.to(&device).first_row_repeated(1 << 20);
-    let (boxes, scores) =
-        (many(CROWDED.boxes(1, Style::F32).array), many(Array::vector(&[1.0f32])));
-    let run = |options| soft_nms(&boxes.view(), &scores.view(), &options);
-    refused(run(SoftNmsOptions::new()), ErrorKind::Value, "soft_nms: 1048576 boxes times", None)
-        .unwrap();
-    assert_eq!(
-        run(SoftNmsOptions::new().max_output(2)).unwrap().0.to_vec::<i64>().unwrap(),
-        [0, 1]
-    );
+fn sanitize_a_large_crowd_and_many_components() {
+    check_against_the_cpu(scenes::IDENTICAL, 33_000, Style::F32, 1, 20);
+    check_against_the_cpu(scenes::SPARSE, 2000, Style::F32, 3, usize::MAX);
+}
+
+#[cfg(feature = "cuda")]
+#[test]
+fn a_gpu_agrees_on_large_scenes() {
+    for style in Style::KERNELS {
+        for (scene, count, groups, picks) in [
+            (CROWDED, 20_000, 1, usize::MAX),
+            (CROWDED, 20_000, 300, 5000),
+            (scenes::SPARSE, 300_000, 1, usize::MAX),
+            (scenes::COVERED, 40_000, 2, 3000),
+        ] {
+            check_against_the_cpu(scene, count, style, groups, picks);
+        }
+    }
 }

@@ -1,76 +1,114 @@
-//! The host's side of the GPU's radix sort.
+//! The host's side of the GPU's radix sort, and the source of a block's own sort.
 
 use std::ffi::CStr;
 
 use crate::Result;
-use crate::cuda::{Carver, DevicePointer, PRELUDE, Program, Queue, source, twin};
+use crate::cuda::{Carver, DevicePointer, PRELUDE, Program, Queue, Source, source, twin};
 
-const THREADS: u32 = 512;
+pub(crate) const BLOCK_SORT: &[Source] = &[source!("block.cuh"), source!("bitonic.cuh")];
 
-/// The items that a block sorts in shared memory at a time.
-pub(crate) const TILE: u32 = 2048;
+/// The size of the bins of `block.cuh`.
+pub(crate) const BIN_BYTES: usize = 4 << 10;
 
-/// Long parts go in larger tiles, whose writes fill more whole sectors. On an H100 that saves 8% at
-/// a million keys, and 24% at eight million.
-const LONG_TILE: u32 = 4096;
+/// How a kernel cuts up the work.
+pub(crate) struct Tiling {
+    kernel: &'static CStr,
+    threads: u32,
+    /// Of a thread.
+    items: u32,
+    /// On a multiprocessor.
+    blocks: u32,
+    /// The notes that a tile reads at once.
+    looks: u32,
+}
+
+impl Tiling {
+    pub(crate) const fn tile(&self) -> u32 {
+        self.threads * self.items
+    }
+}
+
+/// While all tiles run at once, a pass takes as long as one of them.
+pub(crate) const SHORT: Tiling =
+    Tiling { kernel: c"sort_short_tiles", threads: 512, items: 4, blocks: 2, looks: 8 };
+
+/// The writes of larger tiles fill more whole sectors. On an H100, more items for a thread or more
+/// blocks spill registers, and are up to 40% slower.
+pub(super) const LONG: Tiling =
+    Tiling { kernel: c"sort_long_tiles", threads: 512, items: 8, blocks: 2, looks: 4 };
 
 const MAX_WORDS: u32 = 4;
 const MAX_SORTS: u32 = 2;
-const DIGITS: usize = 256;
 
-/// The size of `Control`.
-pub(crate) const CONTROL_BYTES: usize = 4 * (2 + MAX_WORDS as usize);
+/// A `u32` for each value of a digit.
+const HISTOGRAM_BYTES: usize = 4 * 256;
 
 pub(super) static PROGRAM: Program = Program {
     main: source!("kernels.cu"),
     headers: &[&[PRELUDE]],
     constants: &[
-        ("THREADS", THREADS),
-        ("SHORT_TILE", TILE),
-        ("LONG_TILE", LONG_TILE),
+        ("SHORT_THREADS", SHORT.threads),
+        ("SHORT_ITEMS", SHORT.items),
+        ("SHORT_BLOCKS", SHORT.blocks),
+        ("SHORT_LOOKS", SHORT.looks),
+        ("LONG_THREADS", LONG.threads),
+        ("LONG_ITEMS", LONG.items),
+        ("LONG_BLOCKS", LONG.blocks),
+        ("LONG_LOOKS", LONG.looks),
         ("MAX_WORDS", MAX_WORDS),
         ("MAX_SORTS", MAX_SORTS),
     ],
-    twins: &[twin::<Sorter>("Job")],
+    twins: &[twin::<Job>("Job")],
 };
 
-fn resident_blocks(queue: &Queue) -> u32 {
-    2 * queue.multiprocessors()
+kernel_struct! {
+    @flattened
+    /// Where a sort writes a `u32` for each key. All but `order` may be null.
+    #[derive(Clone, Copy, Default)]
+    pub(crate) struct Sorted {
+        /// The position at each place.
+        pub(crate) order: DevicePointer,
+        /// The key at each place, if keys have one word.
+        pub(crate) sorted_words: DevicePointer,
+        /// The place of each position.
+        pub(crate) places: DevicePointer,
+    }
 }
 
 kernel_struct! {
-    /// The memory of one sort: `Sort` of the kernel.
     #[derive(Clone, Copy, Default)]
-    pub(crate) struct Sort {
-        /// For the caller to fill: the lowest word of every key, then the next word of every key.
-        pub(crate) words: DevicePointer,
-        order: DevicePointer,
-        spare_order: DevicePointer,
-        moved_words: [DevicePointer; 2],
-        counts: DevicePointer,
+    struct Sort {
+        words: DevicePointer,
+        results: Sorted,
+        moved: [DevicePointer; 2],
+        notes: DevicePointer,
         control: DevicePointer,
         word_count: u32,
     }
 }
 
-impl Sort {
-    /// Where keys of one word are left in their sorted order.
-    pub(crate) fn sorted_words(&self) -> DevicePointer {
-        self.moved_words[0]
+kernel_struct! {
+    struct Job {
+        sorts: [Sort; MAX_SORTS as usize],
+        sort_count: u32,
+        count: u32,
+        tiles: u32,
+        segment_len: u32,
+        tiles_per_segment: u32,
     }
 }
 
-kernel_struct! {
-    /// Stable sorts of `count` positions by keys of up to four 32-bit words, which share one
-    /// launch. It is `Job` of the kernel.
-    pub(crate) struct Sorter {
-        sorts: [Sort; MAX_SORTS as usize],
-        count: u32,
-        part_len: u32,
-        parts: u32,
-        segment_len: u32,
-        parts_per_segment: u32,
-    }
+/// Stable sorts of positions by keys of up to four 32-bit words, which share one launch.
+pub(crate) struct Sorter {
+    job: Job,
+    tiling: Tiling,
+}
+
+/// What a sort needs cleared before its launch.
+#[derive(Clone, Copy)]
+pub(crate) struct Control {
+    memory: DevicePointer,
+    word_count: u32,
 }
 
 impl Sorter {
@@ -81,58 +119,54 @@ impl Sorter {
 
     /// Sorts each run of `segment_len` keys by itself. Together they are from 1 to 2^31 - 1.
     pub(crate) fn in_segments(segments: u32, segment_len: u32, queue: &Queue) -> Self {
-        // One segment gains nothing from a second block on a multiprocessor, which several need
-        // to even out the work.
-        let wanted_parts = (resident_blocks(queue) / segments.max(2)).max(1);
-        let part_len = segment_len.div_ceil(wanted_parts).next_multiple_of(TILE);
-        let parts_per_segment = segment_len.div_ceil(part_len);
-        let (count, parts) = (segments * segment_len, segments * parts_per_segment);
-        Self { sorts: Default::default(), count, part_len, parts, segment_len, parts_per_segment }
+        let count = segments * segment_len;
+        let is_long = segment_len > SHORT.tile() && count > SHORT.tile() * queue.multiprocessors();
+        let tiling = if is_long { LONG } else { SHORT };
+        let tiles_per_segment = segment_len.div_ceil(tiling.tile());
+        let (sorts, tiles) = (Default::default(), segments * tiles_per_segment);
+        Self {
+            job: Job { sorts, sort_count: 0, count, tiles, segment_len, tiles_per_segment },
+            tiling,
+        }
     }
 
-    fn sort_count(&self) -> usize {
-        self.sorts.iter().take_while(|sort| sort.word_count > 0).count()
+    /// Carves the control of a sort by keys of `word_count` words.
+    pub(crate) fn control(&self, word_count: u32, zeroed: &mut Carver) -> Control {
+        assert!((1..=MAX_WORDS).contains(&word_count));
+        let digits = (self.job.count / self.job.segment_len) as usize * 4 * word_count as usize;
+        Control { memory: zeroed.take(3 * 4 + digits * HISTOGRAM_BYTES), word_count }
     }
 
-    /// Adds a sort that writes the sorted positions to `order`. `control` must be
-    /// `CONTROL_BYTES` of zeros at the launch; the rest is carved from `scratch`.
+    /// Adds a sort, and returns the room for its keys, which it overwrites: the lowest word of every
+    /// key, then the next word of every key.
     pub(crate) fn add(
         &mut self,
-        word_count: u32,
-        order: DevicePointer,
-        control: DevicePointer,
+        Control { memory: control, word_count }: Control,
+        results: Sorted,
         scratch: &mut Carver,
-    ) -> Sort {
-        assert!((1..=MAX_WORDS).contains(&word_count));
-        let word_bytes = 4 * self.count as usize;
-        let sort = Sort {
-            words: scratch.take(word_count as usize * word_bytes),
-            order,
-            spare_order: scratch.take(word_bytes),
-            moved_words: [scratch.take(word_bytes), scratch.take(word_bytes)],
-            counts: scratch.take(4 * DIGITS * self.parts as usize),
-            control,
-            word_count,
-        };
-        self.sorts[self.sort_count()] = sort;
-        sort
+    ) -> DevicePointer {
+        let Job { sorts, sort_count, count, tiles, .. } = &mut self.job;
+        let word_bytes = 4 * *count as usize;
+        let moved = [2, 1 + word_count as usize].map(|words| scratch.take(words * word_bytes));
+        let (words, notes) =
+            (moved[1].add_bytes(word_bytes), scratch.take(2 * HISTOGRAM_BYTES * *tiles as usize));
+        sorts[*sort_count as usize] = Sort { words, results, moved, notes, control, word_count };
+        *sort_count += 1;
+        words
     }
 
     /// # Safety
     ///
-    /// The memory of each added sort must be allocated, with its words and control filled by
-    /// earlier work on the queue.
+    /// The memory of each added sort must be allocated, with its keys filled and its control
+    /// cleared by earlier work on the queue.
     pub(crate) unsafe fn launch(&self, queue: &Queue) -> Result<()> {
-        let blocks = [self.parts.min(resident_blocks(queue)), self.sort_count() as u32];
-        // SAFETY: `Self` is the kernel's `Job`, and the caller vouches for the memory.
-        unsafe { queue.launch(&PROGRAM, self.kernel(), blocks, THREADS, self) }
+        let Self { job, tiling: Tiling { kernel, threads, blocks, .. } } = self;
+        let blocks = job.tiles.min(blocks * queue.multiprocessors()) * job.sort_count;
+        // SAFETY: the caller vouches for the memory, and the kernel waits for earlier work.
+        unsafe { queue.launch_early(&PROGRAM, kernel, blocks as usize, *threads, 0, job) }
     }
 
     pub(crate) fn compile_ahead(&self, queue: &Queue) {
-        queue.compile_ahead(&PROGRAM, &[self.kernel()]);
-    }
-
-    fn kernel(&self) -> &'static CStr {
-        if self.part_len >= 2 * LONG_TILE { c"radix_sort_long" } else { c"radix_sort" }
+        queue.compile_ahead(&PROGRAM, &[self.tiling.kernel]);
     }
 }

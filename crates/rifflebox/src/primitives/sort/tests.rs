@@ -37,19 +37,19 @@ fn the_cpu_matches_a_stable_sort() {
 
 #[cfg(feature = "cuda")]
 mod on_the_gpu {
-    use super::super::cuda::{CONTROL_BYTES, PROGRAM, Sorter, TILE};
+    use super::super::cuda::{LONG, PROGRAM, SHORT, Sorted, Sorter};
     use super::*;
     use crate::cuda::{DeviceBuffer, Stream};
 
-    /// Sorts keys of two words. The buffer starts with the order, the control and the words.
+    /// Sorts keys of two words. The buffer starts with the order and the control.
     fn gpu_order(stream: &Stream, keys: &[u64], segments: usize) -> Vec<u32> {
         let queue = stream.queue().unwrap();
         let (mut buffer, (sorter, words_start)) = DeviceBuffer::carved(stream, |carver| {
-            let (order, control) = (carver.take(4 * keys.len()), carver.take(CONTROL_BYTES));
-            let (words_start, segment_len) = (carver.used(), keys.len() / segments);
+            let segment_len = keys.len() / segments;
             let mut sorter = Sorter::in_segments(segments as u32, segment_len as u32, &queue);
-            sorter.add(2, order, control, carver);
-            (sorter, words_start)
+            let (order, control) = (carver.take(4 * keys.len()), sorter.control(2, carver));
+            let words = sorter.add(control, Sorted { order, ..Sorted::default() }, carver);
+            (sorter, words.as_ptr().addr() - order.as_ptr().addr())
         })
         .unwrap();
         let mut contents = vec![0; words_start / 4];
@@ -83,7 +83,7 @@ mod on_the_gpu {
     #[test]
     fn the_gpu_matches_a_stable_sort() {
         let Some(stream) = crate::testing::gpu() else { return };
-        let tile = TILE as usize;
+        let tile = SHORT.tile() as usize;
         for count in [1, 33, tile - 1, tile, tile + 1, 50_000, 700_001] {
             for mask in MASKS {
                 let keys = random_keys(count, mask);
@@ -112,8 +112,8 @@ mod on_the_gpu {
     fn sanitize_long_tiles() {
         let Some(stream) = crate::testing::gpu() else { return };
         let multiprocessors = stream.queue().unwrap().multiprocessors();
-        // Each part ends in half a tile.
-        let keys = random_keys((5 * TILE * multiprocessors - 1) as usize, 0x1f_0000_01ff);
+        // Some blocks take a second tile.
+        let keys = random_keys((5 * LONG.tile() * multiprocessors - 1) as usize, 0x1f_0000_01ff);
         assert!(gpu_order(&stream, &keys, 1) == stable_order(&keys));
     }
 }

@@ -39,6 +39,9 @@ struct Head {
     u32 level_count, anchors, first_class, classes, bins, angle_channel;
     bool has_objectness, logits, admits_all, multi_label;
 
+    // Classes are cut into at most 32 ranges, of 2^this each.
+    DEVICE u32 range_bits() const { return max(32 - __clz(classes - 1), 5) - 5; }
+
     DEVICE bool is_candidate(u32 label, Real score) const {
         return score > Real(lowest) && (by_class == nullptr || score > Real(by_class[label]));
     }
@@ -123,30 +126,34 @@ class Anchor {
     template <u32 TEAM, u32 LOADS>
     DEVICE Best best_key(u32 member, Real objectness) const {
         Best best;
-        for_each_batch<TEAM, LOADS>(member, objectness, [&](const Real(&keys)[LOADS], u32 first) {
+        for_each_batch<TEAM, LOADS>(member, head.classes, objectness,
+                                    [&](const Real(&keys)[LOADS], u32 first) {
 #pragma unroll
-            for (u32 i = 0; i < LOADS; ++i) {
-                if (keys[i] > best.value || isnan(keys[i])) best = {keys[i], first + i * TEAM};
-            }
-        });
+                                        for (u32 i = 0; i < LOADS; ++i) {
+                                            if (keys[i] > best.value || isnan(keys[i]))
+                                                best = {keys[i], first + i * TEAM};
+                                        }
+                                    });
         return best;
     }
 
-    // Calls `visit` with the class and the score of each of those that may pass, in order.
+    // Calls `visit` with the class and the score of each of those before `end` that may pass, in
+    // order.
     template <u32 TEAM, u32 LOADS, class Visit>
-    DEVICE void for_each_score(u32 member, Real objectness, Visit visit) const {
-        for_each_batch<TEAM, LOADS>(member, objectness, [&](const Real(&keys)[LOADS], u32 first) {
-            u32 passing = 0;
+    DEVICE void for_each_score(u32 member, u32 end, Real objectness, Visit visit) const {
+        for_each_batch<TEAM, LOADS>(
+            member, end, objectness, [&](const Real(&keys)[LOADS], u32 first) {
+                u32 passing = 0;
 #pragma unroll
-            for (u32 i = 0; i < LOADS; ++i) passing |= u32(may_pass(keys[i])) << i;
-            // Loading the few again keeps the keys in registers, and one copy of the sigmoid.
-            for (; passing != 0; passing &= passing - 1) {
-                const u32 label = first + lowest_bit(passing) * TEAM;
-                if (label >= head.classes) break;
-                const Real key = key_of(scores()[head.first_class + label], objectness);
-                visit(label, score(key, objectness));
-            }
-        });
+                for (u32 i = 0; i < LOADS; ++i) passing |= u32(may_pass(keys[i])) << i;
+                // Loading the few again keeps the keys in registers, and one copy of the sigmoid.
+                for (; passing != 0; passing &= passing - 1) {
+                    const u32 label = first + lowest_bit(passing) * TEAM;
+                    if (label >= end) break;
+                    const Real key = key_of(scores()[head.first_class + label], objectness);
+                    visit(label, score(key, objectness));
+                }
+            });
     }
 
     // `Census::add` in census.rs explains it.
@@ -208,10 +215,10 @@ class Anchor {
     // Past the last class, a batch repeats it. That keeps branches away from the loads, and
     // a repeat loses the tie.
     template <u32 TEAM, u32 LOADS, class Visit>
-    DEVICE void for_each_batch(u32 member, Real objectness, Visit visit) const {
+    DEVICE void for_each_batch(u32 member, u32 end, Real objectness, Visit visit) const {
         if (head.logits && !may_pass(objectness)) return;
         const Channels channels = scores();
-        const u32 last = head.classes - 1;
+        const u32 last = end - 1;
         for (u32 first = member; first <= last; first += TEAM * LOADS) {
             Real keys[LOADS];
             channels.load(keys,

@@ -6,7 +6,8 @@
 
 struct Find {
     Real score;  // Of its best candidate.
-    u32 label, anchor, candidates;
+    u32 label;   // With several candidates, a bit for each range of classes that has any.
+    u32 anchor, candidates;
 };
 
 // What a tile has.
@@ -79,26 +80,16 @@ struct Job {
     DEVICE void for_each_candidate(const Find& find, Visit visit) const {
         if (find.candidates == 1) return visit(find.label, find.score);
         const Anchor anchor(head, image(), find.anchor);
-        anchor.for_each_score<1, 16>(0, anchor.objectness(), [&](u32 label, Real score) {
-            if (head.is_candidate(label, score)) visit(label, score);
-        });
+        const Real objectness = anchor.objectness();
+        for (u32 ranges = find.label; ranges != 0; ranges &= ranges - 1) {
+            const u32 first = lowest_bit(ranges) << head.range_bits();
+            const u32 end = first + min(1u << head.range_bits(), head.classes - first);
+            anchor.for_each_score<1, 4>(first, end, objectness, [&](u32 label, Real score) {
+                if (head.is_candidate(label, score)) visit(label, score);
+            });
+        }
     }
 };
-
-// The sum over the threads before this one, plus `total`, which then grows by the sum over all.
-DEVICE u32 sum_before(u32 value, u32& total) {
-    __shared__ u32 of_warp[THREADS / WARP];
-    const u32 running = warp_running_sum(value);
-    __syncthreads();
-    if (lane() == WARP - 1) of_warp[warp()] = running;
-    __syncthreads();
-    u32 before = total + running - value;
-    for (u32 other = 0; other < blockDim.x / WARP; ++other) {
-        before += other < warp() ? of_warp[other] : 0;
-        total += of_warp[other];
-    }
-    return before;
-}
 
 // It rises with the score, and starts at the top bit. Adding zero turns -0 into +0.
 DEVICE u64 order_key(Real score) {

@@ -53,19 +53,24 @@ DEVICE Verdict judge(const Head& head, const Anchor& anchor) {
         best.value = anchor.score(best.value, objectness);
         return {best, head.is_candidate(best.label, best.value), best.value};
     }
-    anchor.for_each_score<TEAM, LOADS>(member, objectness, [&](u32 label, Real score) {
-        verdict.highest = larger(score, verdict.highest);
-        if (!head.is_candidate(label, score)) return;
-        verdict.best.take({score, label});
-        ++verdict.candidates;
-    });
+    u32 ranges = 0;
+    anchor.for_each_score<TEAM, LOADS>(member, head.classes, objectness,
+                                       [&](u32 label, Real score) {
+                                           verdict.highest = larger(score, verdict.highest);
+                                           if (!head.is_candidate(label, score)) return;
+                                           verdict.best.take({score, label});
+                                           ++verdict.candidates;
+                                           ranges |= 1u << (label >> head.range_bits());
+                                       });
     join_team<TEAM>(verdict.best);
 #pragma unroll
     for (u32 distance = TEAM / 2; distance > 0; distance /= 2) {
         verdict.candidates += __shfl_xor_sync(ALL_LANES, verdict.candidates, distance);
+        ranges |= __shfl_xor_sync(ALL_LANES, ranges, distance);
         verdict.highest =
             larger(__shfl_xor_sync(ALL_LANES, verdict.highest, distance), verdict.highest);
     }
+    if (verdict.candidates > 1) verdict.best.label = ranges;
     return verdict;
 }
 

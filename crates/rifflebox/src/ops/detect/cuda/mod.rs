@@ -139,7 +139,9 @@ impl Plan {
         let Problem { options, images, anchors, classes, .. } = *problem;
         let scores = if options.multi_label { anchors * classes } else { anchors };
         let limit = options.max_candidates.min(scores);
-        let takes_all = scores == anchors && limit > 0 && padded::fits_one_launch(scores, limit);
+        let takes_all = scores == anchors
+            && limit > 0
+            && padded::fits_one_launch(scores, limit, options.max_output);
         let rows = if takes_all { scores } else { limit };
         let are_classes_neighbours = problem.levels.first().is_some_and(|level| {
             level.scores.channel_stride.unsigned_abs() < level.scores.column_stride.unsigned_abs()
@@ -201,7 +203,8 @@ impl Call<'_> {
         if plan.may_lack_rows {
             queue.compile_ahead(self.program, &[c"narrow", c"recount"]);
         }
-        let is_one_launch = padded::fits_one_launch(plan.rows, plan.limit);
+        let is_one_launch =
+            padded::fits_one_launch(plan.rows, plan.limit, problem.options.max_output);
         if plan.limit > 0 && is_one_launch {
             padded::compile_ahead(&problem.geometry, queue);
         }

@@ -223,7 +223,7 @@ fn a_call_without_room_for_scratch_fails_and_the_next_succeeds() {
 /// The first kernel for few boxes ranks the boxes between two pivots in shared memory.
 #[test]
 fn sanitize_scores_that_make_every_pivot_one_of_the_best() {
-    check_against_the_cpu([700, 3000].map(|count| {
+    check_against_the_cpu([3000, 8000].map(|count| {
         let mut scores = Vec::from_iter((0..count).map(|row| (row * 7919 % 1009) as f32));
         pivot_rows(count).for_each(|row| scores[row as usize] += 2000.0);
         Case {

@@ -1,108 +1,241 @@
-// Soft-NMS in one block. Each pick is a pass over all boxes, in which a thread lowers the scores of
-// its own rows and finds the best of them; the best of those is the next pick.
-#include "candidates.cuh"
+// Soft-NMS, in parallel over the components of overlapping boxes, which cannot affect each other.
+//
+// The slots of the tree are sorted by component, and a block makes the picks of whole components
+// one by one. A pick lowers only the runs of 32 slots whose bounds it meets. A last sort merges the
+// picks of all blocks. One can beat an earlier pick of its block, as a negative score rises, and
+// still has to wait for it: so picks are sorted by the worst of their block so far.
+#include "components.cuh"
 #include "decay.cuh"
+#include "results.cuh"
 #include "standing.cuh"
 
-// `SoftJob` in mod.rs. The scratch of `nms` goes by row, and the picked rows go to `nms.out`.
+constexpr u32 WARPS = PICK_THREADS / WARP;
+
+// The best box of some slots.
+struct alignas(16) Best {
+    u64 key;
+    u32 row, slot;
+
+    DEVICE static Best nobody() { return {~0ull, NONE, NONE}; }
+    DEVICE Standing standing() const { return {key, row}; }
+
+    DEVICE Best of_warp() const {
+        const Standing best = warp_best(standing());
+        return {best.key, best.row, warp_min(row == best.row ? slot : NONE)};
+    }
+};
+
+struct Run {
+    Bounds bounds;
+    Best best;
+};
+
+// `SoftJob` in mod.rs. The picked rows go to `nms.out`.
 struct SoftJob {
     Job nms;
     Array out_scores;
-    double* scores;  // NaN for a box that is picked or gone.
     Decay decay;
+    Components components;
+    u32* tree_labels;  // The component of each slot of the tree.
+
+    // By slot, once those are sorted by component.
+    const u32 *tree_slots, *labels;
+    Shape* shapes;
+    double* scores;  // NaN for a box that is picked or gone.
+    u32* rows;
+    i64* groups;
+    Run* runs;  // For blocks that have more than fit in shared memory.
+
+    // A block's picks take its first slots.
+    u32* picked_rows;
+    double* picked_scores;
+    u32* pick_words;
+    const u32* pick_order;
+
+    DEVICE u32 rank_in_tree(u32 slot) const { return nms.summaries[slot].best_rank; }
+
+    DEVICE void store_pick_key(u32 slot, u32 row, u64 key) const {
+        u32* const words = pick_words + slot;
+        words[0] = row;
+        words[nms.count] = key;
+        if (!decay.rounds_to_f32) words[2ull * nms.count] = key >> 32;
+    }
 };
+static_assert(sizeof(Run) == 32);
 
 DEVICE double gone() {
     return __longlong_as_double(~0ull >> 1);
 }
 
-DEVICE Standing standing_of(double score, u32 row) {
-    return isnan(score) ? Standing::past_last() : Standing{score_key(score), row};
+DEVICE Best best_at(u32 slot, double score, u32 row) {
+    return isnan(score) ? Best::nobody() : Best{score_key(score), row, slot};
 }
 
-// Successive calls must alternate `turn`, so that one barrier is enough.
-DEVICE Standing block_best(Standing standing, u32 turn) {
-    __shared__ Standing of_warp[2][THREADS / WARP];
-    standing = warp_best(standing);
-    if (lane() == 0) of_warp[turn % 2][warp()] = standing;
-    __syncthreads();
-    return warp_best(of_warp[turn % 2][lane() % (THREADS / WARP)]);
+// A warp for each slot of the tree.
+KERNEL(THREADS, 4) link(PARAMETER SoftJob soft) {
+    __shared__ u32 slots[THREADS / WARP][FINDS_CAPACITY];
+    wait_for_earlier_work();
+    const u32 slot = blockIdx.x * (THREADS / WARP) + warp();
+    if (slot >= soft.nms.count) return;
+    soft.components.link(soft.nms, soft.rank_in_tree(slot), Finds(slots[warp()]));
 }
 
-struct Findings {
-    u32 bad_row;
-    Census census;
+// A thread for each slot of the tree.
+KERNEL(THREADS, 1) label(PARAMETER SoftJob soft) {
+    wait_for_earlier_work();
+    const u32 slot = blockIdx.x * THREADS + threadIdx.x;
+    if (slot >= soft.nms.count) return;
+    soft.tree_labels[slot] = soft.components.root_of(CROWDS + soft.rank_in_tree(slot));
+}
+
+// The slots of a block: those of the components that start among its 32. Each run of them belongs
+// to one thread, and its slots to that one's warp.
+class Share {
+  public:
+    DEVICE Share(const SoftJob& soft) : soft(soft), job(soft.nms) {
+        const u32 first = blockIdx.x * WARP, slot = first + lane();
+        const u32 starts = lanes_where(slot < job.count &&
+                                       (slot == 0 || soft.labels[slot - 1] != soft.labels[slot]));
+        if (starts == 0) return;
+        begin = first + lowest_bit(starts);
+        const u32 last_label = soft.labels[first + 31 - __clz(starts)];
+        for (u32 found = PICK_THREADS; found == PICK_THREADS; len += found) {
+            const u32 slot = begin + len + threadIdx.x;
+            found = __syncthreads_count(slot < job.count && soft.labels[slot] <= last_label);
+        }
+        __shared__ Run few_runs[PICK_THREADS];
+        // A share with this many runs leaves the next blocks without any.
+        runs = len <= PICK_THREADS * WARP ? few_runs : soft.runs + 2ull * blockIdx.x;
+    }
+
+    DEVICE void gather() const {
+        for (u32 run = warp(); run * WARP < len; run += WARPS) {
+            const u32 slot = begin + run * WARP + lane();
+            Bounds bounds = Bounds::empty();
+            Best own = Best::nobody();
+            if (slot < begin + len) {
+                const u32 in_tree = soft.tree_slots[slot], rank = soft.rank_in_tree(in_tree);
+                const u32 row = job.rows[rank];
+                const double score = job.states[rank] == UNDECIDED ? load_score(job, row) : gone();
+                soft.shapes[slot] = job.shapes[rank];
+                soft.scores[slot] = score;
+                soft.rows[slot] = row;
+                if (job.has_groups()) soft.groups[slot] = job.ranked_groups[rank];
+                bounds = job.bounds[in_tree];
+                own = best_at(slot, score, row);
+            }
+            const Run all = {{warp_min(bounds.x1), warp_min(bounds.y1), warp_max(bounds.x2),
+                              warp_max(bounds.y2)},
+                             own.of_warp()};
+            if (lane() == run / WARPS % WARP) runs[place_of(run)] = all;
+        }
+    }
+
+    // Closes the slot `pick`, unless that is `NONE`, and lets it lower the others. Returns the best
+    // of this warp's slots.
+    DEVICE Best lower(u32 pick, u32 turn) const {
+        const Shape shape = pick == NONE ? Shape::empty() : soft.shapes[pick];
+        const i64 group = pick != NONE && job.has_groups() ? soft.groups[pick] : 0;
+        const Bounds reach = job.outline_of(shape).bounds;
+        Best best = Best::nobody();
+        for (u32 first = warp(); first * WARP < len; first += PICK_THREADS) {
+            const u32 run = first + lane() * WARPS;
+            Run own = run * WARP < len ? runs[place_of(run)] : Run{Bounds::empty(), Best::nobody()};
+            const bool is_hit =
+                own.best.slot != NONE && (own.best.slot == pick || reach.meets(own.bounds));
+            for (u32 hits = lanes_where(is_hit); hits != 0; hits &= hits - 1) {
+                const u32 slot = begin + (first + lowest_bit(hits) * WARPS) * WARP + lane();
+                const Best left = lower_slot(slot, pick, turn, shape, group).of_warp();
+                if (lane() == lowest_bit(hits)) own.best = left;
+            }
+            if (is_hit) runs[place_of(run)].best = own.best;
+            if (own.best.standing() < best.standing()) best = own.best;
+        }
+        return best.of_warp();
+    }
+
+    u32 begin = 0, len = 0;
+
+  private:
+    // The runs of a warp lie side by side.
+    DEVICE static u32 place_of(u32 run) {
+        return run / PICK_THREADS * PICK_THREADS + run % WARPS * WARP + run / WARPS % WARP;
+    }
+
+    DEVICE Best lower_slot(u32 slot, u32 pick, u32 turn, const Shape& shape, i64 group) const {
+        if (slot >= begin + len) return Best::nobody();
+        double score = soft.scores[slot];
+        const u32 row = soft.rows[slot];
+        const Shape other = soft.shapes[slot];
+        const bool is_in_group = !job.has_groups() || soft.groups[slot] == group;
+        if (slot == pick) {
+            soft.picked_rows[begin + turn] = row;
+            soft.picked_scores[begin + turn] = score;
+            soft.scores[slot] = score = gone();
+        } else if (is_in_group && !isnan(score)) {
+            const double overlap = shape.overlap(other, job.geometry);
+            if (overlap > job.threshold) {
+                score = soft.decay.lower(score, overlap);
+                soft.scores[slot] = score = score > job.score_threshold ? score : gone();
+            }
+        }
+        return best_at(slot, score, row);
+    }
+
+    const SoftJob& soft;
+    const Job& job;
+    Run* runs;
 };
 
-// Returns the best of this thread's rows, and adds what the checks find in them to `found`.
-DEVICE Standing read_rows(const SoftJob& soft, Findings& found) {
+// A block for every 32 slots.
+KERNEL(PICK_THREADS, 1) pick(PARAMETER SoftJob soft) {
+    // Turns alternate between the halves, so that one barrier is enough.
+    __shared__ Best of_warps[2][WARPS];
+    wait_for_earlier_work();
     const Job& job = soft.nms;
-    Standing best = Standing::past_last();
-    Census census = {};
-    for (u32 row = threadIdx.x; row < job.count; row += THREADS) {
-        const Candidate candidate(job, row);
-        if (candidate.state >= BAD_BOX && job.check) atomicMin(&found.bad_row, row);
-        if (job.takes_census) census.add<Shape::Real>(job.boxes, row, job.geometry);
-        const double score = candidate.state == UNDECIDED ? candidate.score : gone();
-        candidate.store(job, row);
-        job.bounds[row] = candidate.shape.outline(job.geometry).bounds;
-        soft.scores[row] = score;
-        best = smaller(best, standing_of(score, row));
+    const Share share(soft);
+    if (share.len == 0) return;
+    share.gather();
+    const Counters& counters = job.counters();
+    const bool is_refused =
+        counters.inverted_bad_row != 0 || !counters.census.is_plausible(job.count);
+
+    u32 picks = 0;
+    Standing worst = Standing::first();
+    for (Best pick = Best::nobody(); !is_refused; ++picks) {
+        const Best of_warp = share.lower(pick.slot, picks - 1);
+        if (picks == job.max_output) break;
+        if (lane() == 0) of_warps[picks % 2][warp()] = of_warp;
+        __syncthreads();
+        pick = of_warps[picks % 2][lane() % WARPS].of_warp();
+        if (pick.slot == NONE) break;
+        if (worst < pick.standing()) worst = pick.standing();
+        if (threadIdx.x == PICK_THREADS - 1) {
+            const u64 key =
+                soft.decay.rounds_to_f32 ? score_key(float(score_of(worst.key))) : worst.key;
+            soft.store_pick_key(share.begin + picks, worst.row, key);
+        }
     }
-    census.add_warp_to(found.census);
-    return best;
+    for (u32 unused = picks + threadIdx.x; unused < share.len; unused += PICK_THREADS) {
+        soft.store_pick_key(share.begin + unused, 0, ~0ull);
+    }
+    if (threadIdx.x == 0) atomicAdd(&job.control->result, picks);
 }
 
-// Lets the box `pick` lower this thread's rows, and returns the best of them.
-DEVICE Standing lower_rows(const SoftJob& soft, u32 pick) {
-    constexpr u32 LOADS = 4;
+// A thread for each place of the result.
+KERNEL(THREADS, 1) write_picks(PARAMETER SoftJob soft) {
+    wait_for_earlier_work();
     const Job& job = soft.nms;
-    const Bounds reach = job.bounds[pick];
-    Standing best = Standing::past_last();
-    for (u32 first = threadIdx.x; first < job.count; first += LOADS * THREADS) {
-        u32 meeting = 0;
-#pragma unroll
-        for (u32 i = 0; i < LOADS; ++i) {
-            const u32 row = first + i * THREADS, loaded = row < job.count ? row : first;
-            const double score = soft.scores[loaded];
-            const bool meets = reach.meets(job.bounds[loaded]) & !isnan(score);
-            meeting |= (meets & (row < job.count)) << i;
-            if (!meets) best = smaller(best, standing_of(score, loaded));
-        }
-        for (; meeting != 0; meeting &= meeting - 1) {
-            const u32 row = first + lowest_bit(meeting) * THREADS;
-            double score = soft.scores[row];
-            if (job.group_at(row) == job.group_at(pick)) {
-                const double iou = job.shapes[pick].overlap(job.shapes[row], job.geometry);
-                if (iou > job.threshold) score = soft.decay.lower(score, iou);
-                if (!(score > job.score_threshold)) score = gone();
-                soft.scores[row] = score;
-            }
-            best = smaller(best, standing_of(score, row));
+    const u32 place = blockIdx.x * THREADS + threadIdx.x;
+    const u32 picks = min(job.control->result, job.max_output);
+    if (place < picks) {
+        const u32 slot = soft.pick_order[place];
+        job.out.at<i64>(place) = soft.picked_rows[slot];
+        if (soft.decay.rounds_to_f32) {
+            soft.out_scores.at<float>(place) = soft.picked_scores[slot];
+        } else {
+            soft.out_scores.at<double>(place) = soft.picked_scores[slot];
         }
     }
-    return best;
-}
-
-KERNEL(THREADS, 1) pick_all(PARAMETER SoftJob soft) {
-    __shared__ Findings found;
-    const Job& job = soft.nms;
-    if (threadIdx.x == 0) found = {NONE, {}};
-    __syncthreads();
-    u32 picked = 0, pick = block_best(read_rows(soft, found), 0).row;
-    const bool is_refused = found.bad_row != NONE || !found.census.is_plausible(job.count);
-    while (!is_refused && pick != NONE && picked < job.max_output) {
-        if (threadIdx.x == pick % THREADS) {
-            job.out.at<i64>(picked) = pick;
-            if (soft.decay.rounds_to_f32) {
-                soft.out_scores.at<float>(picked) = soft.scores[pick];
-            } else {
-                soft.out_scores.at<double>(picked) = soft.scores[pick];
-            }
-            soft.scores[pick] = gone();
-        }
-        ++picked;
-        pick = block_best(lower_rows(soft, pick), picked).row;
-    }
-    if (threadIdx.x == 0) *job.report = make_report(job, picked, found.bad_row, found.census);
+    if (is_last_block(&job.counters().finished_blocks, gridDim.x)) finish(job, picks);
 }

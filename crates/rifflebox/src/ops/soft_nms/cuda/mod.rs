@@ -1,25 +1,59 @@
-//! The launch of `kernels.cu`.
+//! The scratch memory and the launches of `kernels.cu`.
 
 use super::{Decay, Problem};
 use crate::boxes::cuda::job::{Job, Report, nms_programs};
+use crate::boxes::cuda::many::build_tree;
 use crate::boxes::geometry::cuda::ShapePrograms;
-use crate::cuda::{ArrayArgument, DeviceBuffer, DevicePointer, Stream, source};
-use crate::{Error, Result, ViewMut};
+use crate::cuda::{
+    ArrayArgument, Carver, DeviceBuffer, DevicePointer, Queue, Stream, WARP, source,
+};
+use crate::primitives::sort::cuda::{Sorted, Sorter};
+use crate::{Result, ViewMut};
 
-const THREADS: u32 = 512;
+const THREADS: u32 = 256;
 
-/// Boxes times picks. A kernel cannot be interrupted, and more would hold the GPU for minutes.
-const MAX_VISITS: u64 = 1 << 36;
+/// On an H100, twice as many gain 2% on one large component, and lose 15% on many small ones.
+const PICK_THREADS: u32 = 512;
 
-static PROGRAMS: ShapePrograms =
-    nms_programs!(source!("kernels.cu"), [source!("decay.cuh")], [THREADS], [SoftJob]);
+/// The nodes that crowded boxes join, by their groups' tags.
+const CROWDS: u32 = 256;
+
+/// The size of `Run`.
+const RUN_BYTES: usize = 32;
+
+static PROGRAMS: ShapePrograms = nms_programs!(
+    source!("kernels.cu"),
+    [source!("components.cuh"), source!("decay.cuh")],
+    [CROWDS, PICK_THREADS, THREADS],
+    [SoftJob]
+);
 
 kernel_struct! {
     struct SoftJob {
         nms: Job,
         out_scores: ArrayArgument,
-        scores: DevicePointer,
         decay: Decay,
+        scratch: Scratch,
+    }
+}
+
+kernel_struct! {
+    @flattened
+    #[derive(Default)]
+    struct Scratch {
+        components: DevicePointer,
+        tree_labels: DevicePointer,
+        tree_slots: DevicePointer,
+        labels: DevicePointer,
+        shapes: DevicePointer,
+        scores: DevicePointer,
+        rows: DevicePointer,
+        groups: DevicePointer,
+        runs: DevicePointer,
+        picked_rows: DevicePointer,
+        picked_scores: DevicePointer,
+        pick_words: DevicePointer,
+        pick_order: DevicePointer,
     }
 }
 
@@ -30,31 +64,74 @@ pub(super) fn solve(
     scores: &mut ViewMut<'_>,
 ) -> Result<usize> {
     let (nms, queue) = (&problem.nms, stream.queue()?);
-    let (count, picks) = (nms.count, nms.max_output);
-    if count as u64 * picks as u64 > MAX_VISITS {
-        return Err(Error::value(format!(
-            "{count} boxes times {picks} picks is above the limit of {MAX_VISITS} on a GPU: \
-             lower max_output, or use the CPU"
-        )));
-    }
     queue.expect_no_capture("the length of its result depends on the data")?;
+    let program = nms.geometry.choose(&PROGRAMS);
+    queue.compile_ahead(program, &[c"pick", c"link", c"label", c"write_picks"]);
     let enqueue = |report| {
-        let mut job = SoftJob {
-            nms: Job::new(nms, rows, report),
-            out_scores: ArrayArgument::output(scores),
-            scores: DevicePointer::default(),
-            decay: problem.decay,
-        };
-        let (_buffer, ()) = DeviceBuffer::carved(stream, |carver| {
-            job.nms.scratch.carve_candidates(nms, count, carver);
-            job.nms.scratch.bounds = carver.take(16 * count);
-            job.scores = carver.take(8 * count);
-        })?;
-        // SAFETY: the scratch has room for every row, and the kernel writes it before it reads it.
-        unsafe { queue.launch(nms.geometry.choose(&PROGRAMS), c"pick_all", [1, 1], THREADS, &job) }
+        let (buffer, (scratch, [by_component, by_standing], zeroed)) =
+            DeviceBuffer::carved(stream, |carver| carve(problem, &queue, carver))?;
+        buffer.zero_start(&queue, zeroed)?;
+        let (out_scores, decay) = (ArrayArgument::output(scores), problem.decay);
+        let mut job = SoftJob { nms: Job::new(nms, rows, report), out_scores, decay, scratch };
+        let _tree = build_tree(nms, &mut job.nms, stream, &queue)?;
+        let blocks_for = |threads: usize| threads.div_ceil(THREADS as usize).max(1);
+        // SAFETY: the scratch has room for every box. Each kernel waits for those before it, and
+        // reads only what they wrote or what is cleared.
+        unsafe {
+            let launch =
+                |name, blocks, threads| queue.launch_early(program, name, blocks, threads, 0, &job);
+            launch(c"link", blocks_for(nms.count * WARP), THREADS)?;
+            launch(c"label", blocks_for(nms.count), THREADS)?;
+            by_component.launch(&queue)?;
+            launch(c"pick", nms.count.div_ceil(WARP), PICK_THREADS)?;
+            by_standing.launch(&queue)?;
+            launch(c"write_picks", blocks_for(nms.max_output), THREADS)
+        }
     };
-    // SAFETY: the kernel ends by writing the report.
-    unsafe { queue.wait_for_report::<Report>(enqueue) }?.outcome(nms)
+    // SAFETY: `write_picks` ends with `finish`.
+    unsafe { Report::wait(nms, &queue, enqueue) }
+}
+
+/// Returns the two sorts too, and how many bytes at the start must be zero.
+fn carve(
+    problem: &Problem<'_>,
+    queue: &Queue,
+    carver: &mut Carver,
+) -> (Scratch, [Sorter; 2], usize) {
+    let (nms, count) = (&problem.nms, problem.nms.count);
+    let [mut by_component, mut by_standing] = [(); 2].map(|()| Sorter::new(count as u32, queue));
+    let components = carver.take(4 * (CROWDS as usize + count));
+    let of_labels = by_component.control(1, carver);
+    let of_picks = by_standing.control(if problem.decay.rounds_to_f32 { 2 } else { 3 }, carver);
+    let zeroed = carver.used();
+
+    let group_bytes = nms.groups.map_or(0, |_| 8);
+    let [tree_slots, labels, rows, picked_rows, scores, picked_scores, groups, shapes] =
+        [4, 4, 4, 4, 8, 8, group_bytes, nms.geometry.shape_bytes()]
+            .map(|bytes| carver.take(bytes * count));
+    let runs = carver.take(2 * count.div_ceil(WARP) * RUN_BYTES);
+    // The second sort, which is the larger, reuses the memory of the first.
+    let (labelled, pick_order) =
+        (Sorted { order: tree_slots, sorted_words: labels, ..Sorted::default() }, tree_slots);
+    let tree_labels = by_component.add(of_labels, labelled, &mut carver.clone());
+    let pick_words =
+        by_standing.add(of_picks, Sorted { order: pick_order, ..Sorted::default() }, carver);
+    let scratch = Scratch {
+        components,
+        tree_labels,
+        tree_slots,
+        labels,
+        shapes,
+        scores,
+        rows,
+        groups,
+        runs,
+        picked_rows,
+        picked_scores,
+        pick_words,
+        pick_order,
+    };
+    (scratch, [by_component, by_standing], zeroed)
 }
 
 #[cfg(test)]

@@ -9,7 +9,7 @@ use crate::cuda::{
 };
 use crate::primitives::copy::cuda::staging::{common_alignment, kernel_for_unit};
 use crate::primitives::indices::cuda::{LOOKUP, Lookup, watch_indices};
-use crate::primitives::sort::cuda::{CONTROL_BYTES, Sorter};
+use crate::primitives::sort::cuda::{Sorted, Sorter};
 use crate::tensor::{Axes, Axis, volume};
 use crate::{DType, Result};
 
@@ -151,21 +151,19 @@ unsafe fn enqueue(
     let (count, rows, columns) = (sums.indices.view.len(), sums.indices.size, Columns::of(sums));
     let route = Route::choose(count, rows);
     let (scratch, (memory, sorter, zeroed)) = DeviceBuffer::carved(stream, |scratch| {
-        let (control, spans) = (scratch.take(CONTROL_BYTES), scratch.take(8 * rows));
-        let (zeroed, order) = (scratch.used(), scratch.take(4 * count));
-        let mut memory = Memory { spans, order, ..Memory::default() };
+        let mut sorter =
+            (count > 0 && route == Route::RadixSort).then(|| Sorter::new(count as u32, queue));
+        let control = sorter.as_ref().map(|sorter| sorter.control(1, scratch));
+        let (spans, zeroed) = (scratch.take(8 * rows), scratch.used());
+        let [order, sorted_keys] = [(); 2].map(|()| scratch.take(4 * count));
+        let mut memory = Memory { spans, order, sorted_keys, ..Memory::default() };
         for (partials, slots) in memory.partials.iter_mut().zip(slots(count)) {
             *partials = scratch.take(slots * columns.count * columns.sum_bytes);
         }
-        if route == Route::Counting {
-            memory.sorted_keys = scratch.take(4 * count);
+        if let Some((sorter, control)) = sorter.as_mut().zip(control) {
+            let results = Sorted { order, sorted_words: sorted_keys, ..Sorted::default() };
+            memory.keys = sorter.add(control, results, scratch);
         }
-        let sorter = (count > 0 && route == Route::RadixSort).then(|| {
-            let mut sorter = Sorter::new(count as u32, queue);
-            let sort = sorter.add(1, order, control, scratch);
-            (memory.keys, memory.sorted_keys) = (sort.words, sort.sorted_words());
-            sorter
-        });
         (memory, sorter, zeroed)
     })?;
 

@@ -83,6 +83,12 @@ struct alignas(8) RankAt {
         else
             return key > other.key || (key == other.key && complement > other.complement);
     }
+
+    // For `BlockSort`, which is to put the best first.
+    static constexpr u32 ORDINAL_BITS = KEY_BITS;
+    DEVICE bool precedes(RankAt other) const { return *this > other; }
+    DEVICE Key ordinal() const { return Bits(~key); }
+    static DEVICE RankAt past_last() { return {}; }
 };
 using Rank = RankAt<u32>;
 

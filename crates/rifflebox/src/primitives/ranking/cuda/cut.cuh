@@ -54,7 +54,7 @@ struct alignas(16) Digit {
     u32 count_above;
 };
 
-// All zeros at the start. Every method but `fits` is for the whole block.
+// All zeros at the start. Every method but `fits` and `admits` is for the whole block.
 struct Cut {
     Rank floor, settled;  // The latter is a mask.
     u32 settled_bits;
@@ -62,6 +62,8 @@ struct Cut {
     u32 candidates;  // Those on or above the floor, once known.
 
     DEVICE bool fits(u32 capacity) const { return candidates - 1 < capacity; }
+
+    DEVICE bool admits(Rank rank) const { return rank.complement != 0 && !(floor > rank); }
 
     // Counts the next digits into a shared histogram. Positions are below `len`.
     template <class List>
@@ -98,15 +100,28 @@ struct Cut {
         }
     }
 
+    // Raises the floor until it leaves from `k` to `capacity` of a list's `count` ranks. `enough`
+    // are not worth a pass.
+    template <class List>
+    DEVICE void raise(const List& list, u32 count, u32 len, u32 k, u32 capacity, u32 enough,
+                      u32* histogram) {
+        if (count <= min(enough, capacity)) return;
+        raise_at_once(list, count, k, histogram);
+        if (fits(capacity)) return;
+        *this = {};
+        while (!fits(capacity)) {
+            count_digits(list, 0, count, len, histogram);
+            settle_digit(histogram, len, k);
+        }
+    }
+
     // Calls `put` with each rank on or above the floor, and a slot that it draws from `counter`.
     template <class List, class Put>
     DEVICE void collect(const List& list, u32 begin, u32 end, u32* counter, Put put) const {
         for_each_batch(list, begin, end, [&](const Rank(&ranks)[BATCH]) {
             u32 taken = 0;
 #pragma unroll
-            for (u32 i = 0; i < BATCH; ++i) {
-                taken |= u32(ranks[i].complement != 0 && !(floor > ranks[i])) << i;
-            }
+            for (u32 i = 0; i < BATCH; ++i) taken |= u32(admits(ranks[i])) << i;
             if (!lanes_where(taken != 0)) return;
             const u32 running = warp_running_sum(__popc(taken));
             const u32 drawn = lane() == WARP - 1 ? atomicAdd(counter, running) : 0;
@@ -119,6 +134,44 @@ struct Cut {
     }
 
   private:
+    // The top digits of floats tell little. So this counts the keys into bins that cover only the
+    // range of a sample, and as much again above it. It leaves no floor if the k-th is below those.
+    template <class List>
+    DEVICE void raise_at_once(const List& list, u32 count, u32 k, u32* histogram) {
+        Key bits = 0;
+        const bool exists = list.load(__umulhi(lane() * 0x9e3779b9u, count), bits) != NONE;
+        for (u32 bin = threadIdx.x; bin < BINS; bin += blockDim.x) histogram[bin] = 0;
+        const Key sample = exists ? list.key(bits) : 0, most = warp_max(sample);
+        // Keys without the top bit are far below, and left out if enough of the sample has it.
+        const u32 highs = __popc(lanes_where(sample >= TOP_BIT));
+        const Key lowest = u64(highs) * count >= u64(k) * (WARP * 3 / 2) ? TOP_BIT : 0;
+        const Key least = warp_min(exists && sample >= lowest ? sample : most);
+        const u32 span_bits = 64 - __clzll(most - least);
+        const u32 shift = span_bits - min(span_bits, DIGIT_BITS - 1);
+        __syncthreads();
+#pragma unroll 1
+        for (u32 left = count; left > 0; left -= min(left, BATCH * blockDim.x)) {
+            Key loaded[BATCH];
+            bool are_there[BATCH];
+#pragma unroll
+            for (u32 i = 0; i < BATCH; ++i) {
+                const u32 offset = i * blockDim.x + threadIdx.x;
+                are_there[i] = offset < left && list.load(count - left + offset, loaded[i]) != NONE;
+            }
+#pragma unroll
+            for (u32 i = 0; i < BATCH; ++i) {
+                const Key key = list.key(loaded[i]);
+                if (are_there[i] && key >= least) {
+                    atomicAdd(histogram + min((key - least) >> shift, Key(BINS - 1)), 1);
+                }
+            }
+        }
+        __syncthreads();
+        const Digit found = find_digit(histogram, k);
+        floor.key = least + (Key(found.value) << shift);
+        candidates = found.count_above + found.count;
+    }
+
     static DEVICE u32 position_bits(u32 len) { return 32 - __clz(len - 1); }
 
     DEVICE bool is_in_key() const { return settled_bits < KEY_BITS; }
@@ -129,7 +182,7 @@ struct Cut {
         return open - min(open, DIGIT_BITS);
     }
 
-    // The digit of the `wanted`-th best.
+    // The digit of the `wanted`-th best, or zeros if there are not that many.
     static DEVICE Digit find_digit(const u32* histogram, u32 wanted) {
         __shared__ u32 of_warps[WARP];
         __shared__ Digit found;
@@ -141,6 +194,7 @@ struct Cut {
             own += histogram[top - ((i + lane() * share / WARP) & (share - 1))];
         const u32 running = warp_running_sum(own);
         if (lane() == WARP - 1) of_warps[warp()] = running;
+        if (threadIdx.x == 0) found = {};
         __syncthreads();
         u32 before = warp_sum(lane() < warp() ? of_warps[lane()] : 0) + running - own;
         if (before < wanted && wanted - before <= own) {

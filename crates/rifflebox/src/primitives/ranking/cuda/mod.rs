@@ -4,6 +4,8 @@ mod blocks;
 mod sorted;
 mod tournament;
 
+use blocks::Floor;
+
 use super::Ranking;
 use crate::Result;
 use crate::cuda::{Source, Stream, source};
@@ -40,18 +42,19 @@ impl Job {
 enum Route {
     /// A warp ranks some short slices.
     Tournament,
-    /// A block ranks each slice.
-    Blocks,
+    /// A block, or a few, rank each slice.
+    Blocks(Floor),
     /// The whole GPU selects, and the radix sort orders what is left.
     Sorted,
 }
 
 impl Route {
-    fn choose(ranking: &Ranking) -> Self {
+    fn choose(ranking: &Ranking, multiprocessors: usize) -> Self {
+        let floor = Floor::choose(ranking, multiprocessors);
         if tournament::suits(ranking) {
             Self::Tournament
-        } else if blocks::suits(ranking) {
-            Self::Blocks
+        } else if blocks::suits(ranking, floor) {
+            Self::Blocks(floor)
         } else {
             Self::Sorted
         }
@@ -65,9 +68,9 @@ pub(super) unsafe fn rank(ranking: &Ranking, stream: &Stream) -> Result<()> {
     let queue = stream.queue()?;
     // SAFETY: the caller vouches for the memory.
     unsafe {
-        match Route::choose(ranking) {
+        match Route::choose(ranking, queue.multiprocessors() as usize) {
             Route::Tournament => tournament::rank(ranking, &queue),
-            Route::Blocks => blocks::rank(ranking, stream, &queue),
+            Route::Blocks(floor) => blocks::rank(ranking, floor, stream, &queue),
             Route::Sorted => sorted::rank(ranking, stream, &queue),
         }
     }
@@ -83,14 +86,16 @@ mod tests {
     fn routes() {
         let table = [
             ([1 << 20, 64, 1], 8, Tournament),
-            ([64, 1000, 1], 65, Blocks),
-            ([32, 672_000, 1], 300, Blocks),
+            ([64, 1000, 1], 65, Blocks(Floor::None)),
+            ([4096, 32_768, 1], 2048, Blocks(Floor::Sample { len: 1024 })),
+            ([32, 672_000, 1], 300, Blocks(Floor::Groups { len: 128, parts: 4 })),
+            ([1, 1 << 24, 1], 1024, Blocks(Floor::Groups { len: 1024, parts: 128 })),
             ([8, 100_000, 1], 50_000, Sorted),
         ];
         for (shape, k, route) in table {
             let (slices, step) = Slices::of_shape(crate::DType::F32, shape);
             let ranking = Ranking { slices, len: shape[1], k, steps: [step, 4, 8] };
-            assert_eq!(Route::choose(&ranking), route, "{k} of {shape:?}");
+            assert_eq!(Route::choose(&ranking, 132), route, "{k} of {shape:?}");
         }
     }
 

@@ -11,7 +11,7 @@ use crate::cuda::{
 };
 use crate::primitives::order::cuda::{HEADERS, key_bytes};
 use crate::primitives::ranking::{MAX_K, Ranking};
-use crate::primitives::sort::cuda::{CONTROL_BYTES, Sorter};
+use crate::primitives::sort::cuda::{Sorted, Sorter};
 
 const THREADS: usize = 256;
 const BLOCKS_PER_MULTIPROCESSOR: usize = 8;
@@ -85,13 +85,15 @@ unsafe fn rank_together(
     let wanted_parts =
         (BLOCKS_PER_MULTIPROCESSOR * queue.multiprocessors() as usize).div_ceil(batch.len());
     let (scratch, (sorter, zeroed, mut job)) = DeviceBuffer::carved(stream, |scratch| {
-        let control = scratch.take(CONTROL_BYTES);
+        let mut sorter = Sorter::in_segments(batch.len() as u32, capacity as u32, queue);
+        let words = key_bytes(slices.dtype) as u32 / 4;
+        let control = sorter.control(words, scratch);
         let selections = selects.then(|| scratch.take(batch.len() * SELECTION_BYTES));
         let (zeroed, order) = (scratch.used(), scratch.take(4 * count));
         let tallies = selects.then(|| scratch.take(batch.len() * wanted_parts * TALLIES_BYTES));
         let positions = selects.then(|| scratch.take(4 * count));
-        let mut sorter = Sorter::in_segments(batch.len() as u32, capacity as u32, queue);
-        let sort = sorter.add(key_bytes(slices.dtype) as u32 / 4, order, control, scratch);
+        let sorted_keys = (words == 1).then(|| scratch.take(4 * count)).unwrap_or_default();
+        let results = Sorted { order, sorted_words: sorted_keys, ..Sorted::default() };
         let job = SortedJob {
             job: Job::new(ranking),
             first_slice: batch.start as u64,
@@ -102,9 +104,9 @@ unsafe fn rank_together(
             selections: selections.unwrap_or_default(),
             tallies: tallies.unwrap_or_default(),
             positions: positions.unwrap_or_default(),
-            keys: sort.words,
+            keys: sorter.add(control, results, scratch),
             order,
-            sorted_keys: sort.sorted_words(),
+            sorted_keys,
         };
         (sorter, zeroed, job)
     })?;
