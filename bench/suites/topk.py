@@ -9,8 +9,9 @@ import numpy as np
 import rifflebox
 
 from .. import jobs
-from ..case import Case
-from ..devices import Cuda, Device
+from ..agreement import Agreement, all_same_bits_as_cpu, same_bits_as_cpu
+from ..case import Call, Case, Peer, Workload
+from ..devices import Cuda, Device, each_to_numpy
 from ..environment import installed
 from ..jobs import Job
 from ..onnx_node import Node
@@ -28,6 +29,16 @@ COMMON = (
     (50, Search((64, 128_256), 1), 50),
     (300, Search((32, 672_000), 1), 110),
     (8, Search((1 << 20, 64), 1), 250),
+    (2048, Search((4096, 32_768), 1), 400),
+)
+
+# These are shorter than a launch from Python, so they are replayed from a graph.
+CALLS_IN_A_GRAPH = 20
+IN_A_GRAPH = (
+    (1024, Search((1, 1 << 24), 1), 35),
+    (2048, Search((1, 131_072), 1), 14),
+    (2048, Search((64, 131_072), 1), 30),
+    (50, Search((1, 128_256), 1), 7),
 )
 
 NEARBY = (
@@ -50,7 +61,7 @@ NEARBY = (
     (2048, Search((64, 128_256), 1)),
     (30_000, Search((16, 672_000), 1)),
     (50_257, Search((64, 50_257), 1)),
-    (1 << 22, Search((1, 1 << 22), 1)),
+    (1 << 23, Search((1, 1 << 23), 1)),
     (64, Search((1 << 17, 64), 1)),
     (50, Search((64, 128_256), 1, kind="rising")),
     (50, Search((64, 128_256), 1, kind="falling")),
@@ -76,6 +87,34 @@ def cases(device: Device) -> Iterator[Case]:
         yield case("nearby", k, search)
     for k, search in STRIDED:
         yield case("strided", k, search)
+    if isinstance(device, Cuda):
+        for k, search, microseconds in IN_A_GRAPH:
+            name = f"topk {CALLS_IN_A_GRAPH} times in a graph: {k:,} of {search}"
+            target = H100Time(CALLS_IN_A_GRAPH * microseconds)
+            yield Case(name, target, partial(_graph_workload, device, k, search))
+
+
+def _graph_workload(device: Cuda, k: int, search: Search) -> Workload:
+    torch, x = device.torch, search.make(Tensors(device))
+
+    def captured(topk: Any) -> Call:
+        topk(x, k, search.axis)
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            results = [topk(x, k, search.axis) for _ in range(CALLS_IN_A_GRAPH)]
+        return lambda: graph.replay() or results[-1]
+
+    def same_values(ours: list[np.ndarray], theirs: list[np.ndarray]) -> Agreement:
+        return same_bits_as_cpu(ours[0], theirs[0])
+
+    on_cpu = partial(rifflebox.topk, x.cpu().numpy(), k, search.axis)
+    return Workload(
+        ours=captured(rifflebox.topk),
+        items=x.numel(),
+        check=partial(all_same_bits_as_cpu, on_cpu),
+        peers=lambda _: [Peer("torch", partial(captured, torch.topk), same_values)],
+        fetch=each_to_numpy,
+    )
 
 
 def job(k: int, search: Search, tensors: Tensors) -> Job:
