@@ -251,8 +251,9 @@ DEVICE Span advance(const Job& job, const Batch& batch, u32 kept, u32 len) {
     const u64 added = u64(__popc(kept)) << 32 | len;
     const u64 before =
         __shfl_sync(ALL_LANES, lane() == 0 ? atomicAdd(&job.counters().progress, added) : 0, 0);
-    if (job.kept_ranks != nullptr && kept >> lane() & 1) {
-        store_relaxed(job.kept_ranks + (before >> 32) + lanes_before(kept), batch.ranks[lane()]);
+    const u32 slot = (before >> 32) + lanes_before(kept);
+    if (job.kept_ranks != nullptr && kept >> lane() & 1 && slot < job.max_output) {
+        store_relaxed(job.kept_ranks + slot, batch.ranks[lane()]);
     }
     const u32 all_kept = (before + added) >> 32;
     return {all_kept >= job.max_output ? job.count : u32(before), all_kept};

@@ -36,7 +36,7 @@ struct Images {
         job.ranked_groups += offset;
         job.bounds += offset;
         job.labels += offset;
-        job.kept_ranks += offset;
+        job.kept_ranks += index * min(limit, job.max_output);
         return job;
     }
 };

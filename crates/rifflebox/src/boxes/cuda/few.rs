@@ -81,8 +81,9 @@ impl Images {
         let (buffer, ()) = DeviceBuffer::carved(stream, |carver| {
             scratch.control = carver.take(CONTROL_BYTES * images);
             scratch.carve_candidates(problem, ranks, carver);
-            [scratch.rows, scratch.kept_ranks, scratch.labels, scratch.bounds] =
-                [4, 4, 8, 16].map(|bytes| carver.take(bytes * ranks));
+            [scratch.rows, scratch.labels, scratch.bounds] =
+                [4, 8, 16].map(|bytes| carver.take(bytes * ranks));
+            scratch.kept_ranks = carver.take(4 * ranks.min(problem.max_output * images));
         })?;
         let program = problem.geometry.choose(&PROGRAMS);
         compile_ahead(&problem.geometry, queue);

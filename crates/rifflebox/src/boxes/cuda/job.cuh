@@ -77,7 +77,7 @@ struct Job {
     u32 level_starts[MAX_LEVELS + 1];
     u32 levels;
 
-    // For few boxes only: the ranks that are kept so far, in no order, and then `NONE`.
+    // For few boxes only: up to `max_output` ranks that are kept, in no order, and then `NONE`.
     u32* kept_ranks;
 
     // For many boxes only. `make_keys` clears `cleared_words` from `kept_in_parts` on.

@@ -88,7 +88,7 @@ DEVICE void store_ranked(const Job& job, u32 rank, u32 row, const OutlineFrame& 
     job.rows[rank] = row;
     job.bounds[rank] = outline.bounds;
     job.labels[rank] = {outline.area, tag_of(candidate.group)};
-    job.kept_ranks[rank] = NONE;
+    if (rank < job.max_output) job.kept_ranks[rank] = NONE;
 }
 
 // Stores the boxes of `whole` that rank below `limit`. Returns the rank of the stretch's end, or
