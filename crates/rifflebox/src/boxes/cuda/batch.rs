@@ -9,13 +9,13 @@ use crate::{Result, View, ViewMut};
 
 pub(crate) use super::few::compile_ahead;
 
-/// Scans compare about each box with each kept one. Beyond this, each image gets a tree instead.
+/// Where scans might compare more pairs than this, each image gets a tree instead.
 const MAX_PAIRS: usize = 1 << 30;
 
-/// Whether `max_output` can be kept of the best `limit` of `rows` boxes an image, for a whole batch
-/// at once.
-pub(crate) fn fits_one_launch(rows: usize, limit: usize, max_output: usize) -> bool {
-    rows <= MAX_ROWS && limit * limit.min(max_output) <= MAX_PAIRS
+/// Whether the best `limit` of `rows` boxes an image can be picked and solved for a whole batch at
+/// once. Only the kept boxes drop any, unless it is Fast NMS.
+pub(crate) fn fits_one_launch(rows: usize, limit: usize, max_output: usize, greedy: bool) -> bool {
+    rows <= MAX_ROWS && limit * if greedy { limit.min(max_output) } else { limit } <= MAX_PAIRS
 }
 
 /// Queues NMS of the best `limit` boxes of each image. If that is not all, they must
@@ -40,7 +40,7 @@ pub(crate) fn solve(
         Job::new(image, &mut out, DevicePointer::default()).padded(&mut count, batch.width)
     };
     let is_empty = limit.min(problem.max_output) == 0;
-    if !is_empty && !fits_one_launch(problem.count, limit, problem.max_output) {
+    if !is_empty && !fits_one_launch(problem.count, limit, problem.max_output, problem.greedy) {
         assert_eq!(limit, problem.count);
         let mut enqueue =
             |image: &Problem<'_>| many::enqueue(image, &mut next_job(image), stream, &queue);

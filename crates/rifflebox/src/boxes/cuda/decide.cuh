@@ -327,7 +327,7 @@ DEVICE void decide_all(const Job& job) {
         } while (undecided > BATCH);
 
         // Aim a little below a full batch: a second one would make later spans wait for the first.
-        // Before the first sifting, the kept boxes tell about how many it would leave.
+        // A span that was not sifted has only its kept boxes to estimate the survivors by.
         const u32 left = Search::STRIKES || sifts ? undecided_in_span
                                                   : min(undecided_in_span, 2 * __popc(kept) + 2);
         const u32 fitting = len * (BATCH * 3 / 4) / max(left, 1u);

@@ -79,7 +79,7 @@ KERNEL(DECIDE_THREADS, DECIDE_BLOCKS) decide(PARAMETER Images images) {
     job.count = job.control->result;
     const u32 checkers = job.report != nullptr && job.check ? job.count / DECIDE_THREADS + 1 : 0;
     // With a limit, most ranks beyond twice that would be decided in vain.
-    const u32 at_once = min(job.count, 2 * job.max_output);
+    const u32 at_once = job.greedy ? min(job.count, 2 * job.max_output) : job.count;
     const u32 blocks = min(images.team, at_once / BATCH + 1 + checkers);
     if (images.member() >= blocks) return;
     for (u32 part = images.member(); part < checkers; part += blocks) {

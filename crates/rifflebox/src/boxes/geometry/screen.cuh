@@ -57,7 +57,11 @@ struct Screen {
     DEVICE Bounds core(const Outline& query) const {
         const auto [x1, y1, x2, y2] = query.bounds;
         const float needed = fmaf(query.area, of_sum / (1 - of_sum), offset);
-        const float dx = fmaxf(needed / (y2 - y1), 0), dy = fmaxf(needed / (x2 - x1), 0);
+        // The quotient may overflow, or be a denormal that was rounded up.
+        const auto inset = [&](float side) {
+            return fminf(fmaxf(needed / side - 1e-38f, 0), 3e38f);
+        };
+        const float dx = inset(y2 - y1), dy = inset(x2 - x1);
         return {__fadd_rd(x1, dx), __fadd_rd(y1, dy), __fsub_ru(x2, dx), __fsub_ru(y2, dy)};
     }
 };

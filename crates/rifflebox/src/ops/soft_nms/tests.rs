@@ -244,6 +244,7 @@ fn a_gpu_agrees_on_large_scenes() {
             (CROWDED, 20_000, 300, 5000),
             (scenes::SPARSE, 300_000, 1, usize::MAX),
             (scenes::COVERED, 40_000, 2, 3000),
+            (scenes::CHAIN, 600_000, 1, 20_000),
         ] {
             check_against_the_cpu(scene, count, style, groups, picks);
         }

@@ -141,7 +141,7 @@ impl Plan {
         let limit = options.max_candidates.min(scores);
         let takes_all = scores == anchors
             && limit > 0
-            && padded::fits_one_launch(scores, limit, options.max_output);
+            && padded::fits_one_launch(scores, limit, options.max_output, options.greedy);
         let rows = if takes_all { scores } else { limit };
         let are_classes_neighbours = problem.levels.first().is_some_and(|level| {
             level.scores.channel_stride.unsigned_abs() < level.scores.column_stride.unsigned_abs()
@@ -203,8 +203,12 @@ impl Call<'_> {
         if plan.may_lack_rows {
             queue.compile_ahead(self.program, &[c"narrow", c"recount"]);
         }
-        let is_one_launch =
-            padded::fits_one_launch(plan.rows, plan.limit, problem.options.max_output);
+        let is_one_launch = padded::fits_one_launch(
+            plan.rows,
+            plan.limit,
+            problem.options.max_output,
+            problem.options.greedy,
+        );
         if plan.limit > 0 && is_one_launch {
             padded::compile_ahead(&problem.geometry, queue);
         }

@@ -4,7 +4,7 @@ use super::{Case, FEW, MANY, check_all};
 use crate::DType;
 use crate::ops::nms::reference;
 use crate::testing::scenes::{self, Dice, Scene};
-use crate::testing::{FLOATS, INTEGERS, Rect, Report, Style};
+use crate::testing::{Array, Boxes, FLOATS, INTEGERS, Rect, Report, Style};
 
 const THRESHOLDS: [f64; 9] = [0.0, 5e-324, 1e-30, 0.05, 0.25, 0.5, 0.7, 0.999_999_9, 1.0];
 
@@ -128,6 +128,21 @@ fn around(overlap: f64, style: Style) -> [f64; 3] {
     match style.working_type() {
         DType::F32 => [narrow.next_down(), narrow, narrow.next_up()].map(f64::from),
         _ => [overlap.next_down(), overlap, overlap.next_up()],
+    }
+}
+
+/// Bystanders keep the pair apart in the order, so that a search has to find one from the other.
+#[test]
+fn a_side_that_is_denormal_or_beyond_f32() {
+    let (mut report, least) = (Report::on_every_backend(), f64::from(f32::from_bits(1)));
+    let table = [(Style::F32, [3.0 * least, 5.0 * least], 1e12), (Style::F64, [1e40, 1e40], 1e-10)];
+    for (style, [first, last], height) in table {
+        let bystanders = (1..40).map(f64::from).map(|x| [-x, -1.0, 0.5 - x, -0.5]);
+        let [first, last] = [first, last].map(|width| [0.0, 0.0, width, height]);
+        let rows: Vec<_> = [first].into_iter().chain(bystanders).chain([last]).collect();
+        let array = Array::cast(style.dtype, rows.as_flattened(), &[rows.len(), 4]);
+        let case = Case::sorted("a thin pair", Boxes { style, array }).at(0.55);
+        case.expect(&Vec::from_iter(0..40), &mut report);
     }
 }
 

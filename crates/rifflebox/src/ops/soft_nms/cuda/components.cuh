@@ -1,6 +1,6 @@
 // The connected components of "may overlap", by union-find.
 //
-// A node holds its parent plus one, or zero if it is a root. A root only ever gets a lower root for
+// A node holds its parent plus one, or zero if it is a root. A root only ever gets a lower node for
 // its parent, so there are no cycles, and the root of a component is its lowest node.
 #pragma once
 #include "tree.cuh"

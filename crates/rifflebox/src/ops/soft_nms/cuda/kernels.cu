@@ -25,9 +25,22 @@ struct alignas(16) Best {
     }
 };
 
+// What is known of 32 slots, or of 32 such runs.
 struct Run {
     Bounds bounds;
     Best best;
+
+    DEVICE static Run empty() { return {Bounds::empty(), Best::nobody()}; }
+
+    DEVICE Run of_warp() const {
+        return {
+            {warp_min(bounds.x1), warp_min(bounds.y1), warp_max(bounds.x2), warp_max(bounds.y2)},
+            best.of_warp()};
+    }
+
+    DEVICE bool may_change(u32 pick, const Bounds& reach) const {
+        return best.slot != NONE && (best.slot == pick || reach.meets(bounds));
+    }
 };
 
 // `SoftJob` in mod.rs. The picked rows go to `nms.out`.
@@ -89,7 +102,7 @@ KERNEL(THREADS, 1) label(PARAMETER SoftJob soft) {
 }
 
 // The slots of a block: those of the components that start among its 32. Each run of them belongs
-// to one thread, and its slots to that one's warp.
+// to one thread, and its slots to that one's warp. A section has a run for each thread.
 class Share {
   public:
     DEVICE Share(const SoftJob& soft) : soft(soft), job(soft.nms) {
@@ -104,8 +117,8 @@ class Share {
             found = __syncthreads_count(slot < job.count && soft.labels[slot] <= last_label);
         }
         __shared__ Run few_runs[PICK_THREADS];
-        // A share with this many runs leaves the next blocks without any.
-        runs = len <= PICK_THREADS * WARP ? few_runs : soft.runs + 2ull * blockIdx.x;
+        // The later blocks whose slots this share has taken are idle, so it may use their room.
+        runs = sections() == 1 ? few_runs : soft.runs + u64(RUNS_OF_A_BLOCK) * blockIdx.x;
     }
 
     DEVICE void gather() const {
@@ -124,10 +137,12 @@ class Share {
                 bounds = job.bounds[in_tree];
                 own = best_at(slot, score, row);
             }
-            const Run all = {{warp_min(bounds.x1), warp_min(bounds.y1), warp_max(bounds.x2),
-                              warp_max(bounds.y2)},
-                             own.of_warp()};
-            if (lane() == run / WARPS % WARP) runs[place_of(run)] = all;
+            const Run all = Run{bounds, own}.of_warp();
+            if (lane() == run / WARPS % WARP) own_run(run / PICK_THREADS) = all;
+        }
+        for (u32 section = 0; sections() > 1 && section < sections(); ++section) {
+            const Run all = (has_own_run(section) ? own_run(section) : Run::empty()).of_warp();
+            if (lane() == section % WARP) summary(section) = all;
         }
     }
 
@@ -137,18 +152,29 @@ class Share {
         const Shape shape = pick == NONE ? Shape::empty() : soft.shapes[pick];
         const i64 group = pick != NONE && job.has_groups() ? soft.groups[pick] : 0;
         const Bounds reach = job.outline_of(shape).bounds;
-        Best best = Best::nobody();
-        for (u32 first = warp(); first * WARP < len; first += PICK_THREADS) {
-            const u32 run = first + lane() * WARPS;
-            Run own = run * WARP < len ? runs[place_of(run)] : Run{Bounds::empty(), Best::nobody()};
-            const bool is_hit =
-                own.best.slot != NONE && (own.best.slot == pick || reach.meets(own.bounds));
+        const auto lower_section = [&](u32 section) {
+            Run own = has_own_run(section) ? own_run(section) : Run::empty();
+            const bool is_hit = own.may_change(pick, reach);
             for (u32 hits = lanes_where(is_hit); hits != 0; hits &= hits - 1) {
-                const u32 slot = begin + (first + lowest_bit(hits) * WARPS) * WARP + lane();
+                const u32 slot = begin + run_of(section, lowest_bit(hits)) * WARP + lane();
                 const Best left = lower_slot(slot, pick, turn, shape, group).of_warp();
                 if (lane() == lowest_bit(hits)) own.best = left;
             }
-            if (is_hit) runs[place_of(run)].best = own.best;
+            if (is_hit) own_run(section).best = own.best;
+            return own.best.of_warp();
+        };
+        const bool has_summaries = sections() > 1;
+        Best best = Best::nobody();
+        for (u32 first = 0; first < sections(); first += WARP) {
+            const u32 section = first + lane();
+            Run own = has_summaries && section < sections() ? summary(section) : Run::empty();
+            const bool is_hit = own.may_change(pick, reach);
+            for (u32 hits = has_summaries ? lanes_where(is_hit) : 1; hits != 0; hits &= hits - 1) {
+                const Best left = lower_section(first + lowest_bit(hits));
+                if (!has_summaries) return left;
+                if (lane() == lowest_bit(hits)) own.best = left;
+            }
+            if (is_hit) summary(section).best = own.best;
             if (own.best.standing() < best.standing()) best = own.best;
         }
         return best.of_warp();
@@ -157,9 +183,19 @@ class Share {
     u32 begin = 0, len = 0;
 
   private:
-    // The runs of a warp lie side by side.
-    DEVICE static u32 place_of(u32 run) {
-        return run / PICK_THREADS * PICK_THREADS + run % WARPS * WARP + run / WARPS % WARP;
+    DEVICE u32 sections() const { return (len - 1) / (PICK_THREADS * WARP) + 1; }
+
+    // Neighbouring runs go to different warps, since a pick meets them together.
+    DEVICE static u32 run_of(u32 section, u32 lane) {
+        return section * PICK_THREADS + lane * WARPS + warp();
+    }
+
+    DEVICE bool has_own_run(u32 section) const { return run_of(section, lane()) * WARP < len; }
+    DEVICE Run& own_run(u32 section) const { return runs[section * PICK_THREADS + threadIdx.x]; }
+
+    // Of this warp's runs in a section.
+    DEVICE Run& summary(u32 section) const {
+        return runs[sections() * (PICK_THREADS + warp()) + section];
     }
 
     DEVICE Best lower_slot(u32 slot, u32 pick, u32 turn, const Shape& shape, i64 group) const {

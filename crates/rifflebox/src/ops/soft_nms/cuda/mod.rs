@@ -18,13 +18,16 @@ const PICK_THREADS: u32 = 512;
 /// The nodes that crowded boxes join, by their groups' tags.
 const CROWDS: u32 = 256;
 
+/// Its one run, with room for summaries, and for rounding a share up to whole sections.
+const RUNS_OF_A_BLOCK: u32 = 3;
+
 /// The size of `Run`.
 const RUN_BYTES: usize = 32;
 
 static PROGRAMS: ShapePrograms = nms_programs!(
     source!("kernels.cu"),
     [source!("components.cuh"), source!("decay.cuh")],
-    [CROWDS, PICK_THREADS, THREADS],
+    [CROWDS, PICK_THREADS, RUNS_OF_A_BLOCK, THREADS],
     [SoftJob]
 );
 
@@ -109,7 +112,7 @@ fn carve(
     let [tree_slots, labels, rows, picked_rows, scores, picked_scores, groups, shapes] =
         [4, 4, 4, 4, 8, 8, group_bytes, nms.geometry.shape_bytes()]
             .map(|bytes| carver.take(bytes * count));
-    let runs = carver.take(2 * count.div_ceil(WARP) * RUN_BYTES);
+    let runs = carver.take(RUNS_OF_A_BLOCK as usize * count.div_ceil(WARP) * RUN_BYTES);
     // The second sort, which is the larger, reuses the memory of the first.
     let (labelled, pick_order) =
         (Sorted { order: tree_slots, sorted_words: labels, ..Sorted::default() }, tree_slots);

@@ -92,7 +92,7 @@ unsafe fn rank_together(
         let (zeroed, order) = (scratch.used(), scratch.take(4 * count));
         let tallies = selects.then(|| scratch.take(batch.len() * wanted_parts * TALLIES_BYTES));
         let positions = selects.then(|| scratch.take(4 * count));
-        let sorted_keys = (words == 1).then(|| scratch.take(4 * count)).unwrap_or_default();
+        let sorted_keys = if words == 1 { scratch.take(4 * count) } else { Default::default() };
         let results = Sorted { order, sorted_words: sorted_keys, ..Sorted::default() };
         let job = SortedJob {
             job: Job::new(ranking),
