@@ -15,6 +15,7 @@ mod nvrtc;
 mod openmp;
 mod options;
 mod runtime;
+mod signals;
 mod vectors;
 
 use pyo3::prelude::*;

@@ -62,6 +62,6 @@ impl<'py> Home<'py> {
                 matches!(self.target, super::home::Target::Torch(_)),
             )?;
         }
-        Ok(self.py.detach(|| run(views)))
+        Ok(crate::signals::detach(self.py, || run(views))?)
     }
 }
