@@ -40,6 +40,10 @@ const LAST_PIECE: usize = 32;
 const SAMPLE: usize = 256;
 const BAR_RANKS: [usize; 3] = [1, 16, 64];
 
+/// More threads than this skip all bars but the first. Each round sends them through other cores'
+/// caches again: on 16 Xeon cores, the two later ones of 100,000 boxes were no faster than on one.
+const FEW_THREADS: usize = 4;
+
 /// The open boxes move to a new tree when they are fewer than one in this many.
 const SPARSE: usize = 2;
 
@@ -56,7 +60,8 @@ pub(super) fn keep<B: Shape>(
     keys.sort_unstable();
     let mut field = Field::new(scene, Tree::new(scene, candidates, workers)?, candidates.len())?;
     let mut kept = 0;
-    for bar in BAR_RANKS.into_iter().map(|rank| keys[rank]).chain([NOBODY.key]) {
+    let ranks = if workers.count() > FEW_THREADS { &BAR_RANKS[..1] } else { &BAR_RANKS };
+    for bar in ranks.iter().map(|&rank| keys[rank]).chain([NOBODY.key]) {
         field.decide_up_to(bar, workers.at_most(MAX_THREADS))?;
         let open = field.marks.iter().map(|marks| marks.undecided().count_ones() as usize).sum();
         if open == 0 {

@@ -6,6 +6,7 @@ mod bytes;
 mod climb;
 mod fast;
 mod groups;
+mod handful;
 mod leaf;
 mod open;
 mod placement;
@@ -35,7 +36,7 @@ const PREFIX_GROWTH: usize = 4;
 pub(crate) const SWITCH_SIZES: &[usize] = &[
     16,
     96,
-    128,
+    handful::MAX_COUNT,
     256,
     sweep::MAX_COUNT_IF_SHARED,
     sweep::WORTH_GROUPING,
@@ -100,6 +101,7 @@ fn keep<B: Shape>(
     let open = match group.len() {
         len @ (0 | 1) => len..len,
         _ if !scene.greedy => return fast::keep(scene, group, workers),
+        ..=handful::MAX_COUNT => return Ok(handful::keep(scene, group)),
         len if sweep::suits::<B>(len, workers) => sweep::keep(scene, group)?,
         len => 0..len,
     };

@@ -207,13 +207,15 @@ impl Screen {
 
     #[inline(always)]
     pub(crate) fn sieve(&self, query: &impl Shape, geometry: &Geometry) -> Sieve {
-        let Some(side) = query.long_side() else { return Sieve(None) };
+        // The outlines of Gaussians are so loose that nearly all would pass again.
+        let side = query.long_side().filter(|_| geometry.overlap != Overlap::ProbIou);
+        let Some(side) = side else { return Sieve(None) };
         let Some(extent) = query.extent(geometry, side.direction) else { return Sieve(None) };
         Sieve(Some((*self, side.direction, extent.widened(side.direction))))
     }
 }
 
-/// The test against one box, along its own sides. All pass where it has none.
+/// The test against one box, along its own sides. All pass where there is no test.
 pub(crate) struct Sieve(Option<(Screen, Direction, Extent)>);
 
 impl Sieve {

@@ -17,9 +17,9 @@ use crate::cpu::{Workers, filled_vec, vec_with_capacity};
 /// Small sets share a part, until it has this many boxes.
 const LEAST_PART: usize = 256;
 
-/// Where a leaf meets more leaves than this, most boxes hang together, and finding that out could
+/// Where leaves meet more later leaves than this on average, most boxes hang together, and finding that out could
 /// take longer than the picks.
-const MOST_LEAVES_MET: usize = 128;
+const MOST_LEAVES_MET: usize = 48;
 
 /// The `count` boxes of `tree`, part after part and in its order within each. `None` if they crowd.
 pub(super) fn split<B: Shape>(
@@ -79,10 +79,13 @@ fn find_sets<B: Shape>(
     });
     let sets = Sets { screen: &scene.screen, tree, mates: &mates, parents: &parents };
     let outcome = workers.try_for_each_piece(leaves, |leaves| {
+        // A leaf of outliers may meet all the others.
+        let mut allowed = leaves.len() * MOST_LEAVES_MET + tree.leaves.len();
         let frontier = &mut Frontier::default();
         dispatch!(scene.level, simd => {
             for leaf in leaves {
-                sets.join_with_later_leaves(simd, leaf, frontier).ok_or(())?;
+                let met = sets.join_with_later_leaves(simd, leaf, frontier);
+                allowed = allowed.checked_sub(met).ok_or(())?;
             }
             Result::<(), ()>::Ok(())
         })
@@ -115,14 +118,14 @@ struct Sets<'a> {
 }
 
 impl Sets<'_> {
-    /// `None` if the leaf meets too many.
+    /// Returns how many it meets.
     #[inline(always)]
     fn join_with_later_leaves<S: Simd>(
         &self,
         simd: S,
         leaf: usize,
         frontier: &mut Frontier,
-    ) -> Option<()> {
+    ) -> usize {
         let own = &self.tree.leaves[leaf].outlines;
         let is_later = |leaves: std::ops::Range<usize>| leaves.end > leaf + 1;
         let met = self.tree.search_where(
@@ -131,10 +134,14 @@ impl Sets<'_> {
             frontier,
             is_later,
         );
-        if met.len() > MOST_LEAVES_MET {
-            return None;
-        }
         for other in met.iter().map(|&other| other as usize) {
+            let is_one_set = |leaf: usize| self.mates[leaf][0] == u16::MAX;
+            if is_one_set(leaf)
+                && is_one_set(other)
+                && self.root(leaf * LANES) == self.root(other * LANES)
+            {
+                continue;
+            }
             let block = &self.tree.leaves[other].outlines;
             let mut near = Screen::MEETING.probe(&block.union(simd)).passing(simd, own, &own.area);
             while let Some(first) = set_lanes(near).next() {
@@ -149,7 +156,7 @@ impl Sets<'_> {
                 near &= !set;
             }
         }
-        Some(())
+        met.len()
     }
 
     fn join(&self, mut a: usize, mut b: usize) {
