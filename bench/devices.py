@@ -18,7 +18,7 @@ class Cpu:
     other_form = "without out="
     peer_packages = (
         *("torch", "torchvision", "cv2", "onnxruntime", "onnx"),
-        *("openvino", "powerboxes", "lsnms", "ultralytics"),
+        *("openvino", "powerboxes", "lsnms", "shapely", "ultralytics"),
     )
 
     def put(self, array: np.ndarray) -> Any:

@@ -34,6 +34,7 @@ PEER_PACKAGES = {
     "OpenVINO": ("openvino",),
     "powerboxes": ("powerboxes",),
     "lsnms": ("lsnms",),
+    "shapely": ("shapely",),
     "Ultralytics": ("torch", "ultralytics"),
 }
 

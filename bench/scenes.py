@@ -22,7 +22,7 @@ BOXES_PER_OBJECT = 20
 
 @dataclass(frozen=True)
 class Scene:
-    """Boxes, mostly f32, with f32 scores: xyxy, quads, or cxcywha where `angle` is set."""
+    """Boxes, mostly f32, with f32 scores: xyxy, quads, 3-D, or cxcywha where `angle` is set."""
 
     boxes: np.ndarray
     scores: np.ndarray
@@ -90,6 +90,14 @@ def on_a_map(count: int, sites: list[tuple[float, float]]) -> Scene:
     strips = (corners[:, 0, 0] / _side_of_tiles(count) * len(sites)).astype(int)
     places = np.array(sites)[strips.clip(0, len(sites) - 1), None]
     return replace(scene, boxes=(corners * (0.03 / 48) + places).reshape(count, 4))
+
+
+def lifted(scene: Scene, seed: int = 0) -> Scene:
+    """Rotated boxes as 3-D ones, which stand at about one height, as on a street."""
+    rng, boxes = np.random.default_rng(seed), scene.boxes_in_degrees(clockwise=True)
+    z, height = rng.normal([0, 0], [0.16, 0.1], (len(boxes), 2)).T
+    columns = [boxes[:, :2], z, boxes[:, 2:4], 2 * np.exp(height), np.radians(boxes[:, 4])]
+    return Scene(np.column_stack(columns).astype(np.float32), scene.scores)
 
 
 def dense_in_groups(count: int, group_count: int) -> Scene:

@@ -5,6 +5,7 @@ from . import (
     concat,
     crowded,
     detect,
+    geometry,
     hosts,
     in_torch,
     invert_permutation,
@@ -29,6 +30,7 @@ from . import (
 SUITES = (
     nms.cases,
     box_iou.cases,
+    geometry.cases,
     detect.cases,
     raw_heads.cases,
     nms_padded.cases,

@@ -10,7 +10,7 @@ from rifflebox._boxes import nms, nms_padded
 from rifflebox._detectors import Detections, detect, merge_boxes, soft_nms
 from rifflebox._masks import instance_crops, instance_masks
 from rifflebox._native import __version__
-from rifflebox._overlaps import box_iou, box_iou_backward
+from rifflebox._overlaps import box_iou, box_iou_backward, overlapping_pairs
 from rifflebox._pairwise import maximum, maximum_backward, minimum, minimum_backward
 from rifflebox._rearranging import concat, invert_permutation, split, take, take_backward, transpose
 from rifflebox._runtime import get_num_threads, info, set_num_threads
@@ -41,6 +41,7 @@ __all__ = [
     "minimum_backward",
     "nms",
     "nms_padded",
+    "overlapping_pairs",
     "select_backward",
     "set_num_threads",
     "soft_nms",

@@ -15,14 +15,15 @@ if TYPE_CHECKING:
         Array,
         BoxFormat,
         Encoding,
+        FlatFormat,
         HeadLayout,
         HostValues,
         Labels,
+        MergeMethod,
         NmsOverlap,
         Overlap,
         Rows,
         SoftMethod,
-        UprightFormat,
     )
     from rifflebox._typing import Detections as Detections
 else:
@@ -211,26 +212,31 @@ def merge_boxes(
     *,
     overlap: Overlap = "ios",
     groups: Array | Labels | None = None,
-    box_format: UprightFormat | None = None,
+    box_format: FlatFormat | None = None,
+    angle: Angle | None = None,
+    method: MergeMethod = "hull",
     legacy_plus_one: bool = False,
     score_threshold: float | None = None,
     check: bool = True,
 ) -> tuple[Array, Array, Array]:
-    """Join the upright pieces of each object, as overlapping tiles give them.
+    """Join the pieces of each object, as overlapping tiles give them.
 
     `nms` chooses the boxes to keep. Every other box joins the best kept box that drops it, and each
-    result is the hull of its members. On a GPU the call waits once, as `nms` does.
+    result is made of its members. A box that owns only itself keeps its numbers. On a GPU the call
+    waits once, as `nms` does, and once more to check the scores of a mean.
 
     Args:
-        boxes: ``[N, 4]``, of floats or integers.
+        boxes: As in `nms`, but not 3-D.
         scores: As in `nms`.
         threshold: In [0, 1]. An overlap strictly above it joins a box to a kept one.
         overlap: ``"ios"`` divides the intersection by the smaller area, ``"iou"`` by the union.
         groups: As in `nms`, like the remaining options.
-        box_format: An upright one.
+        method: ``"hull"`` gives the smallest rectangle around the members that is turned like the
+            kept box, or for a quadrilateral like its longest side. ``"mean"`` gives the mean of
+            their numbers, weighted by their scores, which must be finite and not negative.
 
     Returns:
-        ``(boxes, indices, owners)``. The hulls are ``[K, 4]``, best first, in the input's format
+        ``(boxes, indices, owners)``. The ``K`` boxes come best first, in the input's format
         and the type that `box_iou` returns. ``indices`` is what `nms` returns. ``owners`` is
         ``[N]`` of int64: the row of the results that each box belongs to, or -1 if
         `score_threshold` or ``check=False`` has left it out.
@@ -253,6 +259,8 @@ def merge_boxes(
         legacy_plus_one=legacy_plus_one,
         score_threshold=score_threshold,
         check=check,
+        angle=angle,
+        method=method,
     )
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from rifflebox._routing import route
 
 if TYPE_CHECKING:
-    from rifflebox._typing import Angle, Array, BoxFormat, HostValues, PairOverlap, Rows
+    from rifflebox._typing import Angle, Array, BoxFormat, HostValues, Labels, PairOverlap, Rows
 
 
 def box_iou(
@@ -109,4 +109,53 @@ def box_iou_backward(
         overlap=overlap,
         legacy_plus_one=legacy_plus_one,
         aligned=aligned,
+    )
+
+
+def overlapping_pairs(
+    a: Array | Rows,
+    b: Array | Rows,
+    threshold: float = 0.0,
+    *,
+    groups_a: Array | Labels | None = None,
+    groups_b: Array | Labels | None = None,
+    box_format: BoxFormat | None = None,
+    angle: Angle | None = None,
+    overlap: PairOverlap = "iou",
+    legacy_plus_one: bool = False,
+) -> tuple[Array, Array, Array]:
+    """Return the entries of `box_iou` that are strictly above a threshold, without the matrix.
+
+    Time and memory follow the number of boxes and of pairs. On a GPU the call waits once, to learn
+    the length of the results, so it cannot be captured in a CUDA graph.
+
+    Args:
+        a, b: As in `box_iou`, like the options after the groups.
+        threshold: In [0, 1]. It is rounded to the type that `box_iou` returns.
+        groups_a, groups_b: For each box of `a` and of `b`, a label as in `nms`, such as its class
+            or its image. Only boxes with one label make a pair. Give both or neither.
+
+    Returns:
+        ``(rows_a, rows_b, overlaps)``: two vectors of int64 and one of the type that `box_iou`
+        returns, sorted by ``rows_a`` and then by ``rows_b``.
+
+    Raises:
+        MemoryError: For more pairs than memory holds, before any is written.
+        ValueError: For a bad box, on any device, or boxes that need a gradient. The other errors
+            are those of `box_iou`.
+
+    Example:
+        >>> overlapping_pairs([[50, 50, 60, 60], [0, 0, 10, 10]], [[0, 0, 10, 5], [20, 20, 30, 30]])
+        (array([1]), array([0]), array([0.5]))
+    """
+    return route().overlapping_pairs(
+        a=a,
+        b=b,
+        threshold=threshold,
+        groups_a=groups_a,
+        groups_b=groups_b,
+        box_format=box_format,
+        angle=angle,
+        overlap=overlap,
+        legacy_plus_one=legacy_plus_one,
     )

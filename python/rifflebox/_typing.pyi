@@ -52,13 +52,14 @@ HostIndices: TypeAlias = NDArray[Any] | Sequence[Any] | Column | integer[Any] | 
 # Axes and sizes.
 Integers: TypeAlias = Sequence[SupportsIndex] | NDArray[Any]
 
-UprightFormat: TypeAlias = Literal["xyxy", "xywh", "cxcywh"]
-BoxFormat: TypeAlias = Literal[UprightFormat, "cxcywha", "quad", "3d"]
+FlatFormat: TypeAlias = Literal["xyxy", "xywh", "cxcywh", "cxcywha", "quad"]
+BoxFormat: TypeAlias = Literal[FlatFormat, "3d"]
 Angle: TypeAlias = Literal["ccw_degrees", "cw_degrees", "cw_radians", "ccw_radians"]
 Overlap: TypeAlias = Literal["iou", "ios"]
 NmsOverlap: TypeAlias = Overlap | Literal["probiou"]
 PairOverlap: TypeAlias = NmsOverlap | Literal["iof"]
 Encoding: TypeAlias = Literal["cxcywh", "xyxy", "ltrb", "yolox"]
 HeadLayout: TypeAlias = Literal["channels_first", "channels_last"]
+MergeMethod: TypeAlias = Literal["hull", "mean"]
 SoftMethod: TypeAlias = Literal["gaussian", "linear"]
 Ties: TypeAlias = Literal["split", "second"]

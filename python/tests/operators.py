@@ -37,6 +37,7 @@ CALLS = {
     "nms": (rifflebox.nms, BOXES, SCORES),
     "box_iou": (rifflebox.box_iou, BOXES, BOXES[:7]),
     "box_iou_backward": (rifflebox.box_iou_backward, X, BOXES[:6], BOXES[6:11]),
+    "overlapping_pairs": (rifflebox.overlapping_pairs, BOXES, BOXES[:7]),
     "nms_padded": (
         lambda *both: rifflebox.nms_padded(*both, 0.5, 15),
         BOXES.reshape(2, 20, 4),

@@ -51,6 +51,7 @@ UNDER_A_CAP = {
     "box_iou_backward": lambda view: rb.box_iou_backward(
         view([MOST_BOXES, 1]), view([MOST_BOXES, 4]), view([1, 4])
     ),
+    "overlapping_pairs": lambda view: rb.overlapping_pairs(view([MOST_BOXES, 4]), view([1, 4])),
     "nms scratch": lambda view: rb.nms(view([MOST_BOXES, 4]), view([MOST_BOXES]), max_output=1),
     "nms_padded scratch": lambda view: rb.nms_padded(
         view([1, MOST_BOXES, 4]), view([1, MOST_BOXES]), 0.5, 1

@@ -118,6 +118,13 @@ CALLS = {
     ),
     "instance_crops": (lambda *arrays: rb.instance_crops(*arrays, (80, 96)), segments),
     "nms-3d": (rb.nms, cuboid_scene),
+    "merge_boxes-mean": (partial(rb.merge_boxes, method="mean"), quad_scene),
+    "overlapping_pairs": (
+        lambda boxes, _, groups: rb.overlapping_pairs(
+            boxes, boxes[3:], 0.2, groups_a=groups, groups_b=groups[3:], overlap="iof"
+        ),
+        lambda count: with_groups(*scene(count)),
+    ),
     "nms-quads": (rb.nms, quad_scene),
     "box_iou-quads": (lambda quads: rb.box_iou(quads, quads), lambda count: quad_scene(count)[:1]),
     "box_iou_backward": (
@@ -233,6 +240,8 @@ def call_with(name, place):
         ("detect", 0, "head"),
         ("detect-levels", 1, r"head\[1\]"),
         ("merge_boxes", 0, "boxes"),
+        ("merge_boxes-mean", 1, "scores"),
+        ("overlapping_pairs", 0, "a"),
         ("soft_nms", 0, "boxes"),
         ("soft_nms", 1, "scores"),
     ],

@@ -22,7 +22,7 @@ GEOMETRY = [
     (
         {"overlap": "giou"},
         ValueError,
-        'overlap is "giou", but must be "iou", "ios", "iof" or "probiou"',
+        'overlap is "giou", but must be "iou", "ios"(, "iof")? or "probiou"',
     ),
     ({"overlap": None}, TypeError, "overlap has type NoneType"),
     ({"legacy_plus_one": "no"}, TypeError, "legacy_plus_one has type str"),

@@ -110,15 +110,17 @@ def test_real_tiles(backend, shared, overlap, count):
     ("change", "error", "message"),
     [
         ({"boxes": BOXES[None]}, ValueError, r"boxes has shape \[1, 200, 4\]"),
-        ({"boxes": np.ones((200, 5))}, ValueError, ".*upright"),
-        ({"boxes": np.ones((200, 8))}, ValueError, ".*upright"),
+        ({"boxes": np.ones((200, 5))}, ValueError, "rotated boxes need angle"),
+        ({"boxes": np.ones((200, 7))}, ValueError, ".*3-D boxes cannot be merged"),
+        ({"overlap": "probiou"}, ValueError, 'overlap is "probiou", but must be "iou" or "ios"$'),
+        ({"method": "median"}, ValueError, 'method is "median", but must be "hull" or "mean"'),
         ({"boxes": replaced(BOXES, ([7, 12], 1), np.nan)}, ValueError, r"boxes\[7\] "),
         ({"scores": replaced(SCORES, 5, np.nan)}, ValueError, r"scores\[5\] is NaN"),
         ({"scores": SCORES[:19]}, ValueError, r"scores has shape \[19\], but must be \[200\]"),
         ({"groups": SCORES}, ValueError, r"groups\[0\] is not a whole number"),
         ({"threshold": 1.5}, ValueError, r"threshold is 1.5, but must be in \[0, 1\]"),
         ({"threshold": "0.5"}, TypeError, "threshold has type str, but must be a number"),
-        ({"overlap": "giou"}, ValueError, 'overlap is "giou", but must be "iou"'),
+        ({"overlap": "giou"}, ValueError, 'overlap is "giou", but must be "iou" or "ios"$'),
     ],
 )
 def test_errors(backend, change, error, message):

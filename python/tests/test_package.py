@@ -53,6 +53,7 @@ POSITIONAL = {
     "nms": "boxes scores iou_threshold",
     "box_iou": "a b",
     "box_iou_backward": "grad a b",
+    "overlapping_pairs": "a b threshold",
     "nms_padded": "boxes scores iou_threshold max_output",
     "detect": "head",
     "merge_boxes": "boxes scores threshold",

@@ -38,6 +38,7 @@ def every_operator(x, y, indices, permutation, boxes, scores):
         rifflebox.nms(boxes, scores),
         rifflebox.box_iou(boxes[:256], boxes),
         *rifflebox.box_iou_backward(x, boxes, boxes[:256]),
+        *rifflebox.overlapping_pairs(boxes, boxes[:256]),
         *rifflebox.nms_padded(boxes[None], scores[None], 0.5, 20),
         *rifflebox.detect(x[None], layout="channels_first", max_output=20, check=False),
         *rifflebox.merge_boxes(boxes, scores),

@@ -1,7 +1,7 @@
 //! What the flags of several commands have in common.
 
 use anyhow::{Context, Result, ensure};
-use rifflebox::Angle;
+use rifflebox::{Angle, BoxFormat, Overlap};
 
 pub(crate) const ANGLE_CONVENTIONS: &str = "  \
   ccw_degrees  Caffe2, detectron2, torchvision
@@ -13,6 +13,18 @@ pub(crate) const FAST_NMS: &str = "Let any better box drop a box, even one that 
 
 pub(crate) fn is_in_degrees(convention: Angle) -> bool {
     matches!(convention, Angle::CwDegrees | Angle::CcwDegrees)
+}
+
+/// The library also has 3-D boxes, which no file format here holds.
+pub(crate) fn parse_box_format(text: &str) -> Result<BoxFormat> {
+    let format = text.parse().ok().filter(|&format| format != BoxFormat::Cuboid);
+    format.context("it must be xyxy, xywh, cxcywh, cxcywha or quad")
+}
+
+/// The library also has `iof`, which needs two sets of boxes.
+pub(crate) fn parse_overlap(text: &str) -> Result<Overlap> {
+    let overlap = text.parse().ok().filter(|&overlap| overlap != Overlap::Iof);
+    overlap.context("it must be iou, ios or probiou")
 }
 
 pub(crate) fn parse_number(text: &str) -> Result<f64> {

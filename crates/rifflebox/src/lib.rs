@@ -84,7 +84,9 @@ pub use ops::instance_masks::{
 pub use ops::invert_permutation::{
     PermutationOptions, invert_permutation, invert_permutation_into, invert_permutation_spec,
 };
-pub use ops::merge_boxes::{MergeOptions, Merged, merge_boxes, merge_boxes_into, merge_boxes_spec};
+pub use ops::merge_boxes::{
+    MergeMethod, MergeOptions, Merged, merge_boxes, merge_boxes_into, merge_boxes_spec,
+};
 pub use ops::min::{
     ReduceOptions, argmax, argmax_into, argmax_spec, argmin, argmin_into, argmin_spec, max,
     max_into, max_spec, min, min_into, min_spec,
@@ -99,6 +101,9 @@ pub use ops::minimum_backward::{
 };
 pub use ops::nms::{nms, nms_into, nms_spec};
 pub use ops::nms_padded::{nms_padded, nms_padded_into, nms_padded_spec};
+pub use ops::overlapping_pairs::{
+    PairOptions, Pairs, overlapping_pairs, overlapping_pairs_into, overlapping_pairs_spec,
+};
 #[doc(hidden)]
 pub use ops::registry;
 pub use ops::select_backward::{

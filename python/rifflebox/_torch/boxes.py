@@ -1,4 +1,4 @@
-"""The derivatives of `box_iou`."""
+"""The operators on two arrays of boxes, and their derivatives."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from rifflebox._torch.operands import list_like
 from rifflebox._torch.operator import Operator, keep
 from rifflebox._torch.overlap import upright_slopes
 from rifflebox._torch.state import is_in_forward_mode
+from rifflebox._torch.without_gradient import WithoutGradient
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -26,10 +27,12 @@ _OPTIONS = ("box_format", "angle", "overlap", "legacy_plus_one", "aligned")
 class _TakesLists(Operator):
     @classmethod
     def prepare(cls, arguments: Arguments) -> None:
-        given = [arguments[name] for name, _ in reversed(cls.inputs)]
-        model = next(each for each in given if isinstance(each, torch.Tensor))
-        for name, contents in cls.inputs:
-            if not isinstance(arguments[name], torch.Tensor):
+        super().prepare(arguments)
+        inputs = [(name, contents) for name, contents in cls.inputs if contents != "Labels"]
+        tensors = [arguments[name] for name, _ in inputs if torch.is_tensor(arguments[name])]
+        for name, contents in inputs:
+            if tensors and not isinstance(arguments[name], torch.Tensor):
+                model = tensors[-1]
                 rows = list_like(cls.name, name, arguments[name], model)
                 has_no_boxes = contents == "Boxes" and rows.shape == (0,)
                 arguments[name] = rows.reshape(0, *model.shape[1:]) if has_no_boxes else rows
@@ -94,6 +97,11 @@ class BoxIouBackward(_TakesLists):
     @classmethod
     def tangent(cls, ctx: Any, /, **tangents: Any) -> Any:
         return cls.backward(ctx)
+
+
+class OverlappingPairs(_TakesLists, WithoutGradient):
+    name = "overlapping_pairs"
+    choosing = ("groups_a", "groups_b")
 
 
 def _is_upright(boxes: Tensor) -> bool:

@@ -54,7 +54,7 @@ def _adopt_inputs(operator: type[Operator], arguments: Arguments, *, may_promote
         else:
             arguments[name] = adopted_values(operator.name, name, value)
     if operator.has_one_dtype and may_promote:
-        names = [name for name, _ in operator.inputs]
+        names = [name for name, contents in operator.inputs if contents != "Labels"]
         for name, value in zip(names, _promoted([arguments[name] for name in names]), strict=True):
             arguments[name] = value
 

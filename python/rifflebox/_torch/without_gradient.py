@@ -83,4 +83,10 @@ class Detect(WithoutGradient):
 
 class MergeBoxes(WithoutGradient):
     name = "merge_boxes"
-    choosing = ("scores", "groups")
+
+    @classmethod
+    def prepare(cls, arguments: Arguments) -> None:
+        super().prepare(arguments)
+        # The scores of a hull only set the order, but a mean depends on them.
+        if arguments["method"] != "mean" and isinstance(arguments["scores"], torch.Tensor):
+            arguments["scores"] = arguments["scores"].detach()

@@ -36,7 +36,6 @@ fn bad_lines_are_named() {
     ] {
         nms(format!("{WORSE}\n{line}\n"), "").assert_refused(1, &["standard input: line 3", cause]);
     }
-    nms(WORSE, "--merge").assert_refused(1, &["--merge needs upright boxes"]);
     nms(WORSE, "--box-format xywh").assert_refused(1, &["hold quad or xyxy boxes"]);
 }
 
@@ -88,7 +87,7 @@ fn a_long_first_line_is_not_read_again_for_every_other() {
 fn the_plot_can_go_in_a_new_folder_which_an_error_removes() {
     let root = folder_with(&[("a.txt", &WORSE.replace("P1", "P1__1__0___0"))]);
     let made = root.path().join("m2");
-    for (flags, cause) in [("--plot m3/p.svg", "no folder m3"), ("--merge", "upright")] {
+    for (flags, cause) in [("--plot m3/p.svg", "no folder m3"), ("--legacy-plus-one", "upright")] {
         nms_in(&root, &format!("in -o m2 {flags}")).assert_refused(1, &[cause]);
         assert!(!made.exists());
     }

@@ -123,6 +123,9 @@ fn flags_that_would_do_nothing_are_refused() {
         ("--merge --fast-nms", 2, "cannot be used with"),
         ("--soft --overlap probiou", 1, "--soft takes --overlap iou or ios"),
         ("--merge --overlap probiou", 1, "--merge takes --overlap iou or ios"),
+        ("--merge-method mean", 2, "--merge"),
+        ("--overlap iof", 2, "iou, ios or probiou"),
+        ("--box-format 3d", 2, "cxcywha or quad"),
         ("--soft-sigma 1", 2, "--soft"),
         ("--soft --soft-sigma 0", 2, "above 0"),
         ("--soft --iou 0.4", 1, "only for --soft-method linear"),
@@ -130,4 +133,25 @@ fn flags_that_would_do_nothing_are_refused() {
     ] {
         nms(THREE_BOXES, flags).assert_refused(status, &[cause]);
     }
+}
+
+#[test]
+fn rotated_boxes_and_quads_merge_too() {
+    let rotated = "cx,cy,w,h,angle,score\n0,0,10,40,90,3\n10,0,40,10,0,1\n";
+    let merged = |flags: &str| nms(rotated, &format!("--merge --angle cw_degrees{flags}"));
+    assert_eq!(merged("").text(), "cx,cy,w,h,angle,score\n5,0,10,50,90,3\n");
+    assert_eq!(merged(" --merge-method mean").text(), "cx,cy,w,h,angle,score\n2.5,0,10,40,90,3\n");
+
+    let header = "x1,y1,x2,y2,x3,y3,x4,y4,score,area,poly\n";
+    let quads = "0,0,8,0,8,4,2,4,3,28,[8 0 8 4 2 4 0 0]\n4,1,10,1,10,3,4,3,1,12,[]\n";
+    assert_eq!(
+        nms(format!("{header}{quads}"), "--merge").text(),
+        format!("{header}0,0,10,0,10,4,0,4,3,40,[10 0 10 4 0 4 0 0]\n")
+    );
+}
+
+#[test]
+fn a_mean_names_the_line_of_a_negative_score() {
+    nms(PIECES.replace("0.4", "-0.4"), "--merge --merge-method mean")
+        .assert_refused(1, &["line 3: the score is negative or infinite"]);
 }

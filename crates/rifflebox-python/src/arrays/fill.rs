@@ -55,6 +55,12 @@ impl<'py> Home<'py> {
         if is_short {
             return Ok(run(views));
         }
+        self.detached(|| run(views))
+    }
+
+    /// Runs work of the core that may take long, and lets other Python threads run meanwhile.
+    #[inline]
+    pub(crate) fn detached<T: Send>(&self, work: impl Send + FnOnce() -> T) -> Result<T> {
         #[cfg(target_os = "linux")]
         if self.place == Place::Cpu {
             crate::openmp::lend_threads(
@@ -62,6 +68,6 @@ impl<'py> Home<'py> {
                 matches!(self.target, super::home::Target::Torch(_)),
             )?;
         }
-        Ok(crate::signals::detach(self.py, || run(views))?)
+        Ok(crate::signals::detach(self.py, work)?)
     }
 }

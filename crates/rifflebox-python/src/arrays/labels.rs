@@ -10,27 +10,54 @@ use crate::error::{Error, Result};
 use crate::name::Name;
 use crate::vectors::with_capacity;
 
+/// What the groups of one call share, so that a name has one number in all of them.
+#[derive(Default)]
+pub(crate) struct Numbering<'py> {
+    known: Option<Bound<'py, PyDict>>,
+    /// The latest groups that were named, and the latest that were numbers.
+    named: Option<Name>,
+    numeric: Option<Name>,
+}
+
 impl<'py> Operand<'py> {
     /// [`Self::read`] for groups, which are `object`.
     #[inline]
-    pub(crate) fn read_labels(&mut self, object: &Bound<'py, PyAny>) -> Result<()> {
+    pub(crate) fn read_labels(
+        &mut self,
+        object: &Bound<'py, PyAny>,
+        numbering: &mut Numbering<'py>,
+    ) -> Result<()> {
         let outcome = self.read();
         if matches!(outcome, Err(Error::Ours(ErrorKind::Type, _)))
-            && let Some(numbers) = numbered(self.name, object)?
+            && let Some(numbers) = numbered(self.name, object, &mut numbering.known)?
         {
             self.array = lists::read_numpy(self.name, self.contents, &numbers)?;
             if lists::accepts(self.contents, object)? {
                 self.origin = Origin::List;
             }
-            return Ok(());
+            numbering.named = Some(self.name);
+        } else {
+            outcome?;
+            if !self.is_empty_list() {
+                numbering.numeric = Some(self.name);
+            }
         }
-        outcome
+        match numbering.named.zip(numbering.numeric) {
+            Some((named, numeric)) => Err(Error::wrong_type(format!(
+                "{named} holds strings or objects, but {numeric} holds numbers"
+            ))),
+            None => Ok(()),
+        }
     }
 }
 
 /// `None` unless NumPy reads `labels` as an array of strings or objects.
 #[cold]
-fn numbered<'py>(name: Name, labels: &Bound<'py, PyAny>) -> Result<Option<Bound<'py, PyAny>>> {
+fn numbered<'py>(
+    name: Name,
+    labels: &Bound<'py, PyAny>,
+    known: &mut Option<Bound<'py, PyDict>>,
+) -> Result<Option<Bound<'py, PyAny>>> {
     let Ok(array) = lists::as_numpy(name, labels) else { return Ok(None) };
     let (shape, kind) = (array.getattr("shape")?, array.getattr("dtype")?.getattr("kind")?);
     if shape.is_empty()? || !"USTO".contains(kind.extract::<&str>()?) {
@@ -39,7 +66,8 @@ fn numbered<'py>(name: Name, labels: &Bound<'py, PyAny>) -> Result<Option<Bound<
     // NumPy would make strings of the numbers in a mixed list, such as of a NaN.
     let objects = array.py().import("numpy")?.call_method1("asanyarray", (labels, "O"))?;
     let labels = objects.call_method0("ravel")?.call_method0("tolist")?;
-    let (known, mut numbers) = (PyDict::new(array.py()), with_capacity::<i64>(labels.len()?)?);
+    let known = known.get_or_insert_with(|| PyDict::new(array.py()));
+    let mut numbers = with_capacity::<i64>(labels.len()?)?;
     for label in labels.try_iter()? {
         let label = label?;
         // A missing value is None or NaN, and says nothing of its box's group.

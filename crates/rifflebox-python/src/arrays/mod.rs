@@ -36,6 +36,7 @@ pub(crate) use fill::Work;
 use footprint::Footprint;
 pub(crate) use footprint::Sharing;
 pub(crate) use home::Home;
+pub(crate) use labels::Numbering;
 use memory::{Memory, PerAxis, Place, row_major_strides};
 pub(crate) use operand::Operand;
 use operand::Origin;

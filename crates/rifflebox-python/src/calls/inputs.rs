@@ -6,7 +6,7 @@ use rifflebox::{BoxFormat, DType};
 use smallvec::SmallVec;
 
 use super::arguments::Call;
-use crate::arrays::{Clamped, Operand};
+use crate::arrays::{Clamped, Numbering, Operand};
 use crate::error::Result;
 use crate::name::Name;
 use crate::options::{items, text};
@@ -23,6 +23,7 @@ pub(super) fn read<'py>(
     operands: &mut Operands<'py>,
 ) -> Result<Clamped<'py>> {
     let (operator, mut clamped) = (call.operator, Clamped::default());
+    let mut numbering = Numbering::default();
     let takes_scalars = operator.has_one_dtype && operator.family != Family::Boxes;
     for (parameter, object) in call.inputs() {
         let name = parameter.public_name;
@@ -44,7 +45,7 @@ pub(super) fn read<'py>(
                     push(operands, Operand::unread(name.into(), contents, object.clone()));
                 match contents {
                     Contents::Integers => clamped = operand.read_integers(object)?,
-                    Contents::Labels => operand.read_labels(object)?,
+                    Contents::Labels => operand.read_labels(object, &mut numbering)?,
                     _ if takes_scalars => operand.read_or_hold_scalar()?,
                     _ => operand.read()?,
                 }
@@ -59,7 +60,8 @@ pub(super) fn read<'py>(
         shape_empty_lists(call, operands)?;
     }
     if operator.has_one_dtype {
-        Operand::match_dtypes(operands, call.inputs().map(|(_, object)| object))?;
+        let alike = operands.iter().take_while(|each| each.contents() != Contents::Labels).count();
+        Operand::match_dtypes(&mut operands[..alike], call.inputs().map(|(_, object)| object))?;
     }
     Ok(clamped)
 }

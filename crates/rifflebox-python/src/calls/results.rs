@@ -45,10 +45,10 @@ pub(super) fn run<'py>(call: &Call<'_, 'py>) -> Result<Bound<'py, PyAny>> {
     let views = if piece_views.is_empty() { &views[..] } else { &piece_views[..] };
     call.values(views, &sequences, &(), &mut values)?;
     let mut outputs = Outputs::new();
-    let specs = match operator.counts_in_specs {
-        true => py.detach(|| operator.specs(&values)),
-        false => operator.specs(&values),
-    }?;
+    let (specs, finish) = match operator.counts_in_specs {
+        true => home.detached(|| operator.start(&values))??,
+        false => (operator.specs(&values)?, None),
+    };
     find_room(call, &home, &operands, &specs, out.as_deref(), &mut outputs)?;
 
     let work = Work {
@@ -56,7 +56,10 @@ pub(super) fn run<'py>(call: &Call<'_, 'py>) -> Result<Bound<'py, PyAny>> {
         follows_bytes: operator.family != Family::Boxes,
     };
     let outcome = match Operand::is_any_bytewise(&operands, &outputs) {
-        false => home.fill(&operands, &mut outputs, work, |out| operator.run(&values, out)),
+        false => home.fill(&operands, &mut outputs, work, |out| match finish {
+            Some(finish) => finish(out),
+            None => operator.run(&values, out),
+        }),
         true => run_on_bytes(call, &home, &operands, &mut outputs, work),
     }?;
     hand_over(call, outputs, outcome).map_err(|error| clamped.restore(error))

@@ -37,16 +37,13 @@ impl Default for BoxOptions {
 
 /// Builder methods for public options that have a field `boxes: BoxOptions`.
 macro_rules! geometry_setters {
-    (angle) => {
-        $crate::boxes::geometry_setters!();
-
+    () => {
         /// The direction and unit of angles. Rotated boxes need it, and others refuse it.
         pub fn angle(mut self, angle: $crate::Angle) -> Self {
             self.boxes.angle = Some(angle);
             self
         }
-    };
-    () => {
+
         /// What the columns mean. The default goes by their number.
         pub fn box_format(mut self, box_format: $crate::BoxFormat) -> Self {
             self.boxes.box_format = Some(box_format);
@@ -114,7 +111,7 @@ impl<'a> NmsOptions<'a> {
         Self { boxes, ..Self::default() }
     }
 
-    geometry_setters!(angle);
+    geometry_setters!();
     selection_setters!();
 
     /// With `false`, any better box drops a box, whether it is kept itself or not: Fast NMS (Bolya

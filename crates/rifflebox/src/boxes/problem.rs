@@ -69,6 +69,8 @@ pub(crate) struct Problem<'a> {
     /// Whether a [`Fault`] is an error. If not, its row is left out.
     pub(crate) check: bool,
     pub(crate) takes_census: bool,
+    /// What errors call the boxes and the groups.
+    pub(crate) names: [&'static str; 2],
 }
 
 impl<'a> Problem<'a> {
@@ -94,11 +96,37 @@ impl<'a> Problem<'a> {
             greedy: options.greedy,
             check: options.check,
             takes_census: options.check && options.check_format && geometry.has_sizes(),
+            names: ["boxes", "groups"],
         };
         for (name, input) in problem.inputs().skip(1) {
             input.device().expect_same(name, "boxes", boxes.device())?;
         }
         Ok(problem)
+    }
+
+    /// For checked boxes without scores, which all take part, and are taken as they are.
+    pub(crate) fn of_all(
+        names: [&'static str; 2],
+        boxes: &'a View<'a>,
+        groups: Option<&'a View<'a>>,
+        geometry: Geometry,
+        threshold: f64,
+    ) -> Self {
+        let count = boxes.shape()[0];
+        Self {
+            boxes,
+            scores: None,
+            groups,
+            geometry,
+            threshold,
+            score_threshold: None,
+            count,
+            max_output: count,
+            greedy: false,
+            check: true,
+            takes_census: false,
+            names,
+        }
     }
 
     /// Room for the kept rows.
@@ -124,10 +152,11 @@ impl<'a> Problem<'a> {
 
     pub(crate) fn error(&self, row: usize, fault: Fault) -> Error {
         match fault {
-            Fault::Box => self.geometry.bad_box("boxes", row),
+            Fault::Box => self.geometry.bad_box(self.names[0], row),
             Fault::Score => Error::value(format!("scores[{row}] is NaN")).at(row),
             Fault::Group => Error::value(format!(
-                "groups[{row}] is not a whole number that fits int64, so it names no group"
+                "{}[{row}] is not a whole number that fits int64, so it names no group",
+                self.names[1]
             ))
             .at(row),
         }

@@ -11,8 +11,7 @@ const CHECKED: [(&str, Checked); 3] = [
         nms(boxes, Some(scores), &style.nms_options(NmsOptions::default()).check(check)).map(drop)
     }),
     ("merge_boxes", |boxes, scores, style, check| {
-        let options =
-            MergeOptions::default().box_format(style.format).legacy_plus_one(style.plus_one);
+        let options = style.merge_options(MergeOptions::default());
         merge_boxes(boxes, Some(scores), &options.check(check)).map(drop)
     }),
     ("soft_nms", |boxes, scores, style, check| {
@@ -43,9 +42,7 @@ fn check_counts(style: Style, [good, odd]: [[f64; 5]; 2], sign: Option<&str>, re
         };
         let boxes = style.boxes(&Vec::from_iter((0..count).flat_map(row))).array;
         let scores = Array::filled(DType::F32, 1.0, &[count]);
-        for (name, run) in
-            CHECKED.into_iter().filter(|each| each.0 != "merge_boxes" || !style.is_rotated())
-        {
+        for (name, run) in CHECKED {
             report.check(
                 format_args!("{name}, {style}: {odd_count} of {count} are {odd:?}"),
                 |device| {

@@ -12,6 +12,7 @@ pub(crate) mod minimum;
 pub(crate) mod minimum_backward;
 pub(crate) mod nms;
 pub(crate) mod nms_padded;
+pub(crate) mod overlapping_pairs;
 pub mod registry;
 pub(crate) mod select_backward;
 pub(crate) mod soft_nms;

@@ -3,7 +3,9 @@
 use std::fmt;
 
 use super::Array;
-use crate::{Angle, BoxFormat, BoxIouOptions, DType, NmsOptions, Overlap};
+use crate::{
+    Angle, BoxFormat, BoxIouOptions, DType, MergeOptions, NmsOptions, Overlap, PairOptions,
+};
 
 pub(crate) const ANGLES: [Angle; 4] =
     [Angle::CcwDegrees, Angle::CwDegrees, Angle::CwRadians, Angle::CcwRadians];
@@ -193,7 +195,7 @@ macro_rules! options_of_style {
         )*}
     };
 }
-options_of_style!(box_iou_options: BoxIouOptions, nms_options: NmsOptions<'_>);
+options_of_style!(box_iou_options: BoxIouOptions, nms_options: NmsOptions<'_>, merge_options: MergeOptions<'_>, pair_options: PairOptions<'_>);
 
 impl fmt::Display for Style {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -7,7 +7,7 @@ use rifflebox::{DetectOptions, Overlap};
 use super::decoding::DecodingArguments;
 use super::found::Found;
 use super::head::HeadViews;
-use crate::flags::{FAST_NMS, parse_fraction, parse_number, with_given};
+use crate::flags::{FAST_NMS, parse_fraction, parse_number, parse_overlap, with_given};
 use crate::progress::Progress;
 
 #[derive(Args)]
@@ -29,7 +29,7 @@ pub(super) struct SelectionArguments {
 
     /// Divide intersections by the union (iou) or by the smaller box (ios), or compare rotated boxes
     /// as Gaussians (probiou)
-    #[arg(long, value_name = "MEASURE", default_value = "iou")]
+    #[arg(long, value_name = "MEASURE", value_parser = parse_overlap, default_value = "iou")]
     overlap: Overlap,
 
     #[arg(long, help = FAST_NMS)]

@@ -13,6 +13,7 @@ use rifflebox::{BoxFormat, Device};
 use crate::collector::{Collector, Request};
 use crate::detections::Detections;
 use crate::device::DeviceArguments;
+use crate::flags::parse_box_format;
 use crate::formats::{ColumnArguments, FileFormat, extensions};
 use crate::input::Input;
 use crate::messages::{report, shortened, warn};
@@ -46,7 +47,7 @@ pub(crate) struct Arguments {
     file_format: Option<FileFormat>,
 
     /// One of xyxy, xywh, cxcywh, cxcywha and quad [default: as the file says]
-    #[arg(long, value_name = "FORMAT", help_heading = "Boxes")]
+    #[arg(long, value_name = "FORMAT", value_parser = parse_box_format, help_heading = "Boxes")]
     box_format: Option<BoxFormat>,
 
     #[command(flatten)]
@@ -126,8 +127,13 @@ impl Arguments {
     ) -> Result<Vec<bool>> {
         let unused_labels = files.take_unused_labels();
         let name = Input::name_of(&self.file);
+        let is_bad_weight = |score| self.selection.is_bad_weight(score);
         let choose = |detections: &Detections| {
             self.selection.choose(detections, device).map_err(|error| match error.position() {
+                Some(row) if detections.score(row).is_some_and(is_bad_weight) => anyhow!(
+                    "{}: the score is negative or infinite, but --merge-method mean weighs by it",
+                    files.place(row)
+                ),
                 Some(row) => anyhow!(
                     "{}: {} (--drop-bad-boxes drops such rows)",
                     files.place(row),

@@ -35,6 +35,7 @@ pub(super) struct Change {
     new: Extent,
     placement: Placement,
     has_grown: bool,
+    box_format: BoxFormat,
 }
 
 impl Change {
@@ -51,7 +52,7 @@ impl Change {
         let noise = LAST_BITS * moved.iter().fold(0.0, |most, number| number.abs().max(most));
         let has_grown = moved.iter().zip(revision.coordinates).any(|(a, b)| (a - b).abs() > noise);
         let [old, new] = [old, revision.coordinates].map(|numbers| Extent::of(box_format, numbers));
-        let change = Self { old, new, placement, has_grown };
+        let change = Self { old, new, placement, has_grown, box_format };
         (has_grown || placement != Placement::IN_PLACE).then_some(change)
     }
 
@@ -122,7 +123,7 @@ impl Change {
 
     /// A point far from the box is in other units, such as a map's.
     fn moved(&self, point: [f64; 2]) -> Option<[f64; 2]> {
-        let (Extent { low, high }, reach) = (self.old, self.old.longer_side());
+        let (Extent { low, high, .. }, reach) = (self.old, self.old.longer_side());
         let is_near = |axis: usize| (low[axis] - reach..=high[axis] + reach).contains(&point[axis]);
         let moved = self.placement.move_point(point);
         (is_near(0) && is_near(1) && moved.iter().all(|it| it.is_finite())).then_some(moved)
@@ -140,6 +141,14 @@ impl Change {
 
     /// An outline that only traces the box can trace the grown one.
     fn same_corner(&self, point: [f64; 2]) -> Option<[f64; 2]> {
+        if let Some((old, new)) = self.old.corners.zip(self.new.corners) {
+            let distance = |corner: &[f64; 2]| (corner[0] - point[0]).hypot(corner[1] - point[1]);
+            let nearest = old.iter().map(distance).zip(new).min_by(|a, b| a.0.total_cmp(&b.0))?;
+            return (nearest.0 <= ROUNDING * self.old.area().sqrt()).then_some(nearest.1);
+        }
+        if self.box_format == BoxFormat::Cxcywha {
+            return None;
+        }
         let edge = |axis: usize| {
             let edges = [(self.old.low, self.new.low), (self.old.high, self.new.high)];
             let slack = ROUNDING * self.old.side(axis);
@@ -166,6 +175,8 @@ fn last_digit(number: &[u8]) -> f64 {
 struct Extent {
     low: [f64; 2],
     high: [f64; 2],
+    /// Of a quad.
+    corners: Option<[[f64; 2]; 4]>,
 }
 
 impl Extent {
@@ -181,7 +192,11 @@ impl Extent {
                 _ => [first - second / 2.0, first + second / 2.0],
             }
         });
-        Self { low: [left, top], high: [right, bottom] }
+        Self {
+            low: [left, top],
+            high: [right, bottom],
+            corners: numbers.as_chunks().0.try_into().ok(),
+        }
     }
 
     /// With its last row and column of pixels, as `--legacy-plus-one` counts them.
@@ -198,7 +213,8 @@ impl Extent {
     }
 
     fn area(&self) -> f64 {
-        self.side(0) * self.side(1)
+        let Some([a, b, c, d]) = self.corners else { return self.side(0) * self.side(1) };
+        ((c[0] - a[0]) * (d[1] - b[1]) - (d[0] - b[0]) * (c[1] - a[1])).abs() / 2.0
     }
 
     fn measure(&self, role: Role) -> Option<f64> {

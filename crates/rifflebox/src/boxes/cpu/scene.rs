@@ -97,7 +97,7 @@ impl<B: Shape> Scene<B> {
 
     /// Whether a [`Judge`] has to look at the shapes.
     #[inline(always)]
-    pub(super) fn suspects_need_confirming(&self) -> bool {
+    pub(crate) fn suspects_need_confirming(&self) -> bool {
         !B::is_its_outline(&self.geometry)
     }
 

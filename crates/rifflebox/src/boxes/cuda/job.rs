@@ -175,11 +175,16 @@ impl Scratch {
 
 impl Job {
     pub(crate) fn new(problem: &Problem<'_>, out: &mut ViewMut<'_>, report: DevicePointer) -> Self {
+        Self { out: ArrayArgument::output(out), report, ..Self::reading(problem) }
+    }
+
+    /// For kernels that only read and search the boxes.
+    pub(crate) fn reading(problem: &Problem<'_>) -> Self {
         Self {
             boxes: ArrayArgument::input(problem.boxes),
             scores: problem.scores.map(ArrayArgument::input).unwrap_or_default(),
             groups: problem.groups.map(ArrayArgument::input).unwrap_or_default(),
-            out: ArrayArgument::output(out),
+            out: ArrayArgument::default(),
             threshold: problem.threshold,
             score_threshold: problem.score_threshold.unwrap_or(f64::NAN),
             geometry: (&problem.geometry).into(),
@@ -189,7 +194,7 @@ impl Job {
             greedy: problem.greedy,
             check: problem.check,
             takes_census: problem.takes_census,
-            report,
+            report: DevicePointer::default(),
             out_count: DevicePointer::default(),
             width: 0,
             scratch: Scratch::default(),

@@ -11,6 +11,7 @@ pub(crate) const SHAPE_HEADERS: &[Source] = &[
     source!("cuboid.cuh"),
     source!("exp.cuh"),
     source!("geometry.cuh"),
+    source!("joining.cuh"),
     source!("quad.cuh"),
     source!("rotated.cuh"),
     source!("screen.cuh"),

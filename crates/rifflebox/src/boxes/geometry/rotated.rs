@@ -62,7 +62,7 @@ impl Rotated {
 
     /// Half the width and height of the upright bounding box.
     #[inline(always)]
-    fn reach(&self) -> (f64, f64) {
+    pub(super) fn reach(&self) -> (f64, f64) {
         let (cos, sin) = (self.cos.abs(), self.sin.abs());
         (
             self.half_width * cos + self.half_height * sin,

@@ -59,6 +59,11 @@ pub(crate) trait Shape: Copy + Send + Sync {
 
     /// The overlap in [0, 1], already rounded to the working type.
     fn overlap(&self, other: &Self, geometry: &Geometry) -> f64;
+
+    /// The same, for upright boxes of `f32` that were read as `f64`, as if they had not been.
+    fn overlap_in_f32(&self, other: &Self, geometry: &Geometry) -> f64 {
+        self.overlap(other, geometry)
+    }
 }
 
 /// Evaluates `$body` with `$B` naming the [`Shape`] of `$geometry`.

@@ -163,6 +163,15 @@ impl<R: Real> Shape for Upright<R> {
     fn overlap(&self, other: &Self, geometry: &Geometry) -> f64 {
         self.overlap_as_real(other, geometry).into()
     }
+
+    #[inline(always)]
+    fn overlap_in_f32(&self, other: &Self, geometry: &Geometry) -> f64 {
+        let narrow = |&Self { x1, y1, x2, y2 }: &Self| {
+            let rounded = |corner: R| corner.into() as f32;
+            Upright { x1: rounded(x1), y1: rounded(y1), x2: rounded(x2), y2: rounded(y2) }
+        };
+        narrow(self).overlap(&narrow(other), geometry)
+    }
 }
 
 /// For boxes that are their outlines: a bit for each lane whose overlap with `query` is above

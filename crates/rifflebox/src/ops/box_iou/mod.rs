@@ -28,7 +28,7 @@ impl BoxIouOptions {
         Self::default()
     }
 
-    geometry_setters!(angle);
+    geometry_setters!();
 
     /// Compares each row of `a` with the same row of `b` only, for a result of shape `[N]`.
     pub fn aligned(mut self, aligned: bool) -> Self {

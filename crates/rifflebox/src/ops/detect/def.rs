@@ -4,7 +4,7 @@ use super::reading::Reading;
 use super::{DetectOptions, Detections, Encoding, Head, HeadLayout, detect_into};
 use crate::registry::Length;
 use crate::registry::describe::*;
-use crate::{Angle, Error, Overlap, ViewMut};
+use crate::{Angle, Error, ViewMut};
 
 parameters! {
     head: Option<Numbers>,
@@ -31,7 +31,7 @@ parameters! {
     #[added] quantization: Option<Reals> = None,
     #[added] classes: Option<Sizes> = None,
     #[added] class_thresholds as score_threshold: Option<Reals> = None,
-    #[added] overlap: Choice<Overlap> = "iou",
+    #[added] overlap: NmsOverlap = "iou",
     #[added] greedy: Flag = true,
 }
 

@@ -104,6 +104,7 @@ impl<'a> Problem<'a> {
             greedy: self.options.greedy,
             check: false,
             takes_census: false,
+            names: ["boxes", "groups"],
         }
     }
 

@@ -1,20 +1,22 @@
 //! The description of `merge_boxes`.
 
-use super::{MergeOptions, Merged, merge_boxes_into, specs};
+use super::{MergeMethod, MergeOptions, Merged, merge_boxes_into, specs};
 use crate::boxes::{BoxOptions, Inputs};
 use crate::registry::describe::*;
-use crate::{BoxFormat, Overlap, ViewMut};
+use crate::{Angle, BoxFormat, ViewMut};
 
 parameters! {
     boxes: Boxes,
     scores: Option<Numbers>,
     threshold: Number = 0.5,
-    overlap: Choice<Overlap> = "ios",
+    overlap: AreaOverlap = "ios",
     groups: Option<Labels> = None,
     box_format: Option<Choice<BoxFormat>> = None,
     #[added] legacy_plus_one: Flag = false,
     #[added] score_threshold: Option<Number> = None,
     #[added] check: Flag = true,
+    #[added] angle: Option<Choice<Angle>> = None,
+    #[added] method: Choice<MergeMethod> = "hull",
 }
 
 impl<A: Shaped> Arguments<'_, A> {
@@ -24,6 +26,7 @@ impl<A: Shaped> Arguments<'_, A> {
         } = *self;
         BoxOptions {
             box_format,
+            angle: self.angle,
             overlap,
             legacy_plus_one,
             threshold,
@@ -43,7 +46,7 @@ pub(in crate::ops) static MERGE_BOXES: Operator = Operator {
             specs(&inputs, &call.options())
         },
         run: {
-            let options = MergeOptions { boxes: call.options(), groups: call.groups.cloned() };
+            let options = MergeOptions { boxes: call.options(), groups: call.groups.cloned(), method: call.method };
             let [boxes, indices, owners] = all(out)?.map(ViewMut::reborrow);
             merge_boxes_into(call.boxes, call.scores, &options, &mut Merged { boxes, indices, owners })
         },

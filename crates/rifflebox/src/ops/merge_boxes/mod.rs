@@ -7,12 +7,29 @@ pub(super) mod def;
 #[cfg(test)]
 mod tests;
 
+use crate::boxes::geometry::BoxWriter;
 use crate::boxes::{
     BoxOptions, Inputs, Problem, expect_share, geometry_setters, selection_setters,
 };
+use crate::choice::names;
 use crate::error::in_operator;
-use crate::tensor::{Length, Output, Shaped, new_results};
-use crate::{DType, Device, Error, Overlap, Result, Tensor, TensorSpec, View, ViewMut};
+use crate::tensor::{Output, Shaped, new_results};
+use crate::{BoxFormat, DType, Device, Error, Overlap, Result, Tensor, TensorSpec, View, ViewMut};
+
+/// How [`merge_boxes`] makes one box of several.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum MergeMethod {
+    /// `"hull"`: the smallest rectangle around them that is turned like the kept box, or for a quad
+    /// like its longest side.
+    #[default]
+    Hull,
+    /// `"mean"`: the mean of their numbers, weighted by their scores, which must be finite and not
+    /// negative. Each box's angle or corners are first brought in line with the kept box's.
+    Mean,
+}
+
+names! { MergeMethod, "method", r#""hull" or "mean""#, Hull "hull", Mean "mean" }
 
 /// The options of [`merge_boxes`]. The default has a threshold of 0.5. Intersections are divided by
 /// the smaller box's area, which lets a whole object take in a piece of itself.
@@ -21,6 +38,7 @@ use crate::{DType, Device, Error, Overlap, Result, Tensor, TensorSpec, View, Vie
 pub struct MergeOptions<'a> {
     boxes: BoxOptions,
     groups: Option<View<'a>>,
+    method: MergeMethod,
 }
 
 impl<'a> MergeOptions<'a> {
@@ -28,11 +46,17 @@ impl<'a> MergeOptions<'a> {
     /// [0, 1] and is rounded to the working type.
     pub fn new(threshold: f64) -> Self {
         let boxes = BoxOptions { threshold, overlap: Overlap::Ios, ..BoxOptions::default() };
-        Self { boxes, groups: None }
+        Self { boxes, groups: None, method: MergeMethod::Hull }
     }
 
     geometry_setters!();
     selection_setters!();
+
+    /// How the members of a kept box become one.
+    pub fn method(mut self, method: MergeMethod) -> Self {
+        self.method = method;
+        self
+    }
 }
 
 impl Default for MergeOptions<'_> {
@@ -45,7 +69,7 @@ impl Default for MergeOptions<'_> {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Merged<T = Tensor> {
-    /// `[K, 4]` in the working type and the input's format: the hull of each kept box's members.
+    /// `K` boxes in the working type and the input's format, each made of a kept box's members.
     pub boxes: T,
     /// `[K]` of `i64`: the rows that [`nms`](crate::nms) keeps, best first.
     pub indices: T,
@@ -61,12 +85,14 @@ impl<T> Merged<T> {
     }
 }
 
-/// Joins the upright pieces of one object that come from overlapping tiles.
+/// Joins the pieces of one object that come from overlapping tiles.
 ///
-/// It runs [`nms`](crate::nms), with its rules and errors, and then grows each kept box to the hull
-/// of the boxes that it owns. Along an axis on which it does not grow, it keeps its own numbers.
+/// It runs [`nms`](crate::nms), with its rules and errors, and then makes one box of each kept box
+/// and those that it owns, by the [`MergeMethod`]. A box that owns only itself keeps its numbers, as
+/// does an upright hull along an axis on which it does not grow. 3-D boxes are refused.
 ///
-/// On a GPU the call waits for its stream once, to learn the length of the result.
+/// On a GPU the call waits for its stream once, to learn the length of the result. A mean with
+/// scores and `check` waits a second time.
 ///
 /// ```
 /// use rifflebox::{MergeOptions, View, merge_boxes};
@@ -85,8 +111,9 @@ pub fn merge_boxes(
     in_operator("merge_boxes", || {
         let (problem, specs) = checked(boxes, scores, options)?;
         // SAFETY: the tensors are cut to the elements that `solve` writes.
-        let ([hulls, indices, owners], count) =
-            unsafe { new_results(&specs, boxes.device(), |out| solve(&problem, out)) }?;
+        let ([hulls, indices, owners], count) = unsafe {
+            new_results(&specs, boxes.device(), |out| solve(&problem, options.method, out))
+        }?;
         Ok(Merged { boxes: hulls.truncated(count)?, indices: indices.truncated(count)?, owners })
     })
 }
@@ -107,7 +134,7 @@ pub fn merge_boxes_into(
             ("out.indices", &mut out.indices),
             ("out.owners", &mut out.owners),
         ];
-        solve(&problem, Output::all(outs, &specs, problem.inputs())?)
+        solve(&problem, options.method, Output::all(outs, &specs, problem.inputs())?)
     })
 }
 
@@ -137,32 +164,46 @@ fn specs<A: Shaped>(
     inputs: &Inputs<'_, A>,
     options: &BoxOptions,
 ) -> Result<[TensorSpec<A::Length>; 3]> {
-    if let Some(format) = options.box_format.filter(|format| format.columns() != 4) {
-        return Err(Error::value(format!(
-            "box_format is \"{format}\", but only upright boxes can be merged"
-        )));
-    }
-    let shape = inputs.boxes.shape();
-    if !matches!(shape, [_, columns] if columns.fixed() == Some(4)) {
-        return Err(Error::value(format!(
-            "boxes has shape {shape:?}, but must be [N, 4]: only upright boxes can be merged"
-        )));
-    }
     expect_share("threshold", options.threshold)?;
-    let (geometry, _) = inputs.check(&["N"], options)?;
+    if matches!(options.overlap, Overlap::Iof | Overlap::ProbIou) {
+        return Err(Error::value(format!(
+            r#"overlap is "{}", but must be "iou" or "ios""#,
+            options.overlap
+        )));
+    }
+    let ((geometry, _), shape) = (inputs.check(&["N"], options)?, inputs.boxes.shape());
+    if geometry.format == BoxFormat::Cuboid {
+        return Err(Error::value(format!(
+            "boxes has shape {shape:?}, but 3-D boxes cannot be merged"
+        )));
+    }
     let rows = TensorSpec::new(DType::I64, &shape[..1]);
-    Ok([TensorSpec::new(geometry.working_type, &[shape[0], 4.into()]), rows.clone(), rows])
+    Ok([TensorSpec::new(geometry.working_type, shape), rows.clone(), rows])
 }
 
-fn solve(problem: &Problem<'_>, mut out: [Output<'_>; 3]) -> Result<usize> {
-    let [boxes, indices, owners] = out.each_mut().map(|out| &mut **out);
-    let out = Merged { boxes, indices, owners };
+/// The outputs, as the devices write them.
+struct Out<'o, 'a> {
+    boxes: BoxWriter,
+    indices: &'o mut ViewMut<'a>,
+    owners: &'o mut ViewMut<'a>,
+}
+
+fn solve(problem: &Problem<'_>, method: MergeMethod, mut out: [Output<'_>; 3]) -> Result<usize> {
     if problem.count == 0 {
         return Ok(0);
     }
-    match problem.boxes.device() {
-        Device::Cpu => cpu::solve(problem, out),
+    let [boxes, indices, owners] = out.each_mut().map(|out| &mut **out);
+    let out = Out { boxes: BoxWriter::new(boxes), indices, owners };
+    problem.in_rows(|problem| match problem.boxes.device() {
+        Device::Cpu => cpu::solve(problem, method, out),
         #[cfg(feature = "cuda")]
-        Device::Cuda(stream) => cuda::solve(problem, stream, out),
-    }
+        Device::Cuda(stream) => cuda::solve(problem, method, stream, out),
+    })
+}
+
+fn bad_weight(row: usize) -> Error {
+    Error::value(format!(
+        "scores[{row}] is negative or infinite, but method \"mean\" takes scores as weights"
+    ))
+    .at(row)
 }

@@ -13,7 +13,8 @@ use crate::{Device, NmsOptions, Result, Tensor, TensorSpec, View, ViewMut};
 
 /// Greedy non-maximum suppression. Returns the `i64` rows of the kept boxes, best first.
 ///
-/// `boxes` is `[N, 4]`, `[N, 5]` for rotated boxes or `[N, 8]` or `[N, 4, 2]` for quads, and
+/// `boxes` is `[N, 4]`, `[N, 5]` for rotated boxes, `[N, 7]` for 3-D ones or `[N, 8]` or
+/// `[N, 4, 2]` for quads, and
 /// `scores` is `[N]`; without scores the boxes count as sorted already. Each holds integers or
 /// floats. `N` is below 2^31, and no boxes give an empty result.
 ///

@@ -3,7 +3,7 @@
 use super::{AXES, nms_padded_into, specs};
 use crate::boxes::{BoxOptions, Inputs};
 use crate::registry::describe::*;
-use crate::{Angle, BoxFormat, NmsOptions, Overlap};
+use crate::{Angle, BoxFormat, NmsOptions};
 
 parameters! {
     boxes: Boxes,
@@ -12,7 +12,7 @@ parameters! {
     groups: Option<Labels> = None,
     box_format: Option<Choice<BoxFormat>> = None,
     angle: Option<Choice<Angle>> = None,
-    overlap: Choice<Overlap> = "iou",
+    overlap: NmsOverlap = "iou",
     legacy_plus_one: Flag = false,
     score_threshold: Option<Number> = None,
     max_output: Size,

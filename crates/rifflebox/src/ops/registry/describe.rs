@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use super::{Contents, Kind, Specs, Value};
 pub(in crate::ops) use super::{Family, Operator, Results, Shaped};
-use crate::{Error, ViewMut};
+use crate::{Error, Overlap, ViewMut};
 pub(in crate::ops) use crate::{Result, TensorSpec};
 
 /// Declares `PARAMETERS`, and a struct `Arguments` with a field for each of them. `#[added]` marks one
@@ -62,6 +62,7 @@ macro_rules! operator {
                 Arguments::read(values).and_then(|$call| $specs).map(IntoSpecs::list)
             },
             run: |values, $out| Arguments::read(values).and_then(|$call| $run).map(Rows::rows),
+            start: None,
         }
     };
 }
@@ -200,6 +201,29 @@ impl<T: FromStr<Err = Error>> ParameterType for Choice<T> {
     #[inline]
     fn read<A: Shaped>(value: Value<'_, A>) -> Option<Result<T>> {
         if let Value::Choice(name) = value { Some(name.parse()) } else { None }
+    }
+}
+
+/// An overlap of boxes of one array. A name that is none gets a list of only those that the operator
+/// takes.
+pub(in crate::ops) enum OverlapWithin<const TAKES_PROBIOU: bool> {}
+
+pub(in crate::ops) type AreaOverlap = OverlapWithin<false>;
+pub(in crate::ops) type NmsOverlap = OverlapWithin<true>;
+
+impl<const TAKES_PROBIOU: bool> ParameterType for OverlapWithin<TAKES_PROBIOU> {
+    const KIND: Kind = Kind::Choice;
+    type Rust<'a, A: Shaped + 'a> = Overlap;
+
+    #[inline]
+    fn read<A: Shaped>(value: Value<'_, A>) -> Option<Result<Overlap>> {
+        let Value::Choice(name) = value else { return None };
+        let taken =
+            if TAKES_PROBIOU { r#""iou", "ios" or "probiou""# } else { r#""iou" or "ios""# };
+        Some(
+            name.parse()
+                .map_err(|_| Error::value(format!("overlap is {name:?}, but must be {taken}"))),
+        )
     }
 }
 

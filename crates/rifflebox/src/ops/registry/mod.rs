@@ -39,6 +39,7 @@ pub static OPERATORS: &[&Operator] = &[
     &super::minimum_backward::def::MINIMUM_BACKWARD,
     &super::nms::def::NMS,
     &super::nms_padded::def::NMS_PADDED,
+    &super::overlapping_pairs::def::OVERLAPPING_PAIRS,
     &super::select_backward::def::SELECT_BACKWARD,
     &super::soft_nms::def::SOFT_NMS,
     &super::split::def::SPLIT,
@@ -81,7 +82,7 @@ pub struct Operator {
     pub may_skip_results: bool,
     /// Whether the result may be written exactly over an input.
     pub may_overwrite_input: bool,
-    /// Whether all inputs must have one dtype.
+    /// Whether its operands must have one dtype, which lists then take. Labels come last, and keep theirs.
     pub has_one_dtype: bool,
     /// Whether boxes, and the values beside them, have a leading axis for images.
     pub takes_batch: bool,
@@ -89,7 +90,13 @@ pub struct Operator {
     pub(super) traced_specs:
         for<'a, 't> fn(&[Value<'a, TracedArray<'t>>]) -> Result<Specs<Traced<'t>>>,
     pub(super) run: Run,
+    pub(super) start: Option<Start>,
 }
+
+type Start = for<'a> fn(&[Value<'a, View<'a>>]) -> Result<(Specs<usize>, Finish)>;
+
+/// What is left of a call after [`Operator::start`]. It stands for [`Operator::run`].
+pub type Finish = Box<dyn FnOnce(&mut [Option<ViewMut<'_>>]) -> Result<usize> + Send>;
 
 type Run = for<'a> fn(&[Value<'a, View<'a>>], &mut [Option<ViewMut<'_>>]) -> Result<usize>;
 
@@ -120,6 +127,19 @@ impl Operator {
     #[inline]
     pub fn specs<'a>(&self, values: &[Value<'a, View<'a>>]) -> Result<Specs<usize>> {
         in_operator(self.name, || (self.specs)(values))
+    }
+
+    /// [`Self::specs`], and if those took work that [`Self::run`] would repeat, the rest of the call.
+    pub fn start<'a>(
+        &self,
+        values: &[Value<'a, View<'a>>],
+    ) -> Result<(Specs<usize>, Option<Finish>)> {
+        match self.start {
+            Some(start) => {
+                in_operator(self.name, || start(values)).map(|(specs, rest)| (specs, Some(rest)))
+            }
+            None => Ok((self.specs(values)?, None)),
+        }
     }
 
     /// The same rule, for a tracer.

@@ -3,7 +3,7 @@
 use super::{SoftMethod, SoftNmsOptions, expect_sigma, soft_nms_into, specs};
 use crate::boxes::{BoxOptions, Inputs};
 use crate::registry::describe::*;
-use crate::{Angle, BoxFormat, Overlap};
+use crate::{Angle, BoxFormat};
 
 parameters! {
     boxes: Boxes,
@@ -16,7 +16,7 @@ parameters! {
     box_format: Option<Choice<BoxFormat>> = None,
     angle: Option<Choice<Angle>> = None,
     max_output: Option<Limit> = None,
-    #[added] overlap: Choice<Overlap> = "iou",
+    #[added] overlap: AreaOverlap = "iou",
     #[added] legacy_plus_one: Flag = false,
     #[added] check: Flag = true,
 }

@@ -52,7 +52,7 @@ impl<'a> SoftNmsOptions<'a> {
         Self { boxes: BoxOptions { threshold: iou_threshold, ..self.boxes }, ..self }
     }
 
-    geometry_setters!(angle);
+    geometry_setters!();
     selection_setters!();
 
     /// Stops after this many picks, counting across groups.

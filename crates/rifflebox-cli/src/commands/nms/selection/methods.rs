@@ -23,6 +23,7 @@ macro_rules! with_shared_flags {
                 .box_format($arrays.box_format)
                 .legacy_plus_one($flags.legacy_plus_one)
                 .check(!$flags.drop_bad_boxes),
+            angle: $flags.angle,
             groups: &$arrays.groups,
             overlap: $flags.overlap,
             score_threshold: $flags.score_threshold,
@@ -80,7 +81,6 @@ impl SelectionArguments {
         let options = NmsOptions::new(self.iou.unwrap_or(DEFAULT_THRESHOLD)).greedy(!self.fast_nms);
         let options = with_given!(
             with_shared_flags!(options, self, arrays),
-            angle: self.angle,
             max_output: self.picks_needed(),
         );
         let rows = rifflebox::nms(&arrays.boxes, arrays.scores.as_ref(), &options)?;
@@ -89,7 +89,8 @@ impl SelectionArguments {
 
     fn merge(&self, arrays: &Arrays) -> rifflebox::Result<Picks> {
         let options = MergeOptions::new(self.iou.unwrap_or(DEFAULT_THRESHOLD));
-        let options = with_shared_flags!(options, self, arrays);
+        let options =
+            with_given!(with_shared_flags!(options, self, arrays), method: self.merge_method);
         let merged = rifflebox::merge_boxes(&arrays.boxes, arrays.scores.as_ref(), &options)?;
         let (rows, boxes) = (rows_of(&merged.indices)?, merged.boxes.to_vec()?);
         Ok(Picks { rows, boxes, ..Picks::default() })
@@ -98,7 +99,6 @@ impl SelectionArguments {
     fn soften(&self, arrays: &Arrays, scores: &View) -> rifflebox::Result<Picks> {
         let options = with_given!(
             with_shared_flags!(SoftNmsOptions::new(), self, arrays),
-            angle: self.angle,
             method: self.soft_method,
             sigma: self.soft_sigma,
             iou_threshold: self.iou,

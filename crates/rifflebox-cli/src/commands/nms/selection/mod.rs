@@ -5,9 +5,11 @@ mod methods;
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
-use rifflebox::{Angle, BoxFormat, Overlap, SoftMethod};
+use rifflebox::{Angle, BoxFormat, MergeMethod, Overlap, SoftMethod};
 
-use crate::flags::{ANGLE_CONVENTIONS, FAST_NMS, parse_fraction, parse_number, parse_positive};
+use crate::flags::{
+    ANGLE_CONVENTIONS, FAST_NMS, parse_fraction, parse_number, parse_overlap, parse_positive,
+};
 
 #[derive(Args)]
 #[command(next_help_heading = "Selection")]
@@ -28,7 +30,7 @@ pub(super) struct SelectionArguments {
 
     /// Divide intersections by the union (iou) or by the smaller box (ios), or compare rotated boxes
     /// as Gaussians (probiou) [default: iou, or ios with --merge]
-    #[arg(long, value_name = "MEASURE")]
+    #[arg(long, value_name = "MEASURE", value_parser = parse_overlap)]
     overlap: Option<Overlap>,
 
     /// Leave out boxes whose score is not above this [default: none, or 0.001 with --soft]
@@ -59,9 +61,13 @@ pub(super) struct SelectionArguments {
     #[arg(help = FAST_NMS)]
     fast_nms: bool,
 
-    /// Grow each kept upright box to cover those that it drops, such as pieces from other tiles
-    #[arg(long, conflicts_with_all = ["soft", "angle"], help_heading = "Other methods")]
+    /// Grow each kept box to cover those that it drops, such as pieces from other tiles
+    #[arg(long, conflicts_with = "soft", help_heading = "Other methods")]
     pub(super) merge: bool,
+
+    /// Make the rectangle around them (hull), or their mean, weighted by score (mean) [default: hull]
+    #[arg(long, value_name = "METHOD", requires = "merge", help_heading = "Other methods")]
+    merge_method: Option<MergeMethod>,
 
     /// Lower the scores of overlapping boxes instead of dropping them (soft-NMS)
     #[arg(long, help_heading = "Other methods")]
@@ -83,6 +89,11 @@ impl SelectionArguments {
         self.merge || self.soft
     }
 
+    /// Whether `--merge` would take this score as a weight, which it cannot be.
+    pub(super) fn is_bad_weight(&self, score: f64) -> bool {
+        self.merge_method == Some(MergeMethod::Mean) && (score < 0.0 || score.is_infinite())
+    }
+
     pub(super) fn expect_to_go_together(&self) -> Result<()> {
         if self.overlap == Some(Overlap::ProbIou) {
             ensure!(!self.soft, "--soft takes --overlap iou or ios, not probiou");
@@ -102,7 +113,6 @@ impl SelectionArguments {
     /// The library checks this too, but only after the rows are read, and without naming the flags.
     pub(super) fn expect_to_suit(&self, box_format: BoxFormat) -> Result<()> {
         if matches!(box_format, BoxFormat::Cxcywha | BoxFormat::Quad) {
-            ensure!(!self.merge, "--merge needs upright boxes, but these are {box_format}");
             ensure!(
                 !self.legacy_plus_one,
                 "--legacy-plus-one needs upright boxes, but these are {box_format}"

@@ -70,7 +70,7 @@ KERNEL(RUN, 1) aligned(PARAMETER Job job) {
 }
 
 // A block for each `TILE_BOXES` of `a` and run of `b`, and then the same with the two exchanged.
-KERNEL(RUN, 2) add_runs(PARAMETER Job job) {
+KERNEL(RUN, SHAPE_KIND == 3 ? 2 : 3) add_runs(PARAMETER Job job) {
     // The run comes first, and then the block's own boxes.
     __shared__ Shape shapes[RUN + TILE_BOXES];
     __shared__ Bounds bounds[RUN + TILE_BOXES];
@@ -96,14 +96,10 @@ KERNEL(RUN, 2) add_runs(PARAMETER Job job) {
     // A pair is numbered by its box in the tile, times `RUN`, plus its place in the run.
     constexpr u32 SHARE = TILE_BOXES / WARPS;
     const u32 begin = warp() * SHARE, end = min(begin + SHARE, side.count - first_box);
-    // The first lanes each keep one column of the sum of the box `current`.
-    const auto store = [&](u32 box, double value) {
-        if (lane() < COLUMNS) {
-            side.sums[(u64(run) * side.count + first_box + box) * COLUMNS + lane()] = value;
-        }
-    };
-    for (u32 box = begin; box < end; ++box) store(box, 0);
-    u32 current = NONE;
+    // A lane keeps one column of the sum of one box.
+    constexpr u32 LANES_PER_BOX = WARP / SHARE;
+    static_assert(LANES_PER_BOX >= COLUMNS);
+    const u32 own_box = begin + lane() / LANES_PER_BOX, own_column = lane() % LANES_PER_BOX;
     double sum = 0;
 
     WarpQueue<2 * WARP> queue(slots[warp()]);
@@ -112,7 +108,7 @@ KERNEL(RUN, 2) add_runs(PARAMETER Job job) {
             queue.push_if(bounds[RUN + next / RUN].meets(bounds[next % RUN + lane()]),
                           next + lane());
         }
-        const u32 popped = min(queue.size(), WARP), pair = queue.pop();
+        const u32 pair = queue.pop();
         if (pair != NONE) {
             const u32 own = RUN + pair / RUN, other = pair % RUN;
             const u32 own_row = first_box + pair / RUN, other_row = first_other + other;
@@ -128,17 +124,21 @@ KERNEL(RUN, 2) add_runs(PARAMETER Job job) {
             }
         }
         __syncwarp();
-        for (u32 place = 0; place < popped; ++place) {
-            const u32 box = __shfl_sync(ALL_LANES, pair, place) / RUN;
-            if (box != current) {
-                if (current != NONE) store(current, sum);
-                current = box;
-                sum = 0;
-            }
-            sum += terms[warp()][lane() % COLUMNS][place];
+        // The pairs of one box lie side by side.
+        u32 places = 0;
+#pragma unroll
+        for (u32 box = 0; box < SHARE; ++box) {
+            const u32 of_box = lanes_where(pair / RUN == begin + box);
+            if (begin + box == own_box) places = of_box;
         }
+        const double* column = terms[warp()][own_column % COLUMNS];
+        const u32 first = lowest_bit(places), count = __popc(places);
+#pragma unroll 4
+        for (u32 place = 0; place < count; ++place) sum += column[first + place];
     }
-    if (current != NONE) store(current, sum);
+    if (own_box < end && own_column < COLUMNS) {
+        side.sums[(u64(run) * side.count + first_box + own_box) * COLUMNS + own_column] = sum;
+    }
 }
 
 // A thread for each box, and a row of blocks for each side.

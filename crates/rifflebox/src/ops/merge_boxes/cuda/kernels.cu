@@ -1,5 +1,6 @@
 // Merging after NMS, whose index is still there. Each dropped box searches it for the best kept box
 // that drops it, and stretches that one's hull with atomics, whose order cannot show.
+#include "joining.cuh"
 #include "scan.cuh"
 #include "tree.cuh"
 
@@ -29,15 +30,16 @@ DEVICE Real real(Ordered value) {
 struct alignas(16) Hull {
     Ordered x1, y1, x2, y2;
 
-    DEVICE static Hull of(const Shape& shape) {
-        return {ordered(shape.x1), ordered(shape.y1), ordered(shape.x2), ordered(shape.y2)};
+    DEVICE static Hull of(const Cover& cover) {
+        return {ordered(cover.x1), ordered(cover.y1), ordered(cover.x2), ordered(cover.y2)};
     }
 };
 
 // `MergeJob` in mod.rs. The kept rows are in `nms.out`.
 struct MergeJob {
     Job nms;
-    Array boxes, owners;
+    BoxWriter boxes;
+    Array owners;
     Hull* hulls;
     u32 kept;
 };
@@ -46,10 +48,10 @@ DEVICE u32 thread_index() {
     return blockIdx.x * THREADS + threadIdx.x;
 }
 
-DEVICE Hull own_hull(const Job& job, u32 row) {
+DEVICE Shape shape_at(const Job& job, u32 row) {
     Shape shape;
     shape.read(job.boxes, row, job.geometry);
-    return Hull::of(shape);
+    return shape;
 }
 
 // A thread for each kept box.
@@ -58,21 +60,32 @@ KERNEL(THREADS, 1) seat(PARAMETER MergeJob merge) {
     if (place >= merge.kept) return;
     const u32 row = merge.nms.out.at<i64>(place);
     merge.owners.at<i64>(row) = place;
-    merge.hulls[place] = own_hull(merge.nms, row);
+    merge.hulls[place] = Hull::of(first_hull(shape_at(merge.nms, row)));
 }
 
+// Some kept box drops this one, unless it was left out. So the worst of those that may is never
+// compared: it is the answer if no other is. That is mostly the only one.
 template <class Search>
 DEVICE u32 best_dropper(const Job& job, u32 rank, Finds finds) {
     Search search(job, Query(job, rank), 0, rank, {});
     u32 best = rank;
+    i32 worst = -1;
     while (search.fill(finds)) {
-        const u32 other = finds.pop();
-        const bool drops =
-            other < best && job.states[other] == KEPT && would_drop(job, other, rank);
-        best = warp_min(drops ? other : best);
+        const u32 found = finds.pop();
+        const bool may_drop =
+            found < best && job.states[found] == KEPT && job.group_at(found) == job.group_at(rank);
+        if (!lanes_where(may_drop)) continue;
+        i32 other = may_drop ? i32(found) : -1;
+        const i32 last = warp_max(other);
+        if (last > worst) {
+            if (other == last) other = worst;
+            worst = last;
+        }
+        const bool drops = other >= 0 && would_drop(job, other, rank);
+        best = warp_min(drops ? u32(other) : best);
         search.stop_at(best);
     }
-    return best;
+    return best == rank && worst >= 0 ? u32(worst) : best;
 }
 
 // A warp for each rank.
@@ -91,38 +104,29 @@ DEVICE void join(const MergeJob& merge) {
 
     // In a crowd, most boxes lie inside the hull so far and need no atomic. A stale one is smaller.
     Hull& hull = merge.hulls[place];
-    const Hull own = Hull::of(job.shapes[rank]), known = hull;
+    const Hull own = Hull::of(cover_of(job.shapes[owner], job.shapes[rank])), known = hull;
     if (own.x1 < known.x1) atomicMin(&hull.x1, own.x1);
     if (own.y1 < known.y1) atomicMin(&hull.y1, own.y1);
     if (own.x2 > known.x2) atomicMax(&hull.x2, own.x2);
     if (own.y2 > known.y2) atomicMax(&hull.y2, own.y2);
 }
 
-KERNEL(THREADS, 4) join_by_scan(PARAMETER MergeJob merge) {
+KERNEL(THREADS, NEEDS_CLIPPING ? 2 : 4) join_by_scan(PARAMETER MergeJob merge) {
     join<Scan>(merge);
 }
 
-KERNEL(THREADS, 4) join_by_tree(PARAMETER MergeJob merge) {
+KERNEL(THREADS, NEEDS_CLIPPING ? 2 : 4) join_by_tree(PARAMETER MergeJob merge) {
     join<TreeSearch>(merge);
 }
 
-// A thread for each kept box. It is the twin of `grown` on the CPU.
+// A thread for each kept box.
 KERNEL(THREADS, 1) write_hulls(PARAMETER MergeJob merge) {
     const Job& job = merge.nms;
     const u32 place = thread_index();
     if (place >= merge.kept) return;
     const u32 row = job.out.at<i64>(place);
-    const Hull hull = merge.hulls[place], own = own_hull(job, row);
-    Real numbers[4];
-    job.boxes.load_row(numbers, row);
-    const auto rewrite = [&](u32 axis, Real low, Real high) {
-        const BoxFormat format = job.geometry.format;
-        numbers[axis] = format == BoxFormat::Cxcywh ? low * Real(0.5) + high * Real(0.5) : low;
-        numbers[axis + 2] = format == BoxFormat::Xyxy ? high : high - low;
-    };
-    if (hull.x1 != own.x1 || hull.x2 != own.x2) rewrite(0, real(hull.x1), real(hull.x2));
-    if (hull.y1 != own.y1 || hull.y2 != own.y2) rewrite(1, real(hull.y1), real(hull.y2));
-#pragma unroll
-    for (u32 column = 0; column < 4; ++column)
-        merge.boxes.at<Real>(place, column) = numbers[column];
+    const Hull hull = merge.hulls[place];
+    const Cover cover = {real(hull.x1), real(hull.y1), real(hull.x2), real(hull.y2)};
+    merge.boxes.write(place,
+                      grown(shape_at(job, row), Row::of(job.boxes, row), cover, job.geometry));
 }

@@ -1,10 +1,12 @@
 //! `merge_boxes` against a plain reference, on every backend.
 
+mod turned;
+
 use super::{MergeOptions, merge_boxes};
 use crate::boxes::geometry::reference::{Row, corners, upright_overlap};
 use crate::testing::scenes::{self, COVERED, CROWDED, Dice, IDENTICAL, SMALL_IMAGE, Scene};
 use crate::testing::{Array, Boxes, FLOATS, Report, Strides, Style, refused, same_elements};
-use crate::{BoxFormat, DType, ErrorKind, NmsOptions, nms};
+use crate::{BoxFormat, DType, ErrorKind, NmsOptions, Overlap, nms};
 
 struct Case {
     boxes: Boxes,
@@ -188,12 +190,9 @@ fn bad_boxes_and_other_shapes_are_refused() {
         refused(result, ErrorKind::Value, "merge_boxes: boxes[4] has a coordinate", Some(4))
     });
     let table = [
-        (5, MergeOptions::default(), "boxes has shape [2, 5], but must be [N, 4]"),
-        (
-            8,
-            MergeOptions::default().box_format(BoxFormat::Quad),
-            "box_format is \"quad\", but only",
-        ),
+        (5, MergeOptions::default(), "rotated boxes need angle"),
+        (7, MergeOptions::default(), "boxes has shape [2, 7], but 3-D boxes cannot be merged"),
+        (4, MergeOptions::default().overlap(Overlap::ProbIou), "overlap is \"probiou\", but"),
         (4, MergeOptions::new(-0.5), "threshold is -0.5"),
     ];
     for (columns, options, message) in table {
