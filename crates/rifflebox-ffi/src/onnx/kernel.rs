@@ -80,7 +80,7 @@ impl Kernel {
                 }
             })?;
             let values = call.values()?;
-            let specs = operator.specs(&values)?;
+            let (specs, finish) = operator.start(&values)?;
             let count = api.fetch(|out| (api.KernelContext_GetOutputCount)(context, out))?;
             if count != specs.len() {
                 let needed = specs.len();
@@ -100,7 +100,10 @@ impl Kernel {
                 let memory = Memory::row_major(data, spec.dtype(), spec.shape().into());
                 out.push(Some(memory.view_mut(&Device::Cpu)?));
             }
-            let rows = operator.run(&values, &mut out)?;
+            let rows = match finish {
+                Some(finish) => finish(&mut out),
+                None => operator.run(&values, &mut out),
+            }?;
             for (number, tensor) in aside.iter_mut().enumerate() {
                 let mut shape = PerAxis::from_slice(tensor.shape());
                 shape[0] = rows;
