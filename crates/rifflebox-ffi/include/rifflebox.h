@@ -68,7 +68,7 @@ typedef struct RiffleboxSpec {
 extern "C" {
 #endif // __cplusplus
 
-// The release of the library, such as "0.1.0".
+// The release of the library, such as "0.2.0".
 const char *rifflebox_version(void);
 
 // The message of this thread's last failure, in UTF-8, or "". It lasts until the next one.

@@ -68,7 +68,7 @@ thread_local! {
     static LAST_ERROR: RefCell<CString> = RefCell::default();
 }
 
-/// The release of the library, such as "0.1.0".
+/// The release of the library, such as "0.2.0".
 #[unsafe(no_mangle)]
 pub extern "C" fn rifflebox_version() -> *const c_char {
     concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
