@@ -4,11 +4,11 @@ use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use flate2::bufread::MultiGzDecoder;
 
 use crate::formats::foreign;
-use crate::paths::has_unpacked_extension;
+use crate::paths::{has_extension, has_unpacked_extension};
 use crate::progress::Progress;
 
 const GZIP_START: &[u8] = b"\x1f\x8b";
@@ -36,7 +36,8 @@ impl Input {
         Ok(Self { path: path.to_owned(), bytes })
     }
 
-    /// The `.txt` and `.txt.gz` files of a folder, by name, without hidden ones such as macOS leaves in archives.
+    /// The `.txt` and `.txt.gz` files of a folder, by name, without hidden ones such as macOS
+    /// leaves in archives.
     pub(crate) fn read_text_files(folder: &Path) -> Result<Vec<Self>> {
         let mut paths: Vec<_> = fs::read_dir(folder)
             .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect())
@@ -47,6 +48,11 @@ impl Input {
         });
         ensure!(!paths.is_empty(), "the folder {} holds no .txt files", folder.display());
         paths.sort();
+        // Both would be read as one class, and so drop each other's boxes.
+        let is_copy = |path: &&PathBuf| paths.binary_search(&path.with_extension("")).is_ok();
+        if let Some(packed) = paths.iter().filter(|path| has_extension(path, "gz")).find(is_copy) {
+            bail!("{} is in the folder unpacked too: remove one of the two", packed.display());
+        }
         paths.iter().map(|path| Self::read(path)).collect()
     }
 

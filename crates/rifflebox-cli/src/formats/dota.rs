@@ -20,6 +20,8 @@ use crate::progress::Progress;
 
 const TASK_1: &str = "Task1_";
 const TASK_2: &str = "Task2_";
+/// After these, MOT has -1 for each of three coordinates in the world.
+const MOT_KNOWN_FIELDS: usize = 7;
 
 fn pattern(box_format: BoxFormat) -> &'static str {
     match box_format {
@@ -44,7 +46,9 @@ pub(super) fn recognises(input: &Input) -> bool {
 fn evident_format(input: &Input) -> Option<BoxFormat> {
     let bytes = &input.bytes;
     if starts_with(bytes, Quad) {
-        return Some(Quad);
+        // MOT's lines have ten numbers too.
+        let is_mot = |line| fields(line).skip(MOT_KNOWN_FIELDS).eq([b"-1"; 3]);
+        return (!filled_lines(bytes).all(is_mot)).then_some(Quad);
     }
     let is_named_upright = stem(input).starts_with(TASK_2) && starts_with(bytes, Xyxy);
     (is_named_upright || looks_upright(bytes)).then_some(Xyxy)

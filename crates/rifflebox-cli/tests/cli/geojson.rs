@@ -1,6 +1,6 @@
 //! GeoJSON.
 
-use crate::support::{case, nms};
+use crate::support::{case, folder_with, nms, nms_in};
 
 const SQUARE: &str = "[[0,0],[10,0],[10,10],[0,10],[0,0]]";
 
@@ -81,4 +81,49 @@ fn other_shapes_are_refused() {
             [polygon(r#""score":1"#, SQUARE), feature(r#""score":1"#, shape, &coordinates)];
         nms(collection(&[&features[0], &features[1]]), "").assert_refused(1, &["record 2", cause]);
     }
+}
+
+#[test]
+fn labels_outside_plain_properties_are_questioned() {
+    let nested = |class| polygon(&format!(r#""score":1,"kind":{{"name":"{class}"}}"#), SQUARE);
+    let foreign = |class| {
+        polygon(r#""score":1"#, SQUARE).replacen('{', &format!(r#"{{"layer":"{class}","#), 1)
+    };
+    for ([a, b], key) in [(["a", "b"].map(nested), "kind.name"), (["a", "b"].map(foreign), "layer")]
+    {
+        let all = collection(&[&a, &a, &b]);
+        nms(&all, "").assert_refused(1, &[&format!("{key:?} may tell")]);
+        assert_eq!(nms(&all, &format!("--class-column {key}")).text(), collection(&[&a, &b]));
+    }
+}
+
+#[test]
+fn a_property_may_be_called_geometry() {
+    let one = polygon(r#""score":1,"geometry":"POLYGON ((0 0, 10 0, 10 10, 0 10, 0 0))""#, SQUARE);
+    assert_eq!(nms(collection(&[&one, &one]), "").text(), collection(&[&one]));
+}
+
+#[test]
+fn a_null_geometry_is_an_empty_box() {
+    let whole = polygon(r#""score":1"#, SQUARE);
+    let null = r#"{"type":"Feature","properties":{"score":2},"geometry":null}"#;
+    let both = collection(&[null, &whole]);
+    nms(&both, "").assert_refused(1, &["record 1", "--drop-bad-boxes"]);
+    assert_eq!(nms(&both, "--drop-bad-boxes").text(), collection(&[&whole]));
+}
+
+#[test]
+fn pixels_are_not_added_to_a_map() {
+    let tile = collection(&[&polygon(r#""image":"P__1__100___0","score":1"#, SQUARE)]);
+    nms(tile.replace("name", "crs"), "--untile").assert_refused(1, &[r#"cannot bring "crs""#]);
+}
+
+#[test]
+fn a_lone_feature_leaves_valid_geojson() {
+    let root = folder_with(&[("a.geojson", &polygon(r#""score":1"#, SQUARE))]);
+    assert_eq!(nms_in(&root, "in/a.geojson --score-threshold 2 -o in/b.json").text(), "");
+    assert_eq!(
+        nms_in(&root, "in/b.json").text(),
+        r#"{"type": "FeatureCollection", "features": []}"#
+    );
 }

@@ -22,18 +22,25 @@ fn an_empty_file_has_no_rows() {
 
 #[test]
 fn the_refusal_gives_flags_that_work() {
-    nms(case!("headerless.txt"), "").assert_refused(1, &["it has no header", MOT]);
+    let table = "1,-1,10,10,50,50,0.9,-1,-1,-1\n";
+    for table in [case!("headerless.txt"), &table.replace(',', " ")] {
+        nms(table, "").assert_refused(1, &["it has no header", MOT]);
+    }
 }
 
 #[test]
 fn frames_are_not_pooled_unasked() {
     let flags = MOT.replace(" --image-column 1", "");
-    nms(case!("headerless.txt"), &flags).assert_refused(1, &["column 1 may tell images"]);
+    for table in [case!("headerless.txt"), "1,-1,0,0,9,9,0.9\n2,-1,0,0,9,9,0.8\n"] {
+        nms(table, &flags).assert_refused(1, &["column 1 may tell images"]);
+    }
 }
 
 #[test]
 fn bad_numbers_of_columns_are_named() {
     nms("0,0,9,9,1\n", MOT).assert_refused(1, &["no such column", "columns 1 to 5"]);
+    let headed = "frame,id,l,t,bw,bh,p,u,v,w\n1,-1,0,0,9,9,0.9,-1,-1,-1\n";
+    nms(headed, MOT).assert_refused(1, &["no such column", r#"on line 1, is "frame""#]);
     let gaps = format!("1,,,,,,0.9,,,\n{}", case!("headerless.txt"));
     nms(gaps, MOT).assert_refused(1, &["line 1 has too few numbers"]);
     let ragged = format!("{}4,-1,1,1,1,1\n", case!("headerless.txt"));

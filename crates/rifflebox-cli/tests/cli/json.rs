@@ -67,3 +67,48 @@ fn keys_without_end_are_refused() {
         (0..2000).map(|n| WORSE.replace('}', &format!(r#","k{n}":1}}"#))).collect();
     nms(records.join("\n"), "").assert_refused(1, &["over 1000 different keys"]);
 }
+
+#[test]
+fn labels_within_objects_and_lists_are_questioned() {
+    for (member, key) in
+        [(r#""meta":{"of":{"site":"?"},"n":1}"#, "meta.of.site"), (r#""tags":["?"]"#, "tags")]
+    {
+        let at = |site| WORSE.replace('}', &format!(",{}}}\n", member.replace('?', site)));
+        let all = [at("a"), at("a"), at("b")].concat();
+        nms(&all, "").assert_refused(1, &[&format!("{key:?} may tell")]);
+        assert_eq!(nms(&all, &format!("--image-column {key}")).text(), at("a") + &at("b"));
+        let outer = key.split('.').next().unwrap();
+        assert_eq!(nms(&all, &format!("--ignore-key {outer}")).text(), at("a"));
+    }
+}
+
+#[test]
+fn a_mask_stays_whole() {
+    let tile = WORSE.replace(r#""a""#, r#""P__1__5___5","mask":{"size":[9,9],"counts":"a1"}"#);
+    nms(tile, "--untile").assert_refused(1, &[r#"--ignore-key "mask" "#]);
+}
+
+#[test]
+fn corners_may_be_pairs() {
+    let record = |x| format!("{{\"box\":[[{x},0],[9,0],[9,9],[{x},9]],\"conf\":0.{x}}}\n");
+    assert_eq!(nms(record(1) + &record(2), "--box-format quad").text(), record(2));
+}
+
+#[test]
+fn several_boxes_in_a_record_are_named() {
+    nms(format!(r#"{{"time":1,"predictions":[{WORSE}]}}"#), "")
+        .assert_refused(1, &[r#"if "predictions" holds several, make a record of each"#]);
+}
+
+#[test]
+fn a_lone_record_leaves_valid_json() {
+    let root = folder_with(&[("a.json", WORSE)]);
+    assert_eq!(nms_in(&root, "in/a.json").text(), WORSE);
+    assert_eq!(nms_in(&root, "in/a.json --score-threshold 0.9").text(), "[]");
+}
+
+#[test]
+fn the_default_of_pandas_is_named() {
+    let columns = r#"{"x1":{"0":0},"y1":{"0":0},"x2":{"0":9},"y2":{"0":9},"score":{"0":1}}"#;
+    nms(columns, "").assert_refused(1, &[r#"orient="records""#]);
+}

@@ -99,6 +99,17 @@ fn each_image_can_have_a_limit() {
 }
 
 #[test]
+fn an_unread_label_may_name_the_images_that_have_a_limit() {
+    let table = "site,x1,y1,x2,y2,score\na,0,0,9,9,1\nb,20,0,29,9,2\nb,40,0,49,9,3\n";
+    assert_keeps(table, "", &[0, 1, 2]);
+    nms(table, "--max-per-image 1").assert_refused(1, &[r#""site" may tell"#]);
+    assert_keeps(table, "--max-per-image 1 --image-column site", &[0, 2]);
+    // A second name for the classes is no image.
+    let named = "name,class,x1,y1,x2,y2,score\na,0,0,0,9,9,1\nb,1,20,0,29,9,2\nb,1,40,0,49,9,3\n";
+    assert_keeps(named, "--max-per-image 1", &[2]);
+}
+
+#[test]
 fn shells_get_completions() {
     for shell in ["bash", "zsh", "fish", "powershell"] {
         let script = run(rifflebox().args(["completions", shell]));

@@ -68,3 +68,10 @@ fn what_is_not_read_is_named() {
         nms(gzip(start), "").assert_refused(1, &[kind]);
     }
 }
+
+#[test]
+fn a_folder_may_not_hold_a_file_twice() {
+    let line = "P 0.9 0 0 9 9\n";
+    let root = folder_with(&[("Task2_car.txt", line), ("Task2_car.txt.gz", line)]);
+    nms_in(&root, "in -o out").assert_refused(1, &["Task2_car.txt.gz", "remove one of the two"]);
+}

@@ -145,16 +145,8 @@ impl Arguments {
         self.selection.expect_plausible_boxes(detections).map_err(|it| reworded(&it, &name))?;
         let picks = choose(detections)?;
 
-        let (groups, count) = (detections.groups.take(), detections.count());
-        let names = pooling::labels_that_matter(
-            &unused_labels,
-            || groups.clone().unwrap_or_else(|| vec![0; count]),
-            |finer| {
-                detections.groups = Some(finer);
-                choose(detections).map(|others| others != picks)
-            },
-        )?;
-        detections.groups = groups;
+        let differs = |regrouped: &Detections| choose(regrouped).map(|others| others != picks);
+        let names = pooling::labels_that_matter(&unused_labels, detections, differs)?;
         ensure!(
             names.is_empty(),
             "{name}: {} may tell images or classes apart, which would change the result: {}",
@@ -198,7 +190,7 @@ impl Arguments {
         let format = self.file_format.map_or_else(|| FileFormat::of_folder(&inputs), Ok)?;
         if format == FileFormat::Yolo && inputs.len() > 1 {
             // Labelling tools keep the names of the classes beside the images' files.
-            inputs.retain(|input| !input.path.ends_with("classes.txt"));
+            inputs.retain(|input| !unpacked_name(&input.path).ends_with("classes.txt"));
         }
         Ok((format, inputs))
     }

@@ -1,7 +1,10 @@
 //! Finds out whether an unused label keeps boxes apart that would otherwise drop each other.
 
+use std::mem;
+
 use foldhash::{HashMap, HashSet};
 
+use crate::detections::Detections;
 use crate::formats::UnusedLabel;
 
 /// Each label that is tried alone costs a selection.
@@ -11,30 +14,38 @@ const LABELS_TRIED_ALONE: usize = 8;
 ///
 /// If all labels together change nothing then none does alone, so a file that passes costs at most
 /// one more selection.
-pub(super) fn labels_that_matter<E>(
-    labels: &[UnusedLabel],
-    groups: impl Fn() -> Vec<u32>,
-    mut differs: impl FnMut(Vec<u32>) -> Result<bool, E>,
-) -> Result<Vec<&str>, E> {
-    if labels.is_empty() {
-        return Ok(vec![]);
-    }
-    let mut finest = Groups::new(groups());
-    let splitting: Vec<_> = labels.iter().filter(|label| finest.split_by(label)).collect();
-    if splitting.is_empty() || !differs(finest.of_row)? {
-        return Ok(vec![]);
-    }
-    let mut names = vec![];
-    for label in labels.iter().take(LABELS_TRIED_ALONE) {
-        let mut alone = Groups::new(groups());
-        if alone.split_by(label) && differs(alone.of_row)? {
-            names.push(label.name.as_str());
+pub(super) fn labels_that_matter<'a, E>(
+    labels: &'a [UnusedLabel],
+    detections: &mut Detections,
+    differs: impl Fn(&Detections) -> Result<bool, E>,
+) -> Result<Vec<&'a str>, E> {
+    let mut names_if_they_matter = |labels: &'a [UnusedLabel]| {
+        let ungrouped = || vec![0; detections.count()];
+        let mut groups = Groups::new(detections.groups.clone().unwrap_or_else(ungrouped));
+        let splitting: Vec<_> = labels.iter().filter(|label| groups.split_by(label)).collect();
+        if splitting.is_empty() {
+            return Ok(vec![]);
         }
+        // If a label names the images, it also decides what counts towards each image's limit.
+        let mut images = detections.images.clone().map(Groups::new);
+        if let Some(images) = &mut images {
+            splitting.iter().for_each(|label| _ = images.split_by(label));
+        }
+        let old_groups = detections.groups.replace(groups.of_row);
+        let old_images = mem::replace(&mut detections.images, images.map(|it| it.of_row));
+        let matter = differs(detections);
+        (detections.groups, detections.images) = (old_groups, old_images);
+        Ok(if matter? { splitting.iter().map(|it| it.name.as_str()).collect() } else { vec![] })
+    };
+    let together = if labels.is_empty() { vec![] } else { names_if_they_matter(labels)? };
+    if together.is_empty() {
+        return Ok(together);
     }
-    if names.is_empty() {
-        names.extend(splitting.iter().map(|label| label.name.as_str()));
+    let mut alone = vec![];
+    for label in labels.chunks(1).take(LABELS_TRIED_ALONE) {
+        alone.extend(names_if_they_matter(label)?);
     }
-    Ok(names)
+    Ok(if alone.is_empty() { together } else { alone })
 }
 
 struct Groups {

@@ -32,7 +32,7 @@ impl Header {
         }
         match named.are_numbers().then(|| Self::absent(bytes, Some(named))).flatten() {
             Some(absent) => Ok(absent),
-            None => Self::best(bytes, |name| named.mentions(name) || names::is_known(name)),
+            None => Self::best(bytes, named),
         }
     }
 
@@ -66,13 +66,18 @@ impl Header {
     }
 
     /// Takes the record and the separator that give the most known names, the first among equals.
-    fn best(bytes: &[u8], is_known: impl Fn(&str) -> bool) -> Result<Self> {
+    fn best(bytes: &[u8], named: &ColumnArguments) -> Result<Self> {
         let mut best: Option<(usize, Self)> = None;
         for separator in SEPARATORS {
             let mut records = Records::new(bytes, 0, separator);
             for _ in 0..RECORDS_SEARCHED {
                 let Some(record) = records.next() else { break };
                 let names = || record.fields().map(String::from_utf8_lossy);
+                // A row of boxes may hold one of the numbers in `named` by chance, but seldom all.
+                let has_all = named.names().all(|wanted| names().any(|name| name == **wanted));
+                let may_be_name = |name: &str| has_all || numbers::parse(name.as_bytes()).is_none();
+                let is_known =
+                    |name: &str| names::is_known(name) || named.mentions(name) && may_be_name(name);
                 let known = names().filter(|name| is_known(name)).count();
                 if best.as_ref().is_none_or(|(most, _)| known > *most) {
                     let names = names().map(String::from).collect();

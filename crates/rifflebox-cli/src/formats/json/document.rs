@@ -5,20 +5,28 @@ use std::io::{self, Write};
 use anyhow::{Context, Result, ensure};
 
 use super::values::{self, Member};
-use crate::formats::{Kept, extensions};
+use crate::formats::{FEWEST_NUMBERS_IN_A_BOX, Kept, extensions};
 use crate::input::Input;
 use crate::text::{byte_order_mark, line_at, offset_in, without_byte_order_mark};
 
 /// Where COCO and GeoJSON keep their records.
 const LIST_KEYS: [&str; 2] = ["annotations", "features"];
 
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Layout {
+    List,
+    /// JSON Lines.
+    Lines,
+    /// One record, in a file whose name says that it is not JSON Lines.
+    Lone,
+}
+
 pub(super) struct Document<'a> {
     bytes: &'a [u8],
     pub(super) records: Vec<&'a str>,
     /// The members of the object that holds the list, if one does.
     pub(super) wrapper: Vec<Member<'a>>,
-    /// Whether it is JSON Lines.
-    pub(super) is_sequence: bool,
+    pub(super) layout: Layout,
 }
 
 impl<'a> Document<'a> {
@@ -26,14 +34,14 @@ impl<'a> Document<'a> {
         let bytes = &input.bytes[..];
         let text = str::from_utf8(without_byte_order_mark(bytes)).context("it is not UTF-8")?;
         let invalid = "it is not valid JSON";
-        let mut document = Self { bytes, records: vec![], wrapper: vec![], is_sequence: false };
+        let mut document = Self { bytes, records: vec![], wrapper: vec![], layout: Layout::List };
         if text.trim_start().starts_with('[') {
             document.records = values::list(text).context(invalid)?;
             return Ok(document);
         }
         document.records = values::sequence(text).context(invalid)?;
-        let may_be_empty = !extensions::promises_one_value(&input.path);
-        ensure!(may_be_empty || !document.records.is_empty(), "it is empty");
+        let is_one_value = extensions::promises_one_value(&input.path);
+        ensure!(!is_one_value || !document.records.is_empty(), "it is empty");
         if let [only] = document.records[..] {
             let members = values::members(only)?;
             let is_record =
@@ -47,8 +55,16 @@ impl<'a> Document<'a> {
                 document.wrapper = members;
                 return Ok(document);
             }
+            let holds_columns = members.len() >= FEWEST_NUMBERS_IN_A_BOX
+                && members.iter().all(|(_, value)| value.starts_with(['[', '{']));
+            ensure!(
+                !holds_columns,
+                "it holds columns or lists, not a record for each box: \
+                 save such records, as pandas' to_json(orient=\"records\") does"
+            );
         }
-        document.is_sequence = true;
+        let is_lone = is_one_value && document.records.len() == 1;
+        document.layout = if is_lone { Layout::Lone } else { Layout::Lines };
         Ok(document)
     }
 
@@ -65,14 +81,16 @@ impl<'a> Document<'a> {
     }
 
     /// Writes all that lies around the records, and leaves each of `rows` to `write_record`.
+    /// `no_records` takes the place of a lone record that is dropped.
     pub(super) fn write(
         &self,
         rows: &mut dyn Iterator<Item = Kept>,
+        no_records: &str,
         out: &mut dyn Write,
         mut write_record: impl FnMut(Kept, &mut dyn Write) -> io::Result<()>,
     ) -> io::Result<()> {
         let mut rows = rows.peekable();
-        if self.is_sequence && rows.peek().is_none() {
+        if self.layout == Layout::Lines && rows.peek().is_none() {
             // An empty line is not valid in JSON Lines.
             return out.write_all(byte_order_mark(self.bytes));
         }
@@ -80,6 +98,9 @@ impl<'a> Document<'a> {
             return out.write_all(self.bytes);
         };
         out.write_all(&self.bytes[..self.start(0)])?;
+        if self.layout == Layout::Lone && rows.peek().is_none() {
+            out.write_all(no_records.as_bytes())?;
+        }
         for (written, kept) in rows.enumerate() {
             if written > 0 {
                 // The comma or the line end, with the spacing that the file has around it.

@@ -9,15 +9,19 @@ const WHAT_IS_READ: &str = "only boxes and polygons with four corners are read";
 /// A ring names its first corner again at the end.
 const RING_POSITIONS: usize = 5;
 
-/// The properties of a feature, with its `geometry` and its own `bbox`.
+/// The properties of a feature, its `geometry`, its `bbox`, and any members of the writer's own.
 pub(super) fn fields(feature: &str) -> Result<Vec<Member<'_>>> {
-    let mut fields = vec![];
+    // GDAL keeps the column of a CSV that it has made the geometry from.
+    let renamed = |(key, value)| match key == "geometry" {
+        true => ("properties.geometry".into(), value),
+        false => (key, value),
+    };
+    let mut fields: Vec<Member> = vec![];
     for (key, value) in values::members(feature)? {
-        match &*key {
-            _ if value == "null" => {}
-            "properties" => fields.extend(values::members(value)?),
-            "geometry" | "bbox" => fields.push((key, value)),
-            _ => {}
+        match (&*key, value) {
+            ("type" | "id", _) | ("properties" | "bbox", "null") => {}
+            ("properties", _) => fields.extend(values::members(value)?.into_iter().map(renamed)),
+            _ => fields.push((key, value)),
         }
     }
     Ok(fields)

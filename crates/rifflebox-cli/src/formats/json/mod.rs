@@ -5,6 +5,7 @@
 mod dialects;
 mod document;
 mod geojson;
+mod keys;
 mod values;
 
 use std::borrow::Cow;
@@ -12,8 +13,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::{fmt, mem};
 
-use anyhow::{Context, Result, anyhow, ensure};
-use foldhash::HashMap;
+use anyhow::{Context, Error, Result, anyhow, ensure};
 use rifflebox::BoxFormat;
 
 use super::copies::Update;
@@ -26,13 +26,12 @@ use crate::messages::show;
 use crate::progress::Progress;
 use crate::text::without_byte_order_mark;
 use dialects::Dialect;
-use document::Document;
-use values::unquoted;
+use document::{Document, Layout};
+use keys::Keys;
+use values::{Member, unquoted};
 
-/// Every record is given room for every key.
-const MOST_KEYS: usize = 1000;
-/// Beside the list of records, these describe the tiles.
-const KEYS_TIED_TO_TILES: [&str; 2] = ["images", "bbox"];
+/// Beside the list of records, these describe the tiles, or show that coordinates are a map's.
+const KEYS_TIED_TO_TILES: [&str; 3] = ["images", "bbox", "crs"];
 
 /// Whether a file starts as JSON with objects in it does, and a title in brackets does not.
 pub(super) fn recognises(bytes: &[u8]) -> bool {
@@ -48,16 +47,17 @@ pub(super) struct Records<'a> {
     dialect: Dialect,
     request: Request,
     schema: Schema,
-    column_of_key: HashMap<String, usize>,
+    keys: Keys,
     unused_labels: Vec<UnusedLabel>,
 }
 
-/// One record, by the schema's columns.
-struct Row<'a> {
-    /// As the file has them. An absent key's is empty.
-    values: Vec<&'a str>,
-    /// Without quotes, and labels without escapes.
-    texts: Vec<Cow<'a, str>>,
+/// What a record has in one of the schema's columns.
+#[derive(Clone, Default)]
+struct Field<'a> {
+    /// As the file has it. An absent key's is empty.
+    value: &'a str,
+    /// Without quotes, and a label without escapes.
+    text: Cow<'a, str>,
 }
 
 impl<'a> Records<'a> {
@@ -79,100 +79,103 @@ impl<'a> Records<'a> {
         let dialect = Dialect::settle(&document, &mut request, &mut named)
             .with_context(|| document.place(0))?;
 
-        let mut column_of_key = HashMap::default();
-        let mut keys = vec![];
-        let mut add = |key: &str| {
-            if !column_of_key.contains_key(key) {
-                ensure!(keys.len() < MOST_KEYS, "the records have over {MOST_KEYS} different keys");
-                column_of_key.insert(key.to_owned(), keys.len());
-                keys.push(key.to_owned());
-            }
-            Ok(())
-        };
+        let mut keys = Keys::default();
         // COCO's other keys matter only if they have to follow a box.
         if dialect != Dialect::Coco || request.moves_boxes {
             for (row, record) in document.records.iter().enumerate() {
-                let fields = dialect.fields(record).with_context(|| document.place(row))?;
-                fields.iter().try_for_each(|(key, _)| add(key))?;
+                let added = dialect.fields(record).and_then(|fields| match dialect {
+                    Dialect::Coco => fields.iter().try_for_each(|(key, _)| keys.add(key)),
+                    _ => keys.add_nested(&fields, &named),
+                });
+                added.with_context(|| document.place(row))?;
             }
         }
         let needs_no_search = dialect == Dialect::Coco || document.records.is_empty();
-        named.names().filter(|_| needs_no_search).try_for_each(|key| add(key))?;
-        named.ignore_column.iter().try_for_each(|key| add(key))?;
+        named.names().filter(|_| needs_no_search).try_for_each(|key| keys.add(key))?;
+        named.ignore_column.iter().try_for_each(|key| keys.add(key))?;
         if dialect == Dialect::GeoJson {
-            add("geometry")?;
+            keys.add("geometry")?;
         }
-        let schema = Schema::new(&keys, request, &named)
-            .map_err(|cause| anyhow!("{cause}\nthe records' keys are {}", names::list(&keys)))?;
-        Ok(Self { document, dialect, request, schema, column_of_key, unused_labels: vec![] })
+        let schema = Schema::new(&keys.names, request, &named)
+            .map_err(|cause| explain(&cause, &document, &keys))?;
+        Ok(Self { document, dialect, request, schema, keys, unused_labels: vec![] })
     }
 
-    fn row(&self, row: usize) -> Result<Row<'a>> {
-        let columns = &self.schema.columns;
-        let mut values = vec![""; self.schema.names.len()];
-        for (key, value) in self.dialect.fields(self.document.records[row])? {
-            let Some(&column) = self.column_of_key.get(&*key) else { continue };
-            let is_new = mem::replace(&mut values[column], value).is_empty();
-            ensure!(is_new || !columns.reads(column), "the key {} is repeated", show(&*key));
-        }
-        let text = |(column, &value): (usize, &&'a str)| match columns.labels.contains(column) {
-            true => values::label(value),
-            false => Ok(unquoted(value).into()),
-        };
-        Ok(Row { texts: values.iter().enumerate().map(text).collect::<Result<_>>()?, values })
+    fn row(&self, row: usize) -> Result<Vec<Field<'a>>> {
+        let Schema { names, columns, .. } = &self.schema;
+        let mut fields = vec![Field::default(); names.len()];
+        let members = self.dialect.fields(self.document.records[row])?;
+        self.keys.distribute(&members, &mut |column, value| {
+            let is_new = fields[column].value.is_empty();
+            ensure!(
+                is_new || !columns.reads(column),
+                "the key {} is repeated",
+                show(&names[column])
+            );
+            let is_label = columns.labels.contains(column);
+            let text = if is_label { values::label(value)? } else { unquoted(value).into() };
+            fields[column] = Field { value, text };
+            Ok(())
+        })?;
+        Ok(fields)
     }
 
-    fn required(&self, row: &Row<'a>, column: usize, advice: &str) -> Result<&'a str> {
-        let value = row.values[column];
+    fn required(&self, row: &[Field<'a>], column: usize, advice: &str) -> Result<&'a str> {
+        let value = row[column].value;
         ensure!(!value.is_empty(), "it has no {}{advice}", show(&self.schema.names[column]));
         Ok(value)
     }
 
     /// The box's numbers as they are spelled. A ring's first corner follows again.
-    fn box_fields(&self, row: &Row<'a>) -> Result<Vec<&'a str>> {
-        let columns = &self.schema.columns;
+    fn box_fields(&self, row: &[Field<'a>]) -> Result<Vec<&'a str>> {
+        let (columns, box_format) = (&self.schema.columns, self.box_format());
         let Some(column) = columns.packed() else {
-            return columns
-                .coordinates
-                .iter()
-                .map(|&at| self.required(row, at, "").map(unquoted))
-                .collect();
+            let field = |&column: &usize| self.required(row, column, "").map(unquoted);
+            return columns.coordinates.iter().map(field).collect();
         };
         let (key, value) = (&self.schema.names[column], self.required(row, column, "")?);
+        if value == "null" {
+            return Ok(vec![value; box_format.columns()]);
+        }
         if self.dialect == Dialect::GeoJson && key == "geometry" {
-            let box_format = columns.box_format;
             ensure!(box_format == BoxFormat::Quad, "polygons are quad boxes, not {box_format}");
             return geojson::ring(value);
         }
-        let fields = values::list(value).unwrap_or_default();
-        expect_whole_box(fields.len(), key, value.as_bytes(), columns.box_format)?;
+        let mut fields = values::list(value).unwrap_or_default();
+        // OCR programs write each corner as a pair.
+        let pair = |corner: &&'a str| values::list(corner).ok().filter(|axes| axes.len() == 2);
+        if 2 * fields.len() == box_format.columns()
+            && let Some(pairs) = fields.iter().map(pair).collect::<Option<Vec<_>>>()
+        {
+            fields = pairs.concat();
+        }
+        expect_whole_box(fields.len(), key, value.as_bytes(), box_format)?;
         Ok(fields.into_iter().map(unquoted).collect())
     }
 
-    fn parse_box(&self, fields: &[&str]) -> Result<Vec<f64>> {
-        fields[..self.box_format().columns()].iter().copied().map(values::number).collect()
-    }
-
-    /// In the order of `Collector::push`.
-    fn numbers(&self, row: &Row<'a>) -> Result<Vec<f64>> {
-        let columns = &self.schema.columns;
-        let mut numbers = self.parse_box(&self.box_fields(row)?)?;
-        if let Some(column) = columns.score {
+    /// Replaces `numbers` by the box and then the score, as `Collector::push` takes them.
+    fn read_numbers(&self, row: &[Field<'a>], numbers: &mut Vec<f64>) -> Result<()> {
+        numbers.clear();
+        for field in &self.box_fields(row)?[..self.box_format().columns()] {
+            numbers.push(values::number(field)?);
+        }
+        if let Some(column) = self.schema.columns.score {
             let advice = " (name another key with --score-column, \
                 or pass --presorted if the records are sorted best first)";
             numbers.push(values::number(unquoted(self.required(row, column, advice)?))?);
         }
-        Ok(numbers)
+        Ok(())
     }
 
     /// Elsewhere a label may be left out, as an empty cell may.
-    fn expect_coco_labels(&self, row: &Row<'a>) -> Result<()> {
+    fn expect_coco_labels(&self, row: &[Field<'a>]) -> Result<()> {
         let labels = &self.schema.columns.labels;
         for &column in &labels.image {
             self.required(row, column, "")?;
         }
         for &column in labels.class.iter().filter(|_| self.request.classes) {
-            self.required(row, column, " (--class-agnostic needs none)")?;
+            let advice = " (name another key with --class-column, or pass --class-agnostic)";
+            self.required(row, column, advice)?;
         }
         Ok(())
     }
@@ -182,20 +185,34 @@ impl<'a> Records<'a> {
         let fields = self.box_fields(&row)?;
         let coordinates = revision.coordinates.iter().copied().cycle();
         edits.renumber(fields.iter().map(|field| field.as_bytes()), coordinates);
-        let field = |column: usize| unquoted(row.values[column]).as_bytes();
+        let field = |column: usize| unquoted(row[column].value).as_bytes();
         edits.renumber(self.schema.columns.score.map(field), revision.score);
         let replace = |column, update| match update {
             Update::None => {}
             Update::Number(new) => edits.renumber([field(column)], [new]),
             Update::Text(name) if Some(column) == self.schema.image_column() => {
                 let name = serde_json::Value::from(String::from_utf8_lossy(&name));
-                edits.replace(row.values[column].as_bytes(), name.to_string());
+                edits.replace(row[column].value.as_bytes(), name.to_string());
             }
             Update::Text(text) => edits.replace(field(column), text),
         };
-        let text = |column: usize| row.texts[column].as_bytes();
-        self.schema.revise(text, &self.parse_box(&fields)?, revision, "--ignore-key", replace)
+        let text = |column: usize| row[column].text.as_bytes();
+        let mut old = vec![];
+        self.read_numbers(&row, &mut old)?;
+        old.truncate(self.box_format().columns());
+        self.schema.revise(text, &old, revision, "--ignore-key", replace)
     }
+}
+
+/// Adds the keys, as they were understood, to an error about them.
+fn explain(cause: &Error, document: &Document, keys: &Keys) -> Error {
+    let first = document.records.first().and_then(|record| values::members(record).ok());
+    let is_nested = |(_, value): &&Member| matches!(values::list_start(value), Some(b'[' | b'{'));
+    let advice = first.iter().flatten().find(is_nested).map(|(key, _)| {
+        format!("\na record is one box: if {} holds several, make a record of each", show(&**key))
+    });
+    let (keys, advice) = (names::list(&keys.names), advice.unwrap_or_default());
+    anyhow!("{cause}\nthe records' keys are {keys}{advice}")
 }
 
 impl ResultFile for Records<'_> {
@@ -206,7 +223,7 @@ impl ResultFile for Records<'_> {
     fn expect_to_suit(&self, output: &Path) -> Result<()> {
         extensions::expect_json_to_suit(
             output,
-            self.document.is_sequence,
+            self.document.layout == Layout::Lines,
             self.dialect == Dialect::GeoJson,
         )
     }
@@ -214,17 +231,20 @@ impl ResultFile for Records<'_> {
     fn read(&mut self, collector: &mut Collector, progress: &mut Progress) -> Result<()> {
         // COCO says which keys are labels.
         let mut grouper = self.schema.grouper(self.dialect != Dialect::Coco);
+        let mut numbers = vec![];
         let mut read_record = |row| {
             let row = self.row(row)?;
-            let mut numbers = self.numbers(&row)?;
+            self.read_numbers(&row, &mut numbers)?;
             if self.dialect == Dialect::Coco {
                 self.expect_coco_labels(&row)?;
             }
-            // A list or an object is no label, unless it is said to be.
+            // Of lists and objects, only a list of words may be a label without being named as one.
             let field = |column: usize| {
-                let is_nested = row.values[column].starts_with(['[', '{']);
-                let is_hidden = is_nested && !self.schema.columns.labels.contains(column);
-                if is_hidden { &[] } else { row.texts[column].as_bytes() }
+                let Field { value, text } = &row[column];
+                let is_hidden = value.starts_with(['[', '{'])
+                    && values::list_start(value) != Some(b'"')
+                    && !self.schema.columns.labels.contains(column);
+                if is_hidden { &[] } else { text.as_bytes() }
             };
             grouper.push(&mut numbers, field, collector)
         };
@@ -252,7 +272,11 @@ impl ResultFile for Records<'_> {
 
     fn write(&self, rows: &mut dyn Iterator<Item = Kept>, out: &mut dyn Write) -> io::Result<()> {
         let mut edits = Edits::default();
-        self.document.write(rows, out, |Kept { row, revision }, out| {
+        let no_records = match self.dialect {
+            Dialect::GeoJson => r#"{"type": "FeatureCollection", "features": []}"#,
+            _ => "[]",
+        };
+        self.document.write(rows, no_records, out, |Kept { row, revision }, out| {
             if let Some(revision) = revision {
                 let revised = self.revise(row, &revision, &mut edits);
                 revised.with_context(|| self.place(row)).map_err(io::Error::other)?;

@@ -4,7 +4,7 @@
 //! empty objects in their place, and each value is taken from the same place in the original.
 
 use std::borrow::Cow;
-use std::{fmt, iter};
+use std::fmt;
 
 use anyhow::{Result, anyhow, ensure};
 use serde::de::{Deserializer, MapAccess, Visitor};
@@ -47,6 +47,11 @@ pub(super) fn list(text: &str) -> serde_json::Result<Vec<&str>> {
     Ok(items.into_iter().map(|item| strict.restore(item)).collect())
 }
 
+/// The first sign within a list, which shows what kind of items it has.
+pub(super) fn list_start(value: &str) -> Option<u8> {
+    value.strip_prefix('[')?.trim_ascii_start().bytes().next()
+}
+
 /// The values that follow each other at the top of a file.
 pub(super) fn sequence(text: &str) -> serde_json::Result<Vec<&str>> {
     let strict = Strict::of(text);
@@ -62,8 +67,11 @@ pub(super) fn members(text: &str) -> Result<Vec<Member<'_>>> {
     ensure!(text.starts_with('{'), "{} is not an object", show(text));
     let strict = Strict::of(text);
     let pairs = serde_json::Deserializer::from_str(&strict.copy).deserialize_map(Pairs)?;
-    let restore = |(key, value)| Ok((label(strict.restore(key))?, strict.restore(value)));
-    pairs.into_iter().map(restore).collect()
+    let mut members = Vec::with_capacity(pairs.len());
+    for (key, value) in pairs {
+        members.push((label(strict.restore(key))?, strict.restore(value)));
+    }
+    Ok(members)
 }
 
 pub(super) fn get<'a>(members: &[Member<'a>], key: &str) -> Option<&'a str> {
@@ -80,7 +88,11 @@ impl<'a> Visitor<'a> for Pairs {
     }
 
     fn visit_map<M: MapAccess<'a>>(self, mut object: M) -> Result<Self::Value, M::Error> {
-        iter::from_fn(|| object.next_entry().transpose()).collect()
+        let mut pairs = vec![];
+        while let Some(pair) = object.next_entry()? {
+            pairs.push(pair);
+        }
+        Ok(pairs)
     }
 }
 
@@ -93,7 +105,7 @@ pub(super) fn unquoted(value: &str) -> &str {
 pub(super) fn number(value: &str) -> Result<f64> {
     match value {
         "null" => Ok(f64::NAN),
-        _ => value.parse().map_err(|_| anyhow!("{} is not a number", show(value))),
+        _ => fast_float2::parse(value).map_err(|_| anyhow!("{} is not a number", show(value))),
     }
 }
 

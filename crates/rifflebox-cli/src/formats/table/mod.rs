@@ -55,11 +55,12 @@ impl Schema {
         let names_images = |&at: &usize| Role::of(&names[at]) != Some(Role::Video);
         let mut leftovers = Leftovers::new(columns.labels.image.iter().any(names_images));
         for &column in columns.leftovers.iter().filter(|_| doubts_leftovers) {
-            let (name, number) = (&names[column], (column + 1).to_string());
-            let shown = match name.as_str() {
-                "" => format!("{} (column {number})", show(name)),
-                _ if *name == number => format!("column {number}"),
-                _ => show(name),
+            let number = (column + 1).to_string();
+            let (name, shown) = match names[column].as_str() {
+                "" => ("", format!("\"\" (column {number})")),
+                // Without a header, any column may be the image's, even if no value repeats.
+                name if name == number => ("image", format!("column {number}")),
+                name => (name, show(name)),
             };
             if !Role::of(name).is_some_and(Role::is_coordinate) {
                 leftovers.watch(column, name, shown);
