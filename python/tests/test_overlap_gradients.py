@@ -49,6 +49,23 @@ def test_upright_iof_has_higher_orders():
     assert gradgradcheck(function, inputs, check_fwd_over_rev=True)
 
 
+@pytest.mark.parametrize("aligned", [False, True])
+@pytest.mark.parametrize("shape", ["upright", "rotated", "corners", "3d"])
+def test_an_infinite_gradient_of_a_pair_that_is_apart_does_not_spread(shape, aligned):
+    function, (a, b) = call(shape, counts=(2, 2), aligned=aligned)
+    with torch.no_grad():
+        a[1, ..., 0] += 1e4
+
+    def loss(a):
+        return function(a, b).sqrt().sum()
+
+    (expected,) = torch.autograd.grad(loss(a), a)
+    assert expected[0].any()
+    assert not expected[1].any()
+    assert_close(torch.autograd.grad(loss(a), a, create_graph=True)[0], expected)
+    assert_close(torch.func.grad(loss)(a), expected)
+
+
 def test_a_second_derivative_of_rotated_boxes_is_refused():
     function, (a, b) = call("rotated")
     (slopes,) = torch.autograd.grad(function(a, b).sum(), a, create_graph=True)

@@ -63,7 +63,7 @@ class BoxIou(_TakesLists):
         a, b = ctx.saved_tensors
         if (torch.is_grad_enabled() or is_in_forward_mode()) and _is_upright(a):
             # A higher order may follow, which the native operator does not have.
-            of_a, of_b = (grad[..., None] * each for each in _slopes(a, b, ctx.options))
+            of_a, of_b = upright_slopes(a, b, **_without_angle(ctx.options), weights=grad)
             if grad.ndim == 2:
                 of_a, of_b = of_a.sum(1), of_b.sum(0)
         else:
@@ -108,6 +108,10 @@ def _is_upright(boxes: Tensor) -> bool:
     return bool(boxes.ndim == 2 and boxes.shape[1] == 4)
 
 
+def _without_angle(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: options[name] for name in _OPTIONS if name != "angle"}
+
+
 def _in_rows(boxes: Tensor) -> Tensor:
     return boxes if boxes.ndim == 2 else boxes.reshape(-1, 8)
 
@@ -115,7 +119,7 @@ def _in_rows(boxes: Tensor) -> Tensor:
 def _slopes(a: Tensor, b: Tensor, options: dict[str, Any]) -> Sequence[Tensor]:
     """For each pair, how its overlap changes with the numbers of `a`, and with those of `b`."""
     if _is_upright(a):
-        return upright_slopes(a, b, **{name: options[name] for name in _OPTIONS if name != "angle"})
+        return upright_slopes(a, b, **_without_angle(options))
     a, b = _in_rows(a), _in_rows(b)
     a, b = torch.broadcast_tensors(a if options["aligned"] else a[:, None], b)
     rows_a, rows_b = a.reshape(-1, a.shape[-1]), b.reshape(-1, a.shape[-1])

@@ -20,8 +20,12 @@ def upright_slopes(
     overlap: str,
     legacy_plus_one: bool,
     aligned: bool,
+    weights: Tensor | None = None,
 ) -> list[Tensor]:
-    """For each pair, how its overlap changes with the four numbers of `a`, and those of `b`."""
+    """For each pair, how its overlap changes with the four numbers of `a`, and those of `b`.
+
+    With `weights`, they are multiplied by the pair's weight.
+    """
 
     def measured(low: Tensor, high: Tensor) -> tuple[Tensor, Tensor]:
         """An area, and how it grows with `high`. It shrinks as fast with `low`."""
@@ -59,7 +63,11 @@ def upright_slopes(
         by_low = by_area - by_shared * _wins(low, other_low)
         by_high = by_shared * _wins(other_high, high) - by_area
         found.append(_in_format(by_low, by_high, box_format))
-    return found
+    if weights is None:
+        return found
+    # The root or logarithm of a zero overlap sends an infinite weight, which must not spread.
+    weights = torch.where(has_area & (shared > 0), weights[..., None], 0)
+    return [weights * slopes for slopes in found]
 
 
 def _wins(x: Tensor, y: Tensor) -> Tensor:
