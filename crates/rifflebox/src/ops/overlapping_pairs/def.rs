@@ -47,7 +47,7 @@ impl<'a> Arguments<'a, View<'a>> {
     }
 }
 
-fn start<'a>(values: &[Value<'a, View<'a>>]) -> Result<(Specs<usize>, Finish)> {
+fn start<'a>(values: &[Value<'a, View<'a>>]) -> Result<(Specs<usize>, Finish<'a>)> {
     let call = Arguments::read(values)?;
     let (specs, Counted { count, write }) = count(call.a, call.b, &call.options())?;
     let (listed, device) = (specs.clone().list(), call.a.device().clone());

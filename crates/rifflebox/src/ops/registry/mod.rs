@@ -93,10 +93,11 @@ pub struct Operator {
     pub(super) start: Option<Start>,
 }
 
-type Start = for<'a> fn(&[Value<'a, View<'a>>]) -> Result<(Specs<usize>, Finish)>;
+type Start = for<'a> fn(&[Value<'a, View<'a>>]) -> Result<(Specs<usize>, Finish<'a>)>;
 
-/// What is left of a call after [`Operator::start`]. It stands for [`Operator::run`].
-pub type Finish = Box<dyn FnOnce(&mut [Option<ViewMut<'_>>]) -> Result<usize> + Send>;
+/// What is left of a call after [`Operator::start`]. It stands for [`Operator::run`], and may
+/// read the inputs again, so it keeps them borrowed.
+pub type Finish<'a> = Box<dyn FnOnce(&mut [Option<ViewMut<'_>>]) -> Result<usize> + Send + 'a>;
 
 type Run = for<'a> fn(&[Value<'a, View<'a>>], &mut [Option<ViewMut<'_>>]) -> Result<usize>;
 
@@ -133,7 +134,7 @@ impl Operator {
     pub fn start<'a>(
         &self,
         values: &[Value<'a, View<'a>>],
-    ) -> Result<(Specs<usize>, Option<Finish>)> {
+    ) -> Result<(Specs<usize>, Option<Finish<'a>>)> {
         match self.start {
             Some(start) => {
                 in_operator(self.name, || start(values)).map(|(specs, rest)| (specs, Some(rest)))
