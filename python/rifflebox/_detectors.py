@@ -5,7 +5,7 @@ from __future__ import annotations
 from types import GenericAlias
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from rifflebox._routing import route
+from rifflebox._routing import is_exporting_onnx, route
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -185,8 +185,10 @@ def _is_sequence(value: Any) -> bool:
 
 
 def _as_list(values: Any) -> Any:
-    """Reading a GPU's array item by item would wait for each."""
-    return values.tolist() if hasattr(values, "tolist") else values
+    """Reading a GPU's array item by item would wait for each. An export must see a traced one."""
+    if not hasattr(values, "tolist"):
+        return values
+    return list(values) if is_exporting_onnx() and _is_sequence(values) else values.tolist()
 
 
 def _class_numbers(classes: Any) -> Any:

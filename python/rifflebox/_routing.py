@@ -30,6 +30,15 @@ _rifflebox_find_torch._dynamo_marked_constant = True  # type: ignore[attr-define
 find_torch = _rifflebox_find_torch
 
 
+def is_exporting_onnx() -> bool:
+    """Return whether one of PyTorch's ONNX exporters is tracing this call."""
+    if not (find_torch() and _is_compiling is not None):
+        return False
+    # Only then is `torch.onnx` worth importing.
+    is_traced = torch.jit.is_tracing() or torch.compiler.is_compiling()
+    return bool(is_traced and torch.onnx.is_in_onnx_export())
+
+
 def route() -> Any:
     """Return the module that has a function for each operator, with its arguments by name.
 

@@ -13,6 +13,7 @@ import rifflebox
 from backends import gpu_library
 from c_api import Failure, Prepared, check, library, tensor, through_c
 from operators import BOXES, CALLS, ROWS, SCORES, X, as_list, assert_same_results
+from rifflebox._native import OPERATORS
 
 every_operator = pytest.mark.parametrize("name", CALLS)
 
@@ -120,6 +121,24 @@ def test_mistakes_about_results():
     with pytest.raises(Failure, match=r"^2 topk: specs has no room for 2 results"):
         Prepared("topk", x=X, k=1).specs(1)
     assert (kept == -7).all()
+
+
+@pytest.mark.parametrize("name", ["instance_crops", "overlapping_pairs"])
+def test_room_for_rows_that_are_counted_first(name, monkeypatch):
+    def run_with(spare):
+        def specs(call):
+            found = exact(call)
+            for shape, _ in found[: OPERATORS[name]["counted_results"]]:
+                shape[0] += spare
+            return found
+
+        monkeypatch.setattr(Prepared, "specs", specs)
+        return as_list(through_c(function, arrays))
+
+    exact, (function, *arrays) = Prepared.specs, CALLS[name]
+    assert_same_results(name, run_with(3), np.asarray)
+    with pytest.raises(Failure, match=rf"^2 {name}: results\[0\]: there is no room for its"):
+        run_with(-1)
 
 
 def test_each_thread_has_its_own_message():

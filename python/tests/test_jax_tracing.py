@@ -197,6 +197,16 @@ def test_a_bad_value_is_an_error_of_the_run_alone():
         (lambda x: rifflebox.transpose(x, out=X), TypeError, "transpose: out cannot be given"),
         (lambda x: rifflebox.take(x, [2**32]), ValueError, "take: indices holds 4294967296"),
         (lambda x: rifflebox.maximum(x.astype("uint8"), 300), ValueError, "maximum: b .*300"),
+        (
+            lambda x: jax.jit(rifflebox.maximum)(x.astype("uint8"), 300),
+            TypeError,
+            "maximum: b is int32, but a is uint8",
+        ),
+        (
+            lambda x: rifflebox.nms_padded(x[None, :1, :4], None, 0.5, 1, groups=[[2.0**24 + 1]]),
+            ValueError,
+            "nms_padded: groups holds 16777217",
+        ),
         (lambda x: rifflebox.concat([x, x > 0]), TypeError, "concat: .* float32 and bool"),
         (
             lambda x: rifflebox.argmax(jnp.broadcast_to(x, (2**27, 6, 5))),
@@ -208,6 +218,11 @@ def test_a_bad_value_is_an_error_of_the_run_alone():
 def test_mistakes_show_while_tracing(function, error, message):
     with pytest.raises(error, match=f"^{message}"):
         jax.eval_shape(function, X)
+
+
+def test_a_threshold_may_be_a_constant_array():
+    call = partial(rifflebox.nms_padded, scores=None, iou_threshold=jnp.float32(0.1), max_output=40)
+    assert_trees_equal(quick_jit(call)(BOXES[None]), call(BOXES[None]))
 
 
 def test_dtypes():

@@ -44,7 +44,7 @@ def export(request, tmp_path):
         if is_open and is_dynamo:
             options["dynamic_shapes"] = (({0: torch.export.Dim.DYNAMIC},) * len(arrays),)
         elif is_open:
-            options["dynamic_axes"] = {name: {0: "n"} for name in names}
+            options["dynamic_axes"] = {name: {0: f"rows_{name}"} for name in names}
         path = tmp_path / "model.onnx"
         rifflebox.onnx.export(Calling(function).eval(), tensors, path, input_names=names, **options)
         return onnx.load(path)
@@ -94,6 +94,8 @@ def test_every_operator(export, standard):
 def suppressions(boxes, scores, groups):
     yield compat.nms(boxes, scores, 0.3)
     yield compat.batched_nms(boxes, scores, groups, 0.45)
+    yield compat.batched_nms(boxes, scores, groups / 2**52, 0.45)
+    yield compat.batched_nms(boxes, scores, groups > 0, 0.45)
     nms = partial(rifflebox.nms, boxes, groups=groups)
     yield nms(scores, 0.0, box_format="xywh", score_threshold=0.3)
     yield nms(None, 0.6, box_format="cxcywh", max_output=7)
@@ -110,6 +112,36 @@ def test_standard_nms_is_ours(export):
         boxes[3::17], boxes[5::19, 2] = boxes[3::17, ::-1], boxes[5::19, 0]
         scores[7::50] = -np.inf
         assert_same(session, suppressions, [boxes, scores, (np.arange(count) % 3 - 1) << 50])
+
+
+def test_standard_operators_refuse_what_we_do(export):
+    def calls(boxes, scores, sized, others, p):
+        yield rifflebox.nms(boxes, scores)
+        yield rifflebox.nms(sized, None, box_format="xywh")
+        yield rifflebox.box_iou(others, others)
+        yield rifflebox.invert_permutation(p)
+
+    # Its width is the least that float32 holds well enough there.
+    sized = np.float32([[2**24, 0, 32, 1]] * 3)
+    good = [BOXES, SCORES, sized, BOXES[:5].copy(), np.int32([2, 0, 1])]
+    session = session_of(export(calls, good, is_open=True), custom=False)
+    for place, bad, reason in [
+        (0, np.where(BOXES[3, 1] == BOXES, np.nan, BOXES), "a box whose area is NaN"),
+        (0, BOXES[:, ::-1] * np.float32([0, 0, -1, -1]), "boxes that mostly have a negative size"),
+        (0, BOXES[:30], "arrays of different lengths"),
+        (1, np.where(SCORES[3] == SCORES, np.nan, SCORES), "a NaN score"),
+        (2, sized - np.float32([0, 0, 1, 0]), "boxes that mostly lie too far"),
+        (3, np.float32([[0, 0, 1e20, 1e20]]), "a box whose area is NaN or infinite"),
+        (4, np.int32([1, 1, 0]), "a permutation with"),
+        (4, np.int32([-1, 1, 0]), "a permutation with"),
+    ]:
+        arrays = [*good[:place], np.ascontiguousarray(bad), *good[place + 1 :]]
+        with pytest.raises(ValueError, match=r"^(nms|box_iou|invert_permutation): "):
+            list(calls(*arrays))
+        node = f"rifflebox refuses {reason}" if export.is_dynamo else "Gather"
+        with pytest.raises(Exception, match=f"INVALID_ARGUMENT.*{node}"):
+            results_of(session, *arrays)
+    assert_same(session, calls, good)
 
 
 def selections(x):
@@ -155,6 +187,22 @@ def test_sizes_that_follow_the_input(export):
     model = export(calls, [X, np.float64(X)], is_open=True)
     assert custom_operators(model) == ["topk"]
     assert_same(session_of(model), calls, [X[:4], np.float64(X[:5])])
+
+
+@with_torchscript
+@pytest.mark.parametrize(
+    ("call", "name"),
+    [
+        (lambda x: rifflebox.topk(x, x.shape[0] // 2, 0), "topk: k"),
+        (lambda x: rifflebox.split(x, [1, x.shape[0] - 1]), "split: sizes"),
+        (lambda x: [rifflebox.nms(x, None, x.sum() * 0)], "nms: iou_threshold"),
+        (lambda x: rifflebox.detect(x.T[None], score_threshold=x[0, 0]), "detect: score_threshold"),
+        (lambda x: rifflebox.detect(x[None], score_threshold=x[:36, 0]), "detect: score_threshold"),
+    ],
+)
+def test_an_option_is_not_fixed_at_the_example(export, call, name):
+    with pytest.raises(TypeError, match=f"^{name} is a traced tensor"):
+        export(call, [BOXES])
 
 
 def test_an_old_opset_is_refused(tmp_path):

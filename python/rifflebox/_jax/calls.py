@@ -64,7 +64,7 @@ def _operand(name: str, parameter: _native.Parameter, value: Any, given: dict[st
         dtype = jax.dtypes.canonicalize_dtype(min(others, key=_is_weak).dtype)
         if not isinstance(value, jax.Array):
             value = _native.list_like(value, np.empty(0, dtype), name, key)
-        elif jnp.result_type(value, dtype) == dtype:
+        elif _always_fits(value, dtype):
             value = value.astype(dtype)
     if parameter["contents"] == "Integers" and isinstance(value, list | tuple) and not value:
         value = np.array(value, np.int32)
@@ -78,6 +78,12 @@ def _is_weak(value: Any) -> bool:
     return isinstance(value, int | float | np.generic | list | tuple | range)
 
 
+def _always_fits(weak: Any, dtype: Any) -> bool:
+    """JAX would also wrap 300 round to fit uint8, and a tracer's value cannot be checked."""
+    is_exact = not jnp.issubdtype(dtype, jnp.integer) or np.can_cast(weak.dtype, dtype)
+    return bool(is_exact and jnp.result_type(weak, dtype) == dtype)
+
+
 def _array(name: str, key: str, value: Any) -> Any:
     if isinstance(value, jax.Array):
         if not isinstance(value.dtype, np.dtype):
@@ -87,7 +93,8 @@ def _array(name: str, key: str, value: Any) -> Any:
     if values.dtype.kind in "OSUTmM" or isinstance(values, np.ma.MaskedArray):
         raise TypeError(f"{name}: {key} must be an array of numbers beside a JAX tracer")
     narrow = values.astype(jax.dtypes.canonicalize_dtype(values.dtype.newbyteorder("=")))
-    if values.dtype.kind in "iu" and (lost := values[narrow != values]).size:
+    must_be_exact = values.dtype.kind in "iu" or (key == "groups" and not np.isnan(values).any())
+    if must_be_exact and (lost := values[narrow != values]).size:
         raise ValueError(
             f"{name}: {key} holds {lost[0]}, which {narrow.dtype} cannot: set jax_enable_x64"
         )

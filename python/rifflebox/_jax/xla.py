@@ -49,7 +49,9 @@ class Call:
 
     def run(self, arrays: Arrays) -> list[Any]:
         specs = self.specs(arrays)
-        inputs, text = written(self.name, self.options | arrays, lambda x: isinstance(x, jax.Array))
+        # An option, such as a threshold, may be one of JAX's arrays too.
+        operands = {*map(id, jax.tree.leaves(arrays))}
+        inputs, text = written(self.name, self.options | arrays, lambda x: id(x) in operands)
         has_indices = any(spec is not None and spec.dtype == "int64" for spec in specs)
         if has_indices and not jax.config.jax_enable_x64 and any(x.size >= 2**31 for x in inputs):
             raise ValueError(f"{self.name}: an index may not fit in int32: set jax_enable_x64")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 
+from rifflebox._routing import is_exporting_onnx
 from rifflebox._torch.state import is_compiling
 
 if TYPE_CHECKING:
@@ -68,6 +69,11 @@ def _converted(operator: str, kind: str, name: str, value: Any, device: Any) -> 
     accepted, expected = _OPTIONS[kind]
     if isinstance(value, accepted):
         return value
+    if isinstance(value, torch.Tensor) and is_exporting_onnx():
+        raise TypeError(
+            f"{operator}: {name} is a traced tensor, which the export would fix at the example's "
+            "value: pass Python's numbers, or use dynamo=True for a size that follows a shape"
+        )
     if kind in ("int", "SymInt") and hasattr(value, "__index__"):
         return int(value)
     if kind == "float" and hasattr(value, "__float__"):

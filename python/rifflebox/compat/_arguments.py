@@ -33,6 +33,9 @@ def as_groups(operator: str, argument: str, labels: Any) -> Any:
     dtype = str(labels.dtype)
     if "float" not in dtype and "bool" not in dtype:
         return labels
+    if library is not np and _routing.is_exporting_onnx():
+        # ONNX cannot read a float's bits.
+        return cast(library, labels, "float64").unique(return_inverse=True)[1]
     # Rounding would join 0.25 with 0. Bits keep all values apart, but -0 must join +0.
     return cast(library, labels, "float64").view(library.int64) * (labels != 0)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import itertools
 from contextlib import ExitStack
 from typing import Any
 
@@ -13,6 +14,7 @@ import rifflebox.torch  # noqa: F401
 from rifflebox import _native
 from rifflebox._torch.operator import OPERATORS, Operator
 from rifflebox.onnx import _standard
+from rifflebox.onnx._builder import ELEMENTS
 from rifflebox.onnx._nodes import DOMAIN, Value, custom_node
 
 # An operator that adds to `out` has no place in ONNX.
@@ -27,8 +29,9 @@ def export(model: Any, args: Any, path: Any, standard: bool, options: dict[str, 
         )
     dynamo = inspect.signature(torch.onnx.export).parameters.get("dynamo")
     if options.get("dynamo", dynamo and dynamo.default):
+        graph = _DynamoGraph()
         table = {
-            getattr(torch.ops.rifflebox, each.name).default: _for_dynamo(each, standard)
+            getattr(torch.ops.rifflebox, each.name).default: _for_dynamo(graph, each, standard)
             for each in _EXPORTED
         }
         table.update(options.pop("custom_translation_table", None) or {})
@@ -65,11 +68,11 @@ def _like(graph: Any, name: str, number: Any, model: Value) -> Value:
         number = Value(graph.constant(exact), exact.dtype.name, ())
     elif "float" not in model.dtype and model.dtype != number.dtype:
         raise TypeError(f"{name}: only a tensor or a constant can be exported beside {model.dtype}")
-    (cast,) = graph.node("Cast", number.handle, outputs=1, to=_standard.ELEMENTS[model.dtype])
+    (cast,) = graph.node("Cast", number.handle, outputs=1, to=ELEMENTS[model.dtype])
     return Value(cast, model.dtype, number.shape)
 
 
-def _for_dynamo(operator: type[Operator], standard: bool) -> Any:
+def _for_dynamo(graph: _DynamoGraph, operator: type[Operator], standard: bool) -> Any:
     from onnxscript import ir
 
     def read(item: Any) -> Any:
@@ -82,7 +85,7 @@ def _for_dynamo(operator: type[Operator], standard: bool) -> Any:
     def translate(*values: Any, **named: Any) -> Any:
         named |= zip([name for _, name in operator.parameters], values, strict=False)
         given = {name: read(value) for name, value in named.items()}
-        results = _translated(_DynamoGraph(), operator, given, standard)
+        results = _translated(graph, operator, given, standard)
         return results[0] if operator.results is not None and len(results) == 1 else results
 
     return translate
@@ -91,8 +94,16 @@ def _for_dynamo(operator: type[Operator], standard: bool) -> Any:
 class _DynamoGraph:
     """The exporter gives the results their types, from the fake ones."""
 
+    def __init__(self) -> None:
+        self.numbers = itertools.count()
+
     def node(self, kind: str, *inputs: Any, outputs: int, **attributes: Any) -> list[Any]:
         return self._add("", kind, inputs, attributes, outputs, None)
+
+    def named_node(self, name: str, kind: str, *inputs: Any) -> Any:
+        (result,) = self.node(kind, *inputs, outputs=1)
+        result.producer().name = f"{name} ({next(self.numbers)})"
+        return result
 
     def custom(self, name: str, inputs: list[Any], text: str, outputs: int) -> list[Any]:
         return self._add(DOMAIN, name, inputs, {"arguments": text}, outputs, _native.OPSET_VERSION)
@@ -158,6 +169,10 @@ class _TorchScriptGraph:
         typed = {f"{name}_i": value for name, value in attributes.items()}
         results = self.context.op(kind, *inputs, outputs=outputs, **typed)
         return [results] if outputs == 1 else list(results)
+
+    def named_node(self, name: str, kind: str, *inputs: Any) -> Any:
+        """This exporter names every node itself."""
+        return self.context.op(kind, *inputs)
 
     def custom(self, name: str, inputs: list[Any], text: str, outputs: int) -> list[Any]:
         results = self.context.op(f"{DOMAIN}::{name}", *inputs, outputs=outputs, arguments_s=text)

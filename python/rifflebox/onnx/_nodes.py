@@ -26,6 +26,9 @@ class Graph(Protocol):
     def node(self, kind: str, *inputs: Any, outputs: int, **attributes: Any) -> list[Any]:
         """Add one of ONNX's own operators. It takes and gives handles."""
 
+    def named_node(self, name: str, kind: str, *inputs: Any) -> Any:
+        """The same for one output. The node is called `name`, if the graph's maker allows that."""
+
     def constant(self, array: Any) -> Any: ...
 
 

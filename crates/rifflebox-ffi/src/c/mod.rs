@@ -12,7 +12,7 @@ use rifflebox::{ErrorKind, TensorSpec};
 
 use self::arguments::{RiffleboxArgument, text_at};
 use self::tensors::Tensors;
-use crate::call::{in_operator, listed};
+use crate::call::{Memory, in_operator, listed};
 use crate::error::{Error, Result, guarded};
 
 /// The most axes that a tensor may have.
@@ -166,21 +166,45 @@ pub unsafe extern "C" fn rifflebox_run(
                 tensors.read(name, tensor)?.view(&device).map_err(|error| error.about(name))
             })?;
             let (values, mut out) = (call.values()?, Vec::new());
+            let (specs, finish) = if operator.counts_in_specs {
+                operator.start(&values)?
+            } else {
+                Default::default()
+            };
             for (place, &result) in listed("results", results, count)?.iter().enumerate() {
                 let view = |tensor| {
-                    let view = tensors.read(format_args!("results[{place}]"), tensor)?;
-                    view.view_mut(&device).map_err(|error| error.about(format!("results[{place}]")))
+                    let name = format_args!("results[{place}]");
+                    let mut memory = tensors.read(name, tensor)?;
+                    if let Some(spec) =
+                        specs.get(place).filter(|_| place < operator.counted_results)
+                    {
+                        cut_to(spec, &mut memory).map_err(|error| error.about(name))?;
+                    }
+                    memory.view_mut(&device).map_err(|error| error.about(name))
                 };
                 out.push(result.as_ref().map(view).transpose()?);
             }
             expect_results(operator, &out)?;
-            let filled = operator.run(&values, &mut out)?;
+            let filled = match finish {
+                Some(finish) => finish(&mut out),
+                None => operator.run(&values, &mut out),
+            }?;
             if !rows.is_null() {
                 rows.write(filled);
             }
             Ok(())
         })
     }
+}
+
+/// Leaves a result just the rows that have been counted. With fewer, the core may fill what fits.
+fn cut_to(spec: &TensorSpec, memory: &mut Memory) -> Result<()> {
+    let rows = spec.shape()[0];
+    match memory.shape.first_mut() {
+        Some(room) if *room >= rows => *room = rows,
+        _ => return Err(Error::value(format!("there is no room for its {rows} rows"))),
+    }
+    Ok(())
 }
 
 fn expect_results<T>(operator: &Operator, out: &[Option<T>]) -> Result<()> {
