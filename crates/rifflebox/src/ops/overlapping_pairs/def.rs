@@ -51,12 +51,15 @@ fn start<'a>(values: &[Value<'a, View<'a>>]) -> Result<(Specs<usize>, Finish<'a>
     let call = Arguments::read(values)?;
     let (specs, Counted { count, write }) = count(call.a, call.b, &call.options())?;
     let (listed, device) = (specs.clone().list(), call.a.device().clone());
+    let groups = [("groups_a", call.groups_a), ("groups_b", call.groups_b)];
+    let groups = groups.into_iter().filter_map(|(name, groups)| Some((name, groups?)));
+    let inputs = [("a", call.a), ("b", call.b)].into_iter().chain(groups);
     let finish = move |out: &mut [Option<ViewMut<'_>>]| {
         in_operator("overlapping_pairs", || {
             let [rows_a, rows_b, overlaps] = all(out)?;
             let out = [("out[0]", rows_a), ("out[1]", rows_b), ("out[2]", overlaps)];
             out.iter().try_for_each(|(name, out)| out.device().expect_same(name, "a", &device))?;
-            write(Output::all(out, &specs, None::<(&str, &View<'_>)>)?).map(|()| count)
+            write(Output::all(out, &specs, inputs)?).map(|()| count)
         })
     };
     Ok((listed, Box::new(finish)))
