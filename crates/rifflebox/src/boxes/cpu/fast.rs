@@ -49,15 +49,17 @@ fn kept_lanes<S: Simd, B: Shape>(
         if own.position == NOBODY.position {
             break;
         }
-        let judge = scene.judge(own.position);
-        if drops(simd, scene, leaf, own, &outline, &judge) {
+        let mates = suspects_in(simd, scene, leaf, own, &outline) & !(1 << lane);
+        if any_drops(scene, leaf, mates, own, &scene.judge_of_few(own.position)) {
             continue;
         }
         let others = tree.search(simd, &scene.screen.probe(&outline), frontier);
         scene.check_interrupt(others.len())?;
-        for &other in others {
-            let other = other as usize;
-            if other != index && drops(simd, scene, &tree.leaves[other], own, &outline, &judge) {
+        let judge = scene.judge(own.position);
+        for &other in others.iter().filter(|&&other| other as usize != index) {
+            let other = &tree.leaves[other as usize];
+            let suspects = suspects_in(simd, scene, other, own, &outline);
+            if any_drops(scene, other, suspects, own, &judge) {
                 continue 'lanes;
             }
         }
@@ -66,20 +68,30 @@ fn kept_lanes<S: Simd, B: Shape>(
     Ok(kept)
 }
 
-/// Whether a box of `leaf` drops `own`.
+/// A bit for each box of `leaf` that passes the screen, and whose key is no worse than that of `own`.
 #[inline(always)]
-fn drops<S: Simd, B: Shape>(
+fn suspects_in<S: Simd, B: Shape>(
     simd: S,
     scene: &Scene<B>,
     leaf: &Leaf,
     own: Candidate,
     outline: &Outline,
-    judge: &Judge<'_, B>,
-) -> bool {
+) -> u32 {
     let mut suspects = 0;
     let block = std::iter::once(((), &leaf.outlines));
     scene.find_suspects(simd, outline, block, |(), lanes| suspects = lanes);
-    for lane in set_lanes(suspects & leaf.keys_up_to(simd, own.key)) {
+    suspects & leaf.keys_up_to(simd, own.key)
+}
+
+#[inline(always)]
+fn any_drops<B: Shape>(
+    scene: &Scene<B>,
+    leaf: &Leaf,
+    suspects: u32,
+    own: Candidate,
+    judge: &Judge<'_, B>,
+) -> bool {
+    for lane in set_lanes(suspects) {
         let other = leaf.candidate(lane);
         if scene.order(&other, &own).is_lt() && judge.is_dropped_by(other.position) {
             return true;

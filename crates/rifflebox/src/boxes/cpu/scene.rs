@@ -149,9 +149,17 @@ impl<B: Shape> Scene<B> {
 
     #[inline(always)]
     pub(crate) fn judge(&self, row: u32) -> Judge<'_, B> {
-        let own = self.shape(row);
+        Judge {
+            sieve: self.screen.sieve(self.shape(row), &self.geometry),
+            ..self.judge_of_few(row)
+        }
+    }
+
+    /// For too few suspects to pay for a sieve.
+    #[inline(always)]
+    pub(super) fn judge_of_few(&self, row: u32) -> Judge<'_, B> {
         let Self { ref shapes, geometry, threshold, .. } = *self;
-        Judge { shapes, geometry, threshold, own, sieve: self.screen.sieve(own, &self.geometry) }
+        Judge { shapes, geometry, threshold, own: self.shape(row), sieve: Sieve::NONE }
     }
 
     /// `work` is compiled once more for the commonest geometry, whose overlap then has no choices.

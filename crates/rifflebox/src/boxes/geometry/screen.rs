@@ -23,10 +23,15 @@ const ABSOLUTE_SLACK: f32 = 1e-36;
 /// overflow nor underflow rules out a pair.
 const LARGEST_AREA: f64 = 1e260;
 
+/// A sieve spares more overlaps the longer its box is. It pays once the box's elongation times the
+/// cost of an overlap is above this.
+const WORTH_SIEVING_NANOS: f64 = 150.0;
+
 /// The number of outlines in a [`Block`].
 pub(crate) const LANES: usize = 16;
 
-/// A box along the axes of a frame that contains a shape, and the shape's own area, at most `f32::MAX`.
+/// A box that contains a shape, along the axes of a frame, and the shape's own area, which is at
+/// most `f32::MAX`.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Outline {
     pub(crate) x1: f32,
@@ -201,16 +206,21 @@ impl Screen {
         let rest = 1.0 - self.of_sum;
         let shared = larger((self.of_sum * query.area + self.offset) * (1.0 / rest), 0.0);
         let most = smaller((rest * query.area - self.offset) * (1.0 / self.of_sum), f32::INFINITY);
-        let (width, height) = (shared / (query.y2 - query.y1), shared / (query.x2 - query.x1));
+        // Outlines reach beyond `f32`, where an infinite length would say more than is known.
+        let length = |across: f32| smaller(shared / across, f32::MAX);
+        let (width, height) = (length(query.y2 - query.y1), length(query.x2 - query.x1));
         ([query.x2 - width, query.y2 - height, query.x1 + width, query.y1 + height], [shared, most])
     }
 
     #[inline(always)]
-    pub(crate) fn sieve(&self, query: &impl Shape, geometry: &Geometry) -> Sieve {
+    pub(crate) fn sieve<B: Shape>(&self, query: &B, geometry: &Geometry) -> Sieve {
         // The outlines of Gaussians are so loose that nearly all would pass again.
-        let side = query.long_side().filter(|_| geometry.overlap != Overlap::ProbIou);
-        let Some(side) = side else { return Sieve(None) };
-        let Some(extent) = query.extent(geometry, side.direction) else { return Sieve(None) };
+        let side = query.long_side().filter(|side| {
+            geometry.overlap != Overlap::ProbIou
+                && side.elongation > WORTH_SIEVING_NANOS / B::OVERLAP_NANOS as f64
+        });
+        let Some(side) = side else { return Sieve::NONE };
+        let Some(extent) = query.extent(geometry, side.direction) else { return Sieve::NONE };
         Sieve(Some((*self, side.direction, extent.widened(side.direction))))
     }
 }
@@ -219,6 +229,8 @@ impl Screen {
 pub(crate) struct Sieve(Option<(Screen, Direction, Extent)>);
 
 impl Sieve {
+    pub(crate) const NONE: Self = Self(None);
+
     /// Each step passes over a NaN, or lets the pair pass.
     #[inline(always)]
     pub(crate) fn passes(&self, other: &impl Shape, geometry: &Geometry) -> bool {

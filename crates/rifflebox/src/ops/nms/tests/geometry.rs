@@ -146,6 +146,19 @@ fn a_side_that_is_denormal_or_beyond_f32() {
     }
 }
 
+/// There are enough copies for a sweep, which works out how much of a side two boxes must share.
+#[test]
+fn copies_of_a_needle_that_is_longer_than_f32_reaches() {
+    let mut report = Report::on_every_backend();
+    for [low, high] in [[0.0, 1e50], [-1e50, 0.0], [-3e38, 3e38]] {
+        for row in [[low, 0.0, high, 1e-3], [0.0, low, 1e-3, high]] {
+            let array = Array::cast(DType::F64, &row.repeat(200), &[200, 4]);
+            let case = Case::sorted("long needles", Boxes { style: Style::F64, array }).at(0.9);
+            case.expect(&[0], &mut report);
+        }
+    }
+}
+
 #[test]
 fn a_box_is_dropped_only_strictly_above_the_threshold() {
     let mut report = Report::on_every_backend();

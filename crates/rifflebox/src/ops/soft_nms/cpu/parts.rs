@@ -17,8 +17,8 @@ use crate::cpu::{Workers, filled_vec, vec_with_capacity};
 /// Small sets share a part, until it has this many boxes.
 const LEAST_PART: usize = 256;
 
-/// Where leaves meet more later leaves than this on average, most boxes hang together, and finding that out could
-/// take longer than the picks.
+/// Where leaves meet more later leaves than this on average, most boxes hang together, and finding
+/// that out could take longer than the picks.
 const MOST_LEAVES_MET: usize = 48;
 
 /// The `count` boxes of `tree`, part after part and in its order within each. `None` if they crowd.
