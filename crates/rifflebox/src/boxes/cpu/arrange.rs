@@ -33,7 +33,7 @@ struct Placed {
     candidate: Candidate,
 }
 
-pub(super) fn arrange<B: Shape>(
+pub(crate) fn arrange<B: Shape>(
     scene: &Scene<B>,
     frame: &Frame,
     candidates: &[Candidate],

@@ -17,7 +17,7 @@ pub(crate) struct Leaf {
 
 impl Leaf {
     #[inline(always)]
-    pub(super) fn new<B: Shape>(
+    pub(crate) fn new<B: Shape>(
         scene: &Scene<B>,
         candidates: &[Candidate; LANES],
         frame: &Frame,

@@ -16,9 +16,11 @@ mod sweep;
 mod tests;
 mod tree;
 
+pub(crate) use arrange::arrange;
 pub(crate) use groups::Groups;
+pub(crate) use leaf::Leaf;
 use scene::NOBODY;
-pub(crate) use scene::{Candidate, Scene};
+pub(crate) use scene::{Candidate, Scene, padded};
 pub(crate) use tree::{Frontier, Tree};
 
 use super::Problem;

@@ -27,7 +27,7 @@ const READING_NANOS: usize = 5;
 
 /// At most `LANES` candidates, filled up with `NOBODY`.
 #[inline(always)]
-pub(super) fn padded(candidates: &[Candidate]) -> [Candidate; LANES] {
+pub(crate) fn padded(candidates: &[Candidate]) -> [Candidate; LANES] {
     candidates.try_into().unwrap_or_else(|_| {
         let mut padded = [NOBODY; LANES];
         padded[..candidates.len()].copy_from_slice(candidates);
@@ -114,6 +114,16 @@ impl<B: Shape> Scene<B> {
                 *self.shapes.get(candidates[lane].position as usize).unwrap_or(&B::EMPTY);
         }
         B::outlines(&shapes, &self.geometry, frame)
+    }
+
+    /// Unused lanes get empty ones.
+    #[inline(always)]
+    pub(crate) fn shapes(&self, rows: &[u32; LANES]) -> [B; LANES] {
+        let mut shapes = [B::EMPTY; LANES];
+        for lane in 0..LANES {
+            shapes[lane] = *self.shapes.get(rows[lane] as usize).unwrap_or(&B::EMPTY);
+        }
+        shapes
     }
 
     /// For each of `blocks`, reports a bit for each box that may overlap `query` enough.

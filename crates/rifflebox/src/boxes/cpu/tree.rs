@@ -12,7 +12,7 @@ use super::arrange::arrange;
 use super::leaf::Leaf;
 use super::scene::{Candidate, Scene, padded};
 use crate::Result;
-use crate::boxes::geometry::screen::{Block, LANES, Probe, greatest, set_lanes};
+use crate::boxes::geometry::screen::{Block, LANES, Probe, Screen, greatest, set_lanes};
 use crate::boxes::geometry::{Frame, Shape};
 use crate::cpu::{Workers, vec_with_capacity};
 
@@ -203,6 +203,38 @@ impl Tree {
                     let child = children[index] as usize;
                     children[len] = child as u32;
                     len += usize::from(wanted(child << shift..(child + 1) << shift));
+                }
+                len
+            },
+        )
+    }
+
+    /// The leaves that any of `boxes` would find. `probe` stands for them all, and each child that
+    /// passes it is tried on the boxes themselves, since those may lie far apart.
+    #[inline(always)]
+    pub(crate) fn search_together<'f, S: Simd>(
+        &self,
+        simd: S,
+        screen: &Screen,
+        boxes: &Block,
+        probe: &Probe,
+        frontier: &'f mut Frontier,
+    ) -> &'f [u32] {
+        self.descend(
+            simd,
+            probe,
+            frontier,
+            #[inline(always)]
+            |children, shift| {
+                let nodes = &self.levels[self.levels.len() - 1 - (shift / LANES.ilog2()) as usize];
+                let mut len = 0;
+                for index in 0..children.len() {
+                    let child = children[index] as usize;
+                    let (node, lane) = (&nodes[child / LANES], child % LANES);
+                    let probe =
+                        screen.probe_of_set(&node.children.get(lane), node.largest_area[lane]);
+                    children[len] = child as u32;
+                    len += usize::from(probe.passing(simd, boxes, &boxes.area) != 0);
                 }
                 len
             },

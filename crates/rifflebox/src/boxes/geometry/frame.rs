@@ -139,7 +139,7 @@ pub(crate) struct Frame {
 }
 
 impl Frame {
-    const PLAIN: Self = Self { direction: Direction::UPRIGHT, axes: [Axis::PLAIN; 2] };
+    pub(crate) const PLAIN: Self = Self { direction: Direction::UPRIGHT, axes: [Axis::PLAIN; 2] };
 
     /// One that suits the shapes of `items`.
     pub(crate) fn fit<T: Sync, B: Shape>(

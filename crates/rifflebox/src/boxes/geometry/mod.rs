@@ -35,7 +35,7 @@ pub(crate) use rotated::Rotated;
 pub(crate) use shape::{Real, Shape, larger, read_shapes, smaller, with_shape};
 pub(crate) use slopes::Differentiable;
 pub(crate) use trig::sin_cos;
-pub(crate) use upright::{Upright, overlapping_lanes};
+pub(crate) use upright::{Upright, overlapping_lanes, overlaps_of_lanes};
 pub(crate) use writer::BoxWriter;
 
 use super::BoxOptions;

@@ -198,6 +198,12 @@ impl Screen {
         Probe { query: *query, cap, share, base }
     }
 
+    /// Passes all that any box of a set would. `bounds` has the least of their areas.
+    #[inline(always)]
+    pub(crate) fn probe_of_set(&self, bounds: &Outline, largest_area: f32) -> Probe {
+        Probe { query: Outline { area: largest_area, ..*bounds }, ..self.probe(bounds) }
+    }
+
     /// For an outline that passes: the most that its `x1` and `y1` can be and the least for `x2`
     /// and `y2`, and the range of its area.
     #[inline(always)]

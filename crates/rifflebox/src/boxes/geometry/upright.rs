@@ -187,17 +187,27 @@ pub(crate) fn overlapping_lanes<S: Simd>(
     lanes_where(
         simd,
         #[inline(always)]
-        |first| {
-            let [x1, y1, x2, y2, area] = block.vectors(simd, first);
-            let width = x2.min(query.x2) - x1.max(query.x1);
-            let height = y2.min(query.y2) - y1.max(query.y1);
-            let inter = width.max(0.0) * height;
-            let whole = match overlap {
-                Overlap::Ios => area.min(query.area),
-                Overlap::Iof => S::f32s::splat(simd, query.area),
-                _ => area + query.area - inter,
-            };
-            (inter / whole).simd_gt(threshold)
-        },
+        |first| overlaps_of_lanes(simd, query, block, first, overlap).simd_gt(threshold),
     )
+}
+
+/// The overlaps that [`overlapping_lanes`] compares, for the vector of lanes from `first` on.
+#[inline(always)]
+pub(crate) fn overlaps_of_lanes<S: Simd>(
+    simd: S,
+    query: &Outline,
+    block: &Block,
+    first: usize,
+    overlap: Overlap,
+) -> S::f32s {
+    let [x1, y1, x2, y2, area] = block.vectors(simd, first);
+    let width = x2.min(query.x2) - x1.max(query.x1);
+    let height = y2.min(query.y2) - y1.max(query.y1);
+    let inter = width.max(0.0) * height;
+    let whole = match overlap {
+        Overlap::Ios => area.min(query.area),
+        Overlap::Iof => S::f32s::splat(simd, query.area),
+        _ => area + query.area - inter,
+    };
+    inter / whole
 }

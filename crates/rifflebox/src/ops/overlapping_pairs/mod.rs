@@ -1,7 +1,7 @@
 //! The pairs of boxes that overlap: the contract and its checks.
 //!
-//! The boxes of `b` go into the tree, which each box of `a` searches twice: to count its pairs, and,
-//! once there is room for all, to write them.
+//! The boxes of `b` go into the tree, which the boxes of `a` search. The pairs are counted first, and
+//! written once there is room for all.
 
 mod cpu;
 #[cfg(feature = "cuda")]

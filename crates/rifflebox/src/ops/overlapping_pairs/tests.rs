@@ -3,9 +3,13 @@
 use super::{
     PairOptions, Pairs, overlapping_pairs, overlapping_pairs_into, overlapping_pairs_spec,
 };
+use crate::cpu::{check_interrupt, with_threads};
+use crate::tensor::new_results;
 use crate::testing::scenes::{self, CROWDED, IDENTICAL, SMALL_IMAGE, SPARSE, Scene};
 use crate::testing::{Array, Boxes, Report, Strides, Style, refused, same_elements};
-use crate::{BoxFormat, BoxIouOptions, DType, Device, ErrorKind, Result, View, box_iou};
+use crate::{
+    BoxFormat, BoxIouOptions, DType, Device, ErrorKind, Result, View, box_iou, interruptible,
+};
 
 #[derive(Clone)]
 struct Case {
@@ -133,6 +137,33 @@ fn many_boxes_on_either_side() {
     for counts in [[70_000, 10], [10, 70_000]] {
         assert!(Case::new(CROWDED, counts, Style::F32, 0.0).check("many", &mut report) > 0);
     }
+}
+
+#[test]
+fn groups_that_fill_several_leaves_and_long_lists() {
+    let mut report = Report::on_every_backend();
+    for style in [Style::F32, Style::F32.iof(), Style::ROTATED] {
+        let case = Case::new(SMALL_IMAGE, [150, 200], style, 0.1).in_groups();
+        assert!(case.check("groups", &mut report) > 0);
+        assert_eq!(Case::new(IDENTICAL, [17, 300], style, 0.0).check("long", &mut report), 5100);
+    }
+}
+
+#[test]
+fn both_the_search_and_the_writing_can_be_interrupted() {
+    let case = Case::new(IDENTICAL, [600, 600], Style::F32, 0.0);
+    let (a, b, options) = (case.a.array.view(), case.b.array.view(), PairOptions::default());
+    let (specs, counted) = super::count(&a, &b, &options).unwrap();
+    let check = || {
+        while check_interrupt(usize::MAX).is_ok() {}
+        // SAFETY: the tensors have as many elements as `write` writes.
+        let written = unsafe { new_results(&specs, &Device::Cpu, counted.write) };
+        assert_eq!(written.unwrap_err().kind(), ErrorKind::Interrupted);
+        let searched = overlapping_pairs_spec(&a, &b, &options);
+        assert_eq!(searched.unwrap_err().kind(), ErrorKind::Interrupted);
+    };
+    // Each of many threads would be done before its first look.
+    with_threads(1, || interruptible(&|| true, check));
 }
 
 #[test]
