@@ -1,5 +1,7 @@
 //! The launches of `many.cu`.
 
+use std::ffi::CStr;
+
 use super::job::{COMPACT_THREADS, CONTROL_BYTES, Job, Scratch, WARP, deciding_grid, nms_programs};
 use crate::Result;
 use crate::boxes::Problem;
@@ -47,24 +49,48 @@ pub(crate) fn build_tree(
     let (buffer, sorter) =
         DeviceBuffer::carved(stream, |carver| carve(problem, &mut job.scratch, queue, carver))?;
     let program = problem.geometry.choose(&PROGRAMS);
-    let Scratch { level_starts, levels, .. } = job.scratch;
-    queue.compile_ahead(program, &[c"build_leaves", c"build_level"][..levels.min(3) as usize - 1]);
+    let later = [c"build_leaves", c"build_level"];
+    queue.compile_ahead(program, &later[..job.scratch.levels.min(3) as usize - 1]);
     sorter.compile_ahead(queue);
-    // SAFETY: `carve` has made room for all that the kernels write, each waits for those before it
-    // and reads only what they wrote, and the grids are those that the kernels ask for.
-    let launch = |name, blocks: u32, job: &Job| unsafe {
-        queue.launch_early(program, name, blocks as usize, BUILD_THREADS, 0, job)
-    };
-    launch(c"make_keys", job.count.div_ceil(BUILD_THREADS), job)?;
-    // SAFETY: `make_keys` fills the keys and clears the controls.
-    unsafe { sorter.launch(queue) }?;
-    for level in 1..levels as usize {
-        let mut so_far = *job;
-        so_far.scratch.levels = level as u32;
-        let blocks = (level_starts[level + 1] - level_starts[level]) / (BUILD_THREADS / WARP);
-        launch(if level == 1 { c"build_leaves" } else { c"build_level" }, blocks, &so_far)?;
+    let blocks = job.count.div_ceil(BUILD_THREADS) as usize;
+    // SAFETY: `carve` has made room for all that the kernels write, and each waits for those before
+    // it. `make_keys` fills the sorts' keys and clears their controls.
+    unsafe {
+        queue.launch_early(program, c"make_keys", blocks, BUILD_THREADS, 0, job)?;
+        sorter.launch(queue)?;
+        build_levels(problem, job, c"build_leaves", queue)?;
     }
     Ok(buffer)
+}
+
+/// Queues the undoing of what searches have retired.
+///
+/// # Safety
+///
+/// `job` must have a tree.
+pub(crate) unsafe fn restore_tree(problem: &Problem<'_>, job: &Job, queue: &Queue) -> Result<()> {
+    // SAFETY: the caller vouches for the boxes' entries, which `build_level` reads.
+    unsafe { build_levels(problem, job, c"build_level", queue) }
+}
+
+/// # Safety
+///
+/// Earlier work must write what `lowest`, the kernel for level 1, reads.
+unsafe fn build_levels(
+    problem: &Problem<'_>,
+    job: &Job,
+    lowest: &'static CStr,
+    queue: &Queue,
+) -> Result<()> {
+    let (program, starts) = (problem.geometry.choose(&PROGRAMS), job.scratch.level_starts);
+    (1..job.scratch.levels as usize).try_for_each(|level| {
+        let mut so_far = *job;
+        so_far.scratch.levels = level as u32;
+        let name = if level == 1 { lowest } else { c"build_level" };
+        let blocks = (starts[level + 1] - starts[level]) / (BUILD_THREADS / WARP);
+        // SAFETY: each entry has a warp, and the kernel waits for the level below.
+        unsafe { queue.launch_early(program, name, blocks as usize, BUILD_THREADS, 0, &so_far) }
+    })
 }
 
 /// Returns the two sorts.

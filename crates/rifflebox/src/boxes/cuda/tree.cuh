@@ -73,7 +73,7 @@ class TreeSearch {
     DEVICE bool fill(Finds& finds) {
         while (finds.size() < WARP) {
             if (leaves != 0) {
-                const bool may_retire = leaf_steps >= STEPS_BEFORE_RETIRING && job.greedy;
+                const bool may_retire = leaf_steps >= STEPS_BEFORE_RETIRING && skips_dropped;
                 may_retire ? test_leaves<true>(finds) : test_leaves<false>(finds);
                 if (++leaf_steps >= FIRST_LOOK && __popc(leaf_steps) == 1) return true;
             } else if (!visit_next_node()) {
@@ -85,6 +85,8 @@ class TreeSearch {
 
     // From now on, only ranks before `rank` are wanted.
     DEVICE void stop_at(u32 rank) { end = min(end, rank); }
+
+    DEVICE void keep_dropped() { skips_dropped = false; }
 
     // About how many leaves it has tested.
     DEVICE u32 effort() const { return leaf_steps * LEAVES_PER_STEP; }
@@ -164,7 +166,7 @@ class TreeSearch {
             ranks[i] = is_found ? summary.best_rank : NONE;
             states[i] = is_found ? UNDECIDED : DROPPED;
             // In a crowd most finds are dropped already, and a load costs less than a clip.
-            if (MAY_RETIRE ? summary.best_rank != NONE : NEEDS_CLIPPING && is_found && job.greedy) {
+            if (MAY_RETIRE ? summary.best_rank != NONE : NEEDS_CLIPPING && is_found && skips_dropped) {
                 states[i] = load_relaxed(job.states + summary.best_rank);
             }
         }
@@ -183,6 +185,7 @@ class TreeSearch {
     const Query query;
     const u32 begin;
     u32 end;
+    bool skips_dropped = job.greedy;
     // This warp's share: bits for the leaves of any node, and for the nodes just above leaves.
     const u32 own_leaves, own_nodes;
 

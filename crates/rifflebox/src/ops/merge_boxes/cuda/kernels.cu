@@ -1,5 +1,8 @@
-// Merging after NMS, whose index is still there. Each dropped box searches it for the best kept box
-// that drops it, and stretches that one's hull with atomics, whose order cannot show.
+// Merging after NMS, whose index is still there. A dropped box belongs to the best kept box that
+// drops it, and stretches that one's hull with atomics, whose order cannot show.
+//
+// Kept boxes are far fewer, so in a tree they search for what they drop, and claim it. One in a
+// crowd gives up, and the boxes that it might have claimed search for their owners themselves.
 #include "joining.cuh"
 #include "scan.cuh"
 #include "tree.cuh"
@@ -41,6 +44,9 @@ struct MergeJob {
     BoxWriter boxes;
     Array owners;
     Hull* hulls;
+    // Zero at the start. Ranks are inverted, so that the best is the greatest.
+    u32* owner_by_rank;
+    u32* best_to_give_up;
     u32 kept;
 };
 
@@ -61,6 +67,26 @@ KERNEL(THREADS, 1) seat(PARAMETER MergeJob merge) {
     const u32 row = merge.nms.out.at<i64>(place);
     merge.owners.at<i64>(row) = place;
     merge.hulls[place] = Hull::of(first_hull(shape_at(merge.nms, row)));
+}
+
+// A warp for each kept box.
+KERNEL(THREADS, NEEDS_CLIPPING ? 2 : 4) claim(PARAMETER MergeJob merge) {
+    __shared__ u32 slots[THREADS / WARP][FINDS_CAPACITY];
+    const u32 place = blockIdx.x * (THREADS / WARP) + warp();
+    if (place >= merge.kept) return;
+    const Job& job = merge.nms;
+    const u32 rank = job.ranks[job.out.at<i64>(place)];
+    Finds finds(slots[warp()]);
+    TreeSearch search(job, Query(job, rank), rank + 1, job.count, {});
+    search.keep_dropped();
+    while (search.fill(finds)) {
+        if (search.effort() >= EFFORT_OF_A_CROWD) {
+            if (lane() == 0) atomicMax(merge.best_to_give_up, ~rank);
+            return;
+        }
+        const u32 other = finds.pop();
+        if (other != NONE && would_drop(job, rank, other)) atomicMax(merge.owner_by_rank + other, ~rank);
+    }
 }
 
 // Some kept box drops this one, unless it was left out. So the worst of those that may is never
@@ -90,15 +116,32 @@ DEVICE u32 best_dropper(const Job& job, u32 rank, Finds finds) {
 
 // A warp for each rank.
 template <class Search>
-DEVICE void join(const MergeJob& merge) {
+DEVICE void find_owner(const MergeJob& merge) {
     __shared__ u32 slots[THREADS / WARP][FINDS_CAPACITY];
     const Job& job = merge.nms;
     const u32 rank = blockIdx.x * (THREADS / WARP) + warp();
     if (rank >= job.count || job.states[rank] == KEPT) return;
+    if (Search::STRIKES && merge.owner_by_rank[rank] >= *merge.best_to_give_up) return;
     const u32 owner = best_dropper<Search>(job, rank, Finds(slots[warp()]));
-    if (lane() != 0) return;
+    if (lane() == 0 && owner != rank) merge.owner_by_rank[rank] = ~owner;
+}
+
+KERNEL(THREADS, NEEDS_CLIPPING ? 2 : 4) find_by_scan(PARAMETER MergeJob merge) {
+    find_owner<Scan>(merge);
+}
+
+KERNEL(THREADS, NEEDS_CLIPPING ? 2 : 4) find_by_tree(PARAMETER MergeJob merge) {
+    find_owner<TreeSearch>(merge);
+}
+
+// A thread for each rank.
+KERNEL(THREADS, 1) join(PARAMETER MergeJob merge) {
+    const Job& job = merge.nms;
+    const u32 rank = thread_index();
+    if (rank >= job.count || job.states[rank] == KEPT) return;
+    const u32 owner = ~merge.owner_by_rank[rank];
     // A box that was left out has an empty shape, so nothing drops it.
-    const i64 place = owner == rank ? -1 : merge.owners.at<i64>(job.rows[owner]);
+    const i64 place = owner == NONE ? -1 : merge.owners.at<i64>(job.rows[owner]);
     merge.owners.at<i64>(job.rows[rank]) = place;
     if (place < 0) return;
 
@@ -109,14 +152,6 @@ DEVICE void join(const MergeJob& merge) {
     if (own.y1 < known.y1) atomicMin(&hull.y1, own.y1);
     if (own.x2 > known.x2) atomicMax(&hull.x2, own.x2);
     if (own.y2 > known.y2) atomicMax(&hull.y2, own.y2);
-}
-
-KERNEL(THREADS, NEEDS_CLIPPING ? 2 : 4) join_by_scan(PARAMETER MergeJob merge) {
-    join<Scan>(merge);
-}
-
-KERNEL(THREADS, NEEDS_CLIPPING ? 2 : 4) join_by_tree(PARAMETER MergeJob merge) {
-    join<TreeSearch>(merge);
 }
 
 // A thread for each kept box.

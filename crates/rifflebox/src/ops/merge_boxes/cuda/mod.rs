@@ -6,6 +6,7 @@ use super::{MergeMethod, Out};
 use crate::Result;
 use crate::boxes::Problem;
 use crate::boxes::cuda::job::{Job, nms_programs};
+use crate::boxes::cuda::many::restore_tree;
 use crate::boxes::cuda::{has_tree, select};
 use crate::boxes::geometry::BoxWriter;
 use crate::boxes::geometry::cuda::ShapePrograms;
@@ -22,6 +23,8 @@ kernel_struct! {
         boxes: BoxWriter,
         owners: ArrayArgument,
         hulls: DevicePointer,
+        owner_by_rank: DevicePointer,
+        best_to_give_up: DevicePointer,
         kept: u32,
     }
 }
@@ -35,24 +38,35 @@ pub(super) fn solve(
     let queue = stream.queue()?;
     queue.expect_no_capture("the length of its result depends on the data")?;
     let program = problem.geometry.choose(&PROGRAMS);
-    let join = if has_tree(problem) { c"join_by_tree" } else { c"join_by_scan" };
-    let kernels =
-        &[c"seat", join, c"write_hulls"][..if method == MergeMethod::Hull { 3 } else { 2 }];
+    let has_tree = has_tree(problem);
+    let find = if has_tree { c"find_by_tree" } else { c"find_by_scan" };
+    // Without a tree there are no claims, and a mean needs no hulls.
+    let wanted = usize::from(!has_tree)..if method == MergeMethod::Hull { 5 } else { 4 };
+    let kernels = &[c"claim", find, c"seat", c"join", c"write_hulls"][wanted.clone()];
     queue.compile_ahead(program, kernels);
     let selection = select(problem, stream, &queue, out.indices)?;
-    let kept = selection.kept;
-    let hulls = DeviceBuffer::new(stream, size_of::<[f64; 4]>() * kept)?;
+    let (kept, count) = (selection.kept, problem.count);
+    let (scratch, (owner_by_rank, hulls)) = DeviceBuffer::carved(stream, |carver| {
+        (carver.take(4 * (count + 1)), carver.take(size_of::<[f64; 4]>() * kept))
+    })?;
+    scratch.zero_start(&queue, 4 * (count + 1))?;
     let job = MergeJob {
         nms: selection.job,
         boxes: out.boxes,
         owners: ArrayArgument::output(out.owners),
-        hulls: DevicePointer::new(hulls.data()),
+        hulls,
+        owner_by_rank,
+        best_to_give_up: owner_by_rank.add_bytes(4 * count),
         kept: kept as u32,
     };
-    for (name, threads) in kernels.iter().zip([kept, problem.count * WARP, kept]) {
+    if has_tree {
+        // SAFETY: NMS has built it.
+        unsafe { restore_tree(problem, &job.nms, &queue) }?;
+    }
+    for (name, threads) in kernels.iter().zip(&[kept * WARP, count * WARP, kept, count, kept][wanted]) {
         let blocks = threads.div_ceil(THREADS as usize).max(1);
         // SAFETY: NMS has succeeded with no limit, so every box is decided. Its scratch is still
-        // there, and each kept box has a hull.
+        // there, each box has a cleared owner, and each kept one a hull.
         unsafe { queue.launch_row(program, name, blocks, THREADS, &job) }?;
     }
     if method == MergeMethod::Mean && kept > 0 {
