@@ -73,6 +73,23 @@ def test_a_memory_cap_is_an_error(tmp_path):
     assert done.stderr.startswith("error: out of memory")
 
 
+def test_it_runs_without_numpy_and_an_operator_says_that_it_needs_it(run_python):
+    """NumPy's import hangs under a tight memory cap."""
+    code = f"""if True:
+        import os, sys
+        sys.modules["numpy"] = None
+        import rifflebox.__main__
+
+        sys.argv[1:] = ["nms", {str(FACES)!r}, "-o", os.devnull]
+        print(rifflebox.__main__.main())
+        try:
+            rifflebox.nms([[0, 0, 1, 1]])
+        except ImportError as error:
+            print(error.name)
+    """
+    assert run_python(code).split() == ["0", "numpy"]
+
+
 def test_nvrtc_is_found_where_pip_puts_it():
     libraries = [Path(folder, "nvidia/cu13/lib/libnvrtc.so.13") for folder in sys.path]
     if not any(library.is_file() for library in libraries):

@@ -23,8 +23,6 @@ use pyo3::prelude::*;
 // Arrays are read through pointers into objects that only the GIL keeps from changing.
 #[pymodule(name = "_native", gil_used = true)]
 fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    // The `numpy` crate would panic at its first use if this import failed.
-    module.py().import("numpy")?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     calls::add_to(module)?;
     hosts::add_to(module)?;

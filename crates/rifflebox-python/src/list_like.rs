@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 
-use crate::arrays::{Contents, Home, Operand, Sharing, Work};
+use crate::arrays::{Contents, Home, Operand, Sharing, Work, import_numpy};
 use crate::error::in_operator;
 use crate::name::RESULT;
 
@@ -14,6 +14,7 @@ pub(crate) fn list_like<'py>(
     operator: &str,
     name: &str,
 ) -> PyResult<Bound<'py, PyAny>> {
+    import_numpy(values.py())?;
     in_operator(operator, || {
         let parameters = rifflebox::registry::OPERATORS.iter().flat_map(|each| each.parameters);
         let name = parameters.map(|each| each.name).find(|&each| each == name).unwrap_or("a list");

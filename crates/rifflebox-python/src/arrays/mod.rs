@@ -38,6 +38,7 @@ pub(crate) use footprint::Sharing;
 pub(crate) use home::Home;
 pub(crate) use labels::Numbering;
 use memory::{Memory, PerAxis, Place, row_major_strides};
+pub(crate) use numpy::import_numpy;
 pub(crate) use operand::Operand;
 use operand::Origin;
 pub(crate) use output::Output;

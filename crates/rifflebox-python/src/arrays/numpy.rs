@@ -19,6 +19,14 @@ use super::{Array, Contents, Footprint, Library, Memory, PerAxis, Place, Refuse}
 use crate::error::{Error, Result};
 use crate::name::{Name, RESULT};
 
+/// The `numpy` crate would panic at its first use if this failed. It is left to the first call, so
+/// that the command line starts without NumPy's time and memory.
+#[inline]
+pub(crate) fn import_numpy(py: Python<'_>) -> PyResult<()> {
+    static IMPORTED: PyOnceLock<()> = PyOnceLock::new();
+    IMPORTED.get_or_try_init(py, || py.import("numpy").map(drop)).copied()
+}
+
 type Descriptor<'py> = Bound<'py, PyArrayDescr>;
 type NumpyArray<'py> = Bound<'py, PyUntypedArray>;
 

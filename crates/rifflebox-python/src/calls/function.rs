@@ -62,6 +62,7 @@ impl Function {
         names: Option<Borrowed<'_, 'py, PyTuple>>,
         objects: &'a mut [&'a Bound<'py, PyAny>; MOST_ARGUMENTS],
     ) -> PyResult<Call<'a, 'py>> {
+        crate::arrays::import_numpy(py)?;
         let wrong = |what: String| PyTypeError::new_err(format!("{}: {what}", self.operator.name));
         if given.len() > self.arguments.len() {
             return Err(wrong("there are too many arguments".into()));

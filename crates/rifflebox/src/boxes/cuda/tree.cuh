@@ -166,7 +166,8 @@ class TreeSearch {
             ranks[i] = is_found ? summary.best_rank : NONE;
             states[i] = is_found ? UNDECIDED : DROPPED;
             // In a crowd most finds are dropped already, and a load costs less than a clip.
-            if (MAY_RETIRE ? summary.best_rank != NONE : NEEDS_CLIPPING && is_found && skips_dropped) {
+            if (MAY_RETIRE ? summary.best_rank != NONE
+                           : NEEDS_CLIPPING && is_found && skips_dropped) {
                 states[i] = load_relaxed(job.states + summary.best_rank);
             }
         }

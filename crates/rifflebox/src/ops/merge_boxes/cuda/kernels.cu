@@ -85,7 +85,8 @@ KERNEL(THREADS, NEEDS_CLIPPING ? 2 : 4) claim(PARAMETER MergeJob merge) {
             return;
         }
         const u32 other = finds.pop();
-        if (other != NONE && would_drop(job, rank, other)) atomicMax(merge.owner_by_rank + other, ~rank);
+        if (other != NONE && would_drop(job, rank, other))
+            atomicMax(merge.owner_by_rank + other, ~rank);
     }
 }
 

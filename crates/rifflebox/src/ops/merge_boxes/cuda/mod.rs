@@ -63,7 +63,9 @@ pub(super) fn solve(
         // SAFETY: NMS has built it.
         unsafe { restore_tree(problem, &job.nms, &queue) }?;
     }
-    for (name, threads) in kernels.iter().zip(&[kept * WARP, count * WARP, kept, count, kept][wanted]) {
+    for (name, threads) in
+        kernels.iter().zip(&[kept * WARP, count * WARP, kept, count, kept][wanted])
+    {
         let blocks = threads.div_ceil(THREADS as usize).max(1);
         // SAFETY: NMS has succeeded with no limit, so every box is decided. Its scratch is still
         // there, each box has a cleared owner, and each kept one a hull.
