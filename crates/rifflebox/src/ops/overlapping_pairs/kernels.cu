@@ -8,6 +8,9 @@ constexpr u32 WARPS = THREADS / WARP;
 // A row with more pairs than this is sorted in the results instead of in shared memory.
 constexpr u32 SHORT_ROW = 512;
 
+// Where a long row pairs with one box in this many, trying all takes less than sorting it.
+constexpr u32 DENSE_ROW = 32;
+
 // Zero at the start.
 struct Tally {
     u32 inverted_bad_rows[2];
@@ -53,15 +56,16 @@ DEVICE Shape::Real overlap_at(const PairJob& job, u32 row, u32 other) {
 }
 
 // Gives `visit` each row of `b` that makes a pair, with a number of its own, and counts them.
+// Trying all finds them in order.
 template <class Visit>
-DEVICE u32 find_pairs(const PairJob& job, u32 row, Visit visit) {
+DEVICE u32 find_pairs(const PairJob& job, u32 row, bool tries_all, Visit visit) {
     __shared__ u32 slots[WARPS][FINDS_CAPACITY];
     Finds finds(slots[warp()]);
     TreeSearch search(job.b, Query(job.a, row), 0, job.b.count, {});
     u32 count = 0;
-    while (search.fill(finds)) {
-        const u32 other = finds.pop();
-        const bool is_pair = other != NONE && job.b.group_at(other) == job.a.group_at(row) &&
+    for (u32 first = 0; tries_all ? first < job.b.count : search.fill(finds); first += WARP) {
+        const u32 other = tries_all ? first + lane() : finds.pop();
+        const bool is_pair = other < job.b.count && job.b.group_at(other) == job.a.group_at(row) &&
                              overlap_at(job, row, other) > Shape::Real(job.threshold);
         const u32 pairs = lanes_where(is_pair);
         if (is_pair) visit(count + lanes_before(pairs), other);
@@ -88,7 +92,7 @@ KERNEL(THREADS, NEEDS_CLIPPING ? 2 : 4) count_pairs(PARAMETER PairJob job) {
     const u32 row = blockIdx.x * WARPS + warp();
     if (row >= job.a.count) return;
     if (lanes_where(load_relaxed(&job.tally->thousands) >= MOST_THOUSANDS)) return;
-    const u32 count = find_pairs(job, row, [](u32, u32) {});
+    const u32 count = find_pairs(job, row, false, [](u32, u32) {});
     if (lane() != 0) return;
     job.counts[row] = count;
     if (count > 0) atomicAdd(&job.bands[row / THREADS], u64(count));
@@ -164,10 +168,11 @@ KERNEL(THREADS, NEEDS_CLIPPING ? 2 : 4) write_pairs(PARAMETER PairJob job) {
     u32* const in_results = reinterpret_cast<u32*>(place_in<i64>(job.rows_a, start));
     const List list = count <= SHORT_ROW ? List{short_rows[warp()], 1}
                                          : List{in_results, 2 * job.rows_a.row_stride};
-    find_pairs(job, row, [&](u32 index, u32 other) {
+    const bool tries_all = count > SHORT_ROW && count > job.b.count / DENSE_ROW;
+    find_pairs(job, row, tries_all, [&](u32 index, u32 other) {
         if (index < count) list[index] = other;
     });
-    list.sort(count);
+    list.sort(tries_all ? 0 : count);
     for (u32 index = lane(); index < count; index += WARP) {
         const u32 other = list[index];
         const Shape::Real overlap = overlap_at(job, row, other);
