@@ -95,3 +95,10 @@ def test_the_mean_of_quads_takes_the_nearest_corners(backend):
     for quad, row, members in merge(backend, quads, scores, "mean", options):
         nearest = [lined_up(member, row) for member in np.flatnonzero(members)]
         assert_allclose(corners(quad[None])[0], np.average(nearest, 0, scores[members] + 1e-30))
+
+
+def test_a_mean_that_would_cross_itself_leaves_the_kept_quad(backend):
+    quads = [[0, 4, 1, 1, 3, 3, 1, 0], [0, 1, 2, 1, 4, 0, 4, 4]]
+    merged, _, owners = rb.merge_boxes(backend.array(quads, "float32"), None, method="mean")
+    assert owners.tolist() == [0, 0]
+    assert merged.tolist() == quads[:1]

@@ -163,4 +163,18 @@ DEVICE Row step(const Quad& own, const Row& numbers, const Quad& other, const Ro
     return best;
 }
 
+DEVICE bool is_good_mean(Row numbers, const Geometry& geometry) {
+#pragma unroll
+    for (u32 column = 0; column < 8; ++column) numbers[column] = geometry.round(numbers[column]);
+    Quad mean;
+    return mean.set(numbers.values, geometry);
+}
+
+#endif
+#if SHAPE_KIND != 3
+
+DEVICE bool is_good_mean(const Row&, const Geometry&) {
+    return true;
+}
+
 #endif

@@ -51,6 +51,11 @@ pub(crate) trait Joinable<const N: usize>: Shape {
     fn step(kept: (&Self, &[f64; N]), member: (&Self, &[f64; N]), _: &Geometry) -> [f64; N] {
         from_fn(|column| member.1[column] - kept.1[column])
     }
+
+    /// Whether a mean of good boxes is one too, once it is rounded to the working type.
+    fn is_good_mean(_: &[f64; N], _: &Geometry) -> bool {
+        true
+    }
 }
 
 impl<R: Real> Joinable<4> for Upright<R> {
@@ -174,5 +179,10 @@ impl Joinable<8> for Quad {
             }
         }
         own.in_order_of(kept.1, best)
+    }
+
+    /// The mean of very unlike quads can cross itself.
+    fn is_good_mean(numbers: &[f64; 8], geometry: &Geometry) -> bool {
+        Self::new(numbers.map(|number| geometry.round(number)), geometry).is_some()
     }
 }

@@ -81,6 +81,10 @@ struct alignas(16) Quad {
     DEVICE bool read(const Array& boxes, u32 row, const Geometry& geometry) {
         double values[8];
         boxes.load_row(values, row);
+        return set(values, geometry);
+    }
+
+    DEVICE bool set(const double (&values)[8], const Geometry& geometry) {
         bool is_good = true;
 #pragma unroll
         for (u32 corner = 0; corner < 4; ++corner) {

@@ -130,7 +130,7 @@ fn greatest(values: [f64; 4]) -> f64 {
 
 impl Quad {
     #[inline(always)]
-    fn new(values: [f64; 8], geometry: &Geometry) -> Option<Self> {
+    pub(super) fn new(values: [f64; 8], geometry: &Geometry) -> Option<Self> {
         let [x0, y0, x1, y1, x2, y2, x3, y3] = values;
         let quad = Self { xs: [x0, x1, x2, x3], ys: [y0, y1, y2, y3] };
         let frame = Frame::new(quad.bounds());

@@ -124,11 +124,15 @@ impl<B> Families<'_, B> {
             Ok(())
         })?;
         for (numbers, (sum, total)) in boxes.iter_mut().zip(sums) {
-            for (number, sum) in numbers.iter_mut().zip(sum) {
+            let mut mean = *numbers;
+            for (number, sum) in mean.iter_mut().zip(sum) {
                 // The total is NaN if all scores are zero.
                 if total > 0.0 && sum != 0.0 {
                     *number += sum / total;
                 }
+            }
+            if B::is_good_mean(&mean, &problem.geometry) {
+                *numbers = mean;
             }
         }
         Ok(())

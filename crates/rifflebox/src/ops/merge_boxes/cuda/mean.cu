@@ -70,9 +70,11 @@ KERNEL(THREADS, 1) average(PARAMETER MeanJob job) {
             total += __shfl_sync(ALL_LANES, weight, lowest_bit(left));
         }
     }
+    Row mean = numbers;
 #pragma unroll
     for (u32 column = 0; column < COLUMNS; ++column) {
-        if (total > 0 && sum[column] != 0) numbers[column] += sum[column] / total;
+        if (total > 0 && sum[column] != 0) mean[column] += sum[column] / total;
     }
+    if (is_good_mean(mean, job.geometry)) numbers = mean;
     if (lane() == 0) job.out.write(place, numbers);
 }
