@@ -102,7 +102,8 @@ def test_the_compiler_is_told_what_no_cuda_graph_can_hold():
     importlib.import_module("rifflebox.torch")
     tags = {name: getattr(torch.ops.rifflebox, name).default.tags for name in OPERATORS}
     unsafe = {name for name in tags if torch.Tag.cudagraph_unsafe in tags[name]}
-    assert unsafe == {"nms", "merge_boxes", "soft_nms", "instance_crops", "list_like"}
+    waiting = {"nms", "merge_boxes", "soft_nms", "instance_crops", "overlapping_pairs"}
+    assert unsafe == waiting | {"list_like"}
 
 
 @pytest.mark.gpu

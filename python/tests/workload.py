@@ -37,7 +37,7 @@ def every_operator(x, y, indices, permutation, boxes, scores):
         rifflebox.select_backward(*best, columns, 1),
         rifflebox.nms(boxes, scores),
         rifflebox.box_iou(boxes[:256], boxes),
-        *rifflebox.box_iou_backward(x, boxes, boxes[:256]),
+        *rifflebox.box_iou_backward(x[:, : len(boxes)], boxes, boxes[:256]),
         *rifflebox.overlapping_pairs(boxes, boxes[:256]),
         *rifflebox.nms_padded(boxes[None], scores[None], 0.5, 20),
         *rifflebox.detect(x[None], layout="channels_first", max_output=20, check=False),
