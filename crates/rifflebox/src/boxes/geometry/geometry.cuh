@@ -37,14 +37,17 @@ struct Geometry {
     // What the intersection is divided by.
     template <class Real>
     DEVICE Real whole(Real inter, Real area_a, Real area_b) const {
-        if (divides_by_first) return area_a;
-        return divides_by_smaller ? smaller(area_a, area_b) : area_a + area_b - inter;
+        // Written so, a loop over boxes of `a` has only one choice left to make.
+        const Real most = divides_by_first ? Real(infinity()) : area_b;
+        return divides_by_first | divides_by_smaller ? smaller(area_a, most)
+                                                     : area_a + area_b - inter;
     }
 
     // The overlap of two boxes from the areas of their intersection and of each.
     template <class Real>
     DEVICE Real ratio(Real inter, Real area_a, Real area_b) const {
-        return inter > 0 ? inter / whole(inter, area_a, area_b) : 0;
+        const Real divisor = whole(inter, area_a, area_b);
+        return inter > 0 ? inter / divisor : 0;
     }
 
     DEVICE double ratio(const Areas& areas) const { return ratio(areas.inter, areas.a, areas.b); }

@@ -132,7 +132,7 @@ DEVICE void fill_screened(const Job& job, Tile tile, const TileRows& rows, const
 }
 
 // A block for each tile, row by row, and a thread for each of its columns.
-KERNEL(TILE_COLUMNS, 3) tiles(PARAMETER Job job) {
+KERNEL(TILE_COLUMNS, SHAPE_KIND == 0 ? 4 : 3) tiles(PARAMETER Job job) {
     __shared__ TileRows rows;
     const u32 across = (job.width - 1) / TILE_COLUMNS + 1;
     const u32 first_row = blockIdx.x / across * TILE_ROWS;

@@ -5,6 +5,12 @@
 
 constexpr u32 WARPS = THREADS / WARP;
 
+// On a multiprocessor. The smaller the shape, the fewer registers a search needs.
+constexpr u32 SEARCHING_BLOCKS = NEEDS_CLIPPING ? 2 : SHAPE_KIND == 0 ? 6 : 4;
+
+// In a row with at most this many pairs, each finds its place by counting the lesser ones.
+constexpr u32 TINY_ROW = 96;
+
 // A row with more pairs than this is sorted in the results instead of in shared memory.
 constexpr u32 SHORT_ROW = 512;
 
@@ -88,7 +94,7 @@ KERNEL(THREADS, 1) read_rows(PARAMETER PairJob job) {
 }
 
 // A warp for each row of `a`. Once the pairs are too many for any GPU, the rest count nothing.
-KERNEL(THREADS, NEEDS_CLIPPING ? 2 : 4) count_pairs(PARAMETER PairJob job) {
+KERNEL(THREADS, SEARCHING_BLOCKS) count_pairs(PARAMETER PairJob job) {
     const u32 row = blockIdx.x * WARPS + warp();
     if (row >= job.a.count) return;
     if (lanes_where(load_relaxed(&job.tally->thousands) >= MOST_THOUSANDS)) return;
@@ -154,7 +160,7 @@ DEVICE T* place_in(const Array& vector, u64 place) {
 }
 
 // A warp for each row of `a`.
-KERNEL(THREADS, NEEDS_CLIPPING ? 2 : 4) write_pairs(PARAMETER PairJob job) {
+KERNEL(THREADS, SEARCHING_BLOCKS) write_pairs(PARAMETER PairJob job) {
     __shared__ u32 short_rows[WARPS][SHORT_ROW];
     const u32 row = blockIdx.x * WARPS + warp();
     const u32 count = row < job.a.count ? job.counts[row] : 0;
@@ -172,15 +178,22 @@ KERNEL(THREADS, NEEDS_CLIPPING ? 2 : 4) write_pairs(PARAMETER PairJob job) {
     find_pairs(job, row, tries_all, [&](u32 index, u32 other) {
         if (index < count) list[index] = other;
     });
-    list.sort(tries_all ? 0 : count);
+    list.sort(tries_all || count <= TINY_ROW ? 0 : count);
     for (u32 index = lane(); index < count; index += WARP) {
         const u32 other = list[index];
         const Shape::Real overlap = overlap_at(job, row, other);
-        *place_in<i64>(job.rows_b, start + index) = other;
+        u64 place = start + index;
+        if (count <= TINY_ROW) {
+            u32 lesser = 0;
+#pragma unroll 4
+            for (u32 each = 0; each < count; ++each) lesser += short_rows[warp()][each] < other;
+            place = start + lesser;
+        }
+        *place_in<i64>(job.rows_b, place) = other;
         if (job.geometry.rounds_to_f32) {
-            *place_in<float>(job.overlaps, start + index) = overlap;
+            *place_in<float>(job.overlaps, place) = overlap;
         } else {
-            *place_in<double>(job.overlaps, start + index) = overlap;
+            *place_in<double>(job.overlaps, place) = overlap;
         }
     }
     __syncwarp();

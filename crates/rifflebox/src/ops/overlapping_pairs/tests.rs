@@ -124,6 +124,7 @@ fn sanitize_empty_sides_long_rows_and_deep_trees() {
         (CROWDED, [1, 1], 0.0),
         (IDENTICAL, [3, 1100], 0.5),
         (IDENTICAL, [3, 40], 1.0),
+        (IDENTICAL, [3, 200], 0.5),
         (SPARSE, [600, 1500], 0.0),
     ];
     for (scene, counts, threshold) in table {
