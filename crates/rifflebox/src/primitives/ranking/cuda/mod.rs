@@ -88,7 +88,7 @@ mod tests {
             ([1 << 20, 64, 1], 8, Tournament),
             ([64, 1000, 1], 65, Blocks(Floor::None)),
             ([4096, 32_768, 1], 2048, Blocks(Floor::Sample { len: 1024 })),
-            ([32, 672_000, 1], 300, Blocks(Floor::Groups { len: 128, parts: 4 })),
+            ([32, 672_000, 1], 300, Blocks(Floor::Groups { len: 64, parts: 1 })),
             ([1, 1 << 24, 1], 1024, Blocks(Floor::Groups { len: 1024, parts: 128 })),
             ([8, 100_000, 1], 50_000, Sorted),
         ];
