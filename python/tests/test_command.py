@@ -83,7 +83,7 @@ def test_it_runs_without_numpy_and_an_operator_says_that_it_needs_it(run_python)
         sys.argv[1:] = ["nms", {str(FACES)!r}, "-o", os.devnull]
         print(rifflebox.__main__.main())
         try:
-            rifflebox.nms([[0, 0, 1, 1]])
+            rifflebox.nms([[0, 0, 1, 1]], [1])
         except ImportError as error:
             print(error.name)
     """

@@ -33,9 +33,12 @@ class Calling(torch.nn.Module):
         ("detect", lambda head: rb.detect(head).boxes, (torch.from_numpy(make_head()),)),
     ],
 )
-def test_the_tracing_onnx_exporter_freezes_no_result(name, function, inputs):
+def test_the_tracing_onnx_exporter_freezes_no_result(name, function, inputs, tmp_path):
     options = {"dynamo": False} if torch.__version__ >= "2.5" else {}
     with pytest.raises(RuntimeError, match=f"rifflebox::{name}"):
+        torch.onnx.export(Calling(function), inputs, io.BytesIO(), **options)
+    rb.onnx.export(Calling(function), inputs, tmp_path / "model.onnx", **options)
+    with pytest.raises(RuntimeError, match=f"rifflebox::{name} is exported only by"):
         torch.onnx.export(Calling(function), inputs, io.BytesIO(), **options)
 
 

@@ -40,8 +40,13 @@ def export(model: Any, args: Any, path: Any, standard: bool, options: dict[str, 
         for each in _EXPORTED:
             name, since = f"rifflebox::{each.name}", _native.OPSET_VERSION
             torch.onnx.register_custom_op_symbolic(name, _for_torchscript(each, standard), since)
-            registered.callback(torch.onnx.unregister_custom_op_symbolic, name, since)
+            # Unregistering would leave an empty entry, which PyTorch's next export stumbles on.
+            registered.callback(torch.onnx.register_custom_op_symbolic, name, _refuse, since)
         return torch.onnx.export(model, args, str(path), **options)
+
+
+def _refuse(context: Any, *_: Any) -> Any:
+    raise RuntimeError(f"{context.original_node.kind()} is exported only by rifflebox.onnx.export")
 
 
 def _translated(graph: Any, operator: type[Operator], given: Any, standard: bool) -> list[Any]:
