@@ -4,6 +4,7 @@
 //
 // In a batch, boxes below the score threshold are never ranked, so that the thousands of anchors
 // that see nothing cost only a look at their scores.
+#include "decide.cuh"
 #include "rank.cuh"
 #include "results.cuh"
 #include "scan.cuh"

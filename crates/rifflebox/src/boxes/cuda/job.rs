@@ -10,6 +10,7 @@ use crate::{Result, ViewMut};
 
 pub(crate) const HEADERS: &[Source] = &[
     WARP_QUEUE,
+    source!("batch.cuh"),
     source!("candidates.cuh"),
     source!("decide.cuh"),
     source!("frame.cuh"),
@@ -18,6 +19,7 @@ pub(crate) const HEADERS: &[Source] = &[
     source!("rank.cuh"),
     source!("results.cuh"),
     source!("scan.cuh"),
+    source!("search.cuh"),
     source!("standing.cuh"),
     source!("tree.cuh"),
 ];

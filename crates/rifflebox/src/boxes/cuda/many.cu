@@ -1,4 +1,5 @@
 // NMS of many boxes: make keys, sort by score and by placement, build a tree, decide, compact.
+#include "decide.cuh"
 #include "placement.cuh"
 #include "results.cuh"
 #include "tree.cuh"

@@ -1,6 +1,6 @@
 // A warp's search through all the boxes with a rank in `begin..end`, for when they are few.
 #pragma once
-#include "decide.cuh"
+#include "search.cuh"
 
 class Scan {
   public:

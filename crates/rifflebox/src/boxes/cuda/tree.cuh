@@ -6,7 +6,7 @@
 // Long searches retire the runs in which they find every box dropped. Otherwise each small box
 // would meet all the dropped large ones above it.
 #pragma once
-#include "decide.cuh"
+#include "search.cuh"
 
 struct Entry {
     Bounds bounds;
