@@ -99,7 +99,53 @@ fn other_json_is_refused() {
 }
 
 #[test]
-fn other_keys_are_no_labels_unless_flags_say_so() {
+fn other_keys_are_labels_as_columns_are() {
+    let list = |members: &[&str]| {
+        let with = |member: &&str| WORSE.replace('}', &format!(",{member}}}"));
+        format!("[{}]", members.iter().map(with).collect::<Vec<_>>().join(","))
+    };
+    for member in [r#""video_id":?"#, r#""frame":?"#] {
+        let [first, second] = ["1", "2"].map(|value| member.replace('?', value));
+        assert_eq!(nms(list(&[&first, &first, &second]), "").text(), list(&[&first, &second]));
+    }
+    for (member, key) in [(r#""site":"?""#, "site"), (r#""attributes":{"a":"?"}"#, "attributes.a")]
+    {
+        let [first, second] = ["x", "y"].map(|value| member.replace('?', value));
+        let all = list(&[&first, &first, &second]);
+        nms(&all, "").assert_refused(1, &[&format!("{key:?} may tell"), "--image-column"]);
+        let both = format!("--image-column image_id --image-column {key}");
+        assert_eq!(nms(&all, &both).text(), list(&[&first, &second]));
+        assert_eq!(nms(&all, &format!("--ignore-key {key}")).text(), list(&[&first]));
+    }
+    nms(list(&[r#""file_name":"a.jpg""#, r#""file_name":"b.jpg""#]), "")
+        .assert_refused(1, &[r#""image_id", "file_name" could be the image"#]);
+
+    let in_videos = list(&[r#""video_id":1"#, r#""video_id":1"#, r#""video_id":2"#]);
+    nms(in_videos.replace(r#""image_id":1"#, r#""image_id":"P__1__0___0""#), "--untile")
+        .assert_refused(1, &[r#""video_id" may tell"#]);
+}
+
+#[test]
+fn ordinary_keys_are_never_questioned() {
+    let record = |n: i32| {
+        let members = format!(
+            r#""id":{n},"area":{n},"iscrowd":{n},"ignore":{n},"segmentation":{{"counts":"a{n}"}},
+            "keypoints":[{n},1,2],"num_keypoints":{n},"file_name":"1.jpg","category_id":{n},
+            "category_name":"c{n}","supercategory":"s{n}""#
+        );
+        WORSE.replace(r#""category_id":2"#, &members)
+    };
+    let all = format!("[{}]", [1, 0, 1, 0].map(record).join(","));
+    assert_eq!(nms(&all, "").text(), format!("[{},{}]", record(1), record(0)));
+    assert_eq!(nms(&all, "--class-agnostic").text(), format!("[{}]", record(1)));
+
+    let tile = |name| WORSE.replace(":1,", &format!(r#":"{name}","file_name":"{name}.jpg","#));
+    let tiles = format!("[{},{}]", tile("P__1__0___0"), tile("P__1__1___0"));
+    assert_eq!(nms(tiles, "--untile").text().matches("bbox").count(), 1);
+}
+
+#[test]
+fn flags_name_other_keys() {
     let both = format!("[{},{BETTER}]", WORSE.replace('}', r#","model":"a"}"#))
         .replace(r#""note""#, r#""model":"b","note""#);
     assert_eq!(nms(&both, "").text().matches("bbox").count(), 1);

@@ -168,7 +168,7 @@ impl ResultFile for Table<'_> {
         let mut number_reader = NumberReader::new(self.bytes, self.header.separator);
         let box_columns = &columns.coordinates;
         let mut totals = Totals::suspect(self.bytes, self.header.separator, box_columns.len());
-        let mut grouper = self.schema.grouper(true);
+        let mut grouper = self.schema.grouper("");
         let mut records = self.records_from(self.header.span.end);
         while let Some(record) = records.next() {
             let start = record.span.start;

@@ -58,16 +58,21 @@ impl Dialect {
         if dialect == Self::Coco || first.is_none() {
             named.score_column.get_or_insert("score".into());
         }
-        if dialect == Self::Coco {
-            for (keys, usual) in
-                [(&mut named.image_column, "image_id"), (&mut named.class_column, "category_id")]
-            {
-                if keys.is_empty() {
-                    keys.push(usual.into());
-                }
-            }
+        // A `file_name` beside it would leave open which of the two is renamed.
+        if dialect == Self::Coco && request.untile && named.image_column.is_empty() {
+            named.image_column.push("image_id".into());
         }
         Ok(dialect)
+    }
+
+    /// The keys that are known to be no labels, whatever they hold.
+    pub(super) fn ordinary_keys(self) -> &'static str {
+        match self {
+            Self::Coco => {
+                "id area iscrowd ignore segmentation keypoints num_keypoints supercategory"
+            }
+            _ => "",
+        }
     }
 
     /// A record as a flat row.

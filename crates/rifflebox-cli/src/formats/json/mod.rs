@@ -80,18 +80,21 @@ impl<'a> Records<'a> {
             .with_context(|| document.place(0))?;
 
         let mut keys = Keys::default();
-        // COCO's other keys matter only if they have to follow a box.
-        if dialect != Dialect::Coco || request.moves_boxes {
-            for (row, record) in document.records.iter().enumerate() {
-                let added = dialect.fields(record).and_then(|fields| match dialect {
-                    Dialect::Coco => fields.iter().try_for_each(|(key, _)| keys.add(key)),
-                    _ => keys.add_nested(&fields, &named),
-                });
-                added.with_context(|| document.place(row))?;
+        for (row, record) in document.records.iter().enumerate() {
+            let added = dialect.fields(record).and_then(|fields| keys.add_nested(&fields, &named));
+            added.with_context(|| document.place(row))?;
+        }
+        if document.records.is_empty() {
+            named.names().try_for_each(|key| keys.add(key))?;
+        }
+        if dialect == Dialect::Coco {
+            // A record that lacks one of these is refused by its place.
+            named.score_column.iter().try_for_each(|key| keys.add(key))?;
+            keys.add("image_id")?;
+            if request.classes && named.class_column.is_empty() {
+                keys.add("category_id")?;
             }
         }
-        let needs_no_search = dialect == Dialect::Coco || document.records.is_empty();
-        named.names().filter(|_| needs_no_search).try_for_each(|key| keys.add(key))?;
         named.ignore_column.iter().try_for_each(|key| keys.add(key))?;
         if dialect == Dialect::GeoJson {
             keys.add("geometry")?;
@@ -167,14 +170,17 @@ impl<'a> Records<'a> {
         Ok(())
     }
 
-    /// Elsewhere a label may be left out, as an empty cell may.
+    /// Any other label may be left out, as an empty cell may.
     fn expect_coco_labels(&self, row: &[Field<'a>]) -> Result<()> {
-        let labels = &self.schema.columns.labels;
-        for &column in &labels.image {
-            self.required(row, column, "")?;
-        }
-        for &column in labels.class.iter().filter(|_| self.request.classes) {
-            let advice = " (name another key with --class-column, or pass --class-agnostic)";
+        let Schema { names, columns, .. } = &self.schema;
+        for &column in columns.labels.image.iter().chain(&columns.labels.class) {
+            let advice = match names[column].as_str() {
+                "image_id" => "",
+                "category_id" if self.request.classes => {
+                    " (name another key with --class-column, or pass --class-agnostic)"
+                }
+                _ => continue,
+            };
             self.required(row, column, advice)?;
         }
         Ok(())
@@ -229,8 +235,7 @@ impl ResultFile for Records<'_> {
     }
 
     fn read(&mut self, collector: &mut Collector, progress: &mut Progress) -> Result<()> {
-        // COCO says which keys are labels.
-        let mut grouper = self.schema.grouper(self.dialect != Dialect::Coco);
+        let mut grouper = self.schema.grouper(self.dialect.ordinary_keys());
         let mut numbers = vec![];
         let mut read_record = |row| {
             let row = self.row(row)?;

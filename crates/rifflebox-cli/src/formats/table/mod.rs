@@ -49,15 +49,16 @@ impl Schema {
         self.columns.labels.image.first().copied()
     }
 
-    /// `doubts_leftovers` says whether to look for labels among the columns that nothing reads.
-    pub(super) fn grouper(&self, doubts_leftovers: bool) -> Grouper<'_> {
+    /// It looks for labels among the columns that nothing reads, but for those named in `ordinary`.
+    pub(super) fn grouper(&self, ordinary: &str) -> Grouper<'_> {
         let Self { names, columns, .. } = self;
         let names_images = |&at: &usize| Role::of(&names[at]) != Some(Role::Video);
         let mut leftovers = Leftovers::new(columns.labels.image.iter().any(names_images));
-        for &column in columns.leftovers.iter().filter(|_| doubts_leftovers) {
+        for &column in &columns.leftovers {
             let number = (column + 1).to_string();
             let (name, shown) = match names[column].as_str() {
                 "" => ("", format!("\"\" (column {number})")),
+                name if names::is_among(name, ordinary) => continue,
                 // Without a header, any column may be the image's, even if no value repeats.
                 name if name == number => ("image", format!("column {number}")),
                 name => (name, show(name)),
