@@ -101,7 +101,7 @@ impl Untiler {
         box_format: BoxFormat,
         coordinates: &mut [f64],
     ) -> Result<Option<Vec<u8>>> {
-        if split_at_last(file_name(name), b"___").is_none() {
+        if !is_tile_name(name) {
             self.unmoved
                 .get_or_insert_with(|| Unmoved { count: 0, first_name: show(name) })
                 .count += 1;
@@ -155,6 +155,11 @@ impl<'a> Tile<'a> {
     fn image(&self) -> Vec<u8> {
         [self.stem, self.extension].concat()
     }
+}
+
+/// Whether `name` is meant as a tile's, though it may be malformed.
+pub(crate) fn is_tile_name(name: &[u8]) -> bool {
+    split_at_last(file_name(name), b"___").is_some()
 }
 
 /// The last component of a path, which may have been written on another system.

@@ -23,6 +23,7 @@ use anyhow::{Result, bail, ensure};
 use clap::ValueEnum;
 use rifflebox::BoxFormat;
 
+pub(crate) use dota::shows_images_first;
 pub(crate) use leftovers::UnusedLabel;
 pub(crate) use table::ColumnArguments;
 
@@ -46,6 +47,8 @@ pub(crate) enum FileFormat {
     Dota,
     /// YOLO text: lines of CLASS CX CY W H SCORE, or CLASS X1 Y1 X2 Y2 X3 Y3 X4 Y4 SCORE
     Yolo,
+    /// mAP text: a file for each image, with lines of CLASS SCORE XMIN YMIN XMAX YMAX
+    Map,
 }
 
 impl FileFormat {
@@ -109,6 +112,7 @@ impl FileFormat {
             Self::Json => "JSON",
             Self::Dota => "DOTA results",
             Self::Yolo => "YOLO text",
+            Self::Map => "mAP text",
         }
     }
 
@@ -137,7 +141,8 @@ impl FileFormat {
         Ok(match self {
             Self::Csv => Box::new(csv::Table::open(&input.bytes, request, columns)?),
             Self::Json => Box::new(json::Records::open(input, request, columns)?),
-            Self::Dota => Box::new(dota::ClassFile::open(input, request)?),
+            Self::Dota => Box::new(dota::Results::of_class(input, request)?),
+            Self::Map => Box::new(dota::Results::of_image(input, request)?),
             Self::Yolo => Box::new(yolo::ImageFile::open(input, request)?),
         })
     }

@@ -176,3 +176,50 @@ fn other_lines_of_six_fields_are_not_taken_for_task_2() {
         nms_in(&folder_with(&[("a.txt", line)]), "in -o out").assert_refused(1, &["is not IMAGE"]);
     }
 }
+
+const CAR: &str = "car 0.9 0 0 10 10\n";
+const BUS: &str = "bus 0.8 1 0 11 10\n";
+
+#[test]
+fn a_class_first_is_not_taken_for_an_image_where_that_matters() {
+    let both = format!("{CAR}{BUS}");
+    let root = folder_with(&[("a.txt", &both), ("b.txt", CAR), ("c.txt", "")]);
+    let kept = |flags: &str| {
+        assert_eq!(nms_in(&root, &format!("in -o out {flags}")).text(), "");
+        ["a", "b"]
+            .map(|name| fs::read_to_string(root.path().join(format!("out/{name}.txt"))).unwrap())
+    };
+    for flags in ["--class-agnostic", "--max-per-image 1"] {
+        nms_in(&root, &format!("in -o out {flags}"))
+            .assert_refused(1, &["--file-format dota if", "--file-format map if"]);
+        nms(&both, flags).assert_refused(1, &["an image or with a class"]);
+        assert_eq!(kept(&format!("{flags} --file-format map")), [CAR, CAR]);
+        assert_eq!(kept(&format!("{flags} --file-format dota")), [both.as_str(), ""]);
+    }
+    for flags in ["--iou 0.5", "--max-per-image 2", "--class-agnostic --iou 1"] {
+        assert_eq!(kept(flags), [both.as_str(), CAR]);
+    }
+    nms_in(&root, "in -o out --plot p.svg").assert_refused(1, &["--file-format map"]);
+    kept("--plot p.svg --file-format map");
+    assert!(fs::read_to_string(root.path().join("p.svg")).unwrap().contains("a: kept 2 of 2"));
+}
+
+#[test]
+fn names_may_show_that_an_image_comes_first() {
+    let both = format!("{CAR}{BUS}");
+    for name in ["Task2_a.txt", "comp4_det_test_a.txt"] {
+        let root = folder_with(&[(name, &both)]);
+        assert_eq!(nms_in(&root, &format!("in/{name} --class-agnostic")).text(), both);
+    }
+    for image in ["car.jpg", "car__1__0___0"] {
+        let lines = both.replace("car", image);
+        assert_eq!(nms(&lines, "--class-agnostic").text(), lines);
+    }
+}
+
+#[test]
+fn map_text_has_six_fields_and_no_tiles() {
+    nms("car 0.9 0 0 10 10 x\n", "--file-format map").assert_refused(1, &["is not CLASS SCORE"]);
+    nms(CAR, "--file-format map --untile").assert_refused(1, &["--untile cannot"]);
+    nms(CAR, "--file-format map --box-format xywh").assert_refused(1, &["holds xyxy boxes"]);
+}

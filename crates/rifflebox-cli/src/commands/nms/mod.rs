@@ -14,7 +14,7 @@ use crate::collector::{Collector, Request};
 use crate::detections::Detections;
 use crate::device::DeviceArguments;
 use crate::flags::parse_box_format;
-use crate::formats::{ColumnArguments, FileFormat, extensions};
+use crate::formats::{ColumnArguments, FileFormat, extensions, shows_images_first};
 use crate::input::Input;
 use crate::messages::{report, shortened, warn};
 use crate::output::{self, NewFolder, Output};
@@ -27,8 +27,8 @@ use selection::SelectionArguments;
 
 #[derive(Args)]
 pub(crate) struct Arguments {
-    /// CSV, COCO, GeoJSON, JSON Lines, DOTA results or YOLO text, any of them gzipped; a folder of
-    /// DOTA or YOLO files; or - for standard input
+    /// CSV, COCO, GeoJSON, JSON Lines, DOTA results, YOLO or mAP text, any of them gzipped; a folder
+    /// of the last three; or - for standard input
     ///
     /// A CSV header names the box (x1,y1,x2,y2 or x,y,w,h or cx,cy,w,h or cx,cy,w,h,angle or
     /// x1,y1,...,x4,y4), the score, and if present the image and the class. Only boxes of one image
@@ -94,7 +94,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let (mut detections, captions, unmoved) = collector.finish().with_context(in_input)?;
     detections.expect_angles_to_suit(selection.angle).with_context(in_input)?;
 
-    let kept = arguments.select(&mut detections, &device, &mut files, file_format)?;
+    let kept = arguments.select(&mut detections, &device, &inputs, &mut files, file_format)?;
     let revised = (tiles.untile || selection.changes_numbers()).then_some(&detections);
     let outcome = files::Outcome { kept: &kept, revised, tiles };
     if request.moves_boxes {
@@ -122,6 +122,7 @@ impl Arguments {
         &self,
         detections: &mut Detections,
         device: &Device,
+        inputs: &[Input],
         files: &mut Files,
         file_format: FileFormat,
     ) -> Result<Vec<bool>> {
@@ -154,6 +155,15 @@ impl Arguments {
             file_format.advice_on_labels()
         );
 
+        if file_format == FileFormat::Dota && self.may_mean_map_text(inputs, detections) {
+            ensure!(
+                !self.plot.is_wanted() && !differs(&self.read_as_map_text(inputs)?)?,
+                "{name}: each line may start with an image or with a class, which would change the \
+                 result: pass --file-format dota if a file holds a class, or --file-format map if \
+                 it holds an image"
+            );
+        }
+
         let kept = picks.apply(detections);
         if self.selection.changes_numbers()
             && let Some(row) = (0..kept.len()).find(|&row| kept[row] && !detections.is_finite(row))
@@ -161,6 +171,23 @@ impl Arguments {
             bail!("{}: the merged box's size overflows", files.place(row));
         }
         Ok(kept)
+    }
+
+    /// Whether lines that were taken for DOTA's task 2 may have a class first, and that may matter.
+    fn may_mean_map_text(&self, inputs: &[Input], detections: &Detections) -> bool {
+        let Request { classes, images, captions, .. } = self.request();
+        self.file_format.is_none()
+            && detections.box_format == BoxFormat::Xyxy
+            && detections.count() > 0
+            && (!classes || images || captions)
+            && !inputs.iter().any(shows_images_first)
+    }
+
+    fn read_as_map_text(&self, inputs: &[Input]) -> Result<Detections> {
+        let mut collector = Collector::new(self.request(), BoxFormat::Xyxy, None);
+        Files::open(inputs, FileFormat::Map, self.request(), &self.columns)?
+            .read(&mut collector)?;
+        Ok(collector.finish()?.0)
     }
 
     fn request(&self) -> Request {
@@ -179,8 +206,8 @@ impl Arguments {
     fn load_folder(&self) -> Result<(FileFormat, Vec<Input>)> {
         let name = self.file.display();
         ensure!(
-            matches!(self.file_format, None | Some(FileFormat::Dota | FileFormat::Yolo)),
-            "{name} is a folder, which can only hold DOTA results or YOLO text"
+            !matches!(self.file_format, Some(FileFormat::Csv | FileFormat::Json)),
+            "{name} is a folder, which can only hold DOTA results, YOLO text or mAP text"
         );
         ensure!(
             matches!(Output::at(self.output.as_deref()), Output::Path(_)),

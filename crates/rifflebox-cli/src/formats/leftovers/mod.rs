@@ -195,7 +195,7 @@ fn repeats<T: Eq>(sorted: &[T]) -> bool {
     sorted.windows(2).any(|pair| pair[0] == pair[1])
 }
 
-fn is_picture_name(field: &[u8]) -> bool {
+pub(super) fn is_picture_name(field: &[u8]) -> bool {
     let Some(dot) = memchr::memrchr(b'.', field) else { return false };
     PICTURE_EXTENSIONS.iter().any(|known| field[dot + 1..].eq_ignore_ascii_case(known.as_bytes()))
 }
