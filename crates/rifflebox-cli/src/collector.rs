@@ -8,7 +8,7 @@ use rifflebox::{Angle, BoxFormat};
 use crate::detections::Detections;
 use crate::groups::{GroupNumbers, Labels};
 use crate::plot::Captions;
-use crate::tiles::{Unmoved, Untiler};
+use crate::tiles::{TileArguments, Untiler};
 
 /// What a command wants read from a file.
 #[derive(Clone, Copy)]
@@ -17,8 +17,6 @@ pub(crate) struct Request {
     pub(crate) box_format: Option<BoxFormat>,
     pub(crate) angle: Option<Angle>,
     pub(crate) untile: bool,
-    /// Whether any box may be moved or grown, so that other copies of it must follow.
-    pub(crate) moves_boxes: bool,
     pub(crate) scores: bool,
     /// Whether classes tell groups apart.
     pub(crate) classes: bool,
@@ -36,12 +34,12 @@ pub(crate) struct Collector {
     group_numbers: GroupNumbers,
     images: Vec<u32>,
     image_numbers: GroupNumbers,
-    untiler: Option<Untiler>,
+    untiler: Untiler,
     captions: Captions,
 }
 
 impl Collector {
-    pub(crate) fn new(request: Request, box_format: BoxFormat, untiler: Option<Untiler>) -> Self {
+    pub(crate) fn new(request: Request, box_format: BoxFormat, tiles: TileArguments) -> Self {
         Self {
             request,
             box_format,
@@ -51,7 +49,7 @@ impl Collector {
             group_numbers: GroupNumbers::default(),
             images: vec![],
             image_numbers: GroupNumbers::default(),
-            untiler,
+            untiler: Untiler::new(tiles),
             captions: Captions::default(),
         }
     }
@@ -71,10 +69,7 @@ impl Collector {
         let (coordinates, score) = numbers.split_at_mut(self.box_format.columns());
         let mut image = image.into_iter();
         let name = image.next().unwrap_or_default();
-        let whole_image = match &mut self.untiler {
-            Some(untiler) => untiler.untile(name, self.box_format, coordinates)?,
-            None => None,
-        };
+        let whole_image = self.untiler.untile(name, self.box_format, coordinates)?;
         self.boxes.extend_from_slice(coordinates);
         self.scores.extend(score.first());
 
@@ -100,12 +95,8 @@ impl Collector {
         ))
     }
 
-    /// The captions are empty unless they were requested.
-    pub(crate) fn finish(self) -> Result<(Detections, Captions, Option<Unmoved>)> {
-        let unmoved = match self.untiler {
-            Some(untiler) if !self.groups.is_empty() => untiler.finish()?,
-            _ => None,
-        };
+    /// The captions are empty unless they were requested. The text is for the summary.
+    pub(crate) fn finish(self) -> Result<(Detections, Captions, String)> {
         let detections = Detections {
             box_format: self.box_format,
             boxes: self.boxes,
@@ -113,7 +104,7 @@ impl Collector {
             groups: (self.group_numbers.count() > 1).then_some(self.groups),
             images: self.request.images.then_some(self.images),
         };
-        Ok((detections, self.captions, unmoved))
+        Ok((detections, self.captions, self.untiler.finish()?))
     }
 }
 

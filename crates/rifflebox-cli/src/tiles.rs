@@ -1,7 +1,5 @@
 //! Maps detections from tiles named `IMAGE__RATE__LEFT___TOP` back to their image.
 
-use std::fmt;
-
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use memchr::{memmem, memrchr, memrchr2};
@@ -28,10 +26,6 @@ pub(crate) struct TileArguments {
 }
 
 impl TileArguments {
-    pub(crate) fn untiler(&self) -> Option<Untiler> {
-        self.untile.then_some(Untiler { arguments: *self, has_seen_a_tile: false, unmoved: None })
-    }
-
     /// The image that a tile was cut from, if boxes are untiled and `name` is a tile's.
     pub(crate) fn image(&self, name: &[u8]) -> Option<Vec<u8>> {
         self.tile(name).map(|tile| tile.image())
@@ -77,34 +71,28 @@ impl Placement {
 pub(crate) struct Untiler {
     arguments: TileArguments,
     has_seen_a_tile: bool,
-    unmoved: Option<Unmoved>,
-}
-
-/// The rows taken to be from whole images. They are reported, so that a mistyped name shows.
-pub(crate) struct Unmoved {
-    count: usize,
-    first_name: String,
-}
-
-impl fmt::Display for Unmoved {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { count, first_name } = self;
-        write!(formatter, "{count} not moved for lack of a tile's name, such as {first_name}")
-    }
+    /// How many rows were taken to be from whole images, and the first one's name.
+    unmoved: Option<(usize, String)>,
 }
 
 impl Untiler {
-    /// Moves a box, and returns its image's name. `None` means that `name` is a whole image.
+    pub(crate) fn new(arguments: TileArguments) -> Self {
+        Self { arguments, has_seen_a_tile: false, unmoved: None }
+    }
+
+    /// Moves a box, and returns its image's name. `None` means that it stays where it is.
+    #[inline]
     pub(crate) fn untile(
         &mut self,
         name: &[u8],
         box_format: BoxFormat,
         coordinates: &mut [f64],
     ) -> Result<Option<Vec<u8>>> {
+        if !self.arguments.untile {
+            return Ok(None);
+        }
         if !is_tile_name(name) {
-            self.unmoved
-                .get_or_insert_with(|| Unmoved { count: 0, first_name: show(name) })
-                .count += 1;
+            self.unmoved.get_or_insert_with(|| (0, show(name))).0 += 1;
             return Ok(None);
         }
         let tile = self
@@ -123,9 +111,11 @@ impl Untiler {
         Ok(Some(tile.image()))
     }
 
-    pub(crate) fn finish(self) -> Result<Option<Unmoved>> {
+    /// What the summary says of the rows that were not moved, so that a mistyped name shows.
+    pub(crate) fn finish(self) -> Result<String> {
+        let Some((count, first_name)) = self.unmoved else { return Ok(String::new()) };
         ensure!(self.has_seen_a_tile, "--untile is given, but no image is named {NAME_PATTERN}");
-        Ok(self.unmoved)
+        Ok(format!("; {count} not moved for lack of a tile's name, such as {first_name}"))
     }
 }
 

@@ -3,16 +3,15 @@
 //! Task 1 has four corners, and task 2 has two, as the results of Pascal VOC do. The tools that
 //! measure mAP have lines of the same shape, but with a class first, in a file for each image.
 
-use std::fmt;
 use std::io::{self, Write};
-use std::{iter, mem};
+use std::iter;
 
 use anyhow::{Context, Result, bail, ensure};
 use rifflebox::BoxFormat::{self, Quad, Xyxy};
 
 use super::leftovers::{Leftovers, is_picture_name};
 use super::lines::{self, LINES_SAMPLED, Lines, fields, filled_lines, is_pixel, is_probability};
-use super::{Kept, ResultFile, UnusedLabel};
+use super::{Doubts, Kept, ResultFile};
 use crate::collector::{Collector, Request};
 use crate::input::Input;
 use crate::messages::show;
@@ -109,7 +108,6 @@ pub(super) struct Results<'a> {
     request: Request,
     layout: Layout,
     lines: Lines<'a>,
-    unused_labels: Vec<UnusedLabel>,
 }
 
 impl<'a> Results<'a> {
@@ -124,7 +122,7 @@ impl<'a> Results<'a> {
         };
         let class = [TASK_1, TASK_2].iter().find_map(|prefix| stem.strip_prefix(prefix));
         let (label, lines) = (class.unwrap_or(&stem).to_owned(), Lines::of(&input.bytes)?);
-        Ok(Self { label, request, layout, lines, unused_labels: vec![] })
+        Ok(Self { label, request, layout, lines })
     }
 
     pub(super) fn of_image(input: &'a Input, request: Request) -> Result<Self> {
@@ -135,7 +133,7 @@ impl<'a> Results<'a> {
             "--untile cannot join the files of mAP text: save the boxes as CSV, COCO or DOTA results"
         );
         let (label, lines) = (stem(input), Lines::of(&input.bytes)?);
-        Ok(Self { label, request, layout: PerImage, lines, unused_labels: vec![] })
+        Ok(Self { label, request, layout: PerImage, lines })
     }
 
     fn read_line(
@@ -154,36 +152,6 @@ impl<'a> Results<'a> {
         let (image, class) = if self.layout == PerImage { (labels.1, labels.0) } else { labels };
         collector.push(&mut numbers[..wanted], [image], [class])
     }
-}
-
-impl ResultFile for Results<'_> {
-    fn box_format(&self) -> BoxFormat {
-        self.layout.box_format()
-    }
-
-    fn is_blank(&self) -> bool {
-        self.lines.rows.is_empty()
-    }
-
-    fn read(&mut self, collector: &mut Collector, progress: &mut Progress) -> Result<()> {
-        let field_count = self.lines.rows.first().map_or(0, |line| fields(line).count());
-        let mut leftovers = Leftovers::new(true);
-        let known = self.layout.known_fields();
-        if self.request.classes && field_count > known {
-            leftovers.watch(known, "class", "the word after the corners".into());
-        }
-        for (row, line) in self.lines.rows.iter().enumerate() {
-            self.read_line(line, field_count, collector, &mut leftovers)
-                .with_context(|| self.place(row))?;
-            progress.advance(line.len());
-        }
-        self.unused_labels = leftovers.into_labels();
-        Ok(())
-    }
-
-    fn take_unused_labels(&mut self) -> Vec<UnusedLabel> {
-        mem::take(&mut self.unused_labels)
-    }
 
     fn warning(&self) -> Option<String> {
         let (lines, known) = (&self.lines.rows, self.layout.known_fields());
@@ -200,6 +168,31 @@ impl ResultFile for Results<'_> {
             self.place(row)
         ))
     }
+}
+
+impl ResultFile for Results<'_> {
+    fn box_format(&self) -> BoxFormat {
+        self.layout.box_format()
+    }
+
+    fn is_blank(&self) -> bool {
+        self.lines.rows.is_empty()
+    }
+
+    fn read(&mut self, collector: &mut Collector, progress: &mut Progress) -> Result<Doubts> {
+        let field_count = self.lines.rows.first().map_or(0, |line| fields(line).count());
+        let mut leftovers = Leftovers::new(true);
+        let known = self.layout.known_fields();
+        if self.request.classes && field_count > known {
+            leftovers.watch(known, "class", "the word after the corners".into());
+        }
+        for (row, line) in self.lines.rows.iter().enumerate() {
+            self.read_line(line, field_count, collector, &mut leftovers)
+                .with_context(|| self.place(row))?;
+            progress.advance(line.len());
+        }
+        Ok(Doubts { unused_labels: leftovers.into_labels(), warning: self.warning() })
+    }
 
     fn place(&self, row: usize) -> String {
         self.lines.place(row)
@@ -214,16 +207,14 @@ impl ResultFile for Results<'_> {
             }
         })
     }
-}
 
-impl fmt::Display for Results<'_> {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+    fn describe(&self) -> String {
         let (name, image, class) = match self.layout {
             PerImage => ("mAP text", "file", " and class"),
             _ => ("DOTA", "image", " and file"),
         };
         let class = if self.request.classes { class } else { "" };
-        write!(formatter, "{name} {}, grouped by {image}{class}", self.box_format())
+        format!("{name} {}, grouped by {image}{class}", self.box_format())
     }
 }
 

@@ -15,7 +15,6 @@ pub(crate) mod spelling;
 mod table;
 mod yolo;
 
-use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -165,9 +164,7 @@ fn is_blank(input: &Input) -> bool {
 }
 
 /// A file of detections that can be written back with fewer of them. Its rows count from 0.
-///
-/// `Display` says how it was understood, so that a wrong reading shows.
-pub(crate) trait ResultFile: Display {
+pub(crate) trait ResultFile {
     fn box_format(&self) -> BoxFormat;
 
     /// Whether it has no line to show its box format, and so goes with any in a folder.
@@ -181,21 +178,11 @@ pub(crate) trait ResultFile: Display {
     }
 
     /// Hands over every row. Progress is counted in bytes.
-    fn read(&mut self, collector: &mut Collector, progress: &mut Progress) -> Result<()>;
-
-    /// What looked like a label in reading, but was not used as one.
-    fn take_unused_labels(&mut self) -> Vec<UnusedLabel> {
-        vec![]
-    }
+    fn read(&mut self, collector: &mut Collector, progress: &mut Progress) -> Result<Doubts>;
 
     /// Whether rows may hold other copies of their geometry, for which `write` can refuse a change.
     fn has_copies(&self) -> bool {
         false
-    }
-
-    /// What was passed over in reading, though it may matter.
-    fn warning(&self) -> Option<String> {
-        None
     }
 
     /// Where a person finds a row, such as "line 7".
@@ -203,6 +190,16 @@ pub(crate) trait ResultFile: Display {
 
     /// Writes these rows, which are in the file's order, changing only what is revised.
     fn write(&self, rows: &mut dyn Iterator<Item = Kept>, out: &mut dyn Write) -> io::Result<()>;
+
+    /// How it was understood, so that a wrong reading shows.
+    fn describe(&self) -> String;
+}
+
+/// What was passed over in reading, though it may matter.
+#[derive(Default)]
+pub(crate) struct Doubts {
+    pub(crate) unused_labels: Vec<UnusedLabel>,
+    pub(crate) warning: Option<String>,
 }
 
 pub(crate) struct Kept<'a> {

@@ -1,8 +1,8 @@
 //! One file or a folder of them, with the rows numbered straight through.
 
+use std::io;
 use std::ops::Range;
 use std::path::Path;
-use std::{fmt, io};
 
 use anyhow::{Context, Result, bail};
 use rifflebox::BoxFormat;
@@ -11,6 +11,7 @@ use crate::collector::{Collector, Request};
 use crate::detections::Detections;
 use crate::formats::{ColumnArguments, FileFormat, Kept, ResultFile, Revision, UnusedLabel};
 use crate::input::Input;
+use crate::messages::warn;
 use crate::output::{Draft, Output};
 use crate::progress::Progress;
 use crate::tiles::TileArguments;
@@ -72,33 +73,24 @@ impl<'a> Files<'a> {
         self.first_filled().contents.expect_to_suit(output)
     }
 
-    pub(super) fn read(&mut self, collector: &mut Collector) -> Result<()> {
+    /// Warns of what was passed over, and returns what looked like a label but was not used as one.
+    pub(super) fn read(&mut self, collector: &mut Collector) -> Result<Vec<UnusedLabel>> {
         let total = self.0.iter().map(|file| file.input.bytes.len()).sum();
         let mut progress = Progress::bar("reading", total);
+        let (is_folder, mut labels, mut warnings) = (self.0.len() > 1, vec![], vec![]);
         for File { input, contents, rows } in &mut self.0 {
-            let first = collector.count();
-            contents.read(collector, &mut progress).with_context(|| input.name())?;
-            *rows = first..collector.count();
-        }
-        Ok(())
-    }
-
-    pub(super) fn take_unused_labels(&mut self) -> Vec<UnusedLabel> {
-        let is_folder = self.0.len() > 1;
-        let mut labels = vec![];
-        for File { input, contents, rows } in &mut self.0 {
-            for UnusedLabel { name, values, .. } in contents.take_unused_labels() {
-                let name = if is_folder { format!("{name} in {}", input.name()) } else { name };
-                labels.push(UnusedLabel { name, values, first_row: rows.start });
+            let (file, first_row) = (input.name(), collector.count());
+            let doubts = contents.read(collector, &mut progress).with_context(|| file.clone())?;
+            *rows = first_row..collector.count();
+            warnings.extend(doubts.warning.map(|warning| format!("{file}: {warning}")));
+            for UnusedLabel { name, values, .. } in doubts.unused_labels {
+                let name = if is_folder { format!("{name} in {file}") } else { name };
+                labels.push(UnusedLabel { name, values, first_row });
             }
         }
-        labels
-    }
-
-    pub(super) fn warnings(&self) -> impl Iterator<Item = String> {
-        self.0
-            .iter()
-            .filter_map(|file| Some(format!("{}: {}", file.input.name(), file.contents.warning()?)))
+        drop(progress);
+        warnings.into_iter().for_each(warn);
+        Ok(labels)
     }
 
     pub(super) fn place(&self, row: usize) -> String {
@@ -115,17 +107,22 @@ impl<'a> Files<'a> {
         Ok(())
     }
 
-    pub(super) fn draft(&self, index: usize, output: Output, outcome: &Outcome) -> Result<Draft> {
-        output.draft(|out| self.0[index].write(outcome, out))
+    pub(super) fn draft_only_file(&self, output: Output, outcome: &Outcome) -> Result<Draft> {
+        output.draft(|out| self.0[0].write(outcome, out))
     }
 
     /// Each file keeps its name.
     pub(super) fn draft_in_folder(&self, folder: &Path, outcome: &Outcome) -> Result<Vec<Draft>> {
-        let draft = |(index, file): (usize, &File)| {
+        let draft = |file: &File| {
             let name = file.input.path.file_name().expect("it is an entry of a folder");
-            self.draft(index, Output::Path(&folder.join(name)), outcome)
+            Output::Path(&folder.join(name)).draft(|out| file.write(outcome, out))
         };
-        self.0.iter().enumerate().map(draft).collect()
+        self.0.iter().map(draft).collect()
+    }
+
+    pub(super) fn describe(&self) -> String {
+        let first = self.first_filled().contents.describe();
+        if self.0.len() > 1 { format!("{} files, {first}", self.0.len()) } else { first }
     }
 }
 
@@ -140,14 +137,5 @@ impl File<'_> {
             }),
         });
         self.contents.write(&mut kept, out)
-    }
-}
-
-impl fmt::Display for Files<'_> {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.0.len() > 1 {
-            write!(formatter, "{} files, ", self.0.len())?;
-        }
-        self.first_filled().contents.fmt(formatter)
     }
 }

@@ -14,7 +14,7 @@ use crate::collector::{Collector, Request};
 use crate::detections::Detections;
 use crate::device::DeviceArguments;
 use crate::flags::parse_box_format;
-use crate::formats::{ColumnArguments, FileFormat, extensions, shows_images_first};
+use crate::formats::{ColumnArguments, FileFormat, UnusedLabel, extensions, shows_images_first};
 use crate::input::Input;
 use crate::messages::{report, shortened, warn};
 use crate::output::{self, NewFolder, Output};
@@ -88,16 +88,16 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
         files.expect_to_suit(output)?;
     }
     let tiles = arguments.tiles;
-    let mut collector = Collector::new(request, files.box_format(), tiles.untiler());
-    files.read(&mut collector)?;
-    files.warnings().chain(collector.warning()).for_each(warn);
+    let mut collector = Collector::new(request, files.box_format(), tiles);
+    let labels = files.read(&mut collector)?;
+    collector.warning().into_iter().for_each(warn);
     let (mut detections, captions, unmoved) = collector.finish().with_context(in_input)?;
     detections.expect_angles_to_suit(selection.angle).with_context(in_input)?;
 
-    let kept = arguments.select(&mut detections, &device, &inputs, &mut files, file_format)?;
+    let kept = arguments.select(&mut detections, &device, &inputs, &files, &labels, file_format)?;
     let revised = (tiles.untile || selection.changes_numbers()).then_some(&detections);
     let outcome = files::Outcome { kept: &kept, revised, tiles };
-    if request.moves_boxes {
+    if tiles.untile || selection.merge {
         files.expect_copies_to_follow(&outcome)?;
     }
 
@@ -106,13 +106,13 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let plot = plot.draft(&picture)?;
     let results = match output {
         Some(folder) if is_folder => files.draft_in_folder(folder, &outcome)?,
-        _ => vec![files.draft(0, Output::at(output.as_deref()), &outcome)?],
+        _ => vec![files.draft_only_file(Output::at(output.as_deref()), &outcome)?],
     };
     output::publish(results.into_iter().chain(plot))?;
 
     let kept_count = kept.iter().filter(|&&is_kept| is_kept).count();
-    let unmoved = unmoved.map(|unmoved| format!("; {unmoved}")).unwrap_or_default();
-    report(format_args!("kept {kept_count} of {} boxes ({files}){unmoved}", kept.len()));
+    let reading = files.describe();
+    report(format_args!("kept {kept_count} of {} boxes ({reading}){unmoved}", kept.len()));
     Ok(())
 }
 
@@ -123,10 +123,10 @@ impl Arguments {
         detections: &mut Detections,
         device: &Device,
         inputs: &[Input],
-        files: &mut Files,
+        files: &Files,
+        unused_labels: &[UnusedLabel],
         file_format: FileFormat,
     ) -> Result<Vec<bool>> {
-        let unused_labels = files.take_unused_labels();
         let name = Input::name_of(&self.file);
         let is_bad_weight = |score| self.selection.is_bad_weight(score);
         let choose = |detections: &Detections| {
@@ -147,7 +147,7 @@ impl Arguments {
         let picks = choose(detections)?;
 
         let differs = |regrouped: &Detections| choose(regrouped).map(|others| others != picks);
-        let names = pooling::labels_that_matter(&unused_labels, detections, differs)?;
+        let names = pooling::labels_that_matter(unused_labels, detections, differs)?;
         ensure!(
             names.is_empty(),
             "{name}: {} may tell images or classes apart, which would change the result: {}",
@@ -184,7 +184,7 @@ impl Arguments {
     }
 
     fn read_as_map_text(&self, inputs: &[Input]) -> Result<Detections> {
-        let mut collector = Collector::new(self.request(), BoxFormat::Xyxy, None);
+        let mut collector = Collector::new(self.request(), BoxFormat::Xyxy, self.tiles);
         Files::open(inputs, FileFormat::Map, self.request(), &self.columns)?
             .read(&mut collector)?;
         Ok(collector.finish()?.0)
@@ -195,7 +195,6 @@ impl Arguments {
             box_format: self.box_format,
             angle: self.selection.angle,
             untile: self.tiles.untile,
-            moves_boxes: self.tiles.untile || self.selection.merge,
             scores: !self.selection.presorted,
             classes: !self.selection.class_agnostic,
             images: self.selection.max_per_image.is_some(),

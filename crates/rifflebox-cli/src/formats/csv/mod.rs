@@ -8,9 +8,7 @@ mod records;
 mod revising;
 mod totals;
 
-use std::fmt;
 use std::io::{self, Write};
-use std::mem;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -22,7 +20,7 @@ use super::copies::points;
 use super::edits::Edits;
 use super::table::{ColumnArguments, Schema};
 use super::{
-    FEWEST_NUMBERS_IN_A_BOX, Kept, ResultFile, UnusedLabel, expect_whole_box, extensions, names,
+    Doubts, FEWEST_NUMBERS_IN_A_BOX, Kept, ResultFile, expect_whole_box, extensions, names,
 };
 use crate::collector::{Collector, Request};
 use crate::messages::show;
@@ -43,10 +41,7 @@ pub(super) struct Table<'a> {
     header: Header,
     schema: Schema,
     y_points_up: bool,
-    unused_labels: Vec<UnusedLabel>,
     decimal_mark: u8,
-    /// Where a row of totals starts.
-    totals: Option<usize>,
 }
 
 impl<'a> Table<'a> {
@@ -59,15 +54,7 @@ impl<'a> Table<'a> {
         );
         let schema = Schema::new(&header.names, request, named)
             .map_err(|cause| header.explain(bytes, &cause))?;
-        let mut table = Self {
-            bytes,
-            header,
-            schema,
-            y_points_up: false,
-            unused_labels: vec![],
-            decimal_mark: b'.',
-            totals: None,
-        };
+        let mut table = Self { bytes, header, schema, y_points_up: false, decimal_mark: b'.' };
         table.expect_no_row_above_header()?;
         table.y_points_up = table.has_tops_above_bottoms();
         if table.y_points_up {
@@ -161,10 +148,10 @@ impl ResultFile for Table<'_> {
         self.schema.columns.box_format
     }
 
-    fn read(&mut self, collector: &mut Collector, progress: &mut Progress) -> Result<()> {
+    fn read(&mut self, collector: &mut Collector, progress: &mut Progress) -> Result<Doubts> {
         let columns = &self.schema.columns;
         let number_columns: Vec<_> = columns.numbers().collect();
-        let mut numbers = vec![];
+        let (mut numbers, mut warning) = (vec![], None);
         let mut number_reader = NumberReader::new(self.bytes, self.header.separator);
         let box_columns = &columns.coordinates;
         let mut totals = Totals::suspect(self.bytes, self.header.separator, box_columns.len());
@@ -175,7 +162,7 @@ impl ResultFile for Table<'_> {
             let line = || format!("line {}", line_at(self.bytes, start));
             self.expect_well_formed(record).with_context(line)?;
             if totals.as_ref().is_some_and(|totals| totals.are_in(record, box_columns)) {
-                self.totals = Some(start);
+                warning = Some(format!("{} holds totals, and is left out", line()));
                 continue;
             }
             numbers.clear();
@@ -197,12 +184,7 @@ impl ResultFile for Table<'_> {
             progress.advance(record.span.len());
         }
         self.decimal_mark = number_reader.finish()?;
-        self.unused_labels = grouper.into_unused_labels();
-        Ok(())
-    }
-
-    fn take_unused_labels(&mut self) -> Vec<UnusedLabel> {
-        mem::take(&mut self.unused_labels)
+        Ok(Doubts { unused_labels: grouper.into_unused_labels(), warning })
     }
 
     fn has_copies(&self) -> bool {
@@ -214,10 +196,6 @@ impl ResultFile for Table<'_> {
             b'\t' => Ok(()),
             _ => extensions::expect_no_promise_of_tabs(output),
         }
-    }
-
-    fn warning(&self) -> Option<String> {
-        Some(format!("line {} holds totals, and is left out", line_at(self.bytes, self.totals?)))
     }
 
     fn place(&self, row: usize) -> String {
@@ -243,12 +221,10 @@ impl ResultFile for Table<'_> {
         }
         Ok(())
     }
-}
 
-impl fmt::Display for Table<'_> {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+    fn describe(&self) -> String {
         let direction = if self.y_points_up { "; y points up" } else { "" };
         let header = if self.header.span.is_empty() { "; no header" } else { "" };
-        write!(formatter, "{}{direction}{header}", self.schema)
+        format!("{}{direction}{header}", self.schema.describe())
     }
 }

@@ -11,7 +11,6 @@ mod values;
 use std::borrow::Cow;
 use std::io::{self, Write};
 use std::path::Path;
-use std::{fmt, mem};
 
 use anyhow::{Context, Error, Result, anyhow, ensure};
 use rifflebox::BoxFormat;
@@ -19,7 +18,7 @@ use rifflebox::BoxFormat;
 use super::copies::Update;
 use super::edits::Edits;
 use super::table::{ColumnArguments, Schema};
-use super::{Kept, ResultFile, Revision, UnusedLabel, expect_whole_box, extensions, names};
+use super::{Doubts, Kept, ResultFile, Revision, expect_whole_box, extensions, names};
 use crate::collector::{Collector, Request};
 use crate::input::Input;
 use crate::messages::show;
@@ -48,7 +47,6 @@ pub(super) struct Records<'a> {
     request: Request,
     schema: Schema,
     keys: Keys,
-    unused_labels: Vec<UnusedLabel>,
 }
 
 /// What a record has in one of the schema's columns.
@@ -101,7 +99,7 @@ impl<'a> Records<'a> {
         }
         let schema = Schema::new(&keys.names, request, &named)
             .map_err(|cause| explain(&cause, &document, &keys))?;
-        Ok(Self { document, dialect, request, schema, keys, unused_labels: vec![] })
+        Ok(Self { document, dialect, request, schema, keys })
     }
 
     fn row(&self, row: usize) -> Result<Vec<Field<'a>>> {
@@ -234,7 +232,7 @@ impl ResultFile for Records<'_> {
         )
     }
 
-    fn read(&mut self, collector: &mut Collector, progress: &mut Progress) -> Result<()> {
+    fn read(&mut self, collector: &mut Collector, progress: &mut Progress) -> Result<Doubts> {
         let mut grouper = self.schema.grouper(self.dialect.ordinary_keys());
         let mut numbers = vec![];
         let mut read_record = |row| {
@@ -259,12 +257,7 @@ impl ResultFile for Records<'_> {
             progress.advance(self.document.end(row) - done);
             done = self.document.end(row);
         }
-        self.unused_labels = grouper.into_unused_labels();
-        Ok(())
-    }
-
-    fn take_unused_labels(&mut self) -> Vec<UnusedLabel> {
-        mem::take(&mut self.unused_labels)
+        Ok(Doubts { unused_labels: grouper.into_unused_labels(), warning: None })
     }
 
     fn has_copies(&self) -> bool {
@@ -289,11 +282,9 @@ impl ResultFile for Records<'_> {
             edits.write(self.document.records[row].as_bytes(), out)
         })
     }
-}
 
-impl fmt::Display for Records<'_> {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+    fn describe(&self) -> String {
         let kind = if self.dialect == Dialect::GeoJson { "GeoJSON " } else { "" };
-        write!(formatter, "{kind}{}", self.schema)
+        format!("{kind}{}", self.schema.describe())
     }
 }

@@ -7,8 +7,6 @@ mod columns;
 mod labels;
 mod layouts;
 
-use std::fmt;
-
 use anyhow::Result;
 use rifflebox::BoxFormat;
 
@@ -93,17 +91,15 @@ impl Schema {
         }
         Ok(())
     }
-}
 
-impl fmt::Display for Schema {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+    pub(super) fn describe(&self) -> String {
         let Columns { box_format, coordinates, labels, unused_angles, .. } = &self.columns;
         let class = if self.by_class { &labels.class[..] } else { &[] };
         let list = |columns: &[usize]| names::list(columns.iter().map(|&at| &self.names[at]));
-        match [&labels.image, class].concat().as_slice() {
-            [] => write!(formatter, "{box_format}, in one group")?,
-            labels => write!(formatter, "{box_format}, grouped by {}", list(labels))?,
-        }
+        let mut text = match [&labels.image, class].concat().as_slice() {
+            [] => format!("{box_format}, in one group"),
+            labels => format!("{box_format}, grouped by {}", list(labels)),
+        };
         let starts_with_x = match self.columns.packed() {
             Some(_) => *box_format == BoxFormat::Xywh,
             None => Role::of(&self.names[coordinates[0]]) == Some(Role::X),
@@ -113,12 +109,12 @@ impl fmt::Display for Schema {
                 BoxFormat::Cxcywh | BoxFormat::Cxcywha => "the centre",
                 _ => "the top-left corner, not the centre",
             };
-            write!(formatter, "; x,y is taken for {point}")?;
+            text += &format!("; x,y is taken for {point}");
         }
         if !unused_angles.is_empty() {
-            write!(formatter, "; the angles in {} are ignored", list(unused_angles))?;
+            text += &format!("; the angles in {} are ignored", list(unused_angles));
         }
-        Ok(())
+        text
     }
 }
 

@@ -5,7 +5,6 @@
 
 mod recognition;
 
-use std::fmt;
 use std::io::{self, Write};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -15,7 +14,7 @@ pub(super) use recognition::recognises;
 
 use super::csv::parse_number;
 use super::lines::{self, Lines, fields, is_pixel, is_probability};
-use super::{FEWEST_NUMBERS_IN_A_BOX, Kept, ResultFile, names};
+use super::{Doubts, FEWEST_NUMBERS_IN_A_BOX, Kept, ResultFile, names};
 use crate::collector::{Collector, Request};
 use crate::input::Input;
 use crate::messages::show;
@@ -121,12 +120,12 @@ impl ResultFile for ImageFile<'_> {
         self.lines.rows.is_empty()
     }
 
-    fn read(&mut self, collector: &mut Collector, progress: &mut Progress) -> Result<()> {
+    fn read(&mut self, collector: &mut Collector, progress: &mut Progress) -> Result<Doubts> {
         for (row, line) in self.lines.rows.iter().enumerate() {
             self.read_line(line, collector).with_context(|| self.place(row))?;
             progress.advance(line.len());
         }
-        Ok(())
+        Ok(Doubts::default())
     }
 
     fn place(&self, row: usize) -> String {
@@ -138,11 +137,9 @@ impl ResultFile for ImageFile<'_> {
             edits.renumber(fields(line).skip(1), revision.numbers());
         })
     }
-}
 
-impl fmt::Display for ImageFile<'_> {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+    fn describe(&self) -> String {
         let class = if self.request.classes { " and class" } else { "" };
-        write!(formatter, "YOLO {}, grouped by file{class}", self.box_format)
+        format!("YOLO {}, grouped by file{class}", self.box_format)
     }
 }
