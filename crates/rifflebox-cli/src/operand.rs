@@ -10,20 +10,13 @@ pub(crate) struct Operand<'a> {
 }
 
 impl<'a> Operand<'a> {
-    pub(crate) fn new<T: Element>(data: &'a [T], shape: &[usize], device: &Device) -> Result<Self> {
-        Self::of(data, View::new(data, shape)?, device)
-    }
-
-    pub(crate) fn strided<T: Element>(
+    pub(crate) fn new<T: Element>(
         data: &'a [T],
         shape: &[usize],
         strides: &[isize],
         device: &Device,
     ) -> Result<Self> {
-        Self::of(data, View::strided(data, shape, strides, 0)?, device)
-    }
-
-    fn of<T: Element>(data: &[T], on_host: View<'a>, device: &Device) -> Result<Self> {
+        let on_host = View::strided(data, shape, strides, 0)?;
         let copy =
             (*device != Device::Cpu).then(|| Tensor::from_slice(data, &[data.len()], device));
         Ok(Self { on_host, copy: copy.transpose()? })

@@ -7,7 +7,7 @@ use std::io::{self, Read, Seek};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use rifflebox::{Device, f16};
+use rifflebox::{Device, Element, f16};
 
 use crate::input::Input;
 use crate::memory;
@@ -23,17 +23,28 @@ pub(crate) struct Array {
     pub(crate) shape: Vec<usize>,
     /// In elements.
     pub(crate) strides: Vec<isize>,
-    values: Values,
+    values: Box<dyn Values>,
 }
 
-enum Values {
-    F16(Vec<f16>),
-    F32(Vec<f32>),
-    F64(Vec<f64>),
-    I8(Vec<i8>),
-    U8(Vec<u8>),
-    I16(Vec<i16>),
-    U16(Vec<u16>),
+/// A vector of any type that a file may hold.
+trait Values {
+    fn on(
+        &self,
+        shape: &[usize],
+        strides: &[isize],
+        device: &Device,
+    ) -> rifflebox::Result<Operand<'_>>;
+}
+
+impl<T: Element> Values for Vec<T> {
+    fn on(
+        &self,
+        shape: &[usize],
+        strides: &[isize],
+        device: &Device,
+    ) -> rifflebox::Result<Operand<'_>> {
+        Operand::new(self, shape, strides, device)
+    }
 }
 
 impl Array {
@@ -55,20 +66,17 @@ impl Array {
     fn parse(reader: &mut dyn Read, bytes_left: impl Fn() -> Option<u64>) -> Result<Self> {
         let header =
             Header::read(reader).context("it has no valid .npy header, as numpy.save writes")?;
-        let body = Body { reader, shape: &header.shape, length: bytes_left() };
-        let values = match header.descr.as_str() {
-            Some("<f2") => Values::F16(body.read(f16::from_le_bytes)?),
-            Some(">f2") => Values::F16(body.read(f16::from_be_bytes)?),
-            Some("<f4") => Values::F32(body.read(f32::from_le_bytes)?),
-            Some(">f4") => Values::F32(body.read(f32::from_be_bytes)?),
-            Some("<f8") => Values::F64(body.read(f64::from_le_bytes)?),
-            Some(">f8") => Values::F64(body.read(f64::from_be_bytes)?),
-            Some("|i1" | "<i1") => Values::I8(body.read(i8::from_le_bytes)?),
-            Some("|u1" | "<u1") => Values::U8(body.read(u8::from_le_bytes)?),
-            Some("<i2") => Values::I16(body.read(i16::from_le_bytes)?),
-            Some(">i2") => Values::I16(body.read(i16::from_be_bytes)?),
-            Some("<u2") => Values::U16(body.read(u16::from_le_bytes)?),
-            Some(">u2") => Values::U16(body.read(u16::from_be_bytes)?),
+        let descr = header.descr.as_str();
+        let is_big_endian = descr.is_some_and(|descr| descr.starts_with('>'));
+        let body = Body { reader, shape: &header.shape, length: bytes_left(), is_big_endian };
+        let values = match descr {
+            Some("<f2" | ">f2") => body.read(f16::from_le_bytes)?,
+            Some("<f4" | ">f4") => body.read(f32::from_le_bytes)?,
+            Some("<f8" | ">f8") => body.read(f64::from_le_bytes)?,
+            Some("|i1" | "<i1") => body.read(i8::from_le_bytes)?,
+            Some("|u1" | "<u1") => body.read(u8::from_le_bytes)?,
+            Some("<i2" | ">i2") => body.read(i16::from_le_bytes)?,
+            Some("<u2" | ">u2") => body.read(u16::from_le_bytes)?,
             other => bail!(
                 "it holds {}, but must hold floats of 2, 4 or 8 bytes, or integers of 1 or 2",
                 other.map_or("records".into(), show)
@@ -78,16 +86,7 @@ impl Array {
     }
 
     pub(crate) fn on(&self, device: &Device) -> rifflebox::Result<Operand<'_>> {
-        let Self { shape, strides, values } = self;
-        match values {
-            Values::F16(values) => Operand::strided(values, shape, strides, device),
-            Values::F32(values) => Operand::strided(values, shape, strides, device),
-            Values::F64(values) => Operand::strided(values, shape, strides, device),
-            Values::I8(values) => Operand::strided(values, shape, strides, device),
-            Values::U8(values) => Operand::strided(values, shape, strides, device),
-            Values::I16(values) => Operand::strided(values, shape, strides, device),
-            Values::U16(values) => Operand::strided(values, shape, strides, device),
-        }
+        self.values.on(&self.shape, &self.strides, device)
     }
 }
 
@@ -97,11 +96,15 @@ struct Body<'a> {
     shape: &'a [usize],
     /// In bytes, where it is known before reading.
     length: Option<u64>,
+    is_big_endian: bool,
 }
 
 impl Body<'_> {
-    fn read<T, const SIZE: usize>(self, decode: impl Fn([u8; SIZE]) -> T) -> Result<Vec<T>> {
-        let Self { reader, shape, length } = self;
+    fn read<T: Element, const SIZE: usize>(
+        self,
+        decode: impl Fn([u8; SIZE]) -> T,
+    ) -> Result<Box<dyn Values>> {
+        let Self { reader, shape, length, is_big_endian } = self;
         ensure!(!shape.contains(&0), "its shape is {shape:?}, so it is empty");
         let claim = format!("its header claims {shape:?} numbers of {SIZE} bytes");
         let cut_short = |held: u64| anyhow!("it is cut short: {claim}, but {held} bytes follow");
@@ -122,6 +125,9 @@ impl Body<'_> {
             if reader.take(wanted as u64).read_to_end(&mut chunk)? < wanted {
                 return Err(cut_short((start + chunk.len()) as u64));
             }
+            if is_big_endian {
+                chunk.chunks_exact_mut(SIZE).for_each(<[u8]>::reverse);
+            }
             values.extend(chunk.as_chunks().0.iter().map(|&bytes| decode(bytes)));
             progress.advance(wanted);
         }
@@ -129,6 +135,6 @@ impl Body<'_> {
             reader.take(1).read_to_end(&mut chunk)? == 0,
             "{claim}, but more follows: if several heads were saved in it, stack them into one"
         );
-        Ok(values)
+        Ok(Box::new(values))
     }
 }

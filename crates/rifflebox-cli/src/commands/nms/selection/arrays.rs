@@ -17,11 +17,13 @@ pub(super) fn on_device<T>(
     device: &Device,
     work: impl FnOnce(&Arrays) -> rifflebox::Result<T>,
 ) -> rifflebox::Result<T> {
-    let (Detections { box_format, boxes, scores, groups, .. }, count) =
-        (detections, detections.count());
-    let boxes = Operand::new(boxes, &[count, box_format.columns()], device)?;
-    let scores = scores.as_ref().map(|all| Operand::new(all, &[count], device)).transpose()?;
-    let groups = groups.as_ref().map(|all| Operand::new(all, &[count], device)).transpose()?;
+    let Detections { box_format, boxes, scores, groups, .. } = detections;
+    let (count, width) = (detections.count(), box_format.columns());
+    let boxes = Operand::new(boxes, &[count, width], &[width as isize, 1], device)?;
+    let scores =
+        scores.as_ref().map(|all| Operand::new(all, &[count], &[1], device)).transpose()?;
+    let groups =
+        groups.as_ref().map(|all| Operand::new(all, &[count], &[1], device)).transpose()?;
     work(&Arrays {
         box_format: *box_format,
         boxes: boxes.view(),
