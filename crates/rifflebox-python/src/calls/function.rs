@@ -23,9 +23,13 @@ use crate::hosts::HandOver;
 /// Each has a bit of a `u32`.
 const MOST_ARGUMENTS: usize = 32;
 
+/// What a function does with its arguments.
+type Method = for<'py> fn(&Function, &Call<'_, 'py>) -> PyResult<Bound<'py, PyAny>>;
+
 #[pyclass(frozen, module = "rifflebox._native")]
 pub(super) struct Function {
     operator: &'static Operator,
+    method: Method,
     /// The name of each argument, interned, and its default.
     arguments: Vec<(Py<PyString>, Option<Py<PyAny>>)>,
     /// Where the flag is that makes a call add to `out`.
@@ -35,7 +39,11 @@ pub(super) struct Function {
 }
 
 impl Function {
-    pub(super) fn new(py: Python<'_>, operator: &'static Operator) -> PyResult<Self> {
+    pub(super) fn define<'py>(
+        py: Python<'py>,
+        operator: &'static Operator,
+        method: Method,
+    ) -> PyResult<Bound<'py, PyAny>> {
         let mut arguments = Vec::new();
         for parameter in operator.parameters {
             arguments
@@ -45,12 +53,21 @@ impl Function {
             ["wanted", "out"].map(|name| (PyString::intern(py, name).unbind(), Some(py.None()))),
         );
         assert!(arguments.len() <= MOST_ARGUMENTS);
-        Ok(Self {
-            operator,
-            arguments,
-            accumulate: operator.find("accumulate"),
-            in_torch: PyOnceLock::new(),
-        })
+        let (accumulate, in_torch) = (operator.find("accumulate"), PyOnceLock::new());
+        let function = Bound::new(py, Self { operator, method, arguments, accumulate, in_torch })?;
+        // A function points to its definition for as long as it lives.
+        let definition = Box::leak(Box::new(ffi::PyMethodDef {
+            ml_name: CString::new(operator.name)?.into_raw(),
+            ml_meth: ffi::PyMethodDefPointer { PyCFunctionFastWithKeywords: enter },
+            ml_flags: ffi::METH_FASTCALL | ffi::METH_KEYWORDS,
+            ml_doc: ptr::null(),
+        }));
+        // SAFETY: the flags and the object suit `enter`, and the call returns a new reference or
+        // sets an exception.
+        unsafe {
+            let made = ffi::PyCFunction_NewEx(definition, function.as_ptr(), ptr::null_mut());
+            Bound::from_owned_ptr_or_err(py, made)
+        }
     }
 
     /// Puts the arguments in order, with defaults for the missing. The last of `given` have `names`.
@@ -96,16 +113,21 @@ impl Function {
         found.map(|found| found.0).ok_or_else(|| format!("there is no argument {name}"))
     }
 
-    fn run<'py>(&self, call: &Call<'_, 'py>) -> PyResult<Bound<'py, PyAny>> {
+    /// Runs the operator, whatever PyTorch is doing.
+    pub(super) fn run<'py>(&self, call: &Call<'_, 'py>) -> PyResult<Bound<'py, PyAny>> {
         in_operator(self.operator.name, || results::run(call))
     }
 
-    fn specs<'py>(&self, call: &Call<'_, 'py>) -> PyResult<Bound<'py, PyAny>> {
+    /// The [types and shapes](traced::specs) of the results.
+    pub(super) fn specs<'py>(&self, call: &Call<'_, 'py>) -> PyResult<Bound<'py, PyAny>> {
         in_operator(self.operator.name, || traced::specs(call))
     }
 
     /// Runs the call, or hands it to the package if some part of PyTorch must see it.
-    fn run_or_hand_over<'py>(&self, call: &Call<'_, 'py>) -> PyResult<Bound<'py, PyAny>> {
+    pub(super) fn run_or_hand_over<'py>(
+        &self,
+        call: &Call<'_, 'py>,
+    ) -> PyResult<Bound<'py, PyAny>> {
         let (py, mut tensors) = (call.py, Tensors::default());
         for (parameter, object) in call.inputs() {
             match parameter.kind {
@@ -153,66 +175,14 @@ impl Function {
     }
 }
 
-/// Defines `$name`, which makes a Python function that hands its arguments to `Function::$method`.
-macro_rules! python_function {
-    ($(#[$doc:meta])* $name:ident => $method:ident) => {
-        $(#[$doc])*
-        pub(super) fn $name<'py>(function: &Bound<'py, Function>) -> PyResult<Bound<'py, PyAny>> {
-            unsafe extern "C" fn enter(
-                function: *mut ffi::PyObject,
-                given: *const *mut ffi::PyObject,
-                count: ffi::Py_ssize_t,
-                names: *mut ffi::PyObject,
-            ) -> *mut ffi::PyObject {
-                // SAFETY: Python calls this with what `define` gave it, by the fast convention.
-                unsafe { call(function, given, count, names, |function, call| function.$method(call)) }
-            }
-            define(function, enter)
-        }
-    };
-}
-
-python_function! {
-    /// What users' calls go to.
-    observed => run_or_hand_over
-}
-python_function! {
-    /// It runs the operator, whatever PyTorch is doing.
-    unobserved => run
-}
-python_function! {
-    /// It gives the [types and shapes](traced::specs) of the results.
-    traced => specs
-}
-
-fn define<'py>(
-    function: &Bound<'py, Function>,
-    entry: ffi::PyCFunctionFastWithKeywords,
-) -> PyResult<Bound<'py, PyAny>> {
-    // A function points to its definition for as long as it lives.
-    let definition = Box::leak(Box::new(ffi::PyMethodDef {
-        ml_name: CString::new(function.get().operator.name)?.into_raw(),
-        ml_meth: ffi::PyMethodDefPointer { PyCFunctionFastWithKeywords: entry },
-        ml_flags: ffi::METH_FASTCALL | ffi::METH_KEYWORDS,
-        ml_doc: ptr::null(),
-    }));
-    // SAFETY: the flags suit `entry`, and the call returns a new reference or sets an exception.
-    unsafe {
-        let made = ffi::PyCFunction_NewEx(definition, function.as_ptr(), ptr::null_mut());
-        Bound::from_owned_ptr_or_err(function.py(), made)
-    }
-}
-
 /// # Safety
 ///
-/// `function` must be a [`Function`], and the next three what the fast convention passes.
-#[inline]
-unsafe fn call(
+/// `function` must be a [`Function`], and the rest what the fast convention passes.
+unsafe extern "C" fn enter(
     function: *mut ffi::PyObject,
     given: *const *mut ffi::PyObject,
     count: ffi::Py_ssize_t,
     names: *mut ffi::PyObject,
-    method: impl for<'py> FnOnce(&Function, &Call<'_, 'py>) -> PyResult<Bound<'py, PyAny>>,
 ) -> *mut ffi::PyObject {
     Python::attach(|py| {
         // SAFETY: the caller vouches for the objects, which outlive the call. A `Bound` is
@@ -227,7 +197,7 @@ unsafe fn call(
         let mut objects = [function.as_any(); MOST_ARGUMENTS];
         let function = function.get();
         let call = function.bind(py, given, names, &mut objects);
-        let result = call.and_then(|call| method(function, &call));
+        let result = call.and_then(|call| (function.method)(function, &call));
         result.map(Bound::into_ptr).unwrap_or_else(|error| {
             error.restore(py);
             ptr::null_mut()

@@ -17,11 +17,11 @@ use self::function::Function;
 pub(crate) fn add_to(module: &Bound<'_, PyModule>) -> PyResult<()> {
     let descriptions = PyDict::new(module.py());
     for operator in OPERATORS {
-        let function = Bound::new(module.py(), Function::new(module.py(), operator)?)?;
-        module.add(operator.name, function::observed(&function)?)?;
+        let define = |method| Function::define(module.py(), operator, method);
+        module.add(operator.name, define(Function::run_or_hand_over)?)?;
         let description = describe::describe(module.py(), operator)?;
-        description.set_item("run", function::unobserved(&function)?)?;
-        description.set_item("specs", function::traced(&function)?)?;
+        description.set_item("run", define(Function::run)?)?;
+        description.set_item("specs", define(Function::specs)?)?;
         descriptions.set_item(operator.name, description)?;
     }
     module.add("OPERATORS", descriptions)
