@@ -1,8 +1,9 @@
 //! Lists and scalars as arrays, for callers that must show PyTorch a tensor.
 
 use pyo3::prelude::*;
+use rifflebox::registry;
 
-use crate::arrays::{Contents, Home, Operand, Sharing, Work, import_numpy};
+use crate::arrays::{Contents, Home, Operand, import_numpy};
 use crate::error::in_operator;
 use crate::name::RESULT;
 
@@ -16,7 +17,7 @@ pub(crate) fn list_like<'py>(
 ) -> PyResult<Bound<'py, PyAny>> {
     import_numpy(values.py())?;
     in_operator(operator, || {
-        let parameters = rifflebox::registry::OPERATORS.iter().flat_map(|each| each.parameters);
+        let parameters = registry::OPERATORS.iter().flat_map(|each| each.parameters);
         let name = parameters.map(|each| each.name).find(|&each| each == name).unwrap_or("a list");
         let mut operands = [("the other operand", model), (name, values)]
             .map(|(name, object)| Operand::unread(name.into(), Contents::Ordered, object.clone()));
@@ -27,8 +28,8 @@ pub(crate) fn list_like<'py>(
         let axes: Vec<isize> = (0..).take(values.shape().len()).collect();
         let spec = rifflebox::transpose_spec(&values, Some(&axes))?;
         let mut outputs = [Some(home.output_like(&operands[0], &spec, RESULT, None)?)];
-        let work = Work { sharing: Sharing::Nothing, follows_bytes: true };
-        home.fill(&operands, &mut outputs, work, |out| {
+        let transpose = registry::find("transpose").expect("it is an operator");
+        home.fill(&operands, &mut outputs, transpose, |out| {
             rifflebox::transpose_into(&values, Some(&axes), out[0].as_mut().expect("it is wanted"))
         })??;
         outputs[0].take().expect("it is wanted").finish()

@@ -21,23 +21,17 @@ pub(super) fn dtype_index(dtype: DType) -> Option<usize> {
     DTYPES.iter().position(|&known| known == dtype)
 }
 
-pub(super) trait Refuse {
-    /// The error for an operand whose `dtype` cannot be these contents.
-    fn refuse(self, name: Name, dtype: impl Display) -> Error;
-}
-
-impl Refuse for Contents {
-    fn refuse(self, name: Name, dtype: impl Display) -> Error {
-        let expected = match self {
-            Self::Numbers | Self::Boxes => "integers, float16, bfloat16, float32 or float64",
-            Self::Ordered => "bools, integers, float16, bfloat16, float32 or float64",
-            Self::Labels => "integers, whole floats, bools or, in a NumPy array or a list, strings",
-            Self::Integers => "integers",
-            Self::Floats => "float16, bfloat16, float32 or float64",
-            Self::Bytes => "plain values of a fixed size",
-        };
-        Error::wrong_type(format!("{name} is {dtype}, but must hold {expected}"))
-    }
+/// The error for an operand whose `dtype` cannot be these `contents`.
+pub(super) fn refusal(name: Name, contents: Contents, dtype: impl Display) -> Error {
+    let expected = match contents {
+        Contents::Numbers | Contents::Boxes => "integers, float16, bfloat16, float32 or float64",
+        Contents::Ordered => "bools, integers, float16, bfloat16, float32 or float64",
+        Contents::Labels => "integers, whole floats, bools or, in a NumPy array or a list, strings",
+        Contents::Integers => "integers",
+        Contents::Floats => "float16, bfloat16, float32 or float64",
+        Contents::Bytes => "plain values of a fixed size",
+    };
+    Error::wrong_type(format!("{name} is {dtype}, but must hold {expected}"))
 }
 
 impl<'py> Array<'py> {

@@ -9,14 +9,6 @@ use std::ops::Range;
 use super::{Memory, Operand, PerAxis};
 use crate::error::{Error, Result};
 
-/// What an output may have in common with an input.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Sharing {
-    Nothing,
-    /// Nothing, or else every element, each at the same index.
-    WholeInput,
-}
-
 #[derive(Clone, PartialEq)]
 pub(super) struct Footprint {
     addresses: Range<usize>,
@@ -57,10 +49,11 @@ impl Footprint {
 }
 
 /// Checks that no output overlaps itself, another or an input, if any is a copy or bytewise.
+/// With `may_overwrite_input`, it may be all of an input, with each element at the same index.
 pub(super) fn expect_apart<'a, 'py: 'a>(
     outputs: impl Iterator<Item = &'a Operand<'py>> + Clone,
     inputs: impl Iterator<Item = &'a Operand<'py>> + Clone,
-    sharing: Sharing,
+    may_overwrite_input: bool,
 ) -> Result<()> {
     let mut arrays = outputs.clone().chain(inputs.clone()).map(|operand| &operand.array);
     if arrays.all(|array| array.original.is_none() && !array.memory.is_bytewise) {
@@ -76,7 +69,7 @@ pub(super) fn expect_apart<'a, 'py: 'a>(
         }
         for input in inputs.clone() {
             let read = input.array.footprint();
-            if sharing == Sharing::WholeInput && read == footprint {
+            if may_overwrite_input && read == footprint {
                 continue;
             }
             let read = read.addresses;

@@ -29,14 +29,11 @@ pub(super) enum Target<'py> {
 
 impl<'py> Home<'py> {
     /// Finds the home, and brings the lists and scalars to it. `out` leads if there is no array.
-    pub(crate) fn of<'a>(
+    pub(crate) fn of(
         py: Python<'py>,
-        operands: impl IntoIterator<Item = &'a mut Operand<'py>>,
+        operands: &mut [Operand<'py>],
         out: Option<&Bound<'py, PyAny>>,
-    ) -> Result<Self>
-    where
-        'py: 'a,
-    {
+    ) -> Result<Self> {
         let (mut home, mut lists) = (None, Vec::new());
         for operand in operands {
             if operand.origin != Origin::Array {

@@ -31,10 +31,8 @@ use rifflebox::DType;
 pub(crate) use bytewise::MAX_RANK;
 pub(crate) use clamped::Clamped;
 pub(crate) use dtypes::DTYPES;
-use dtypes::Refuse;
-pub(crate) use fill::Work;
+use dtypes::refusal;
 use footprint::Footprint;
-pub(crate) use footprint::Sharing;
 pub(crate) use home::Home;
 pub(crate) use labels::Numbering;
 use memory::{Memory, PerAxis, Place, row_major_strides};
@@ -66,6 +64,11 @@ struct Original<'py> {
 }
 
 impl<'py> Array<'py> {
+    #[inline]
+    fn new(object: Bound<'py, PyAny>, library: Library, memory: Memory) -> Self {
+        Self { object, library, memory, original: None, loan: None }
+    }
+
     /// `None` if `object` is no array of a library that we know.
     fn read(name: Name, contents: Contents, object: &Bound<'py, PyAny>) -> Result<Option<Self>> {
         let mut array = Self::unread(object.clone());
@@ -81,7 +84,7 @@ impl<'py> Array<'py> {
         let (shape, strides) = (PerAxis::new(), PerAxis::new());
         let (data, dtype, place) = (null_mut(), DType::U8, Place::Cpu);
         let memory = Memory { data, dtype, shape, strides, is_bytewise: false, place };
-        Self { object, library: Library::Numpy, memory, original: None, loan: None }
+        Self::new(object, Library::Numpy, memory)
     }
 
     /// Fills in an unread array. Returns whether its object is NumPy's or PyTorch's.

@@ -15,7 +15,7 @@ use pyo3::types::{PyTuple, PyType};
 use rifflebox::DType;
 
 use super::dtypes::{DTYPES, dtype_index};
-use super::{Array, Contents, Footprint, Library, Memory, PerAxis, Place, Refuse};
+use super::{Array, Contents, Footprint, Library, Memory, PerAxis, Place, refusal};
 use crate::error::{Error, Result};
 use crate::name::{Name, RESULT};
 
@@ -45,7 +45,7 @@ pub(super) fn read<'py>(
     let descriptor = array.dtype();
     let number = element_type(&descriptor);
     if descriptor.has_object() || number.is_none() && contents != Contents::Bytes {
-        return Err(contents.refuse(name, descriptor));
+        return Err(refusal(name, contents, descriptor));
     }
     match (in_place(array, contents, number), number) {
         (Some(mut read), _) => read.leave_room_for_bytes(array.ndim()).map(|()| read),
@@ -184,7 +184,7 @@ pub(super) unsafe fn truncate(array: &Bound<'_, PyAny>, shape: &[usize]) -> PyRe
 pub(super) fn descriptor(py: Python<'_>, dtype: DType) -> Result<Descriptor<'_>> {
     static KNOWN: [PyOnceLock<Py<PyArrayDescr>>; DTYPES.len()] =
         [const { PyOnceLock::new() }; DTYPES.len()];
-    let index = dtype_index(dtype).ok_or_else(|| Contents::Numbers.refuse(RESULT, dtype))?;
+    let index = dtype_index(dtype).ok_or_else(|| refusal(RESULT, Contents::Numbers, dtype))?;
     let look_up = || PyArrayDescr::new(py, dtype.to_string()).map(Bound::unbind);
     Ok(KNOWN[index].get_or_try_init(py, look_up)?.bind(py).clone())
 }
@@ -251,13 +251,7 @@ fn in_place<'py>(
     }
     let dtype = number.unwrap_or(DType::Opaque(size));
     let memory = Memory { data, dtype, shape, strides, is_bytewise, place: Place::Cpu };
-    Some(Array {
-        object: array.clone().into_any(),
-        library: Library::Numpy,
-        memory,
-        original: None,
-        loan: None,
-    })
+    Some(Array::new(array.clone().into_any(), Library::Numpy, memory))
 }
 
 fn data(array: &NumpyArray<'_>) -> *mut u8 {

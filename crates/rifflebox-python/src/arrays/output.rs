@@ -16,15 +16,6 @@ pub(crate) struct Output<'py> {
 }
 
 impl<'py> Home<'py> {
-    /// A new result of one of the core's types.
-    fn allocate(&self, spec: &TensorSpec) -> Result<Output<'py>> {
-        self.new_output(spec, Contents::Numbers, || match &self.target {
-            Target::Numpy => numpy::allocate(self.py, spec.dtype(), spec.shape()),
-            Target::Torch(target) => target.allocate(spec.dtype(), spec.shape()),
-            Target::Foreign(target) => target.allocate(spec.dtype(), spec.shape()),
-        })
-    }
-
     /// Where a result of one of the core's types goes: to `out`, or else to a new array. The core
     /// checks the dtype and shape of `out`. If that has to be copied, the copy has its values.
     pub(crate) fn output(
@@ -33,7 +24,13 @@ impl<'py> Home<'py> {
         name: Name,
         out: Option<&Bound<'py, PyAny>>,
     ) -> Result<Output<'py>> {
-        let Some(out) = out else { return self.allocate(spec) };
+        let Some(out) = out else {
+            return self.new_output(spec, Contents::Numbers, || match &self.target {
+                Target::Numpy => numpy::allocate(self.py, spec.dtype(), spec.shape()),
+                Target::Torch(target) => target.allocate(spec.dtype(), spec.shape()),
+                Target::Foreign(target) => target.allocate(spec.dtype(), spec.shape()),
+            });
+        };
         Ok(Output { operand: self.read_out(name, Contents::Ordered, out)?, is_given: true })
     }
 

@@ -30,18 +30,6 @@ pub(super) struct Sequences<L> {
     reals: Vec<Vec<f64>>,
 }
 
-/// Reads a size: any is a number in a real call, but may be a symbol in a traced one.
-pub(super) trait Sizes<'py, L> {
-    fn symbol(&self, size: &Bound<'py, PyAny>) -> Result<Option<L>>;
-}
-
-impl<'py> Sizes<'py, usize> for () {
-    #[inline]
-    fn symbol(&self, _: &Bound<'py, PyAny>) -> Result<Option<usize>> {
-        Ok(None)
-    }
-}
-
 impl<'a, 'py> Call<'a, 'py> {
     fn arguments(&self) -> impl Iterator<Item = (&'static Parameter, &'a Bound<'py, PyAny>)> {
         self.operator.parameters.iter().zip(self.objects.iter().copied())
@@ -82,7 +70,7 @@ impl<'a, 'py> Call<'a, 'py> {
     #[inline]
     pub(super) fn sequences<L: From<usize>>(
         &self,
-        sizes: &impl Sizes<'py, L>,
+        symbol: &impl Fn(&Bound<'py, PyAny>) -> Option<L>,
     ) -> Result<Sequences<L>> {
         let mut sequences =
             Sequences { axes: SmallVec::new(), sizes: Vec::new(), reals: Vec::new() };
@@ -102,7 +90,7 @@ impl<'a, 'py> Call<'a, 'py> {
             let items = items(name, object, "a sequence of integers")?.enumerate();
             if kind == Kind::Sizes {
                 let read = |(place, item): (usize, PyResult<_>)| {
-                    size(Name::item(name, place), &item?, sizes)
+                    size(Name::item(name, place), &item?, symbol)
                 };
                 sequences.sizes.push(collect(items.map(read))?);
                 continue;
@@ -121,7 +109,7 @@ impl<'a, 'py> Call<'a, 'py> {
         &self,
         mut arrays: &'v [A],
         sequences: &'v Sequences<A::Length>,
-        sizes: &impl Sizes<'py, A::Length>,
+        symbol: &impl Fn(&Bound<'py, PyAny>) -> Option<A::Length>,
         values: &mut Values<'v, A>,
     ) -> Result<()>
     where
@@ -146,11 +134,11 @@ impl<'a, 'py> Call<'a, 'py> {
                 Kind::Choice => Value::Choice(text(name, object)?),
                 Kind::Axis => Value::Axis(integer(name, object)?),
                 Kind::Axes => Value::Axes(&sequences.axes),
-                Kind::Size => Value::Size(size(name, object, sizes)?),
+                Kind::Size => Value::Size(size(name, object, symbol)?),
                 Kind::Sizes => Value::Sizes(size_lists.next().expect("each was read")),
                 Kind::Limit => {
                     let number = || count(name, object).map(Into::into);
-                    Value::Size(sizes.symbol(object)?.map_or_else(number, Ok)?)
+                    Value::Size(symbol(object).map_or_else(number, Ok)?)
                 }
             });
         }
@@ -162,10 +150,11 @@ fn is_given(parameter: &Parameter, object: &Bound<'_, PyAny>) -> bool {
     !(parameter.is_optional && object.is_none())
 }
 
+/// In a traced call, `symbol` takes a size that is no number.
 pub(super) fn size<'py, L: From<usize>>(
     name: impl Display,
     object: &Bound<'py, PyAny>,
-    sizes: &impl Sizes<'py, L>,
+    symbol: &impl Fn(&Bound<'py, PyAny>) -> Option<L>,
 ) -> Result<L> {
-    sizes.symbol(object)?.map_or_else(|| length(name, object).map(Into::into), Ok)
+    symbol(object).map_or_else(|| length(name, object).map(Into::into), Ok)
 }

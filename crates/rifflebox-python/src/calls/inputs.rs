@@ -54,7 +54,7 @@ pub(super) fn read<'py>(
         }
     }
     if operator.has_one_dtype {
-        Operand::import_leader(operands.iter_mut())?;
+        Operand::import_leader(operands)?;
     }
     if operator.family == Family::Boxes && operands.iter().any(Operand::is_empty_list) {
         shape_empty_lists(call, operands)?;

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::arguments::{Call, Values};
 use super::inputs::{self, Operands};
-use crate::arrays::{Home, Operand, Output, Sharing, Work, pieces};
+use crate::arrays::{Home, Operand, Output, pieces};
 use crate::error::{Error, Result};
 use crate::name::Name;
 use crate::options::{items, wrong_type};
@@ -18,7 +18,7 @@ type Outputs<'py> = SmallVec<[Option<Output<'py>>; 2]>;
 
 pub(super) fn run<'py>(call: &Call<'_, 'py>) -> Result<Bound<'py, PyAny>> {
     let (py, operator) = (call.py, call.operator);
-    let (sequences, out) = (call.sequences(&())?, items_of_out(call)?);
+    let (sequences, out) = (call.sequences(&|_| None)?, items_of_out(call)?);
     let mut operands = Operands::new();
     let joins_bytes = operator.parameters[0].kind == Kind::Arrays(Contents::Bytes);
     let pieces = (joins_bytes && out.is_none()).then(|| pieces::held(call.objects[0])).flatten();
@@ -30,8 +30,7 @@ pub(super) fn run<'py>(call: &Call<'_, 'py>) -> Result<Bound<'py, PyAny>> {
         pieces.as_ref().filter(|_| !piece_views.is_empty()).map(|all| all.get_item(0));
     let clamped = inputs::read(call, first_piece.transpose()?, &mut operands)?;
     // It is declared after them, so it has waited for its work before they go back to their library.
-    let home =
-        Home::of(py, operands.iter_mut(), out.iter().flatten().find(|item| !item.is_none()))?;
+    let home = Home::of(py, &mut operands, out.iter().flatten().find(|item| !item.is_none()))?;
     if joins_bytes {
         Operand::expect_one_dtype(&mut operands)?;
     }
@@ -43,7 +42,7 @@ pub(super) fn run<'py>(call: &Call<'_, 'py>) -> Result<Bound<'py, PyAny>> {
         views.push(home.view(operand)?);
     }
     let views = if piece_views.is_empty() { &views[..] } else { &piece_views[..] };
-    call.values(views, &sequences, &(), &mut values)?;
+    call.values(views, &sequences, &|_| None, &mut values)?;
     let mut outputs = Outputs::new();
     let (specs, finish) = match operator.counts_in_specs {
         true => home.detached(|| operator.start(&values))??,
@@ -51,16 +50,12 @@ pub(super) fn run<'py>(call: &Call<'_, 'py>) -> Result<Bound<'py, PyAny>> {
     };
     find_room(call, &home, &operands, &specs, out.as_deref(), &mut outputs)?;
 
-    let work = Work {
-        sharing: if operator.may_overwrite_input { Sharing::WholeInput } else { Sharing::Nothing },
-        follows_bytes: operator.family != Family::Boxes,
-    };
     let outcome = match Operand::is_any_bytewise(&operands, &outputs) {
-        false => home.fill(&operands, &mut outputs, work, |out| match finish {
+        false => home.fill(&operands, &mut outputs, operator, |out| match finish {
             Some(finish) => finish(out),
             None => operator.run(&values, out),
         }),
-        true => run_on_bytes(call, &home, &operands, &mut outputs, work),
+        true => run_on_bytes(call, &home, &operands, &mut outputs),
     }?;
     hand_over(call, outputs, outcome).map_err(|error| clamped.restore(error))
 }
@@ -122,9 +117,8 @@ fn run_on_bytes<'py>(
     home: &Home<'py>,
     operands: &[Operand<'py>],
     outputs: &mut Outputs<'py>,
-    work: Work,
 ) -> Result<rifflebox::Result<usize>> {
-    let (rank, sequences) = (operands[0].shape().len() as isize, call.sequences(&())?);
+    let (rank, sequences) = (operands[0].shape().len() as isize, call.sequences(&|_| None)?);
     let views = collect(operands.iter().map(|operand| home.view_bytes(operand)))?;
     let from_start = |axis: isize| if axis < 0 { axis + rank } else { axis };
     let axes: Vec<_> = match &sequences.axes[..] {
@@ -132,7 +126,7 @@ fn run_on_bytes<'py>(
         axes => axes.iter().copied().map(from_start).chain([rank]).collect(),
     };
     let mut values = Values::new();
-    call.values(&views, &sequences, &(), &mut values)?;
+    call.values(&views, &sequences, &|_| None, &mut values)?;
     for (parameter, value) in call.operator.parameters.iter().zip(&mut values) {
         match (parameter.kind, *value) {
             (Kind::Axis, Value::Axis(axis)) => *value = Value::Axis(from_start(axis)),
@@ -140,7 +134,7 @@ fn run_on_bytes<'py>(
             _ => {}
         }
     }
-    home.fill(operands, outputs, work, |out| call.operator.run(&values, out))
+    home.fill(operands, outputs, call.operator, |out| call.operator.run(&values, out))
 }
 
 #[inline]

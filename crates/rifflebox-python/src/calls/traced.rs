@@ -7,7 +7,7 @@ use pyo3::types::{PyInt, PyList, PyString, PyTuple};
 use rifflebox::DType;
 use rifflebox::registry::{Kind, Symbols, Traced, TracedArray};
 
-use super::arguments::{Call, Sizes, Values, size};
+use super::arguments::{Call, Values, size};
 use crate::arrays::DTYPES;
 use crate::error::Result;
 use crate::options::items;
@@ -26,8 +26,9 @@ pub(super) fn specs<'py>(call: &Call<'_, 'py>) -> Result<Bound<'py, PyAny>> {
             arrays.push(tracer.describe(object)?);
         }
     }
-    let (sequences, mut values) = (call.sequences(&tracer)?, Values::new());
-    call.values(&arrays, &sequences, &tracer, &mut values)?;
+    let symbol = |size: &Bound<'py, PyAny>| tracer.symbol(size);
+    let (sequences, mut values) = (call.sequences(&symbol)?, Values::new());
+    call.values(&arrays, &sequences, &symbol, &mut values)?;
     let specs = call.operator.traced_specs(&values);
     if let Some(failure) = tracer.failure.take() {
         return Err(failure.into());
@@ -53,9 +54,21 @@ impl<'py> Tracer<'py> {
         let known =
             DTYPES.into_iter().find(|known| name.rsplit('.').next() == Some(&known.to_string()));
         let dtype = known.unwrap_or(DType::Opaque(dtype.getattr("itemsize")?.extract()?));
-        let lengths =
-            array.getattr("shape")?.try_iter()?.map(|length| size("a length", &length?, &self));
+        let lengths = array.getattr("shape")?.try_iter()?.map(|length| self.length(&length?));
         Ok(TracedArray::new(dtype, &lengths.collect::<Result<Vec<_>>>()?))
+    }
+
+    fn symbol(&self, size: &Bound<'py, PyAny>) -> Option<Traced<'_>> {
+        if size.is_instance_of::<PyInt>() {
+            return None;
+        }
+        let mut symbols = self.symbols.borrow_mut();
+        symbols.push(size.clone());
+        Some(Traced::Symbol(self, symbols.len() - 1))
+    }
+
+    fn length(&self, length: &Bound<'py, PyAny>) -> Result<Traced<'_>> {
+        size("a length", length, &|length| self.symbol(length))
     }
 
     fn object(&self, length: Traced<'_>) -> Bound<'py, PyAny> {
@@ -70,24 +83,13 @@ impl<'py> Tracer<'py> {
         let operands = operands.iter().map(|&length| self.object(length));
         // ONNX's symbols are only names. Any two may be equal, and what they give has no name.
         if let Some(name) = operands.clone().find(|each| each.is_instance_of::<PyString>()) {
-            return size("a length", &name.get_type().call0().ok()?, &self).ok();
+            return self.length(&name.get_type().call0().ok()?).ok();
         }
         let answer = PyTuple::new(self.py, operands).and_then(|operands| {
             self.py.import("rifflebox._torch.symbols")?.call_method1(function, operands)
         });
         let answer = answer.map_err(|error| self.failure.replace(Some(error))).ok()?;
-        if answer.is_none() { None } else { size("a length", &answer, &self).ok() }
-    }
-}
-
-impl<'t, 'py> Sizes<'py, Traced<'t>> for &'t Tracer<'py> {
-    fn symbol(&self, size: &Bound<'py, PyAny>) -> Result<Option<Traced<'t>>> {
-        if size.is_instance_of::<PyInt>() {
-            return Ok(None);
-        }
-        let mut symbols = self.symbols.borrow_mut();
-        symbols.push(size.clone());
-        Ok(Some(Traced::Symbol(*self, symbols.len() - 1)))
+        if answer.is_none() { None } else { self.length(&answer).ok() }
     }
 }
 

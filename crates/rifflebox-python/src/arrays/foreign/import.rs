@@ -14,9 +14,8 @@ use rifflebox::{DType, Device, Tensor, View};
 
 use super::Kind;
 use super::producer::LEGACY_STREAM;
-use crate::arrays::Refuse;
 use crate::arrays::{
-    Array, Contents, Footprint, Memory, Operand, Origin, Original, PerAxis, Place,
+    Array, Contents, Footprint, Memory, Operand, Origin, Original, PerAxis, Place, refusal,
 };
 use crate::error::{Error, Result, type_name};
 use crate::name::Name;
@@ -27,14 +26,11 @@ pub(super) enum Use {
     Write,
 }
 
-impl<'py> Operand<'py> {
+impl Operand<'_> {
     /// Lets the first array show its dtype and shape before the call has a home, which is its own.
     #[inline]
-    pub(crate) fn import_leader<'a>(operands: impl IntoIterator<Item = &'a mut Self>) -> Result<()>
-    where
-        'py: 'a,
-    {
-        let leader = operands.into_iter().find(|operand| operand.origin == Origin::Array);
+    pub(crate) fn import_leader(operands: &mut [Self]) -> Result<()> {
+        let leader = operands.iter_mut().find(|operand| operand.origin == Origin::Array);
         let Some(Self { name, array, contents, .. }) = leader else { return Ok(()) };
         let Some(loan) = &array.loan else { return Ok(()) };
         let stream = loan.producer.raw_stream()?;
@@ -71,7 +67,7 @@ impl Array<'_> {
         }
         let (kind, memory) = describe(name, &export, place)?;
         if matches!(memory.dtype, DType::Opaque(_)) && contents != Contents::Bytes {
-            return Err(contents.refuse(name, kind.name));
+            return Err(refusal(name, contents, kind.name));
         }
         (loan.kind, loan.export) = (Some(kind), Some(export));
         self.memory = memory;

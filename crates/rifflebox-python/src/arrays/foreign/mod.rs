@@ -60,13 +60,7 @@ impl<'py> Array<'py> {
         let loan =
             Loan { producer: producer.clone(), kind: Some(kind), export: None, tensor: None };
         let memory = Memory::row_major(data, kind.dtype(), shape, producer.place);
-        Self {
-            object,
-            library: Library::Foreign,
-            memory,
-            original: None,
-            loan: Some(Box::new(loan)),
-        }
+        Self { loan: Some(Box::new(loan)), ..Self::new(object, Library::Foreign, memory) }
     }
 
     /// A row-major array in the memory of `tensor`. It has no object.

@@ -10,9 +10,8 @@ use rifflebox::cuda::bindings;
 use rifflebox::{DType, Device, ErrorKind, Tensor};
 
 use super::{Handshakes, Kind, Loan, Producer};
-use crate::arrays::Refuse;
 use crate::arrays::scratch::{self, Block, Owner};
-use crate::arrays::{Array, Contents, Operand, Origin, Place, lists};
+use crate::arrays::{Array, Contents, Operand, Origin, Place, lists, refusal};
 use crate::error::{Error, Result};
 use crate::name::{Name, RESULT};
 use crate::nvrtc;
@@ -56,7 +55,7 @@ impl<'py> Target<'py> {
 
     /// A new row-major array, uninitialised.
     pub(in crate::arrays) fn allocate(&self, dtype: DType, shape: &[usize]) -> Result<Array<'py>> {
-        let kind = Kind::of(dtype).ok_or_else(|| Contents::Numbers.refuse(RESULT, dtype))?;
+        let kind = Kind::of(dtype).ok_or_else(|| refusal(RESULT, Contents::Numbers, dtype))?;
         self.allocate_as(kind, shape)
     }
 

@@ -18,9 +18,8 @@ use self::exchange::Exchange;
 use self::observers::Observers;
 pub(crate) use self::observers::{Observer, Tensors, is_traced};
 pub(super) use self::target::Target;
-use super::Contents;
 use super::dtypes::{DTYPES, dtype_index};
-use crate::arrays::Refuse;
+use super::{Contents, refusal};
 use crate::error::{Error, Result};
 use crate::name::RESULT;
 
@@ -114,7 +113,7 @@ impl Torch {
 
     fn dtype_object<'py>(&self, py: Python<'py>, dtype: DType) -> Result<Bound<'py, PyAny>> {
         let known = dtype_index(dtype).and_then(|index| self.dtypes[index].as_ref());
-        let known = known.ok_or_else(|| Contents::Numbers.refuse(RESULT, dtype))?;
+        let known = known.ok_or_else(|| refusal(RESULT, Contents::Numbers, dtype))?;
         Ok(known.bind(py).clone())
     }
 

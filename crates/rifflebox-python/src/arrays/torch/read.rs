@@ -7,8 +7,7 @@ use pyo3::{ffi, intern};
 use rifflebox::DType;
 
 use super::{Access, Exchange, Torch, attributes};
-use crate::arrays::Refuse;
-use crate::arrays::{Array, Contents, Footprint, Library};
+use crate::arrays::{Array, Contents, Footprint, Library, refusal};
 use crate::error::{Error, Result, type_name};
 use crate::name::Name;
 
@@ -52,7 +51,7 @@ impl Torch {
         let (py, address, size) = (tensor.py(), memory.data.addr(), memory.dtype.size());
         let is_opaque = matches!(memory.dtype, DType::Opaque(_));
         if is_opaque && contents != Contents::Bytes {
-            return Err(contents.refuse(name, array.dtype_object()?));
+            return Err(refusal(name, contents, array.dtype_object()?));
         }
         if memory.is_empty() {
             return Ok(false);
