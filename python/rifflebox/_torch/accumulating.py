@@ -6,14 +6,11 @@ into +0.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from rifflebox._torch.arguments import named_operands
 from rifflebox._torch.dispatch import expect_items, expect_no_gradients, run
-from rifflebox._torch.operator import Operator
-
-if TYPE_CHECKING:
-    from rifflebox._torch.operator import Arguments
+from rifflebox._torch.operator import Arguments, Operator
 
 
 class Adder(Operator):

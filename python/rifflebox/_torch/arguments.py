@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from rifflebox._routing import is_exporting_onnx
+from rifflebox._torch.operator import Arguments, Operator
 from rifflebox._torch.state import is_compiling
-
-if TYPE_CHECKING:
-    from torch import Tensor
-
-    from rifflebox._torch.operator import Arguments, Operator
 
 
 def legible(tensor: Tensor) -> Tensor:

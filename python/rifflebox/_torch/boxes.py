@@ -2,24 +2,19 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import Any
 
 import torch
+from torch import Tensor
 from torch.autograd import forward_ad
 
 from rifflebox._routing import route
 from rifflebox._torch.operands import list_like
-from rifflebox._torch.operator import Operator, keep
+from rifflebox._torch.operator import Arguments, Operator, keep
 from rifflebox._torch.overlap import upright_slopes
 from rifflebox._torch.state import is_in_forward_mode
 from rifflebox._torch.without_gradient import WithoutGradient
-
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from torch import Tensor
-
-    from rifflebox._torch.operator import Arguments
 
 _OPTIONS = ("box_format", "angle", "overlap", "legacy_plus_one", "aligned")
 

@@ -5,8 +5,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
@@ -15,14 +16,9 @@ from rifflebox._torch import boxes, functions, pairwise, rearranging, selecting 
 from rifflebox._torch.accumulating import Adder, adder_of
 from rifflebox._torch.dispatch import call, call_into
 from rifflebox._torch.operands import adopted, adopted_values
-from rifflebox._torch.operator import OPERATORS, Operator, arrays_of
+from rifflebox._torch.operator import OPERATORS, Arguments, Operator, arrays_of
 from rifflebox._torch.state import is_compiling
 from rifflebox._torch.without_gradient import GIVE_INDICES, WithoutGradient
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from rifflebox._torch.operator import Arguments
 
 
 def _call(operator: type[Operator], adder: type[Adder] | None, /, **given: Any) -> Any:
@@ -32,7 +28,6 @@ def _call(operator: type[Operator], adder: type[Adder] | None, /, **given: Any) 
     out = arguments.pop("out", None)
     _adopt_inputs(operator, arguments, may_promote=out is None)
     operator.prepare(arguments)
-    operator.expect_gradients_exist(arguments)
     if adder is not None and arguments["accumulate"]:
         return adder.add(arguments, out)
     return call(operator, arguments) if out is None else call_into(operator, arguments, out)

@@ -2,23 +2,18 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import Any
 
 import torch
+from torch import Tensor
 from torch.autograd import forward_ad
 
 from rifflebox import _native
 from rifflebox._torch import functions
 from rifflebox._torch.arguments import for_dispatcher, named_operands, wrong_type
-from rifflebox._torch.operator import arrays_of
+from rifflebox._torch.operator import Arguments, Operator, arrays_of
 from rifflebox._torch.state import is_compiling, is_in_forward_mode, is_in_transform
-
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from torch import Tensor
-
-    from rifflebox._torch.operator import Arguments, Operator
 
 
 def call(operator: type[Operator], arguments: Arguments) -> Any:

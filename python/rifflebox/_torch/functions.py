@@ -6,19 +6,17 @@ gives the same results and errors as it does without a gradient. It also has a f
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from functools import cache
 from operator import itemgetter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch.autograd import forward_ad
 
-if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+from rifflebox._torch.operator import Arguments, Operator
 
-    from rifflebox._torch.operator import Arguments, Operator
-
-    Call = Callable[[type[Operator], Arguments], Any]
+Call = Callable[[type[Operator], Arguments], Any]
 
 
 def apply(operator: type[Operator], arguments: Arguments, run: Call, again: Call | None) -> Any:

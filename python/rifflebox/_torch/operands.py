@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from rifflebox import _native
 from rifflebox._torch.arguments import legible, wide_tensor
 from rifflebox._torch.dispatch import call, is_traced, needs_gradient, registered
 from rifflebox._torch.operator import Operator
 from rifflebox._torch.state import is_compiling
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 SCALARS = (int, float, np.generic, torch.SymInt, torch.SymFloat)
 

@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 import inspect
+from collections.abc import Callable
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from rifflebox import _native
 
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from torch import Tensor
-
-    Arguments = dict[str, Any]
+Arguments = dict[str, Any]
 
 OPERATORS: dict[str, type[Operator]] = {}
 
@@ -126,11 +123,7 @@ class Operator:
 
     @classmethod
     def prepare(cls, arguments: Arguments) -> None:
-        """Replace the inputs that PyTorch could not be shown as they are."""
-
-    @classmethod
-    def expect_gradients_exist(cls, arguments: Arguments) -> None:
-        """Refuse an input that needs a gradient which the operator does not have."""
+        """Replace or refuse the inputs that PyTorch could not be shown as they are."""
 
     @classmethod
     def fake(cls, **arguments: Any) -> Any:

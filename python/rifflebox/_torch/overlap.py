@@ -5,12 +5,8 @@ They are plain PyTorch operators, which any order and mode of autograd can diffe
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import torch
-
-if TYPE_CHECKING:
-    from torch import Tensor
+from torch import Tensor
 
 
 def upright_slopes(

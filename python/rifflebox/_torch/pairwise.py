@@ -6,22 +6,17 @@ the native module gives it the other's dtype as it always does.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from copy import deepcopy
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import torch
+from torch import Tensor
 
 from rifflebox._routing import route
 from rifflebox._torch.dispatch import is_traced
 from rifflebox._torch.operands import SCALARS, list_like
-from rifflebox._torch.operator import Operator, keep, kept, shape_of
-
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from torch import Tensor
-
-    from rifflebox._torch.operator import Arguments
+from rifflebox._torch.operator import Arguments, Operator, keep, kept, shape_of
 
 
 class _WithNumber(Operator):

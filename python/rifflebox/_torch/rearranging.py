@@ -2,21 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
+from torch import Tensor
 
 import rifflebox
 from rifflebox._gradients import of_transpose
-from rifflebox._torch.operator import Operator, indices_beside, keep, kept, shape_of
-
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from torch import Tensor
-
-    from rifflebox._torch.operator import Arguments
+from rifflebox._torch.operator import Arguments, Operator, indices_beside, keep, kept, shape_of
 
 
 class Transpose(Operator):

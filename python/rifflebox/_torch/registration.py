@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch.utils import _pytree
@@ -11,14 +12,9 @@ import rifflebox
 from rifflebox import _native
 from rifflebox._torch import calls  # noqa: F401  It defines every operator.
 from rifflebox._torch.functions import mapped
-from rifflebox._torch.operator import OPERATORS, Operator
+from rifflebox._torch.operator import OPERATORS, Arguments, Operator
 from rifflebox._torch.shortcut import add_shortcut
 from rifflebox._torch.state import carries_tangents
-
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from rifflebox._torch.operator import Arguments
 
 
 def register_all() -> None:

@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
+from torch import Tensor
 
 import rifflebox
 from rifflebox._gradients import of_selection
-from rifflebox._torch.operator import Operator, indices_beside, keep, kept
-
-if TYPE_CHECKING:
-    from torch import Tensor
-
-    from rifflebox._torch.operator import Arguments
+from rifflebox._torch.operator import Arguments, Operator, indices_beside, keep, kept
 
 
 class _Selection(Operator):

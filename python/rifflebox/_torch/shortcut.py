@@ -6,16 +6,13 @@ aliases. That takes longer than most operators do on a GPU.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import Any
 
 import torch
 
+from rifflebox._torch.operator import Operator
 from rifflebox._torch.state import is_in_forward_mode
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from rifflebox._torch.operator import Operator
 
 # Its kernels last as long as it does.
 _LIBRARY = torch.library.Library("rifflebox", "FRAGMENT")

@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, ClassVar
+from collections.abc import Callable
+from typing import Any, ClassVar
 
 import torch
 
 from rifflebox._torch.arguments import named_operands
 from rifflebox._torch.dispatch import needs_gradient
-from rifflebox._torch.operator import Operator
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from rifflebox._torch.operator import Arguments
+from rifflebox._torch.operator import Arguments, Operator
 
 # Their results are integers or bools, so they need none.
 GIVE_INDICES = (
@@ -42,9 +38,6 @@ class WithoutGradient(Operator):
         for name in cls.choosing:
             if isinstance(arguments.get(name), torch.Tensor):
                 arguments[name] = arguments[name].detach()
-
-    @classmethod
-    def expect_gradients_exist(cls, arguments: Arguments) -> None:
         for name, value in named_operands(cls, arguments):
             if needs_gradient(value):
                 raise ValueError(
@@ -86,7 +79,7 @@ class MergeBoxes(WithoutGradient):
 
     @classmethod
     def prepare(cls, arguments: Arguments) -> None:
-        super().prepare(arguments)
         # The scores of a hull only set the order, but a mean depends on them.
         if arguments["method"] != "mean" and isinstance(arguments["scores"], torch.Tensor):
             arguments["scores"] = arguments["scores"].detach()
+        super().prepare(arguments)
