@@ -17,7 +17,13 @@ use crate::progress::Progress;
 use crate::tiles::TileArguments;
 
 /// At least one file, all of one format.
-pub(super) struct Files<'a>(Vec<File<'a>>);
+pub(super) struct Files<'a> {
+    pub(super) inputs: &'a [Input],
+    pub(super) format: FileFormat,
+    /// What looked like a label in reading, but was not used as one.
+    pub(super) unused_labels: Vec<UnusedLabel>,
+    files: Vec<File<'a>>,
+}
 
 struct File<'a> {
     input: &'a Input,
@@ -45,12 +51,13 @@ impl<'a> Files<'a> {
             let contents = format.open(input, request, columns).with_context(|| input.name())?;
             Ok(File { input, contents, rows: 0..0 })
         };
-        let files = inputs.iter().map(open).collect::<Result<_>>().map(Self)?;
-        let first = files.first_filled();
+        let files = inputs.iter().map(open).collect::<Result<_>>()?;
+        let all = Self { inputs, format, unused_labels: vec![], files };
+        let first = all.first_filled();
         let box_format = first.contents.box_format();
         let differs =
             |file: &&File| !file.contents.is_blank() && file.contents.box_format() != box_format;
-        if let Some(other) = files.0.iter().find(differs) {
+        if let Some(other) = all.files.iter().find(differs) {
             bail!(
                 "{} holds {box_format} boxes, but {} holds {}: keep them in separate folders",
                 first.input.name(),
@@ -58,11 +65,11 @@ impl<'a> Files<'a> {
                 other.contents.box_format()
             );
         }
-        Ok(files)
+        Ok(all)
     }
 
     fn first_filled(&self) -> &File<'a> {
-        self.0.iter().find(|file| !file.contents.is_blank()).unwrap_or(&self.0[0])
+        self.files.iter().find(|file| !file.contents.is_blank()).unwrap_or(&self.files[0])
     }
 
     pub(super) fn box_format(&self) -> BoxFormat {
@@ -73,42 +80,42 @@ impl<'a> Files<'a> {
         self.first_filled().contents.expect_to_suit(output)
     }
 
-    /// Warns of what was passed over, and returns what looked like a label but was not used as one.
-    pub(super) fn read(&mut self, collector: &mut Collector) -> Result<Vec<UnusedLabel>> {
-        let total = self.0.iter().map(|file| file.input.bytes.len()).sum();
+    /// Warns of what was passed over.
+    pub(super) fn read(&mut self, collector: &mut Collector) -> Result<()> {
+        let total = self.files.iter().map(|file| file.input.bytes.len()).sum();
         let mut progress = Progress::bar("reading", total);
-        let (is_folder, mut labels, mut warnings) = (self.0.len() > 1, vec![], vec![]);
-        for File { input, contents, rows } in &mut self.0 {
+        let (is_folder, mut warnings) = (self.files.len() > 1, vec![]);
+        for File { input, contents, rows } in &mut self.files {
             let (file, first_row) = (input.name(), collector.count());
             let doubts = contents.read(collector, &mut progress).with_context(|| file.clone())?;
             *rows = first_row..collector.count();
             warnings.extend(doubts.warning.map(|warning| format!("{file}: {warning}")));
             for UnusedLabel { name, values, .. } in doubts.unused_labels {
                 let name = if is_folder { format!("{name} in {file}") } else { name };
-                labels.push(UnusedLabel { name, values, first_row });
+                self.unused_labels.push(UnusedLabel { name, values, first_row });
             }
         }
         drop(progress);
         warnings.into_iter().for_each(warn);
-        Ok(labels)
+        Ok(())
     }
 
     pub(super) fn place(&self, row: usize) -> String {
-        let file = &self.0[self.0.partition_point(|file| file.rows.end <= row)];
+        let file = &self.files[self.files.partition_point(|file| file.rows.end <= row)];
         format!("{}: {}", file.input.name(), file.contents.place(row - file.rows.start))
     }
 
     /// Writes to nowhere first, so that a refusal leaves no rows on standard output.
     pub(super) fn expect_copies_to_follow(&self, outcome: &Outcome) -> Result<()> {
         let _progress = Progress::spinner("checking");
-        for file in self.0.iter().filter(|file| file.contents.has_copies()) {
+        for file in self.files.iter().filter(|file| file.contents.has_copies()) {
             file.write(outcome, &mut io::sink()).with_context(|| file.input.name())?;
         }
         Ok(())
     }
 
     pub(super) fn draft_only_file(&self, output: Output, outcome: &Outcome) -> Result<Draft> {
-        output.draft(|out| self.0[0].write(outcome, out))
+        output.draft(|out| self.files[0].write(outcome, out))
     }
 
     /// Each file keeps its name.
@@ -117,12 +124,12 @@ impl<'a> Files<'a> {
             let name = file.input.path.file_name().expect("it is an entry of a folder");
             Output::Path(&folder.join(name)).draft(|out| file.write(outcome, out))
         };
-        self.0.iter().map(draft).collect()
+        self.files.iter().map(draft).collect()
     }
 
     pub(super) fn describe(&self) -> String {
         let first = self.first_filled().contents.describe();
-        if self.0.len() > 1 { format!("{} files, {first}", self.0.len()) } else { first }
+        if self.files.len() > 1 { format!("{} files, {first}", self.files.len()) } else { first }
     }
 }
 

@@ -14,7 +14,7 @@ use crate::collector::{Collector, Request};
 use crate::detections::Detections;
 use crate::device::DeviceArguments;
 use crate::flags::parse_box_format;
-use crate::formats::{ColumnArguments, FileFormat, UnusedLabel, extensions, shows_images_first};
+use crate::formats::{ColumnArguments, FileFormat, extensions, shows_images_first};
 use crate::input::Input;
 use crate::messages::{report, shortened, warn};
 use crate::output::{self, NewFolder, Output};
@@ -89,12 +89,12 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     }
     let tiles = arguments.tiles;
     let mut collector = Collector::new(request, files.box_format(), tiles);
-    let labels = files.read(&mut collector)?;
+    files.read(&mut collector)?;
     collector.warning().into_iter().for_each(warn);
     let (mut detections, captions, unmoved) = collector.finish().with_context(in_input)?;
     detections.expect_angles_to_suit(selection.angle).with_context(in_input)?;
 
-    let kept = arguments.select(&mut detections, &device, &inputs, &files, &labels, file_format)?;
+    let kept = arguments.select(&mut detections, &device, &files)?;
     let revised = (tiles.untile || selection.changes_numbers()).then_some(&detections);
     let outcome = files::Outcome { kept: &kept, revised, tiles };
     if tiles.untile || selection.merge {
@@ -122,10 +122,7 @@ impl Arguments {
         &self,
         detections: &mut Detections,
         device: &Device,
-        inputs: &[Input],
         files: &Files,
-        unused_labels: &[UnusedLabel],
-        file_format: FileFormat,
     ) -> Result<Vec<bool>> {
         let name = Input::name_of(&self.file);
         let is_bad_weight = |score| self.selection.is_bad_weight(score);
@@ -147,17 +144,17 @@ impl Arguments {
         let picks = choose(detections)?;
 
         let differs = |regrouped: &Detections| choose(regrouped).map(|others| others != picks);
-        let names = pooling::labels_that_matter(unused_labels, detections, differs)?;
+        let names = pooling::labels_that_matter(&files.unused_labels, detections, differs)?;
         ensure!(
             names.is_empty(),
             "{name}: {} may tell images or classes apart, which would change the result: {}",
             shortened(names),
-            file_format.advice_on_labels()
+            files.format.advice_on_labels()
         );
 
-        if file_format == FileFormat::Dota && self.may_mean_map_text(inputs, detections) {
+        if self.may_mean_map_text(files, detections) {
             ensure!(
-                !self.plot.is_wanted() && !differs(&self.read_as_map_text(inputs)?)?,
+                !self.plot.is_wanted() && !differs(&self.read_as_map_text(files.inputs)?)?,
                 "{name}: each line may start with an image or with a class, which would change the \
                  result: pass --file-format dota if a file holds a class, or --file-format map if \
                  it holds an image"
@@ -174,13 +171,14 @@ impl Arguments {
     }
 
     /// Whether lines that were taken for DOTA's task 2 may have a class first, and that may matter.
-    fn may_mean_map_text(&self, inputs: &[Input], detections: &Detections) -> bool {
+    fn may_mean_map_text(&self, files: &Files, detections: &Detections) -> bool {
         let Request { classes, images, captions, .. } = self.request();
         self.file_format.is_none()
+            && files.format == FileFormat::Dota
             && detections.box_format == BoxFormat::Xyxy
             && detections.count() > 0
             && (!classes || images || captions)
-            && !inputs.iter().any(shows_images_first)
+            && !files.inputs.iter().any(shows_images_first)
     }
 
     fn read_as_map_text(&self, inputs: &[Input]) -> Result<Detections> {
