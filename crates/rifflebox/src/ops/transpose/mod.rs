@@ -8,7 +8,7 @@ mod tests;
 
 use crate::cpu::vec_with_capacity;
 use crate::error::in_operator;
-use crate::primitives::copy::CopyPlan;
+use crate::primitives::copy::copy_into;
 use crate::tensor::{
     Axis, MAX_RANK, Output, PerAxis, Shaped, for_each_offset, merged, new_result, resolve_axis,
     row_major_strides,
@@ -112,14 +112,6 @@ fn checked<A: Shaped>(
 }
 
 fn solve(x: &View<'_>, order: &[usize], mut out: Output<'_>) -> Result<()> {
-    let target = out.data();
-    let axes = order.iter().enumerate().map(|(place, &axis)| Axis {
-        len: x.shape()[axis],
-        steps: [x.step(axis), out.layout().step(place)],
-    });
-    match CopyPlan::new(x.data(), target, x.dtype().size(), axes) {
-        // SAFETY: the plan walks the elements of the two views.
-        Some(plan) => unsafe { plan.execute(x.device()) },
-        None => Ok(()),
-    }
+    // SAFETY: the checks have matched each axis of `out` to one of `x`.
+    unsafe { copy_into(x, |axis| x.step(order[axis]), &mut out) }
 }

@@ -6,7 +6,7 @@ pub(crate) mod cuda;
 
 use std::cmp::Reverse;
 
-use crate::tensor::{Axes, Axis, Output, merged, new_result, take_run, volume};
+use crate::tensor::{Axes, Axis, merged, new_result, take_run, volume};
 use crate::{Device, Result, Tensor, TensorSpec, View, ViewMut};
 
 /// Where the source's step is in an axis of a plan.
@@ -91,27 +91,33 @@ pub(crate) fn make_dense<const N: usize>(axes: &mut [Axis<N>], array: usize, mut
     }
 }
 
+/// Fills `out` with the elements of `x` that lie `step(axis)` bytes apart along each of its axes.
+///
+/// # Safety
+///
+/// Those must be elements of `x`, which has the type and the device of `out` and is apart from it.
+pub(crate) unsafe fn copy_into(
+    x: &View<'_>,
+    step: impl Fn(usize) -> isize,
+    out: &mut ViewMut<'_>,
+) -> Result<()> {
+    let (target, out) = (out.data(), out.layout());
+    let axes = out.shape().iter().enumerate();
+    let axes = axes.map(|(axis, &len)| Axis { len, steps: [step(axis), out.step(axis)] });
+    let plan = CopyPlan::new(x.data(), target, x.dtype().size(), axes);
+    // SAFETY: the plan walks the elements of the two views.
+    plan.map_or(Ok(()), |plan| unsafe { plan.execute(x.device()) })
+}
+
 /// Clears an array of numbers that a call has nothing to put in.
 pub(crate) fn fill_zeros(out: &mut ViewMut<'_>) -> Result<()> {
-    let (target, out) = (out.data(), out.layout());
-    let zero = Tensor::zero(out.dtype(), out.device())?;
-    let axes = out.shape().iter().enumerate();
-    let axes = axes.map(|(axis, &len)| Axis { len, steps: [0, out.step(axis)] });
-    let plan = CopyPlan::new(zero.view().data(), target, out.dtype().size(), axes);
-    // SAFETY: the plan reads the new element, and writes those of the view.
-    plan.map_or(Ok(()), |plan| unsafe { plan.execute(out.device()) })
+    // SAFETY: only the one new element is read.
+    unsafe { copy_into(&Tensor::zero(out.dtype(), out.device())?.view(), |_| 0, out) }
 }
 
 /// A row-major copy of `x`, on its device.
 pub(crate) fn dense_copy(x: &View<'_>) -> Result<Tensor> {
-    let copy_into = |mut out: Output<'_>| {
-        let (target, out) = (out.data(), out.layout());
-        let axes = out.shape().iter().enumerate();
-        let axes = axes.map(|(axis, &len)| Axis { len, steps: [x.step(axis), out.step(axis)] });
-        let plan = CopyPlan::new(x.data(), target, x.dtype().size(), axes);
-        // SAFETY: the plan walks the elements of the two views.
-        plan.map_or(Ok(()), |plan| unsafe { plan.execute(x.device()) })
-    };
-    // SAFETY: the copy writes every element.
-    unsafe { new_result(&TensorSpec::new(x.dtype(), x.shape()), x.device(), copy_into) }
+    let spec = TensorSpec::new(x.dtype(), x.shape());
+    // SAFETY: the copy has the shape of `x`, and every element is written.
+    unsafe { new_result(&spec, x.device(), |mut out| copy_into(x, |axis| x.step(axis), &mut out)) }
 }

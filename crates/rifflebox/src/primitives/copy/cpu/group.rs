@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::{SOURCE, TARGET};
-use crate::tensor::{Axes, Axis, for_each_offset};
+use crate::cpu::for_each_stretch;
+use crate::tensor::{Axes, Axis};
 
 /// Axes in row-major order that are evenly spaced on one side, when counted as one.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,35 +36,14 @@ impl Group {
         self.axes.last().copied().unwrap_or(Axis { len: 1, steps: [0; 2] })
     }
 
-    /// Cuts `places` where the inner axis starts again, and visits each stretch with the
-    /// offsets of its first place.
+    /// As [`for_each_stretch`].
     #[inline(always)]
     pub(super) fn for_each_stretch(
         &self,
         places: Range<usize>,
-        mut visit: impl FnMut(Range<usize>, [isize; 2]),
+        visit: impl FnMut(Range<usize>, [isize; 2]),
     ) {
-        if places.is_empty() {
-            return;
-        }
-        let inner = self.inner();
-        if self.axes.len() <= 1 {
-            return visit(places.clone(), inner.steps.map(|step| places.start as isize * step));
-        }
-        let outer = &self.axes[..self.axes.len() - 1];
-        let (mut start, mut skipped) = (places.start, places.start % inner.len);
-        for_each_offset(
-            outer,
-            places.start / inner.len..places.end.div_ceil(inner.len),
-            |offsets| {
-                let end = places.end.min(start + inner.len - skipped);
-                visit(
-                    start..end,
-                    [SOURCE, TARGET]
-                        .map(|side| offsets[side] + skipped as isize * inner.steps[side]),
-                );
-                (start, skipped) = (end, 0);
-            },
-        );
+        let outer = &self.axes[..self.axes.len().saturating_sub(1)];
+        for_each_stretch(outer, self.inner(), places, visit);
     }
 }

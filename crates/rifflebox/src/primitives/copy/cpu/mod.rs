@@ -6,7 +6,6 @@ mod channels;
 mod gaps;
 mod gather;
 mod group;
-mod long_runs;
 mod moves;
 mod place;
 #[cfg(test)]
@@ -24,8 +23,8 @@ pub(crate) use self::moves::with_move_size;
 pub(crate) use self::vectors::VECTOR;
 use super::{CopyPlan, SOURCE, TARGET};
 use crate::cpu::tuning::{LIBRARY_RUN_BYTES, LONG_RUN_BYTES};
-use crate::cpu::{self, Runs, Stores, Workers, with_workers};
-use crate::tensor::{for_each_offset, volume};
+use crate::cpu::{self, Runs, Stores, Workers, Writer, for_each_stretch, with_workers};
+use crate::tensor::{Axis, for_each_offset, volume};
 
 /// Up to this many runs, choosing blocks takes longer than it saves.
 const FEW_RUNS: usize = 256;
@@ -139,7 +138,14 @@ pub(crate) unsafe fn copy_share(plan: &CopyPlan, share: Share, mode: Mode) {
     // SAFETY: each route copies a part of the plan that no other share has.
     unsafe {
         match Route::choose(plan, mode.stores) {
-            Route::LongRuns => long_runs::copy(plan, share.of(plan.bytes()), mode),
+            Route::LongRuns => {
+                let mut writer = Writer::new(mode.level, mode.stores, 1);
+                let (run, bytes) = (Axis { len: plan.run, steps: [1; 2] }, share.of(plan.bytes()));
+                for_each_stretch(&plan.axes, run, bytes, |part, [source, target]| {
+                    let (source, target) = (plan.source.offset(source), plan.target.offset(target));
+                    writer.write(0, Runs::one(source, target, part.len()));
+                });
+            }
             Route::Blocks => {
                 let blocking = Blocking::new(plan, mode.stores, share.count);
                 blocks::copy(&blocking, share.of(blocking.blocks()), mode);

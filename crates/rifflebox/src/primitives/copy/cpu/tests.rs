@@ -5,7 +5,6 @@ use rand::{Rng, SeedableRng};
 
 use super::*;
 use crate::cpu::{LINE, supported_levels};
-use crate::tensor::Axis;
 
 /// Checks that the shares of `copy` give each byte of its target the byte of its source that
 /// `origins` names, and that no two of them write the same one.
