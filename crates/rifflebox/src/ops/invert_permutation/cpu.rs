@@ -1,8 +1,8 @@
 //! `invert_permutation` on the CPU.
 //!
 //! The result is zeroed, and each position is written at its value. Only position 0 writes a zero,
-//! so a second zero is a place that no value names, and there is one unless `p` is a permutation.
-//! The search for the fault runs only then.
+//! so a second zero is a *hole*: a place that no value names. There is one unless `p` is a
+//! permutation, and the search for the fault runs only then.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
@@ -10,7 +10,6 @@ use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, AtomicUsize};
 
 use fearless_simd::{Level, dispatch};
 
-use super::Fault;
 use crate::cpu::tuning::CHEAP_SCATTER_BYTES;
 use crate::cpu::{self, Workers, filled_vec, with_workers};
 use crate::primitives::indices::cpu::RowReader;
@@ -18,32 +17,27 @@ use crate::{Result, View, ViewMut};
 
 const POSITION_NANOS: usize = 2;
 
-pub(super) fn invert(p: &View<'_>, check: bool, out: &mut ViewMut<'_>) -> Result<Option<Fault>> {
+/// Tells if the result has holes.
+pub(super) fn invert(p: &View<'_>, out: &mut ViewMut<'_>) -> bool {
     let reader = RowReader::without_negatives(p, p.len());
-    let has_gaps = match p.dtype().size() {
+    match p.dtype().size() {
         1 => Inverse::<u8>::new(out).fill(&reader),
         2 => Inverse::<u16>::new(out).fill(&reader),
         4 => Inverse::<u32>::new(out).fill(&reader),
         _ => Inverse::<u64>::new(out).fill(&reader),
-    };
-    if check && has_gaps { first_fault(&reader) } else { Ok(None) }
+    }
 }
 
-fn first_fault(reader: &RowReader<'_>) -> Result<Option<Fault>> {
-    let (len, mut fault) = (reader.size, None);
-    let mut seen = filled_vec(0u64, len / 64 + 1)?;
+/// The position and the value of the first element that is out of range or repeats an earlier one.
+pub(super) fn first_fault(p: &View<'_>) -> Result<Option<(usize, i128)>> {
+    let mut seen = filled_vec(0u64, p.len() / 64 + 1)?;
     let mut mark = |value: usize| {
         let (word, bit) = (&mut seen[value / 64], 1 << (value % 64));
         std::mem::replace(word, *word | bit) & bit != 0
     };
-    // Values that are out of range read as `len`.
-    mark(len);
-    reader.for_each_batch(0..len, |first, values| {
-        fault = fault.or_else(|| Some(first + values.iter().position(|&value| mark(value))?));
-    });
-    // SAFETY: the position is in the vector.
-    let value = |position| unsafe { reader.value(position as isize * reader.view.step(0)) };
-    Ok(fault.map(|position| Fault { position, value: value(position) }))
+    // Values that are out of range read as the length.
+    mark(p.len());
+    Ok(RowReader::without_negatives(p, p.len()).find(mark))
 }
 
 /// The result, as unsigned words of its width.
@@ -62,7 +56,7 @@ impl<W: Word> Inverse<W> {
         Self { data: out.data().cast(), stride, level: cpu::level() }
     }
 
-    /// Writes every element, and tells if any is named by no value. `reader` has the same length.
+    /// Writes every element, and tells if any is a hole. `reader` has the same length.
     fn fill(&self, reader: &RowReader<'_>) -> bool {
         let len = reader.size;
         // Threads would take the lines of a cached result away from each other.
@@ -73,7 +67,7 @@ impl<W: Word> Inverse<W> {
             }),
         };
         let mut first = len;
-        reader.for_each_batch(0..1, |_, values| first = values[0]);
+        reader.for_each_batch(0..1, &mut |_, values| first = values[0]);
         // SAFETY: the place is in the result, which is written and no longer changes.
         zeros > unsafe { self.zeros(first..len.min(first + 1)) }
     }
@@ -84,7 +78,7 @@ impl<W: Word> Inverse<W> {
         // SAFETY: the pieces are in the result, and apart.
         workers.for_each_piece(len, |places| unsafe { self.zero(places) });
         workers.for_each_piece(len, |positions| {
-            reader.for_each_batch(positions, |first, values| {
+            reader.for_each_batch(positions, &mut |first, values| {
                 let inverse = Self { ..*self };
                 for (position, &value) in (first..).zip(values).filter(|(_, value)| **value < len) {
                     // SAFETY: the place is in the result, which is only stored to atomically now.

@@ -10,6 +10,7 @@ mod reference;
 mod tests;
 
 use crate::error::in_operator;
+use crate::primitives::indices::search_on_cpu;
 use crate::tensor::{Expect, Output, Shaped, new_result};
 use crate::{Device, Error, Result, Tensor, TensorSpec, View, ViewMut};
 
@@ -88,24 +89,20 @@ fn spec<A: Shaped>(p: &A) -> Result<TensorSpec<A::Length>> {
     Ok(TensorSpec::new(p.dtype(), p.shape()))
 }
 
-/// The first value that is out of range, or else repeats an earlier one.
-#[derive(Clone, Copy, Debug)]
-struct Fault {
-    position: usize,
-    value: i128,
-}
-
 /// Without an error, every element of `out` is written, even if `p` is no permutation.
 fn solve(p: &View<'_>, options: &PermutationOptions, mut out: Output<'_>) -> Result<()> {
     if p.len() == 0 {
         return Ok(());
     }
-    let fault = match p.device() {
-        Device::Cpu => cpu::invert(p, options.check, &mut out)?,
+    let has_holes = match p.device() {
+        Device::Cpu => cpu::invert(p, &mut out),
         #[cfg(feature = "cuda")]
         Device::Cuda(stream) => cuda::invert(p, options.check, stream, &mut out)?,
     };
-    let Some(Fault { position, value }) = fault else { return Ok(()) };
+    if !(options.check && has_holes) {
+        return Ok(());
+    }
+    let Some((position, value)) = search_on_cpu(p, cpu::first_fault)? else { return Ok(()) };
     let why = match p.len() as i128 {
         len if (0..len).contains(&value) => "which repeats an earlier value".into(),
         len => format!("but a permutation of length {len} has values from 0 to {}", len - 1),

@@ -7,7 +7,8 @@ mod options;
 
 pub use options::TakeOptions;
 
-use crate::tensor::{Axes, Axis, PerAxis, merged};
+use self::cpu::RowReader;
+use crate::tensor::PerAxis;
 use crate::{Device, Error, ErrorKind, Result, View};
 
 /// Integers of any rank, which are in range from `-size` to `size - 1`.
@@ -20,52 +21,59 @@ pub(crate) struct Indices<'a> {
     pub(crate) axis: usize,
 }
 
-/// An index that is out of range.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct BadIndex {
-    /// In row-major order.
-    pub(crate) position: usize,
-    pub(crate) value: i128,
-}
-
 impl Indices<'_> {
-    /// The axes, with steps in bytes and in row-major positions, but for those that only repeat:
-    /// the first bad index is at zero along them. There must be at least one index.
-    pub(crate) fn distinct_axes(&self) -> Axes<2> {
-        let mut positions = self.view.len();
-        let axes = self.view.shape().iter().enumerate().map(|(axis, &len)| {
-            positions /= len;
-            Axis { len, steps: [self.view.step(axis), positions as isize] }
-        });
-        merged(axes.filter(|axis| axis.steps[0] != 0))
-    }
-
     /// Fails at the first index that is out of range. On a GPU this waits for the stream.
     pub(crate) fn expect_in_range(&self) -> Result<()> {
-        if self.view.len() == 0 {
+        let Self { view, size, axis } = *self;
+        if view.len() == 0 {
             return Ok(());
         }
-        let bad = match self.view.device() {
-            Device::Cpu => cpu::first_bad(self),
-            #[cfg(feature = "cuda")]
-            Device::Cuda(stream) => cuda::first_bad(self, stream)?,
-        };
-        bad.map_or(Ok(()), |bad| Err(self.error(bad)))
-    }
-
-    pub(crate) fn error(&self, BadIndex { position, value }: BadIndex) -> Error {
-        let (Self { size, axis, .. }, name) = (self, self.name_of(position));
+        // The first bad index is at zero along any axis that only repeats.
+        let lens = view.shape().iter().zip(view.strides());
+        let shape: PerAxis<_> = lens.map(|(&len, &step)| if step == 0 { 1 } else { len }).collect();
+        // SAFETY: these are some of the view's elements.
+        let distinct = unsafe {
+            View::from_raw_parts(view.data(), view.dtype(), &shape, view.strides(), view.device())
+        }?;
+        let bad = search_on_cpu(&distinct, |view| {
+            Ok(RowReader::new(Indices { view, size, axis }).find(|row| row == size))
+        })?;
+        let Some((position, value)) = bad else { return Ok(()) };
+        let place = place_of(position, &shape).into_iter().zip(view.shape());
+        let position = place.fold(0, |outer, (index, len)| outer * len + index);
+        let name = self.name_of(position);
         let message = format!("{name} is {value}, but axis {axis} has length {size}");
-        Error::new(ErrorKind::Index, message).at(position)
+        Err(Error::new(ErrorKind::Index, message).at(position))
     }
 
     /// What errors call the index at a position in row-major order.
     pub(crate) fn name_of(&self, position: usize) -> String {
-        let mut rest = position;
-        let mut place: PerAxis<usize> = self.view.shape().into();
-        for index in place.iter_mut().rev() {
-            (*index, rest) = (rest % *index, rest / *index);
-        }
+        let place = place_of(position, self.view.shape());
         if place.is_empty() { "indices".into() } else { format!("indices{place:?}") }
     }
+}
+
+/// Runs `search` on the view, or on a copy if it is on a GPU. A call that has to name a bad value
+/// has failed by then, so that its time matters little.
+pub(crate) fn search_on_cpu<R>(
+    view: &View<'_>,
+    search: impl FnOnce(&View<'_>) -> Result<R>,
+) -> Result<R> {
+    match view.device() {
+        Device::Cpu => search(view),
+        #[cfg(feature = "cuda")]
+        Device::Cuda(stream) => {
+            cuda::expect_no_capture(&stream.queue()?)?;
+            search(&super::copy::dense_copy(view)?.into_host()?.view())
+        }
+    }
+}
+
+/// The index along each axis of a position in row-major order.
+fn place_of(mut position: usize, shape: &[usize]) -> PerAxis<usize> {
+    let mut place = PerAxis::from_slice(shape);
+    for index in place.iter_mut().rev() {
+        (*index, position) = (position % *index, position / *index);
+    }
+    place
 }

@@ -2,13 +2,11 @@
 
 use std::ffi::CStr;
 
-use super::{Fault, cpu};
 use crate::cuda::{
     ArrayArgument, DeviceBuffer, DevicePointer, PRELUDE, Program, Queue, Stream, source, twin,
 };
-use crate::primitives::copy::dense_copy;
 use crate::primitives::indices::cuda::watch;
-use crate::{Device, Result, Tensor, TensorSpec, View, ViewMut};
+use crate::{Result, View, ViewMut};
 
 const THREADS: u32 = 512;
 const ITEMS: u32 = 8;
@@ -50,16 +48,17 @@ impl Job {
     }
 }
 
+/// Tells if the result has holes, which are looked for only with `check`.
 pub(super) fn invert(
     p: &View<'_>,
     check: bool,
     stream: &Stream,
     out: &mut ViewMut<'_>,
-) -> Result<Option<Fault>> {
+) -> Result<bool> {
     let (queue, count, size) = (stream.queue()?, p.len(), p.dtype().size());
-    let (p_argument, out) = (ArrayArgument::input(p), ArrayArgument::output(out));
-    let has_holes = watch(check, &queue, |alarm| {
-        let job = Job { p: p_argument, out, count: count as u64, alarm, ..Job::default() };
+    let (p, out) = (ArrayArgument::input(p), ArrayArgument::output(out));
+    watch(check, &queue, |alarm| {
+        let job = Job { p, out, count: count as u64, alarm, ..Job::default() };
         // SAFETY: both vectors have `count` elements, and there is an alarm if `check`.
         unsafe {
             job.launch(c"clear", count, &queue)?;
@@ -69,8 +68,7 @@ pub(super) fn invert(
             }?;
             if check { job.launch(c"find_holes", count, &queue) } else { Ok(()) }
         }
-    })?;
-    if has_holes { find_fault(p) } else { Ok(None) }
+    })
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -111,15 +109,6 @@ unsafe fn scatter_by_buckets(job: Job, size: usize, stream: &Stream, queue: &Que
         }
     }
     Ok(())
-}
-
-/// The call has failed by now, so the fault is named by the CPU, from a copy.
-fn find_fault(p: &View<'_>) -> Result<Option<Fault>> {
-    let on_host = dense_copy(p)?.into_host()?;
-    // SAFETY: the tensor is only written.
-    let mut inverse =
-        unsafe { Tensor::uninit(&TensorSpec::new(p.dtype(), p.shape()), &Device::Cpu) }?;
-    cpu::invert(&on_host.view(), true, &mut inverse.view_mut())
 }
 
 #[cfg(test)]

@@ -99,7 +99,7 @@ impl<T: Float> Scalars<T> {
         self.full.clear();
         self.open.clear();
         self.open.resize(reader.size + 1, OpenRun::default());
-        let has_bad = reader.for_each_batch(0..indices.len(), |first, rows| {
+        let has_bad = reader.for_each_batch(0..indices.len(), &mut |first, rows| {
             let grad = panel.grad.wrapping_offset(first as isize * step).cast::<T>();
             let terms = &mut terms[..rows.len()];
             // SAFETY: the caller vouches for the terms of these positions.

@@ -51,8 +51,8 @@ impl Buckets {
         workers.try_for_each(tasks, |(piece, (entries, ends))| {
             let mut rows = vec_with_capacity(entries.len())?;
             let positions = piece * piece_len..piece * piece_len + entries.len();
-            let keep = |_, batch: &[usize]| rows.extend(batch.iter().map(|&row| row as u32));
-            if reader.for_each_batch(positions, keep) {
+            let mut keep = |_, batch: &[usize]| rows.extend(batch.iter().map(|&row| row as u32));
+            if reader.for_each_batch(positions, &mut keep) {
                 has_bad.store(true, Relaxed);
             }
             sort_piece(reader.level, &rows, row_bits, entries, ends)

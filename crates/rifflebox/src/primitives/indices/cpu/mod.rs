@@ -13,9 +13,10 @@ use fearless_simd::{Level, dispatch};
 
 pub(crate) use buckets::Buckets;
 
-use super::{BadIndex, Indices};
-use crate::tensor::{Axes, Axis, for_each_offset, merged, volume};
-use crate::{View, cpu};
+use super::{Indices, place_of};
+use crate::View;
+use crate::cpu::{self, for_each_stretch};
+use crate::tensor::{Axis, merged};
 
 /// This many rows leave most of the first-level cache to the kernel.
 pub(crate) const BATCH: usize = 1024;
@@ -112,84 +113,39 @@ impl<'a> RowReader<'a> {
     pub(crate) fn for_each_batch(
         &self,
         positions: Range<usize>,
-        mut visit: impl FnMut(usize, &[usize]),
+        visit: &mut dyn FnMut(usize, &[usize]),
     ) -> bool {
         assert!(positions.end <= self.view.len());
         let shape = self.view.shape().iter().enumerate();
-        let axes = shape.map(|(axis, &len)| Axis { len, steps: [self.view.step(axis), 0] });
-        let mut position = positions.start;
-        if positions.is_empty() {
-            return false;
-        }
-        // SAFETY: these are the view's own axes.
-        unsafe {
-            self.walk(merged(axes), positions, &mut |_, rows| {
-                visit(position, rows);
-                position += rows.len();
-            })
-        }
-    }
-
-    /// Calls `visit` with the first offsets and the rows of each batch of `places`, none of which
-    /// spans two lines of the last axis. Tells if any value is out of range.
-    ///
-    /// # Safety
-    ///
-    /// The first of each pair of offsets must be that of an element of the view.
-    unsafe fn walk(
-        &self,
-        mut axes: Axes<2>,
-        places: Range<usize>,
-        visit: &mut dyn FnMut([isize; 2], &[usize]),
-    ) -> bool {
-        let Axis { len, steps } = axes.pop().unwrap_or(Axis { len: 1, steps: [0; 2] });
+        let mut axes =
+            merged(shape.map(|(axis, &len)| Axis { len, steps: [self.view.step(axis)] }));
+        let inner @ Axis { steps: [step], .. } = axes.pop().unwrap_or(Axis { len: 1, steps: [0] });
         let (mut room, mut has_bad) = ([MaybeUninit::uninit(); BATCH], false);
-        let lines = places.start / len..places.end.div_ceil(len);
-        let mut line_start = lines.start * len;
-        for_each_offset(&axes, lines, |line| {
-            let (start, end) =
-                (places.start.saturating_sub(line_start), len.min(places.end - line_start));
-            for first in (start..end).step_by(BATCH) {
-                let offsets = [0, 1].map(|which| line[which] + first as isize * steps[which]);
-                let room = &mut room[..BATCH.min(end - first)];
-                // SAFETY: the batch is part of a line, which the caller vouches for.
-                let (rows, is_bad) = unsafe { self.read(offsets[0], steps[0], room) };
+        for_each_stretch(&axes, inner, positions, |stretch, [offset]| {
+            for done in (0..stretch.len()).step_by(BATCH) {
+                let room = &mut room[..BATCH.min(stretch.len() - done)];
+                // SAFETY: the batch is part of a stretch of the view.
+                let (rows, is_bad) =
+                    unsafe { self.read(offset + done as isize * step, step, room) };
                 has_bad |= is_bad;
-                visit(offsets, rows);
+                visit(stretch.start + done, rows);
             }
-            line_start += len;
         });
         has_bad
     }
 
-    /// The value at `offset` bytes, as it is stored.
-    ///
-    /// # Safety
-    ///
-    /// That must be the offset of an element of the view.
-    pub(crate) unsafe fn value(&self, offset: isize) -> i128 {
-        // SAFETY: the caller vouches for the element, which has this type.
-        with_integer!(self.view.dtype(), T => unsafe {
-            self.view.data().offset(offset).cast::<T>().read().into()
-        })
-    }
-}
-
-/// There must be at least one index.
-pub(super) fn first_bad(indices: &Indices<'_>) -> Option<BadIndex> {
-    let (reader, axes, mut bad) = (RowReader::new(*indices), indices.distinct_axes(), None);
-    let count = volume(&axes);
-    let steps = axes.last().map_or([0; 2], |axis| axis.steps);
-    // SAFETY: the axes walk elements of the view, and `place` is inside its batch.
-    unsafe {
-        reader.walk(axes, 0..count, &mut |first, rows| {
-            if bad.is_none()
-                && let Some(place) = rows.iter().position(|&row| row == indices.size)
-            {
-                let [offset, position] = [0, 1].map(|i| first[i] + place as isize * steps[i]);
-                bad = Some(BadIndex { position: position as usize, value: reader.value(offset) });
-            }
+    /// The first position whose row `is_wanted`, and the value that is stored there.
+    pub(crate) fn find(&self, mut is_wanted: impl FnMut(usize) -> bool) -> Option<(usize, i128)> {
+        let (view, mut found) = (self.view, None);
+        self.for_each_batch(0..view.len(), &mut |first, rows| {
+            found = found.or_else(|| Some(first + rows.iter().position(|&row| is_wanted(row))?));
         });
+        let place = place_of(found?, view.shape()).into_iter().enumerate();
+        let offset = place.map(|(axis, index)| index as isize * view.step(axis)).sum();
+        // SAFETY: the position is in the view, whose elements have this type.
+        let value = with_integer!(view.dtype(), T => unsafe {
+            view.data().offset(offset).cast::<T>().read().into()
+        });
+        Some((found?, value))
     }
-    bad
 }
