@@ -65,7 +65,7 @@ KERNEL(THREADS, 2) scatter(PARAMETER Job job) {
 
 // A tile is sorted by bucket in shared memory, so that its writes come in runs.
 KERNEL(THREADS, 3) deal(PARAMETER Job job) {
-    __shared__ u32 starts[MAX_BUCKETS], to_place[MAX_BUCKETS], warp_totals[THREADS / WARP];
+    __shared__ u32 starts[MAX_BUCKETS], to_place[MAX_BUCKETS];
     __shared__ uint2 sorted[TILE];
     u64 values[ITEMS];
     load_own(job.p, job.count, values);
@@ -83,12 +83,8 @@ KERNEL(THREADS, 3) deal(PARAMETER Job job) {
 
     const u32 in_bucket = has_bucket ? starts[threadIdx.x] : 0;
     const u32 earlier = in_bucket > 0 ? atomicAdd(&job.filled[threadIdx.x], in_bucket) : 0;
-    const u32 running = warp_running_sum(in_bucket);
-    if (lane() == WARP - 1) warp_totals[warp()] = running;
-    __syncthreads();
-    const u32 of_warp = lane() < THREADS / WARP ? warp_totals[lane()] : 0;
-    const u32 start = warp_sum(lane() < warp() ? of_warp : 0) + running - in_bucket;
-    const u32 in_tile = warp_sum(of_warp);
+    u32 in_tile = 0;
+    const u32 start = sum_before(in_bucket, in_tile);
     if (has_bucket) starts[threadIdx.x] = start;
     __syncthreads();
 
