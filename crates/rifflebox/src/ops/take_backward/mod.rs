@@ -24,6 +24,11 @@ const RUN: usize = 64;
 const MAX_INDICES: usize = i32::MAX as usize;
 const MAX_SIZE: usize = u32::MAX as usize;
 
+/// The bytes of a sum of such terms.
+fn sum_size(dtype: DType) -> usize {
+    dtype.size().max(size_of::<f32>())
+}
+
 forms! {
     "take_backward" (grad: &View<'_>, indices: &View<'_>, size: usize, options: &TakeOptions) {
         let problem = Problem::checked(grad, indices, size, options)?;

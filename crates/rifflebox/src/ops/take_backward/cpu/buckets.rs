@@ -7,29 +7,24 @@
 
 use std::sync::{Mutex, PoisonError};
 
+use super::Plan;
+use super::runs::{all_terms, assign, most_slots};
 use super::slots::Slots;
 use super::sorted::Sorted;
-use super::{Bucket, Plan};
-use crate::cpu::{Float, Workers, with_float};
-use crate::primitives::indices::cpu::Buckets;
-use crate::{DType, Result};
+use crate::Result;
+use crate::cpu::Workers;
+use crate::primitives::indices::cpu::{Bucket, Buckets};
 
 /// # Safety
 ///
-/// The plan's gradient must hold `dtype` at the buckets' positions, and its rows be writable.
-pub(super) unsafe fn sum(
-    dtype: DType,
-    plan: &Plan<'_>,
-    buckets: &Buckets,
-    workers: Workers<'_>,
-) -> Result<()> {
+/// The plan's gradient must be readable at the buckets' positions, and its rows writable.
+pub(super) unsafe fn sum(plan: &Plan<'_>, buckets: &Buckets, workers: Workers<'_>) -> Result<()> {
     // SAFETY: the caller vouches for the memory, and each bucket has rows of its own.
-    let sum = |bucket: &Bucket<'_>, workers: Workers<'_>| unsafe {
-        with_float!(dtype, T => sum_bucket::<T>(plan, bucket, workers))
-    };
+    let sum =
+        |bucket: &Bucket<'_>, workers: Workers<'_>| unsafe { sum_bucket(plan, bucket, workers) };
     let shared = Mutex::new(Vec::new());
-    workers.try_for_each_number(buckets.count(), |number| match Bucket::new(buckets, number) {
-        bucket if bucket.rows().is_empty() => Ok(()),
+    workers.try_for_each_number(buckets.count(), |number| match buckets.get(number) {
+        bucket if bucket.rows.is_empty() => Ok(()),
         bucket if plan.is_shared(&bucket, workers) => {
             shared.lock().unwrap_or_else(PoisonError::into_inner).push(bucket);
             Ok(())
@@ -44,14 +39,10 @@ pub(super) unsafe fn sum(
 ///
 /// # Safety
 ///
-/// The gradient must hold `T` at the bucket's positions, and its rows must be writable.
-unsafe fn sum_bucket<T: Float>(
-    plan: &Plan<'_>,
-    bucket: &Bucket<'_>,
-    workers: Workers<'_>,
-) -> Result<()> {
-    let (rows, panels) = (bucket.rows(), plan.panel_count());
-    let new_slots = || Slots::<T>::new(bucket.slots(), plan.width());
+/// As for [`sum`], of this bucket.
+unsafe fn sum_bucket(plan: &Plan<'_>, bucket: &Bucket<'_>, workers: Workers<'_>) -> Result<()> {
+    let (rows, panels) = (bucket.rows.clone(), plan.panel_count());
+    let new_slots = || Slots::new(most_slots(bucket), plan.width(), plan.first.dtype);
     if workers.count() > 1 && !plan.shares_panels(workers) {
         let (sorted, mut slots) = (Sorted::new(bucket, workers)?, new_slots()?);
         // SAFETY: the caller vouches for every panel, and each run has a slot of its own.
@@ -68,12 +59,12 @@ unsafe fn sum_bucket<T: Float>(
         // SAFETY: the caller vouches for the panel, and the slots are this task's alone.
         unsafe {
             slots.clear(panel);
-            let folds = bucket.assign(&mut |terms| slots.add(panel, terms))?;
+            let folds = assign(bucket, &mut |terms| slots.add(panel, terms))?;
             slots.finish(panel, &folds, rows);
         }
         return Ok(());
     }
-    let (terms, folds) = bucket.all_terms()?;
+    let (terms, folds) = all_terms(bucket)?;
     workers.try_for_each_piece(panels, |piece| {
         let mut slots = new_slots()?;
         // SAFETY: the caller vouches for every panel, and these are this task's alone.

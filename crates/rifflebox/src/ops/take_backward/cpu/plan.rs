@@ -2,14 +2,15 @@
 
 use std::ops::Range;
 
-use super::super::{RUN, Sums};
-use super::runs::Bucket;
+use super::super::{RUN, Sums, sum_size};
 use super::slots::Panel;
 use crate::cpu::tuning::{L1_BYTES, L2_BYTES};
-use crate::cpu::{self, LINE, Stores, Workers};
+use crate::cpu::{LINE, Workers};
+use crate::primitives::copy::cpu::Mode;
+use crate::primitives::indices::cpu::Bucket;
 use crate::tensor::{Axes, Axis, for_each_offset, volume};
 
-/// The most rows in a bucket, as a power of two. See [`Bucket::new`].
+/// The most rows in a bucket, as a power of two. See [`assign`](super::runs::assign).
 const MAX_ROW_BITS: u32 = 24;
 
 /// A panel of this many columns leaves a bucket enough rows to be worth starting.
@@ -41,7 +42,6 @@ pub(super) struct Plan<'a> {
     columns: usize,
     positions: usize,
     rows: usize,
-    term_size: usize,
 }
 
 impl<'a> Plan<'a> {
@@ -69,19 +69,18 @@ impl<'a> Plan<'a> {
             (by < len).then(|| Axis { len: len.div_ceil(by), steps: steps() })
         };
         let panels: Axes<3> = axes.iter().enumerate().filter_map(cut).collect();
-        let term_size = sums.dtype.size();
-        let row_bytes = term_size * volume(axes);
+        let row_bytes = sums.dtype.size() * volume(axes);
         let first = Panel {
             grad: sums.grad,
             out: sums.out,
+            dtype: sums.dtype,
             width,
             column_steps,
             row_steps,
             offsets,
-            level: cpu::level(),
-            stores: Stores::for_footprint(rows * row_bytes, positions.saturating_mul(row_bytes)),
+            mode: Mode::for_footprint(rows * row_bytes, positions.saturating_mul(row_bytes)),
         };
-        Self { first, panels, columns, positions, rows, term_size }
+        Self { first, panels, columns, positions, rows }
     }
 
     pub(super) fn width(&self) -> usize {
@@ -120,7 +119,7 @@ impl<'a> Plan<'a> {
 
     /// The logarithm of the number of rows in a bucket.
     pub(super) fn row_bits(&self, workers: Workers<'_>) -> u32 {
-        let row_bytes = self.width() * self.sum_size() + size_of::<u32>();
+        let row_bytes = self.width() * sum_size(self.first.dtype) + size_of::<u32>();
         let (panels, all_bits) = (self.panel_count(), self.all_row_bits());
         // Each bucket would load every line of a narrow panel's terms, so one is best if it fits.
         let scratch = (self.rows * row_bytes).saturating_mul(panels.min(workers.count()));
@@ -154,22 +153,23 @@ impl<'a> Plan<'a> {
     pub(super) fn is_shared(&self, bucket: &Bucket<'_>, workers: Workers<'_>) -> bool {
         let share = (self.positions + self.rows).div_ceil(workers.count());
         if self.has_panels_for(workers) {
-            return bucket.terms + bucket.rows().len() > share / 4;
+            return bucket.positions + bucket.rows.len() > share / 4;
         }
         // Sorting narrow terms takes longer than adding them, and parts those that share a line.
         // Wide ones are shared by whole runs, in buckets well above the average.
-        bucket.terms > if self.is_narrow() { 2 * share } else { (share / 2).max(2 * RUN) }
+        bucket.positions > if self.is_narrow() { 2 * share } else { (share / 2).max(2 * RUN) }
     }
 
-    pub(super) fn sum_size(&self) -> usize {
-        self.term_size.max(size_of::<f32>())
+    /// The bytes of a panel's terms at one position.
+    fn panel_bytes(&self) -> usize {
+        self.width() * self.first.dtype.size()
     }
 
     fn is_narrow(&self) -> bool {
-        self.width() * self.term_size < LINE
+        self.panel_bytes() < LINE
     }
 
     pub(super) fn grad_bytes(&self) -> usize {
-        self.positions.saturating_mul(self.panel_count() * self.width() * self.term_size)
+        self.positions.saturating_mul(self.panel_count() * self.panel_bytes())
     }
 }

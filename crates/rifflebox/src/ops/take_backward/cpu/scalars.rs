@@ -10,6 +10,7 @@ use fearless_simd::{Simd, dispatch};
 use super::super::RUN;
 use super::plan::Plan;
 use super::row::widen_into;
+use super::runs::for_each_fold;
 use super::slots::Panel;
 use crate::Result;
 use crate::cpu::{Float, Wide, Workers, prefetch_line, prefetch_near, vec_with_capacity};
@@ -53,7 +54,8 @@ pub(super) unsafe fn sum<T: Float>(
     workers: Workers<'_>,
 ) -> Result<bool> {
     let (count, has_bad) = (plan.panel_count(), AtomicBool::new(false));
-    let (open_bytes, full_bytes) = scratch_bytes(reader.size, reader.view.len(), plan.sum_size());
+    let (open_bytes, full_bytes) =
+        scratch_bytes(reader.size, reader.view.len(), size_of::<T::Sum>());
     let workers = workers.within_scratch(plan.grad_bytes(), open_bytes + full_bytes);
     let share = count.div_ceil(workers.count());
     // A lack of memory must show before any thread has started.
@@ -101,9 +103,9 @@ impl<T: Float> Scalars<T> {
         self.open.resize(reader.size + 1, OpenRun::default());
         let has_bad = reader.for_each_batch(0..indices.len(), &mut |first, rows| {
             let grad = panel.grad.wrapping_offset(first as isize * step).cast::<T>();
-            let terms = &mut terms[..rows.len()];
+            let (terms, level) = (&mut terms[..rows.len()], panel.mode.level);
             // SAFETY: the caller vouches for the terms of these positions.
-            dispatch!(panel.level, simd => unsafe { widen_into(simd.level(), grad, step, terms) });
+            dispatch!(level, simd => unsafe { widen_into(simd.level(), grad, step, terms) });
             self.add(rows, terms, |place| read_ahead(first + BATCH + place));
         });
         self.close();
@@ -146,7 +148,11 @@ impl<T: Float> Scalars<T> {
         self.full.sort_unstable_by_key(|run| u64::from(run.row) << 32 | u64::from(run.number));
         for runs in self.full.chunk_by_mut(|a, b| a.row == b.row) {
             let open = &mut self.open[runs[0].row as usize];
-            open.sum = sum_of_runs(runs, open.sum);
+            for_each_fold(runs.len() + 1, |into, from| {
+                let sum = runs.get(from).map_or(open.sum, |run| run.sum);
+                runs[into].sum += sum;
+            });
+            open.sum = runs[0].sum;
         }
     }
 
@@ -166,19 +172,4 @@ impl<T: Float> Scalars<T> {
 fn set_aside<S: Wide>(run: &mut OpenRun<S>, row: usize, full: &mut Vec<FullRun<S>>) {
     let sum = std::mem::take(run).sum;
     full.push(FullRun { row: row as u32, number: full.len() as u32, sum });
-}
-
-/// Sums a row's full runs and then its `last`, as runs of runs. A last run without terms changes
-/// nothing, because no sum that starts from +0 is -0.
-fn sum_of_runs<S: Wide>(mut full: &mut [FullRun<S>], mut last: S) -> S {
-    let sum = |runs: &[FullRun<S>]| runs.iter().fold(S::default(), |sum, run| sum + run.sum);
-    while !full.is_empty() {
-        let whole = full.len() / RUN;
-        last = sum(&full[whole * RUN..]) + last;
-        for run in 0..whole {
-            full[run].sum = sum(&full[run * RUN..][..RUN]);
-        }
-        full = &mut full[..whole];
-    }
-    last
 }

@@ -1,21 +1,25 @@
 //! The sums of one bucket's runs over one panel of columns.
 
-use std::marker::PhantomData;
 use std::ops::Range;
 
 use fearless_simd::{Level, Simd, dispatch};
 
+use super::super::sum_size;
 use super::row::{add_row, narrow_in_place};
 use super::runs::{Fold, Term};
-use crate::Result;
 use crate::cpu::tuning::{L2_BYTES, SUMMED_LINES_AHEAD, rows_ahead};
-use crate::cpu::{Float, HostBuffer, LANES, LINE, Runs, Stores, Writer, prefetch_bytes};
+use crate::cpu::{Float, HostBuffer, LANES, prefetch_bytes, with_float};
+use crate::primitives::copy::CopyPlan;
+use crate::primitives::copy::cpu::{Mode, Share, copy_share};
+use crate::tensor::Axis;
+use crate::{DType, Result};
 
 /// Where the terms of a panel of columns are. Steps and offsets are in bytes.
 #[derive(Clone, Copy)]
 pub(super) struct Panel<'a> {
     pub(super) grad: *const u8,
     pub(super) out: *mut u8,
+    pub(super) dtype: DType,
     pub(super) width: usize,
     /// From one column to the next, in `grad` and in `out`.
     pub(super) column_steps: [isize; 2],
@@ -23,8 +27,7 @@ pub(super) struct Panel<'a> {
     pub(super) row_steps: [isize; 2],
     /// The offset in `grad` of each position, if they are not evenly spaced.
     pub(super) offsets: Option<&'a [isize]>,
-    pub(super) level: Level,
-    pub(super) stores: Stores,
+    pub(super) mode: Mode,
 }
 
 // SAFETY: a panel only names addresses, and following them is `unsafe`.
@@ -70,29 +73,27 @@ fn is_scatter(terms: &[Term]) -> bool {
     terms.windows(2).take(SAMPLE).filter(moves_on).count() > SAMPLE / 2
 }
 
-pub(super) struct Slots<T> {
+pub(super) struct Slots {
     sums: HostBuffer,
     count: usize,
-    grad: PhantomData<fn(T)>,
 }
 
-impl<T: Float> Slots<T> {
-    /// For panels of up to `width` columns.
-    pub(super) fn new(count: usize, width: usize) -> Result<Self> {
-        let sums = HostBuffer::new(count * width * size_of::<T::Sum>())?;
-        Ok(Self { sums, count, grad: PhantomData })
+impl Slots {
+    /// For panels of `dtype` and up to `width` columns.
+    pub(super) fn new(count: usize, width: usize, dtype: DType) -> Result<Self> {
+        Ok(Self { sums: HostBuffer::new(count * width * sum_size(dtype))?, count })
     }
 
-    fn first(&self) -> *mut T::Sum {
+    fn first<T: Float>(&self) -> *mut T::Sum {
         self.sums.data().cast()
     }
 
     /// # Safety
     ///
-    /// The panel must be no wider than the slots were made for.
+    /// The slots must have been made for such a panel.
     pub(super) unsafe fn clear(&mut self, panel: &Panel<'_>) {
         // SAFETY: the buffer has that many sums.
-        unsafe { self.first().write_bytes(0, self.count * panel.width) }
+        unsafe { self.sums.data().write_bytes(0, self.count * panel.width * sum_size(panel.dtype)) }
     }
 
     /// # Safety
@@ -100,28 +101,29 @@ impl<T: Float> Slots<T> {
     /// The slots must have been cleared for this panel, whose terms must be readable. The terms'
     /// slots must exist, and no other thread may be adding to them.
     pub(super) unsafe fn add(&self, panel: &Panel<'_>, terms: &[Term]) {
-        let dense = size_of::<T>() as isize;
+        let (level, step) = (panel.mode.level, panel.column_steps[0]);
         // SAFETY: the caller's promises are passed on.
-        unsafe {
-            match (panel.width, panel.column_steps[0] == dense) {
+        with_float!(panel.dtype, T => unsafe {
+            const DENSE: isize = size_of::<T>() as isize;
+            match (panel.width, step) {
                 (1, _) if panel.offsets.is_none() && is_scatter(terms) => {
-                    dispatch!(panel.level, simd => self.scatter(simd.level(), panel, terms))
+                    dispatch!(level, simd => self.scatter::<T>(simd.level(), panel, terms))
                 }
-                (1, _) => self.add_single(panel, terms),
-                (_, true) => {
-                    dispatch!(panel.level, simd => self.add_wide(simd.level(), panel, terms, size_of::<T>() as isize))
+                (1, _) => self.add_single::<T>(panel, terms),
+                (_, DENSE) => {
+                    dispatch!(level, simd => self.add_wide::<T>(simd.level(), panel, terms, DENSE))
                 }
-                (_, false) => self.add_wide(Level::baseline(), panel, terms, panel.column_steps[0]),
+                _ => self.add_wide::<T>(Level::baseline(), panel, terms, step),
             }
-        }
+        })
     }
 
     /// # Safety
     ///
     /// As for [`Self::add`], and the panel has one column of evenly spaced terms.
     #[inline(always)]
-    unsafe fn scatter(&self, level: Level, panel: &Panel<'_>, terms: &[Term]) {
-        let (slots, grad, step) = (self.first(), panel.grad.cast::<T>(), panel.row_steps[0]);
+    unsafe fn scatter<T: Float>(&self, level: Level, panel: &Panel<'_>, terms: &[Term]) {
+        let (slots, grad, step) = (self.first::<T>(), panel.grad.cast::<T>(), panel.row_steps[0]);
         let (groups, rest) = terms.as_chunks::<LANES>();
         // SAFETY: the caller vouches for the terms and their slots.
         unsafe {
@@ -142,9 +144,9 @@ impl<T: Float> Slots<T> {
     ///
     /// As for [`Self::add`], and the panel has one column.
     #[inline(always)]
-    unsafe fn add_single(&self, panel: &Panel<'_>, terms: &[Term]) {
+    unsafe fn add_single<T: Float>(&self, panel: &Panel<'_>, terms: &[Term]) {
         let Some(&Term { slot: mut open, .. }) = terms.first() else { return };
-        let (slots, is_cached) = (self.first(), self.count * size_of::<T::Sum>() <= L2_BYTES);
+        let (slots, is_cached) = (self.first::<T>(), self.count * size_of::<T::Sum>() <= L2_BYTES);
         let (level, size) = (Level::baseline(), size_of::<T>());
         // SAFETY: the caller vouches for the terms and their slots.
         unsafe {
@@ -172,8 +174,14 @@ impl<T: Float> Slots<T> {
     ///
     /// As for [`Self::add`], and the panel has this step from column to column.
     #[inline(always)]
-    unsafe fn add_wide(&self, level: Level, panel: &Panel<'_>, terms: &[Term], step: isize) {
-        let (slots, width) = (self.first(), panel.width);
+    unsafe fn add_wide<T: Float>(
+        &self,
+        level: Level,
+        panel: &Panel<'_>,
+        terms: &[Term],
+        step: isize,
+    ) {
+        let (slots, width) = (self.first::<T>(), panel.width);
         panel.for_each_term(
             terms,
             width * size_of::<T>(),
@@ -181,14 +189,8 @@ impl<T: Float> Slots<T> {
             |[slot, _], [term, next]| {
                 // SAFETY: the caller vouches for the term and its slot.
                 unsafe {
-                    add_row::<T>(
-                        level,
-                        slots.add(slot as usize * width),
-                        term.cast(),
-                        width,
-                        step,
-                        next,
-                    )
+                    let sums = slots.add(slot as usize * width);
+                    add_row::<T>(level, sums, term.cast(), width, step, next);
                 }
             },
         );
@@ -204,21 +206,22 @@ impl<T: Float> Slots<T> {
         panel: &Panel<'_>,
         folds: &[Fold],
         rows: usize,
-    ) -> *const T {
-        let (sums, width, step) = (self.first(), panel.width, size_of::<T::Sum>());
+    ) -> *const u8 {
+        let (level, width) = (panel.mode.level, panel.width);
         // SAFETY: the caller vouches for the slots. Narrowing in place overwrites only sums that it
         // has read.
-        unsafe {
+        with_float!(panel.dtype, T => unsafe {
+            let (sums, step) = (self.first::<T>(), size_of::<<T as Float>::Sum>());
             for fold in folds {
                 let [into, from] =
                     [fold.into, fold.from].map(|slot| sums.add(slot as usize * width));
                 add_row(Level::baseline(), into, from, width, step as isize, from.cast());
             }
             if size_of::<T>() < step {
-                dispatch!(panel.level, simd => narrow_in_place::<T>(simd.level(), sums, rows * width));
+                dispatch!(level, simd => narrow_in_place::<T>(simd.level(), sums, rows * width));
             }
-        }
-        sums.cast()
+        });
+        self.sums.data()
     }
 
     /// [Settles](Self::settle) the slots, and writes them to the panel's `rows` of the output.
@@ -227,28 +230,16 @@ impl<T: Float> Slots<T> {
     ///
     /// As for `settle`, and the rows must be writable.
     pub(super) unsafe fn finish(&mut self, panel: &Panel<'_>, folds: &[Fold], rows: Range<usize>) {
-        let Panel { out, width, column_steps, row_steps, level, stores, .. } = *panel;
-        let (out, rows) = (out.wrapping_offset(rows.start as isize * row_steps[1]), rows.len());
-        let (size, mut writer) = (size_of::<T>(), Writer::new(level, stores, 1));
-        // SAFETY: the caller vouches for the slots and the rows, and the writer is dropped here.
+        let Panel { out, dtype, width, column_steps, row_steps, mode, .. } = *panel;
+        let (out, size) = (out.wrapping_offset(rows.start as isize * row_steps[1]), dtype.size());
+        let axes = [
+            Axis { len: rows.len(), steps: [(width * size) as isize, row_steps[1]] },
+            Axis { len: width, steps: [size as isize, column_steps[1]] },
+        ];
+        // SAFETY: the caller vouches for the slots and the rows.
         unsafe {
-            let results = self.settle(panel, folds, rows);
-            let is_row_dense = width == 1 || column_steps[1] == size as isize;
-            if is_row_dense && row_steps[1] == (width * size) as isize {
-                return writer.write(0, Runs::one(results.cast(), out, rows * width * size));
-            }
-            for row in 0..rows {
-                let (results, out) =
-                    (results.add(row * width), out.offset(row as isize * row_steps[1]));
-                if is_row_dense && width * size >= LINE {
-                    writer.write(0, Runs::one(results.cast(), out, width * size));
-                    continue;
-                }
-                for column in 0..width {
-                    let place = out.offset(column as isize * column_steps[1]);
-                    place.cast::<T>().write(results.add(column).read());
-                }
-            }
+            let plan = CopyPlan::new(self.settle(panel, folds, rows.len()), out, size, axes);
+            plan.iter().for_each(|plan| copy_share(plan, Share::WHOLE, mode));
         }
     }
 }

@@ -6,16 +6,17 @@
 use std::ops::Range;
 
 use super::super::RUN;
-use super::runs::{Batch, Bucket, Fold, Term, in_runs_of_runs};
+use super::runs::{Batch, Fold, Term, first_slots, in_runs_of_runs};
 use crate::Result;
 use crate::cpu::{HostBuffer, LINE, Workers, filled_vec, vec_with_capacity};
+use crate::primitives::indices::cpu::Bucket;
 
 pub(super) struct Sorted {
     /// A `u32` for each term.
     positions: HostBuffer,
     /// By row, and within a row by position.
     runs: Vec<Run>,
-    /// As from [`Bucket::assign`].
+    /// As from [`assign`](super::runs::assign).
     pub(super) folds: Vec<Fold>,
 }
 
@@ -27,9 +28,9 @@ struct Run {
 
 impl Sorted {
     pub(super) fn new(bucket: &Bucket<'_>, workers: Workers<'_>) -> Result<Self> {
-        let (rows, terms) = (bucket.first_slots(), bucket.terms);
+        let (rows, terms) = (first_slots(bucket), bucket.positions);
         // Each stretch has a cursor for each row, and a gap that keeps threads off each other's.
-        let (pitch, pieces) = (rows + LINE / size_of::<u32>(), bucket.pieces());
+        let (pitch, pieces) = (rows + LINE / size_of::<u32>(), bucket.pieces);
         let stretch = pieces.div_ceil(terms.div_ceil(rows).clamp(1, workers.count())).max(1);
         let stretches =
             (0..pieces).step_by(stretch).map(|first| first..pieces.min(first + stretch));

@@ -2,7 +2,7 @@
 
 use std::ffi::CStr;
 
-use super::{MAX_INDICES, RUN, Sums};
+use super::{MAX_INDICES, RUN, Sums, sum_size};
 use crate::cuda::{
     DeviceBuffer, DevicePointer, Divisor, PRELUDE, Program, Queue, Stream, WALK, WARP, Walk,
     source, twin,
@@ -116,7 +116,7 @@ impl Columns {
         Self {
             count: volume(&axes),
             within_row,
-            sum_bytes: unit / size * size.max(size_of::<f32>()),
+            sum_bytes: unit / size * sum_size(sums.dtype),
             kernel,
             axes,
         }

@@ -66,40 +66,11 @@ impl Buckets {
         (self.size >> self.row_bits) + 1
     }
 
-    /// Those of `bucket` that are in range.
-    pub(crate) fn rows(&self, bucket: usize) -> Range<usize> {
-        bucket << self.row_bits..self.size.min((bucket + 1) << self.row_bits)
-    }
-
-    /// The number of positions in `bucket`.
-    pub(crate) fn load(&self, bucket: usize) -> usize {
-        (0..self.pieces()).map(|piece| self.segment(piece, bucket).len()).sum()
-    }
-
-    /// Calls `visit` with each position of `bucket` in `pieces`, in order, and its row within the
-    /// bucket.
-    #[inline(always)]
-    pub(crate) fn for_each_in(
-        &self,
-        pieces: Range<usize>,
-        bucket: usize,
-        mut visit: impl FnMut(usize, usize),
-    ) {
-        let row_bits = self.row_bits;
-        for piece in pieces.clone() {
-            if piece + SEGMENTS_AHEAD < pieces.end {
-                let next = self.segment(piece + SEGMENTS_AHEAD, bucket);
-                prefetch_bytes(next.as_ptr().cast(), size_of_val(next).min(PREFETCHED_BYTES));
-            }
-            let first = piece * self.piece_len;
-            for &entry in self.segment(piece, bucket) {
-                visit(first + (entry >> row_bits) as usize, entry as usize & ((1 << row_bits) - 1));
-            }
-        }
-    }
-
-    pub(crate) fn pieces(&self) -> usize {
-        self.entries.len().div_ceil(self.piece_len)
+    pub(crate) fn get(&self, number: usize) -> Bucket<'_> {
+        let rows = number << self.row_bits..self.size.min((number + 1) << self.row_bits);
+        let pieces = self.entries.len().div_ceil(self.piece_len);
+        let positions = (0..pieces).map(|piece| self.segment(piece, number).len()).sum();
+        Bucket { all: self, number, rows, pieces, positions }
     }
 
     #[inline(always)]
@@ -107,5 +78,33 @@ impl Buckets {
         let ends = &self.ends[piece * self.count()..];
         let start = if bucket > 0 { ends[bucket - 1] } else { 0 };
         &self.entries[piece * self.piece_len..][start as usize..ends[bucket] as usize]
+    }
+}
+
+pub(crate) struct Bucket<'a> {
+    all: &'a Buckets,
+    number: usize,
+    /// Those that are in range.
+    pub(crate) rows: Range<usize>,
+    pub(crate) pieces: usize,
+    /// How many it has in all pieces.
+    pub(crate) positions: usize,
+}
+
+impl Bucket<'_> {
+    /// Calls `visit` with each position in `pieces`, in order, and its row within the bucket.
+    #[inline(always)]
+    pub(crate) fn for_each_in(&self, pieces: Range<usize>, mut visit: impl FnMut(usize, usize)) {
+        let (all, bucket, row_bits) = (self.all, self.number, self.all.row_bits);
+        for piece in pieces.clone() {
+            if piece + SEGMENTS_AHEAD < pieces.end {
+                let next = all.segment(piece + SEGMENTS_AHEAD, bucket);
+                prefetch_bytes(next.as_ptr().cast(), size_of_val(next).min(PREFETCHED_BYTES));
+            }
+            let first = piece * all.piece_len;
+            for &entry in all.segment(piece, bucket) {
+                visit(first + (entry >> row_bits) as usize, entry as usize & ((1 << row_bits) - 1));
+            }
+        }
     }
 }

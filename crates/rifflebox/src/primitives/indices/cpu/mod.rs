@@ -11,7 +11,7 @@ use std::ops::Range;
 
 use fearless_simd::{Level, dispatch};
 
-pub(crate) use buckets::Buckets;
+pub(crate) use buckets::{Bucket, Buckets};
 
 use super::{Indices, place_of};
 use crate::View;
