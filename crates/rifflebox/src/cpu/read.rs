@@ -104,22 +104,23 @@ fn read_rows<N: Number, const COLUMNS: usize>(
     let shape = view.shape();
     assert!(*view.device() == Device::Cpu && first + rows.len() <= shape[0]);
     assert!(shape[1..] == [COLUMNS] || (shape.len() == 1 && COLUMNS == 1));
-    let (data, [row_stride, column_stride]) = (view.data(), view.matrix_strides());
-    let is_contiguous = row_stride == COLUMNS as isize && (COLUMNS == 1 || column_stride == 1);
+    let (data, dtype, [row_stride, column_stride]) =
+        (view.data(), view.dtype(), view.matrix_strides());
+    let start = first as isize * row_stride;
     // SAFETY: the assertions put each offset inside a host view.
-    with_reader!(view.dtype(), at => unsafe {
-        if is_contiguous {
-            for (offset, value) in (first as isize * row_stride..).zip(rows.as_flattened_mut()) {
-                *value = at(data, offset);
-            }
+    unsafe {
+        if COLUMNS == 1 {
+            convert(data, dtype, start, row_stride, rows.as_flattened_mut());
+        } else if [row_stride, column_stride] == [COLUMNS as isize, 1] {
+            convert(data, dtype, start, 1, rows.as_flattened_mut());
         } else {
-            for (row, values) in (first as isize..).zip(rows) {
+            with_reader!(dtype, at => for (row, values) in (0isize..).zip(rows) {
                 for (column, value) in (0isize..).zip(values) {
-                    *value = at(data, row * row_stride + column * column_stride);
+                    *value = at(data, start + row * row_stride + column * column_stride);
                 }
-            }
+            })
         }
-    })
+    }
 }
 
 /// A matrix on the CPU, from which stretches of rows or columns are read.
@@ -220,23 +221,31 @@ impl<'a> Matrix<'a> {
                 (DType::BF16, 1) => {
                     widen(from_raw_parts(data.cast::<bf16>().offset(start), room.len()), room)
                 }
-                _ => self.convert(start, room),
+                _ => convert(data, self.dtype, start, stride, room),
             }
         }
         room
     }
+}
 
-    /// # Safety
-    ///
-    /// A row must have as many elements as `room` from the offset `start` on.
-    unsafe fn convert<N: Number>(&self, start: isize, room: &mut [N]) {
-        // SAFETY: the caller vouches for the elements.
-        with_reader!(self.dtype, at => unsafe {
-            for (column, value) in (0isize..).zip(room) {
-                *value = at(self.data, start + column * self.strides[1]);
-            }
-        })
-    }
+/// # Safety
+///
+/// From the offset `start` on, there must be as many elements of this type as `room` has.
+unsafe fn convert<N: Number>(
+    data: *const u8,
+    dtype: DType,
+    start: isize,
+    stride: isize,
+    room: &mut [N],
+) {
+    let places = room.iter_mut().enumerate();
+    // SAFETY: the caller vouches for the elements.
+    with_reader!(dtype, at => unsafe {
+        match stride {
+            1 => places.for_each(|(n, value)| *value = at(data, start + n as isize)),
+            _ => places.for_each(|(n, value)| *value = at(data, start + n as isize * stride)),
+        }
+    })
 }
 
 /// # Safety
