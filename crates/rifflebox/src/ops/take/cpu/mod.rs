@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::Gather;
 use crate::Result;
-use crate::cpu::tuning::{COPIED_LINES_AHEAD, L2_BYTES, LEAST_STREAMED_BYTES};
+use crate::cpu::tuning::{CHUNK_BYTES, COPIED_LINES_AHEAD, L2_BYTES, LEAST_STREAMED_BYTES};
 use crate::cpu::{self, LINE, Stores, Writer, with_workers};
 use crate::primitives::copy::cpu::VECTOR;
 use crate::primitives::copy::{SOURCE, TARGET};
@@ -37,7 +37,7 @@ const INDEX: usize = 2;
 enum Route {
     /// Each slice's rows in turn.
     AlongRows,
-    /// The same, for rows that are dense in a target too large for the cache.
+    /// The same, for short rows that are dense in a target too large for the cache.
     Streamed,
     /// Each row's slices in turn.
     AlongSlices,
@@ -69,9 +69,10 @@ impl Route {
             (false, true) if run < LINE => true,
             _ => slices.len == 1 || row_step < slice_step,
         };
-        let is_long = is_dense && slice_bytes[TARGET] >= LEAST_STREAMED_BYTES || run >= TILE_BYTES;
+        let can_stream =
+            is_dense && slice_bytes[TARGET] >= LEAST_STREAMED_BYTES && run < CHUNK_BYTES / 2;
         match (is_along_rows, stores) {
-            (true, Stores::Streaming) if is_long => Self::Streamed,
+            (true, Stores::Streaming) if can_stream => Self::Streamed,
             (true, _) => Self::AlongRows,
             (false, _) => Self::AlongSlices,
         }
@@ -207,7 +208,8 @@ mod tests {
         // The slices, their rows, the bytes of a row, and the rows that are taken.
         let table = [
             (1, 50_257, 3072, 2048, Stores::Cached, AlongRows),
-            (1, 50_257, 3072, 65_536, Stores::Streaming, Streamed),
+            (1, 50_257, 3072, 65_536, Stores::Streaming, AlongRows),
+            (1, 1 << 20, 256, 1 << 20, Stores::Streaming, Streamed),
             (1080 * 1920, 3, 1, 3, Stores::Cached, Shuffled),
             (8400, 84, 4, 4, Stores::Cached, AlongSlices),
         ];
