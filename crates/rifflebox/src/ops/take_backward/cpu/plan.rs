@@ -8,7 +8,8 @@ use crate::cpu::tuning::{L1_BYTES, L2_BYTES};
 use crate::cpu::{LINE, Workers};
 use crate::primitives::copy::cpu::Mode;
 use crate::primitives::indices::cpu::Bucket;
-use crate::tensor::{Axes, Axis, for_each_offset, volume};
+use crate::primitives::lockstep::{Grid, Tile};
+use crate::tensor::{Axis, volume};
 
 /// The most rows in a bucket, as a power of two. See [`assign`](super::runs::assign).
 const MAX_ROW_BITS: u32 = 24;
@@ -36,10 +37,8 @@ const LEAST_SLICES: usize = 8;
 pub(super) struct Plan<'a> {
     /// The first panel. No other is wider.
     pub(super) first: Panel<'a>,
-    /// The walk over panels: offsets in `grad` and in `out`, and the first column of the panel.
-    panels: Axes<3>,
-    /// The length of the axis that panels lie along.
-    columns: usize,
+    /// Over the columns, with a tile for each panel.
+    panels: Grid<2>,
     positions: usize,
     rows: usize,
 }
@@ -60,27 +59,22 @@ impl<'a> Plan<'a> {
             along = (0..axes.len()).max_by_key(|&axis| axes[axis].len);
             most_columns = MOST_COLUMNS.min(CACHED_TERMS / per_slice);
         }
-        let Axis { len: columns, steps: column_steps } =
-            along.map_or(Axis { len: 1, steps: [0; 2] }, |axis| axes[axis]);
-        let width = columns.min(most_columns);
-        let cut = |(axis, &Axis { len, steps: [grad, out] }): (usize, &Axis<2>)| {
-            let (by, column) = if Some(axis) == along { (width, 1) } else { (1, 0) };
-            let steps = || [grad, out, column].map(|step| step * by as isize);
-            (by < len).then(|| Axis { len: len.div_ceil(by), steps: steps() })
-        };
-        let panels: Axes<3> = axes.iter().enumerate().filter_map(cut).collect();
+        let mut panels = Grid::new(axes.clone());
+        if let Some(axis) = along {
+            panels.lens[axis] = axes[axis].len.min(most_columns);
+        }
         let row_bytes = sums.dtype.size() * volume(axes);
         let first = Panel {
             grad: sums.grad,
             out: sums.out,
             dtype: sums.dtype,
-            width,
-            column_steps,
+            width: panels.tile_volume(),
+            column_steps: along.map_or([0; 2], |axis| axes[axis].steps),
             row_steps,
             offsets,
             mode: Mode::for_footprint(rows * row_bytes, positions.saturating_mul(row_bytes)),
         };
-        Self { first, panels, columns, positions, rows }
+        Self { first, panels, positions, rows }
     }
 
     pub(super) fn width(&self) -> usize {
@@ -88,18 +82,18 @@ impl<'a> Plan<'a> {
     }
 
     pub(super) fn panel_count(&self) -> usize {
-        volume(&self.panels)
+        self.panels.count()
     }
 
     pub(super) fn for_each_panel(&self, numbers: Range<usize>, mut visit: impl FnMut(&Panel<'_>)) {
-        for_each_offset(&self.panels, numbers, |[grad, out, column]| {
+        for Tile { offsets: [grad, out], axes } in numbers.map(|number| self.panels.tile(number)) {
             visit(&Panel {
                 grad: self.first.grad.wrapping_offset(grad),
                 out: self.first.out.wrapping_offset(out),
-                width: self.width().min(self.columns - column as usize),
+                width: volume(&axes),
                 ..self.first
             });
-        });
+        }
     }
 
     /// The time of the call on one thread.
