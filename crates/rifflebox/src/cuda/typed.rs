@@ -13,7 +13,8 @@ const TYPES: [DType; 8] = [U8, U16, U32, U64, F16, BF16, F32, F64];
 /// Kernels that are compiled for each type of element on its first use. Declare it as a `static`.
 pub(crate) struct TypedProgram(pub(crate) [Program; TYPES.len()]);
 
-/// A [`TypedProgram`] from the fields of a [`Program`].
+/// A [`TypedProgram`] from the fields of a [`Program`]. Its `constants` name Rust constants, which
+/// the kernels get under the same names.
 macro_rules! typed_program {
     (main: $main:expr, headers: $headers:expr, constants: $constants:tt, twins: $twins:expr,) => {
         $crate::cuda::typed_program!($main, $headers, $constants, $twins, 0 1 2 3 4 5 6 7)
@@ -26,8 +27,8 @@ macro_rules! typed_program {
             twins: $twins,
         }),*])
     };
-    ($number:literal, [$($constant:expr),* $(,)?]) => {
-        &[("ELEMENT", $number), $($constant),*]
+    ($number:literal, [$($constant:ident),* $(,)?]) => {
+        &[("ELEMENT", $number), $((stringify!($constant), $constant as u32)),*]
     };
 }
 pub(crate) use typed_program;

@@ -28,14 +28,7 @@ static PROGRAM: TypedProgram = typed_program! {
         staging::HEADERS,
         &[source!("job.cuh"), source!("along.cuh"), source!("across.cuh")],
     ],
-    constants: [
-        ("THREADS", THREADS as u32),
-        ("MAX_TEAM", MAX_TEAM as u32),
-        ("MAX_TURNS", MAX_TURNS as u32),
-        ("ALONG_LOADS", ALONG_LOADS as u32),
-        ("ACROSS_LOADS", ACROSS_LOADS as u32),
-        ("RESIDENT_BLOCKS", RESIDENT_BLOCKS as u32),
-    ],
+    constants: [THREADS, MAX_TEAM, MAX_TURNS, ALONG_LOADS, ACROSS_LOADS, RESIDENT_BLOCKS],
     twins: &[twin::<Job>("Job")],
 };
 

@@ -14,11 +14,7 @@ use crate::tensor::{Axis, dense_bytes, volume};
 static PROGRAM: TypedProgram = typed_program! {
     main: source!("kernels.cu"),
     headers: &[HEADERS, &[KEYS, source!("ragged.cuh")]],
-    constants: [
-        ("THREADS", THREADS as u32),
-        ("VECTORS_PER_THREAD", VECTORS_PER_THREAD as u32),
-        ("ELEMENTS_PER_THREAD", ELEMENTS_PER_THREAD as u32),
-    ],
+    constants: [THREADS, VECTORS_PER_THREAD, ELEMENTS_PER_THREAD],
     twins: &[twin::<Job<3, Order>>("Job"), twin::<RaggedJob>("RaggedJob")],
 };
 

@@ -22,12 +22,7 @@ const LEAST_SUM_BITS: u32 = 6;
 static PROGRAM: TypedProgram = typed_program! {
     main: source!("kernels.cu"),
     headers: &[HEADERS, &[source!("rule.cuh"), source!("sums.cuh")]],
-    constants: [
-        ("THREADS", THREADS as u32),
-        ("VECTORS_PER_THREAD", VECTORS_PER_THREAD as u32),
-        ("ELEMENTS_PER_THREAD", ELEMENTS_PER_THREAD as u32),
-        ("TILE_BITS", TILE_BITS),
-    ],
+    constants: [THREADS, VECTORS_PER_THREAD, ELEMENTS_PER_THREAD, TILE_BITS],
     twins: &[twin::<Job<5, Rule>>("Job"), twin::<SumJob>("SumJob")],
 };
 

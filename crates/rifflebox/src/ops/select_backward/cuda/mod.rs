@@ -33,11 +33,7 @@ const SCATTERED: usize = 4;
 static PROGRAM: TypedProgram = typed_program! {
     main: source!("kernels.cu"),
     headers: &[&[PRELUDE, WALK, ELEMENT, LOOKUP]],
-    constants: [
-        ("THREADS", THREADS as u32),
-        ("PIECE_BYTES", PIECE_BYTES as u32),
-        ("SCATTERED", SCATTERED as u32),
-    ],
+    constants: [THREADS, PIECE_BYTES, SCATTERED],
     twins: &[twin::<Job>("Job")],
 };
 

@@ -52,14 +52,7 @@ const BOARD_BYTES: usize = 8;
 pub(super) static PROGRAM: TypedProgram = typed_program! {
     main: source!("blocks.cu"),
     headers: &[HEADERS, &[JOB, CUT, source!("groups.cuh"), source!("members.cuh")], BLOCK_SORT],
-    constants: [
-        ("DIGIT_BITS", DIGIT_BITS),
-        ("GROUP_THREADS", GROUP_THREADS as u32),
-        ("GROUP_LOADS", GROUP_LOADS as u32),
-        ("MAX_THREADS", MAX_THREADS as u32),
-        ("SMALL_SORT", SMALL_SORT as u32),
-        ("SAMPLE_RUN", SAMPLE_RUN as u32),
-    ],
+    constants: [DIGIT_BITS, GROUP_THREADS, GROUP_LOADS, MAX_THREADS, SMALL_SORT, SAMPLE_RUN],
     twins: &[twin::<BlockJob>("BlockJob")],
 };
 

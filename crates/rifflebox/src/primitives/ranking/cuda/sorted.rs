@@ -29,11 +29,7 @@ const TALLIES_BYTES: usize = THREADS / WARP * 8;
 pub(super) static PROGRAM: TypedProgram = typed_program! {
     main: source!("sorted.cu"),
     headers: &[HEADERS, &[JOB, CUT]],
-    constants: [
-        ("DIGIT_BITS", DIGIT_BITS),
-        ("THREADS", THREADS as u32),
-        ("SELECTION_BYTES", SELECTION_BYTES as u32),
-    ],
+    constants: [DIGIT_BITS, THREADS, SELECTION_BYTES],
     twins: &[twin::<SortedJob>("SortedJob")],
 };
 

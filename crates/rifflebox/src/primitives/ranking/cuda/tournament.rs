@@ -23,12 +23,7 @@ const SLICE_BYTES: usize = 24;
 pub(super) static PROGRAM: TypedProgram = typed_program! {
     main: source!("tournament.cu"),
     headers: &[HEADERS, &[JOB]],
-    constants: [
-        ("THREADS", THREADS as u32),
-        ("SEGMENT", SEGMENT as u32),
-        ("PACK", PACK as u32),
-        ("STAGE_LOADS", STAGE_LOADS as u32),
-    ],
+    constants: [THREADS, SEGMENT, PACK, STAGE_LOADS],
     twins: &[twin::<TournamentJob>("TournamentJob")],
 };
 
