@@ -1,7 +1,6 @@
 //! The description of `min`, `max`, `argmin` and `argmax`.
 
-use super::plan::Searched;
-use super::{ReduceOptions, argmax_into, argmin_into, max_into, min_into};
+use super::{ReduceOptions, argmax_into, argmin_into, checked, max_into, min_into};
 use crate::registry::describe::*;
 
 parameters! {
@@ -16,7 +15,7 @@ impl<A: Shaped> Arguments<'_, A> {
     }
 
     fn specs(&self) -> Result<[TensorSpec<A::Length>; 2]> {
-        Ok(Searched::checked(self.x, &self.options())?.specs(self.x))
+        Ok(checked(self.x, &self.options())?.1)
     }
 }
 

@@ -10,11 +10,15 @@ mod reference;
 #[cfg(test)]
 mod tests;
 
+use std::ops::Range;
+
 use crate::error::in_operator;
 use crate::primitives::order::Extreme::{self, Largest, Smallest};
-use crate::tensor::{Output, new_result, new_results};
-use crate::{Result, Tensor, TensorSpec, View, ViewMut};
-use plan::Searched;
+use crate::tensor::{
+    Expect, Length, Output, PerAxis, Shaped, new_result, new_results, resolve_axis,
+};
+use crate::{Error, Result, Tensor, TensorSpec, View, ViewMut};
+use plan::solve;
 
 /// The options of [`min`], [`max`], [`argmin`] and [`argmax`]. The default is [`Self::flat`].
 #[derive(Clone, Debug, Default)]
@@ -152,16 +156,33 @@ pub fn argmax_spec(x: &View<'_>, options: &ReduceOptions) -> Result<TensorSpec> 
     in_operator("argmax", || Ok(specs(x, options)?.1))
 }
 
+/// The searched axes, and the values and the indices.
+type Checked<L> = (Range<usize>, [TensorSpec<L>; 2]);
+
+fn checked<A: Shaped>(x: &A, options: &ReduceOptions) -> Result<Checked<A::Length>> {
+    x.expect_ordered("x")?;
+    let shape = x.shape();
+    let searched = match options.axis {
+        Some(axis) => resolve_axis(axis, shape.len(), "x").map(|axis| axis..axis + 1)?,
+        None => 0..shape.len(),
+    };
+    if let Some(axis) = searched.clone().find(|&axis| shape[axis].known() == Some(0)) {
+        return Err(Error::value(format!("x has shape {shape:?}, and axis {axis} is empty")));
+    }
+    let ones = PerAxis::from_elem(1.into(), if options.keepdims { searched.len() } else { 0 });
+    Ok((searched.clone(), TensorSpec::replacing(x, searched, &ones).with_indices()))
+}
+
 fn specs(x: &View<'_>, options: &ReduceOptions) -> Result<(TensorSpec, TensorSpec)> {
-    Ok(Searched::checked(x, options)?.specs(x).into())
+    Ok(checked(x, options)?.1.into())
 }
 
 fn new_pair(x: &View<'_>, options: &ReduceOptions, extreme: Extreme) -> Result<(Tensor, Tensor)> {
-    let searched = Searched::checked(x, options)?;
+    let (searched, specs) = checked(x, options)?;
     // SAFETY: `solve` writes every element.
     let (pair, ()) = unsafe {
-        new_results(&searched.specs(x), x.device(), |[values, indices]| {
-            searched.solve(x, extreme, Some(values), indices)
+        new_results(&specs, x.device(), |[values, indices]| {
+            solve(x, searched, extreme, Some(values), indices)
         })
     }?;
     Ok(pair.into())
@@ -173,16 +194,15 @@ fn fill_pair(
     extreme: Extreme,
     out: (&mut ViewMut<'_>, &mut ViewMut<'_>),
 ) -> Result<()> {
-    let searched = Searched::checked(x, options)?;
-    let [values, indices] = Output::pair(out, &searched.specs(x), [("x", x)])?;
-    searched.solve(x, extreme, Some(values), indices)
+    let (searched, specs) = checked(x, options)?;
+    let [values, indices] = Output::pair(out, &specs, [("x", x)])?;
+    solve(x, searched, extreme, Some(values), indices)
 }
 
 fn new_indices(x: &View<'_>, options: &ReduceOptions, extreme: Extreme) -> Result<Tensor> {
-    let searched = Searched::checked(x, options)?;
-    let [_, spec] = searched.specs(x);
+    let (searched, [_, spec]) = checked(x, options)?;
     // SAFETY: `solve` writes every element.
-    unsafe { new_result(&spec, x.device(), |out| searched.solve(x, extreme, None, out)) }
+    unsafe { new_result(&spec, x.device(), |out| solve(x, searched, extreme, None, out)) }
 }
 
 fn fill_indices(
@@ -191,7 +211,6 @@ fn fill_indices(
     extreme: Extreme,
     out: &mut ViewMut<'_>,
 ) -> Result<()> {
-    let searched = Searched::checked(x, options)?;
-    let [_, spec] = searched.specs(x);
-    searched.solve(x, extreme, None, Output::one(out, &spec, [("x", x)])?)
+    let (searched, [_, spec]) = checked(x, options)?;
+    solve(x, searched, extreme, None, Output::one(out, &spec, [("x", x)])?)
 }

@@ -59,9 +59,9 @@ impl Default for TopkOptions {
 pub fn topk(x: &View<'_>, k: usize, options: &TopkOptions) -> Result<(Tensor, Tensor)> {
     in_operator("topk", || {
         let (axis, specs) = specs(x, k, options.axis)?;
-        // SAFETY: `solve` writes every element.
+        // SAFETY: the outputs are as `specs` says, and `rank` writes every element.
         let (pair, ()) =
-            unsafe { new_results(&specs, x.device(), |out| solve(x, axis, options.extreme, out)) }?;
+            unsafe { new_results(&specs, x.device(), |out| rank(x, axis, options.extreme, out)) }?;
         Ok(pair.into())
     })
 }
@@ -76,7 +76,8 @@ pub fn topk_into(
 ) -> Result<()> {
     in_operator("topk", || {
         let (axis, specs) = specs(x, k, options.axis)?;
-        solve(x, axis, options.extreme, Output::pair(out, &specs, [("x", x)])?)
+        // SAFETY: the outputs are as `specs` says.
+        unsafe { rank(x, axis, options.extreme, Output::pair(out, &specs, [("x", x)])?) }
     })
 }
 
@@ -104,10 +105,4 @@ fn specs<A: Shaped>(
     Error::expect_within("the length of the axis", len, MAX_LEN)?;
     Error::expect_within("k", k, MAX_K)?;
     Ok((axis, TensorSpec::replacing(x, axis..axis + 1, &[k]).with_indices()))
-}
-
-fn solve(x: &View<'_>, axis: usize, extreme: Extreme, out: [Output<'_>; 2]) -> Result<()> {
-    let [mut values, mut indices] = out;
-    // SAFETY: `specs` has checked the call, and the outputs are as it says.
-    unsafe { rank(x, axis, extreme, [&mut values, &mut indices]) }
 }

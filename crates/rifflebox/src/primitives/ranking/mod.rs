@@ -5,8 +5,8 @@ mod cpu;
 mod cuda;
 
 use super::order::{Extreme, Slices};
-use crate::tensor::{Axis, in_memory_order};
-use crate::{Device, Result, View, ViewMut};
+use crate::tensor::Output;
+use crate::{Device, Result, View};
 
 /// Both devices keep positions in 32 bits, and the GPU's sort takes fewer than 2^31 items.
 pub(crate) const MAX_LEN: usize = u32::MAX as usize;
@@ -25,31 +25,19 @@ struct Ranking {
 
 /// # Safety
 ///
-/// `values` and `indices` must be what `topk` gives for `x`, within the limits above, and may
-/// overlap nothing.
+/// `values` and `indices` must be what `topk` gives for `x`, within the limits above.
 pub(crate) unsafe fn rank(
     x: &View<'_>,
     axis: usize,
     extreme: Extreme,
-    [values, indices]: [&mut ViewMut<'_>; 2],
+    [mut values, mut indices]: [Output<'_>; 2],
 ) -> Result<()> {
-    let k = values.shape()[axis];
+    let (len, k) = (x.shape()[axis], values.shape()[axis]);
     if values.layout().len() == 0 {
         return Ok(());
     }
-    let along = |axis| Axis {
-        len: x.shape()[axis],
-        steps: [x, values.layout(), indices.layout()].map(|array| array.step(axis)),
-    };
-    let Axis { len, steps } = along(axis);
-    let slices = Slices {
-        axes: in_memory_order((0..x.shape().len()).filter(|&n| n != axis).map(along), 0),
-        x: x.data(),
-        values: values.data(),
-        indices: indices.data(),
-        dtype: x.dtype(),
-        extreme,
-    };
+    let steps = [x, values.layout(), indices.layout()].map(|array| array.step(axis));
+    let slices = Slices::new(x, axis..axis + 1, extreme, Some(&mut values), &mut indices);
     let ranking = Ranking { slices, len, k, steps };
     // SAFETY: the ranking walks the elements of the views.
     unsafe {

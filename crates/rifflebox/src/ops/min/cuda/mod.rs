@@ -9,7 +9,7 @@ use crate::cuda::{
     typed_program,
 };
 use crate::primitives::copy::cuda::staging::{self, Bounds};
-use crate::primitives::order::cuda::{HEADERS, Nans, SlicesArgument};
+use crate::primitives::order::cuda::{HEADERS, SlicesArgument};
 use crate::tensor::Axis;
 use route::{Launch, MAX_TEAM, MAX_TURNS, RESIDENT_BLOCKS, Route, THREADS, line};
 
@@ -79,7 +79,7 @@ pub(super) unsafe fn search(search: &Search, stream: &Stream) -> Result<()> {
     let packs_per_row = row.len.div_ceil(VECTOR / size);
     let in_x = slices.axes.iter().map(|axis| (axis.len, axis.steps[0]));
     let mut job = Job {
-        slices: slices.argument(Nans::First),
+        slices: slices.argument(slices.extreme),
         len: len as u64,
         step: step as i64,
         part_len: first.part_len as u64,

@@ -5,7 +5,7 @@ use crate::Result;
 use crate::cuda::{
     DevicePointer, Divisor, Stream, TypedProgram, VECTOR, Walk, source, twin, typed_program,
 };
-use crate::primitives::order::cuda::{KEYS, Nans, Order};
+use crate::primitives::order::cuda::{KEYS, Order};
 use crate::primitives::packs::{
     Arrays, ELEMENTS_PER_THREAD, HEADERS, Job, THREADS, VECTORS_PER_THREAD,
 };
@@ -103,7 +103,7 @@ impl RaggedPacks {
 pub(super) unsafe fn choose(pairs: &Pairs, stream: &Stream) -> Result<()> {
     let &Pairs { a, b, out, dtype, extreme, ref axes } = pairs;
     let (queue, program) = (stream.queue()?, PROGRAM.of(dtype));
-    let order = Order::new(dtype, extreme, Nans::First);
+    let order = Order::new(dtype, extreme, extreme);
     match Route::choose(pairs) {
         Route::Packs => {
             let arrays = Arrays { data: [a, b, out], inputs: 2, size: dtype.size() };

@@ -10,13 +10,6 @@ use crate::primitives::copy::cuda::staging::common_alignment;
 pub(crate) const KEYS: Source = source!("keys.cuh");
 pub(crate) const HEADERS: &[Source] = &[PRELUDE, WALK, ELEMENT, KEYS, source!("slices.cuh")];
 
-/// Where NaNs go in an order.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Nans {
-    First,
-    AsLargest,
-}
-
 kernel_struct! {
     /// `Order` of the kernels.
     #[derive(Clone, Copy)]
@@ -27,7 +20,8 @@ kernel_struct! {
 }
 
 impl Order {
-    pub(crate) fn new(dtype: DType, extreme: Extreme, nans: Nans) -> Self {
+    /// With `nan_end`, the end of the order at which NaN lies.
+    pub(crate) fn new(dtype: DType, extreme: Extreme, nan_end: Extreme) -> Self {
         let bits = 8 * dtype.size();
         let ones = u64::MAX >> (64 - bits);
         let top_bit = 1 << (bits - 1);
@@ -41,7 +35,7 @@ impl Order {
         };
         let (factor, mask) = match extreme {
             Extreme::Largest => (one, sign),
-            Extreme::Smallest if dtype.is_float() && nans == Nans::First => (one | top_bit, sign),
+            Extreme::Smallest if dtype.is_float() && nan_end == extreme => (one | top_bit, sign),
             Extreme::Smallest => (one, sign ^ ones),
         };
         let repeats = u64::MAX / ones;
@@ -67,12 +61,12 @@ kernel_struct! {
 }
 
 impl Slices {
-    pub(crate) fn argument(&self, nans: Nans) -> SlicesArgument {
+    pub(crate) fn argument(&self, nan_end: Extreme) -> SlicesArgument {
         SlicesArgument {
             x: DevicePointer::new(self.x),
             values: DevicePointer::new(self.values),
             indices: DevicePointer::new(self.indices),
-            order: Order::new(self.dtype, self.extreme, nans),
+            order: Order::new(self.dtype, self.extreme, nan_end),
             count: self.count() as u64,
             walk: Walk::new(self.axes.iter().copied()),
         }

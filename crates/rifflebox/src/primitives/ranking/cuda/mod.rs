@@ -9,7 +9,8 @@ use blocks::Floor;
 use super::Ranking;
 use crate::Result;
 use crate::cuda::{Source, Stream, source};
-use crate::primitives::order::cuda::{Nans, SlicesArgument};
+use crate::primitives::order::Extreme;
+use crate::primitives::order::cuda::SlicesArgument;
 
 const JOB: Source = source!("job.cuh");
 const CUT: Source = source!("cut.cuh");
@@ -30,7 +31,7 @@ kernel_struct! {
 impl Job {
     fn new(ranking: &Ranking) -> Self {
         Self {
-            slices: ranking.slices.argument(Nans::AsLargest),
+            slices: ranking.slices.argument(Extreme::Largest),
             len: ranking.len as u32,
             k: ranking.k as u32,
             steps: ranking.steps.map(|step| step as i64),
