@@ -9,8 +9,9 @@ use super::side_by_side::ROUND;
 use super::winners::Winners;
 use super::{lengthwise, side_by_side};
 use crate::Result;
-use crate::cpu;
 use crate::cpu::tuning::L1_BYTES;
+use crate::cpu::{self, Stores};
+use crate::primitives::order::Slices;
 use crate::primitives::order::cpu::{
     Aligned, Key, Layout, Order, Reader, Tile, Tiling, blocks, lanes,
 };
@@ -54,26 +55,29 @@ impl Route {
     }
 }
 
-pub(super) struct Job<K> {
+pub(super) struct Job<'a, K> {
+    pub(super) slices: &'a Slices,
     pub(super) level: Level,
+    pub(super) stores: Stores,
     order: Order<K>,
     pub(super) tiling: Tiling,
-    /// Of one slice.
-    pub(super) len: usize,
     route: Route,
     /// How many positions of a tile's slices are read at once.
     block: usize,
 }
 
-impl<K: Key> Job<K> {
-    pub(super) fn new(layout: &Layout<'_>, order: Order<K>) -> Self {
+impl<'a, K: Key> Job<'a, K> {
+    pub(super) fn new(slices: &'a Slices, layout: &Layout<'_>) -> Self {
         let level = cpu::level();
         let (route, lanes) = (Route::choose(layout, lanes::<K>(level)), lanes::<K>(level));
         let (tiling, block) = match route {
             Route::Lengthwise => cut_lengthwise(layout),
             Route::SideBySide => cut_side_by_side(layout, lanes),
         };
-        Self { level, order, tiling, len: layout.len, route, block }
+        let stores =
+            Stores::for_output(slices.count().saturating_mul(size_of::<K>() + size_of::<i64>()));
+        let order = Order::new(slices.dtype, slices.extreme, slices.extreme);
+        Self { slices, level, stores, order, tiling, route, block }
     }
 }
 
@@ -106,22 +110,22 @@ fn cut_side_by_side(layout: &Layout<'_>, lanes: usize) -> (Tiling, usize) {
 
 /// What one task needs to search tiles.
 pub(super) struct Searcher<'a, K> {
-    job: &'a Job<K>,
-    reader: Reader<K>,
+    job: &'a Job<'a, K>,
+    reader: Reader<'a, K>,
     marks: Aligned<K>,
     /// Those of the last tile.
     pub(super) winners: Winners<K>,
 }
 
 impl<'a, K: Key> Searcher<'a, K> {
-    pub(super) fn new(job: &'a Job<K>) -> Result<Self> {
+    pub(super) fn new(job: &'a Job<'a, K>) -> Result<Self> {
         let winners = Winners::new(job.tiling.width())?;
         let marks = if job.route == Route::Lengthwise {
             Aligned::default()
         } else {
             Aligned::new(winners.keys.len())?
         };
-        Ok(Self { job, reader: job.tiling.reader(job.level), marks, winners })
+        Ok(Self { job, reader: Reader::new(job.level, &job.tiling), marks, winners })
     }
 
     /// Finds the winners among the positions `part` of each slice.
@@ -130,13 +134,12 @@ impl<'a, K: Key> Searcher<'a, K> {
     ///
     /// The tile must be one of the job's, whose elements are readable.
     pub(super) unsafe fn search(&mut self, tile: &Tile, part: Range<usize>) -> Result<()> {
-        let &Job { level, order, ref tiling, block, .. } = self.job;
+        let &Job { level, order, block, .. } = self.job;
         let Self { reader, marks, winners, .. } = self;
         if self.job.route == Route::Lengthwise {
             for positions in blocks(part.clone(), block) {
-                let (start, next) = tiling.block_starts(tile, &positions, part.end);
                 // SAFETY: the block is within the tile.
-                let rows = unsafe { reader.read(start, [tile.width, positions.len()], next) }?;
+                let rows = unsafe { reader.read(tile, &positions, part.end) }?;
                 let is_fresh = positions.start == part.start;
                 lengthwise::search(level, order, rows, positions.start, is_fresh, winners);
             }
@@ -148,9 +151,8 @@ impl<'a, K: Key> Searcher<'a, K> {
                 marks.fill(K::default());
             }
             for positions in blocks(round.clone(), block) {
-                let (start, next) = tiling.block_starts(tile, &positions, part.end);
                 // SAFETY: the block is within the tile.
-                let rows = unsafe { reader.read(start, [positions.len(), tile.width], next) }?;
+                let rows = unsafe { reader.read(tile, &positions, part.end) }?;
                 let (done, is_fresh) =
                     (positions.start - round.start, positions.start == part.start);
                 side_by_side::search(level, order, rows, done, is_fresh, winners, marks);
@@ -166,7 +168,6 @@ impl<'a, K: Key> Searcher<'a, K> {
 mod tests {
     use super::Route::*;
     use super::*;
-    use crate::primitives::order::Slices;
 
     #[test]
     fn routes() {

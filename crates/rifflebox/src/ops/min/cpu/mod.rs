@@ -17,9 +17,8 @@ use self::job::{Job, Searcher};
 use self::winners::{Results, Winner, Winners};
 use super::plan::Search;
 use crate::Result;
-use crate::cpu::{Stores, Workers, with_workers};
-use crate::primitives::order::Slices;
-use crate::primitives::order::cpu::{INDICES, Key, Layout, Order, Parts, with_key};
+use crate::cpu::{Workers, with_workers};
+use crate::primitives::order::cpu::{INDICES, Key, Layout, Parts, with_key};
 use crate::tensor::{Axes, Axis, volume};
 
 /// A part of a slice with fewer elements is not worth a merge.
@@ -56,21 +55,18 @@ unsafe fn search_by<K: Key>(Search { slices, within }: &Search) -> Result<()> {
     let axes = if is_flat { &others } else { &slices.axes };
     let (size, count) = (size_of::<K>(), volume(axes));
     let layout = Layout { x: slices.x, axes, len: along.len, step: along.steps[0], size };
-    let job = Job::<K>::new(&layout, Order::new(slices.dtype, slices.extreme, slices.extreme));
-    let stores = Stores::for_output(count.saturating_mul(size + size_of::<i64>()));
-    let results = || Results::new(slices, &job.tiling, job.level, stores);
-
+    let job = Job::<K>::new(slices, &layout);
     let nanos = (count * along.len / 16).saturating_mul(size).saturating_add(count);
     with_workers(nanos, |workers| {
-        let parts = job.tiling.parts(workers, along.len, LEAST_PART);
+        let parts = job.tiling.parts(workers, LEAST_PART);
         // SAFETY: the job covers the plan's elements.
         unsafe {
             if is_flat {
-                search_flat(&job, slices, along.steps[1], parts, workers)
+                search_flat(&job, along.steps[1], parts, workers)
             } else if parts.count() > 1 {
-                search_in_parts(&job, results, parts, workers)
+                search_in_parts(&job, parts, workers)
             } else {
-                search_whole(&job, results, workers)
+                search_whole(&job, workers)
             }
         }
     })
@@ -92,17 +88,13 @@ fn split_off_searched(within: &[Axis<2>]) -> (Axis<2>, Axes<3>) {
 /// # Safety
 ///
 /// The job's elements must be readable, and its results writable.
-unsafe fn search_whole<'a, K: Key>(
-    job: &Job<K>,
-    results: impl Fn() -> Results<'a> + Sync,
-    workers: Workers<'_>,
-) -> Result<()> {
+unsafe fn search_whole<K: Key>(job: &Job<'_, K>, workers: Workers<'_>) -> Result<()> {
     workers.try_for_each_piece(job.tiling.count(), |numbers| {
-        let (mut searcher, mut results) = (Searcher::new(job)?, results());
+        let (mut searcher, mut results) = (Searcher::new(job)?, Results::new(job));
         for tile in job.tiling.tiles(numbers) {
             // SAFETY: the caller vouches for the memory, and no other task has this tile.
             unsafe {
-                searcher.search(&tile, 0..job.len)?;
+                searcher.search(&tile, 0..job.tiling.len)?;
                 results.store(&tile, &searcher.winners);
             }
         }
@@ -113,9 +105,8 @@ unsafe fn search_whole<'a, K: Key>(
 /// # Safety
 ///
 /// As for [`search_whole`].
-unsafe fn search_in_parts<'a, K: Key>(
-    job: &Job<K>,
-    results: impl Fn() -> Results<'a>,
+unsafe fn search_in_parts<K: Key>(
+    job: &Job<'_, K>,
     parts: Parts,
     workers: Workers<'_>,
 ) -> Result<()> {
@@ -131,7 +122,7 @@ unsafe fn search_in_parts<'a, K: Key>(
         }
         Ok(())
     })?;
-    let mut results = results();
+    let mut results = Results::new(job);
     let merged = merged.into_iter().filter_map(|winners| winners.into_inner().ok()?);
     for (tile, winners) in job.tiling.tiles(0..tiles).zip(merged) {
         // SAFETY: the caller vouches for the results.
@@ -144,15 +135,14 @@ unsafe fn search_in_parts<'a, K: Key>(
 ///
 /// # Safety
 ///
-/// The job's elements must be readable, and one result writable at the start of `slices`.
+/// The job's elements must be readable, and one result writable at the start of its slices.
 unsafe fn search_flat<K: Key>(
-    job: &Job<K>,
-    slices: &Slices,
+    job: &Job<'_, K>,
     index_step: isize,
     parts: Parts,
     workers: Workers<'_>,
 ) -> Result<()> {
-    let (tiling, none) = (&job.tiling, (K::MIN, Reverse(i64::MAX), K::MIN));
+    let (Job { slices, tiling, .. }, none) = (job, (K::MIN, Reverse(i64::MAX), K::MIN));
     let overall: Mutex<Winner<K>> = Mutex::new(none);
     let tasks = workers.pieces(tiling.count());
     let tasks =

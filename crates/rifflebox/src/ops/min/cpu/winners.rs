@@ -2,13 +2,11 @@
 
 use std::cmp::Reverse;
 
-use fearless_simd::Level;
-
+use super::job::Job;
 use crate::Result;
-use crate::cpu::{Runs, Stores, Writer};
+use crate::cpu::{Runs, Writer};
 use crate::primitives::copy::cpu::gather_runs;
-use crate::primitives::order::Slices;
-use crate::primitives::order::cpu::{Aligned, INDICES, Key, MOST_LANES, Tile, Tiling, VALUES};
+use crate::primitives::order::cpu::{Aligned, INDICES, Key, MOST_LANES, Tile, VALUES};
 
 /// Each list has room for a tile, and for a whole vector.
 pub(super) struct Winners<K> {
@@ -46,33 +44,27 @@ impl<K: Key> Winners<K> {
 }
 
 /// One task's way to the results, which are complete once this is dropped.
-pub(super) struct Results<'a> {
-    slices: &'a Slices,
-    tiling: &'a Tiling,
-    level: Level,
+pub(super) struct Results<'a, K> {
+    job: &'a Job<'a, K>,
     writer: Writer,
 }
 
-impl<'a> Results<'a> {
-    pub(super) fn new(
-        slices: &'a Slices,
-        tiling: &'a Tiling,
-        level: Level,
-        stores: Stores,
-    ) -> Self {
-        Self { slices, tiling, level, writer: Writer::new(level, stores, INDICES + 1) }
+impl<'a, K: Key> Results<'a, K> {
+    pub(super) fn new(job: &'a Job<'a, K>) -> Self {
+        Self { job, writer: Writer::new(job.level, job.stores, INDICES + 1) }
     }
 
     /// # Safety
     ///
     /// The results of the tile's slices must be writable, by this thread alone.
-    pub(super) unsafe fn store<K: Key>(&mut self, tile: &Tile, winners: &Winners<K>) {
+    pub(super) unsafe fn store(&mut self, tile: &Tile, winners: &Winners<K>) {
+        let slices = self.job.slices;
         // SAFETY: the caller vouches for the results.
         unsafe {
-            if !self.slices.values.is_null() {
-                self.store_in(VALUES, self.slices.values, tile, &winners.bits[..tile.width]);
+            if !slices.values.is_null() {
+                self.store_in(VALUES, slices.values, tile, &winners.bits[..tile.width]);
             }
-            self.store_in(INDICES, self.slices.indices, tile, &winners.indices[..tile.width]);
+            self.store_in(INDICES, slices.indices, tile, &winners.indices[..tile.width]);
         }
     }
 
@@ -81,7 +73,8 @@ impl<'a> Results<'a> {
     /// As for [`Self::store`], with the number and the start of an array of `T`.
     unsafe fn store_in<T>(&mut self, array: usize, start: *mut u8, tile: &Tile, items: &[T]) {
         let (source, target) = (items.as_ptr().cast(), start.wrapping_offset(tile.offsets[array]));
-        let (group, target_step) = (self.tiling.group, self.tiling.across.steps[array]);
+        let &Job { level, ref tiling, .. } = self.job;
+        let (group, target_step) = (tiling.group, tiling.across.steps[array]);
         let len = group * size_of::<T>();
         // SAFETY: both ways write one item for each slice of the tile.
         unsafe {
@@ -89,10 +82,7 @@ impl<'a> Results<'a> {
                 self.writer.write(array, Runs::one(source, target, size_of_val(items)));
             } else {
                 let (source_step, count) = (len as isize, items.len() / group);
-                gather_runs(
-                    self.level,
-                    Runs { source, source_step, target, target_step, count, len },
-                );
+                gather_runs(level, Runs { source, source_step, target, target_step, count, len });
             }
         }
     }

@@ -3,9 +3,7 @@
 //! A kernel reads a tile in one of two ways. *Lengthwise*, a vector holds elements of one slice.
 //! *Side by side*, each lane has a slice of its own, which suits short and strided ones.
 
-use super::reader::Spacing;
 use super::{INDICES, MOST_LANES, Tiling, X};
-use crate::cpu::tuning::SOURCE_AHEAD_BYTES;
 use crate::tensor::{Axes, Axis};
 
 /// A tile with fewer bytes costs more to start than to gather with its neighbours.
@@ -40,15 +38,7 @@ impl Layout<'_> {
     /// Tiles of up to `width` slices, to be read lengthwise.
     pub(crate) fn lengthwise(&self, width: usize) -> Tiling {
         let tiling = self.cut(self.axes, self.axes.len().checked_sub(1), 1, width);
-        let row_step = tiling.across.steps[X];
-        let spacing = Spacing { row_step, group: 1, group_step: self.step };
-        let ahead = (self.step == self.size as isize).then(|| {
-            match SOURCE_AHEAD_BYTES / self.size / self.len {
-                0 => SOURCE_AHEAD_BYTES as isize,
-                slices => row_step.wrapping_mul(slices as isize),
-            }
-        });
-        Tiling { spacing, ahead, ..tiling }
+        Tiling { is_lengthwise: true, ..tiling }
     }
 
     /// Tiles to be read side by side, of about as many slices as `width` gives when told whether
@@ -92,7 +82,6 @@ impl Layout<'_> {
         let even = across.len.div_ceil(across.len.div_ceil(most.max(1)));
         let groups = even.next_multiple_of(MOST_LANES).min(most.max(1)).min(across.len);
         walk[position].len = across.len.div_ceil(groups);
-        let spacing = Spacing { row_step: self.step, group, group_step: across.steps[X] };
         Tiling {
             x: self.x,
             origin,
@@ -102,9 +91,9 @@ impl Layout<'_> {
             groups,
             group,
             dense: self.dense(),
-            spacing,
+            len: self.len,
             step: self.step,
-            ahead: None,
+            is_lengthwise: false,
         }
     }
 }

@@ -4,11 +4,13 @@
 //! the cache, by the shuffles of the strided copy.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use fearless_simd::{Level, dispatch};
 
-use super::{Aligned, Key, lanes};
+use super::{Aligned, Key, Tile, Tiling, X, lanes};
 use crate::Result;
+use crate::cpu::tuning::SOURCE_AHEAD_BYTES;
 use crate::cpu::{Runs, prefetch_line};
 use crate::primitives::copy::cpu::{gather_planes, gather_runs};
 
@@ -45,40 +47,54 @@ impl<'a, K> Rows<'a, K> {
     }
 }
 
-/// How the elements of a block lie in the array. Steps are in bytes.
-#[derive(Clone, Copy)]
-pub(super) struct Spacing {
-    pub(super) row_step: isize,
-    /// A row is made of dense groups of this many elements.
-    pub(super) group: usize,
-    pub(super) group_step: isize,
-}
-
-pub(crate) struct Reader<K> {
+pub(crate) struct Reader<'a, K> {
     level: Level,
     lanes: usize,
-    spacing: Spacing,
+    tiling: &'a Tiling,
+    row_step: isize,
+    /// Between the groups of a row, each of which is dense.
+    group_step: isize,
+    /// How far ahead slices are prefetched, if they are read lengthwise and in place.
+    ahead: Option<isize>,
     buffer: Aligned<K>,
 }
 
-impl<K: Key> Reader<K> {
-    pub(super) fn new(level: Level, spacing: Spacing) -> Self {
-        Self { level, lanes: lanes::<K>(level), spacing, buffer: Aligned::default() }
+impl<'a, K: Key> Reader<'a, K> {
+    pub(crate) fn new(level: Level, tiling: &'a Tiling) -> Self {
+        let &Tiling { len, step, is_lengthwise, .. } = tiling;
+        let (across, size) = (tiling.across.steps[X], size_of::<K>());
+        let (row_step, group_step) = if is_lengthwise { (across, step) } else { (step, across) };
+        let ahead = (is_lengthwise && step == size as isize).then(|| {
+            match SOURCE_AHEAD_BYTES / size / len {
+                0 => SOURCE_AHEAD_BYTES as isize,
+                slices => across.wrapping_mul(slices as isize),
+            }
+        });
+        let (lanes, buffer) = (lanes::<K>(level), Aligned::default());
+        Self { level, lanes, tiling, row_step, group_step, ahead, buffer }
     }
 
-    /// Reads `count` rows of `width` elements from `start`. The elements at `next`, and as far
-    /// from it as these are from `start`, are prefetched.
+    /// Reads these `positions` of a tile's slices. The rows prefetch what comes next, for a thread
+    /// that reads the tile up to position `end`.
     ///
     /// # Safety
     ///
-    /// The block must be readable, and in one allocation, while the rows live.
+    /// Those elements must be readable, and in one allocation, while the rows live.
     pub(crate) unsafe fn read(
         &mut self,
-        start: *const u8,
-        [count, width]: [usize; 2],
-        next: *const u8,
+        tile: &Tile,
+        positions: &Range<usize>,
+        end: usize,
     ) -> Result<Rows<'_, K>> {
-        let Spacing { row_step, group, group_step } = self.spacing;
+        let Self { tiling: &Tiling { group, is_lengthwise, .. }, row_step, group_step, .. } = *self;
+        let at = |position: usize| tile.x.wrapping_offset(position as isize * self.tiling.step);
+        let (start, len) = (at(positions.start), positions.len());
+        let next = match self.ahead {
+            Some(ahead) => start.wrapping_offset(ahead),
+            None if positions.end < end => at(positions.end),
+            None => tile.next,
+        };
+        let (count, width) = if is_lengthwise { (tile.width, len) } else { (len, tile.width) };
         let (mut first, mut step) = (start.cast::<K>(), row_step);
         if group_step != (group * size_of::<K>()) as isize || width < self.lanes {
             let pitch = width.max(self.lanes);
@@ -98,7 +114,7 @@ impl<K: Key> Reader<K> {
     ///
     /// As for [`Self::read`], and the buffer must hold `count` rows that are `pitch` bytes apart.
     unsafe fn gather(&mut self, source: *const u8, count: usize, width: usize, pitch: isize) {
-        let Spacing { row_step, group, group_step } = self.spacing;
+        let Self { tiling: &Tiling { group, .. }, row_step, group_step, .. } = *self;
         let len = group * size_of::<K>();
         let groups = Runs {
             source,

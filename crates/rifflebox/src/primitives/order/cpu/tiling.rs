@@ -2,10 +2,6 @@
 
 use std::ops::Range;
 
-use fearless_simd::Level;
-
-use super::reader::Spacing;
-use super::{Key, Reader};
 use crate::cpu::Workers;
 use crate::tensor::{Axes, Axis, volume};
 
@@ -28,11 +24,12 @@ pub(crate) struct Tiling {
     /// How many slices make a group. They are dense in every array.
     pub(crate) group: usize,
     pub(super) dense: [isize; 3],
-    pub(super) spacing: Spacing,
+    /// Of one slice.
+    pub(crate) len: usize,
     /// Within a slice of `x`.
     pub(super) step: isize,
-    /// How far ahead slices are prefetched, if they are read lengthwise and in place.
-    pub(super) ahead: Option<isize>,
+    /// Whether a row that is read is a part of one slice. Otherwise it has an element of each.
+    pub(super) is_lengthwise: bool,
 }
 
 // SAFETY: a tiling only names addresses, and following them is `unsafe`.
@@ -70,35 +67,12 @@ impl Tiling {
         std::array::from_fn(|array| groups * self.across.steps[array] + rest * self.dense[array])
     }
 
-    /// Where the block of a tile with these `positions` starts, and where to prefetch meanwhile,
-    /// if this thread reads the tile up to position `end`.
-    pub(crate) fn block_starts(
-        &self,
-        tile: &Tile,
-        positions: &Range<usize>,
-        end: usize,
-    ) -> (*const u8, *const u8) {
-        let at = |position: usize| tile.x.wrapping_offset(position as isize * self.step);
-        let start = at(positions.start);
-        let next = match self.ahead {
-            Some(ahead) => start.wrapping_offset(ahead),
-            None if positions.end < end => at(positions.end),
-            None => tile.next,
-        };
-        (start, next)
-    }
-
-    pub(crate) fn reader<K: Key>(&self, level: Level) -> Reader<K> {
-        Reader::new(level, self.spacing)
-    }
-
-    /// Slices of `len` elements in enough parts for every thread to have tiles, or in one. None
-    /// is much shorter than `least`.
-    pub(crate) fn parts(&self, workers: Workers<'_>, len: usize, least: usize) -> Parts {
+    /// The slices in enough parts for every thread to have tiles, or in one. None is much shorter
+    /// than `least`.
+    pub(crate) fn parts(&self, workers: Workers<'_>, least: usize) -> Parts {
         let tasks = if workers.count() > 1 { 3 * workers.count() } else { 1 };
         let count = if self.count() >= tasks { 1 } else { tasks / self.count() + 1 };
-        let each = len.div_ceil(count.min(len / least).max(1));
-        Parts { len, each }
+        Parts { len: self.len, each: self.len.div_ceil(count.min(self.len / least).max(1)) }
     }
 
     pub(crate) fn tile(&self, number: usize) -> Tile {

@@ -38,7 +38,7 @@ pub(super) unsafe fn rank<K: Key>(
     let input_bytes = (slices * len).saturating_mul(size_of::<K>());
     // A large k is allowed more scratch, and needs its threads for the sort.
     let workers = if k < BLOCK { workers.within_scratch(input_bytes, task_bytes) } else { workers };
-    let parts = tiling.parts(workers, len, least_part);
+    let parts = tiling.parts(workers, least_part);
     if parts.count() > 1 {
         // SAFETY: the caller vouches for the job.
         return unsafe { rank_in_parts(job, &tiling, parts, workers) };
@@ -93,8 +93,7 @@ unsafe fn rank_in_parts<K: Key>(
 /// What one task needs to make the lists of tiles.
 struct Lister<'a, K: Key> {
     job: &'a Job<'a, K>,
-    tiling: &'a Tiling,
-    reader: Reader<K>,
+    reader: Reader<'a, K>,
     /// One for each slice of the last tile.
     lists: Vec<Shortlist<K>>,
     spare: Spare<K>,
@@ -103,8 +102,8 @@ struct Lister<'a, K: Key> {
 impl<'a, K: Key> Lister<'a, K> {
     fn new(job: &'a Job<'a, K>, tiling: &'a Tiling, len: usize) -> Result<Self> {
         let lists = (0..tiling.width()).map(|_| Shortlist::new(job.plan.k, len));
-        let (reader, lists) = (tiling.reader(job.level), lists.collect::<Result<_>>()?);
-        Ok(Self { job, tiling, reader, lists, spare: Spare::default() })
+        let (reader, lists) = (Reader::new(job.level, tiling), lists.collect::<Result<_>>()?);
+        Ok(Self { job, reader, lists, spare: Spare::default() })
     }
 
     /// # Safety
@@ -117,9 +116,8 @@ impl<'a, K: Key> Lister<'a, K> {
         lists.iter_mut().for_each(Shortlist::clear);
         let block = if is_dense { part.len() } else { BLOCK.max(8 * plan.k) };
         for positions in blocks(part.clone(), block) {
-            let (start, next) = self.tiling.block_starts(tile, &positions, part.end);
             // SAFETY: the caller vouches for the block.
-            let rows = unsafe { self.reader.read(start, [tile.width, positions.len()], next) }?;
+            let rows = unsafe { self.reader.read(tile, &positions, part.end) }?;
             for (row, list) in lists.iter_mut().enumerate() {
                 list.offer((level, order), (rows, row), positions.start, &mut self.spare)?;
             }

@@ -17,7 +17,7 @@ use crate::Result;
 use crate::cpu::Workers;
 use crate::cpu::tuning::L1_BYTES;
 use crate::primitives::order::cpu::{
-    Aligned, Key, Layout, Order, Rows, Vector, lanes, load, store, vector_starts,
+    Aligned, Key, Layout, Order, Reader, Rows, Vector, lanes, load, store, vector_starts,
 };
 
 /// Positions fit the narrowest lanes.
@@ -45,11 +45,11 @@ pub(super) unsafe fn rank<K: Key>(
     });
     let offsets: Vec<_> = (0..tiling.width()).map(|slice| tiling.offsets_in_tile(slice)).collect();
     workers.try_for_each_piece(tiling.count(), |numbers| {
-        let mut reader = tiling.reader::<K>(level);
+        let mut reader = Reader::<K>::new(level, &tiling);
         let mut slots = Aligned::<K>::new(2 * k * lanes)?;
         for tile in tiling.tiles(numbers) {
             // SAFETY: the caller vouches for the tile.
-            let rows = unsafe { reader.read(tile.x, [len, tile.width], tile.next) }?;
+            let rows = unsafe { reader.read(&tile, &(0..len), len) }?;
             for at in vector_starts(tile.width, lanes) {
                 // SAFETY: the vector at `at` is within each row.
                 dispatch!(level, simd => unsafe { insert(simd, order, rows, at, &mut slots) });
