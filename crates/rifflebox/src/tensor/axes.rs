@@ -14,6 +14,14 @@ pub(crate) struct Axis<const N: usize> {
 }
 
 impl<const N: usize> Axis<N> {
+    /// What stands in where there is no axis.
+    pub(crate) const SINGLE: Self = Self { len: 1, steps: [0; N] };
+
+    /// With its step in the array number `array`, and that of `other` as the second.
+    pub(crate) fn beside(&self, other: &Self, array: usize) -> Axis<2> {
+        Axis { len: self.len, steps: [self.steps[array], other.steps[array]] }
+    }
+
     /// The starts of its stretches of `count`, of which the last may be short.
     #[cfg(feature = "cuda")]
     pub(crate) fn by(self, count: usize) -> Self {

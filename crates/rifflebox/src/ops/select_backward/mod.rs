@@ -14,7 +14,7 @@ mod tests;
 use crate::ops::forms::{forms, setters};
 use crate::tensor::{Expect, MAX_RANK, Output, Shaped, can_match, new_result, resolve_axis};
 use crate::{Error, Result, Tensor, TensorSpec, View, ViewMut};
-use plan::{INDICES, OUT, Placement, Problem};
+use plan::Problem;
 
 /// The options of [`select_backward`].
 #[derive(Clone, Debug)]

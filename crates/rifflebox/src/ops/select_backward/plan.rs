@@ -3,13 +3,15 @@
 use super::{SelectBackwardOptions, cpu, repeats, spec};
 use crate::primitives::copy::fill_zeros;
 use crate::primitives::indices::Indices;
-use crate::tensor::{Axes, Axis, Output, in_memory_order};
+use crate::tensor::{Axes, Axis, Output, dense_bytes, in_memory_order, volume};
 use crate::{DType, Device, Result, TensorSpec, View, ViewMut};
 
 /// Where the steps of each array are in an axis.
 pub(super) const GRAD: usize = 0;
 pub(super) const INDICES: usize = 1;
 pub(super) const OUT: usize = 2;
+/// This is no array: its steps count the rows of a slice.
+pub(super) const ROW: usize = 3;
 
 /// A call whose shapes, types and devices are known to be right.
 pub(super) struct Problem<'a> {
@@ -20,7 +22,7 @@ pub(super) struct Problem<'a> {
 }
 
 /// A call as slices of `out`, each of which takes some gradients. Neither is empty. Steps are in
-/// bytes, in `[grad, indices, out]`.
+/// bytes.
 pub(super) struct Placement<'a> {
     pub(super) grad: *const u8,
     pub(super) out: *mut u8,
@@ -28,22 +30,35 @@ pub(super) struct Placement<'a> {
     pub(super) indices: Indices<'a>,
     pub(super) accumulate: bool,
     /// From slice to slice, in the memory order of `out`.
-    pub(super) slices: Axes<3>,
-    /// Within a slice. Its length is the number of gradients, while `out` has `indices.size`.
-    pub(super) within: Axis<3>,
+    pub(super) slices: Axes<4>,
+    /// Within a slice: one of these moves in the inputs alone, and the other in `out`.
+    pub(super) gradients: Axis<4>,
+    pub(super) rows: Axis<4>,
 }
 
 // SAFETY: a placement only names addresses, and following them is `unsafe`.
 unsafe impl Sync for Placement<'_> {}
 
 impl Placement<'_> {
-    /// The rows of `out`, with a fourth step that counts them, and their place among the axes of
-    /// `slices`: after those that take longer steps in `out`.
-    pub(super) fn rows(&self) -> (Axis<4>, usize) {
-        let step = self.within.steps[OUT];
-        let is_outer = |axis: &Axis<3>| axis.steps[OUT].unsigned_abs() > step.unsigned_abs();
-        let rows = Axis { len: self.indices.size, steps: [0, 0, step, 1] };
-        (rows, self.slices.partition_point(is_outer))
+    /// The place of the rows among the axes of `slices`: after those with longer steps in `out`.
+    pub(super) fn row_axis(&self) -> usize {
+        let step = |axis: &Axis<4>| axis.steps[OUT].unsigned_abs();
+        self.slices.partition_point(|axis| step(axis) > step(&self.rows))
+    }
+
+    /// The axes of the slices, with `axis` in that place.
+    pub(super) fn around(&self, axis: Axis<4>) -> Axes<4> {
+        let mut axes = self.slices.clone();
+        axes.insert(self.row_axis(), axis);
+        axes
+    }
+
+    pub(super) fn out_bytes(&self) -> usize {
+        volume(&self.slices) * self.rows.len * self.dtype.size()
+    }
+
+    pub(super) fn is_out_dense(&self) -> bool {
+        dense_bytes(&self.around(self.rows), OUT, self.dtype.size()).is_some()
     }
 
     /// Lends one of `k` gradients along the middle axis of a dense `f32` result, without memory.
@@ -57,7 +72,7 @@ impl Placement<'_> {
         let view = &View::strided(&[0i64], &[before, k, after], &[0; 3], 0).unwrap();
         let axis = |len, inputs: usize, out: usize| Axis {
             len,
-            steps: [4 * inputs, 8 * inputs, 4 * out].map(usize::cast_signed),
+            steps: [4 * inputs, 8 * inputs, 4 * out, 0].map(usize::cast_signed),
         };
         visit(&Placement {
             grad: std::ptr::null(),
@@ -69,7 +84,8 @@ impl Placement<'_> {
                 [axis(before, k * after, size * after), axis(after, 1, 1)],
                 OUT,
             ),
-            within: axis(k, after, after),
+            gradients: axis(k, after, 0),
+            rows: Axis { len: size, steps: [0, 0, 4 * after as isize, 1] },
         });
     }
 }
@@ -95,7 +111,7 @@ impl<'a> Problem<'a> {
             return if accumulate { Ok(()) } else { fill_zeros(&mut out) };
         }
         let placement = self.placement(&mut out);
-        if check && placement.within.len > 1 {
+        if check && placement.gradients.len > 1 {
             repeats::expect_distinct(self.indices)?;
             check = false;
         }
@@ -114,13 +130,11 @@ impl<'a> Problem<'a> {
         let (data, out) = (out.data(), out.layout());
         let along = |axis: usize| {
             let own = axis - usize::from(!options.keepdims && axis > indices.axis);
-            let steps = [grad.step(own), indices.view.step(own), out.step(axis)];
+            let steps = [grad.step(own), indices.view.step(own), out.step(axis), 0];
             Axis { len: grad.shape()[own], steps }
         };
-        let within = match options.keepdims {
-            true => along(indices.axis),
-            false => Axis { len: 1, steps: [0, 0, out.step(indices.axis)] },
-        };
+        let mut gradients = if options.keepdims { along(indices.axis) } else { Axis::SINGLE };
+        gradients.steps[OUT] = 0;
         let others = (0..out.shape().len()).filter(|&axis| axis != indices.axis);
         Placement {
             grad: grad.data(),
@@ -129,7 +143,8 @@ impl<'a> Problem<'a> {
             indices,
             accumulate: options.accumulate,
             slices: in_memory_order(others.map(along), OUT),
-            within,
+            gradients,
+            rows: Axis { len: indices.size, steps: [0, 0, out.step(indices.axis), 1] },
         }
     }
 }

@@ -79,7 +79,7 @@ fn split_off_searched(within: &[Axis<2>]) -> (Axis<2>, Axes<3>) {
         Some(last) if last.len >= LONG_AXIS => Some(within.len() - 1),
         _ => (0..within.len()).max_by_key(|&position| within[position].len),
     };
-    let along = along.map_or(Axis { len: 1, steps: [0; 2] }, |position| others.remove(position));
+    let along = along.map_or(Axis::SINGLE, |position| others.remove(position));
     let others =
         others.iter().map(|&Axis { len, steps }| Axis { len, steps: [steps[0], 0, steps[1]] });
     (along, others.collect())

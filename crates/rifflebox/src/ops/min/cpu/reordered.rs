@@ -68,10 +68,7 @@ pub(super) unsafe fn search(Search { slices, within }: &Search, band: usize) -> 
         // SAFETY: the part is of the caller's elements, and the scratch holds its results.
         unsafe { search_directly(&Search { slices: part, within: within.clone() }) }?;
         for (array, size, scratch, results) in arrays {
-            let both = axes.iter().zip(&slices.axes).map(|(from, to)| Axis {
-                len: from.len,
-                steps: [from.steps[array], to.steps[array]],
-            });
+            let both = axes.iter().zip(&slices.axes).map(|(from, to)| from.beside(to, array));
             let target = results.wrapping_offset(offsets[array]);
             if let Some(copy) = CopyPlan::new(scratch, target, size, both) {
                 // SAFETY: the copy reads what the search wrote, and writes the band's results.

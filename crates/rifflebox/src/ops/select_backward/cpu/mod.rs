@@ -17,14 +17,12 @@ mod tiles;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::plan::GRAD;
-use super::{INDICES, OUT, Placement};
+use super::plan::Placement;
 use crate::Result;
 use crate::cpu::{stays_cached, with_workers};
 use crate::primitives::copy::cpu::Mode;
 use crate::primitives::indices::cpu::RowReader;
-use crate::primitives::lockstep::Grid;
-use crate::tensor::{Axes, Axis, dense_bytes, volume};
+use crate::tensor::volume;
 use scatter::Scatter;
 use tiles::Tiles;
 
@@ -39,17 +37,15 @@ enum Route {
 }
 
 impl Route {
-    /// The result has `bytes` in all.
-    fn choose(placement: &Placement<'_>, bytes: usize) -> Self {
+    fn choose(placement: &Placement<'_>) -> Self {
         if placement.accumulate {
             return Self::Accumulate;
         }
-        let (grid, row_axis) = result_grid(placement);
-        let is_dense = dense_bytes(&grid.axes, OUT, placement.dtype.size()).is_some();
-        if is_dense && stays_cached(bytes) {
+        let is_dense = placement.is_out_dense();
+        if is_dense && stays_cached(placement.out_bytes()) {
             return Self::Clear;
         }
-        match Tiles::new(placement, grid, row_axis) {
+        match Tiles::new(placement) {
             tiles if is_dense && !tiles.has_gradients => Self::Clear,
             tiles => Self::Tiles(tiles),
         }
@@ -60,19 +56,18 @@ impl Route {
 ///
 /// The placement must walk readable inputs and a writable result.
 pub(super) unsafe fn place(placement: &Placement<'_>, check: bool) -> Result<()> {
-    let &Placement { dtype, indices, accumulate, ref slices, within, .. } = placement;
-    let (bytes, entries) =
-        (volume(slices) * indices.size * dtype.size(), volume(slices) * within.len);
+    let &Placement { indices, accumulate, ref slices, gradients, .. } = placement;
+    let (bytes, entries) = (placement.out_bytes(), volume(slices) * gradients.len);
     let nanos = entries.saturating_mul(2).saturating_add(if accumulate { 0 } else { bytes / 16 });
     let scatter =
         Scatter { placement, reader: RowReader::new(indices), has_bad: AtomicBool::new(false) };
     // SAFETY: the caller vouches for the elements, and each tile is in one piece.
     with_workers(nanos, |workers| unsafe {
-        match Route::choose(placement, bytes) {
+        match Route::choose(placement) {
             Route::Accumulate => {}
             Route::Clear => workers.for_each_piece(bytes, |piece| clear(placement, piece)),
             Route::Tiles(tiles) => {
-                let (count, mode) = (tiles.count(), Mode::for_output(bytes));
+                let (count, mode) = (tiles.grid.count(), Mode::for_output(bytes));
                 workers.try_for_each_piece(count, |piece| tiles.write(&scatter, piece, mode))?;
                 if tiles.has_gradients {
                     return Ok(());
@@ -99,17 +94,6 @@ unsafe fn clear(placement: &Placement<'_>, bytes: Range<usize>) {
     unsafe { placement.out.add(bytes.start).write_bytes(0, bytes.len()) }
 }
 
-/// The axes of the result in memory order, and which of them has the rows. The steps of a fourth
-/// array count those.
-fn result_grid(placement: &Placement<'_>) -> (Grid<4>, usize) {
-    let (rows, row_axis) = placement.rows();
-    let in_one_row =
-        |&Axis { len, steps: [grad, indices, out] }| Axis { len, steps: [grad, indices, out, 0] };
-    let mut axes: Axes<4> = placement.slices.iter().map(in_one_row).collect();
-    axes.insert(row_axis, rows);
-    (Grid::new(axes), row_axis)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -126,8 +110,7 @@ mod tests {
         ];
         for (shape, k, accumulate, is_expected) in table {
             Placement::with_shape(shape, k, accumulate, |placement| {
-                let route = Route::choose(placement, 4 * shape.iter().product::<usize>());
-                assert!(is_expected(route), "{k} of {shape:?}");
+                assert!(is_expected(Route::choose(placement)), "{k} of {shape:?}");
             });
         }
     }

@@ -1,11 +1,9 @@
 //! Putting gradients at their indices, one at a time.
 
-use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::{GRAD, INDICES, OUT};
 use crate::cpu::{Float, Workers, with_float};
-use crate::ops::select_backward::Placement;
+use crate::ops::select_backward::plan::{GRAD, INDICES, OUT, Placement, ROW};
 use crate::primitives::indices::cpu::{RowReader, with_integer};
 use crate::primitives::lockstep::{Grid, Tile};
 use crate::tensor::{Axes, Axis, for_each_offset, merged, volume};
@@ -24,14 +22,13 @@ pub(super) enum Action {
 
 /// Some rows of some slices, and where they are.
 pub(super) struct Target<'a> {
-    /// The offsets of the first slice in the inputs.
-    pub(super) offsets: [isize; 3],
-    /// With the target's own steps.
-    pub(super) slices: &'a [Axis<3>],
-    pub(super) rows: Range<usize>,
+    /// Those of the first slice in the inputs, and the number of the first row.
+    pub(super) offsets: [isize; 4],
+    /// In these and in `rows`, the steps of `OUT` are those in the target.
+    pub(super) slices: &'a [Axis<4>],
+    pub(super) rows: Axis<4>,
     /// The first of those rows in the first slice.
     pub(super) data: *mut u8,
-    pub(super) row_step: isize,
 }
 
 pub(super) struct Scatter<'a> {
@@ -49,24 +46,19 @@ impl Scatter<'_> {
     ///
     /// As for [`place`](super::place).
     pub(super) unsafe fn in_place(&self, workers: Workers<'_>) {
-        let &Placement { indices, accumulate, ref slices, within, .. } = self.placement;
+        let &Placement { accumulate, ref slices, gradients, rows, .. } = self.placement;
         let mut grid = Grid::new(slices.clone());
-        grid.fill((0..slices.len()).rev(), TILE_ENTRIES / within.len);
-        let (tiles, row_step) = (grid.count(), within.steps[OUT]);
-        let band = indices.size.div_ceil((workers.count() / tiles).max(1));
-        let bands = indices.size.div_ceil(band);
+        grid.fill((0..slices.len()).rev(), TILE_ENTRIES / gradients.len);
+        let bands = (workers.count() / grid.count()).max(1);
+        grid.axes.push(rows);
+        grid.lens.push(rows.len.div_ceil(bands));
         let action = if accumulate { Action::Add } else { Action::Copy };
-        workers.for_each_piece(tiles * bands, |piece| {
-            for index in piece {
-                let (Tile { offsets, axes }, top) =
-                    (grid.tile(index / bands), index % bands * band);
-                let data =
-                    self.placement.out.wrapping_offset(offsets[OUT] + top as isize * row_step);
-                let rows = top..indices.size.min(top + band);
+        workers.for_each_piece(grid.count(), |piece| {
+            for Tile { offsets, axes } in piece.map(|index| grid.tile(index)) {
+                let (&rows, slices) = axes.split_last().expect("the rows are an axis");
+                let data = self.placement.out.wrapping_offset(offsets[OUT]);
                 // SAFETY: these rows of these slices are this task's alone.
-                unsafe {
-                    self.run(action, &Target { offsets, slices: &axes, rows, data, row_step })
-                };
+                unsafe { self.run(action, &Target { offsets, slices, rows, data }) };
             }
         });
     }
@@ -111,15 +103,13 @@ impl Scatter<'_> {
     }
 
     /// The gradients of these slices as lines, and the axis along a line.
-    fn lines(&self, slices: &[Axis<3>]) -> (Axes<3>, Axis<3>) {
-        let mut within = self.placement.within;
-        within.steps[OUT] = 0;
-        let mut axes = merged(slices.iter().copied().chain([within]));
-        let rank = |axis: &Axis<3>| {
+    fn lines(&self, slices: &[Axis<4>]) -> (Axes<4>, Axis<4>) {
+        let mut axes = merged(slices.iter().copied().chain([self.placement.gradients]));
+        let rank = |axis: &Axis<4>| {
             (SHORT_LINE.saturating_sub(axis.len), axis.steps[INDICES].unsigned_abs())
         };
         let best = (0..axes.len()).min_by_key(|&place| rank(&axes[place]));
-        let along = best.map_or(within, |best| axes.remove(best));
+        let along = best.map_or(Axis::SINGLE, |best| axes.remove(best));
         (axes, along)
     }
 }
@@ -136,11 +126,11 @@ unsafe fn visit_line<T, I: Into<i128>>(
     reader: RowReader<'_>,
     target: &Target<'_>,
     mut first: [*const u8; 3],
-    Axis { len, steps }: Axis<3>,
+    Axis { len, steps }: Axis<4>,
     act: impl Fn(*const T, *mut T),
 ) -> bool {
-    let (top, height, mut has_bad) = (target.rows.start as u64, target.rows.len() as u64, false);
-    let (size, row_step) = (reader.size as u64, target.row_step);
+    let (top, height, mut has_bad) = (target.offsets[ROW] as u64, target.rows.len as u64, false);
+    let (size, row_step) = (reader.size as u64, target.rows.steps[OUT]);
     for _ in 0..len {
         let put = |row: u64| {
             let below_top = row.wrapping_sub(top);

@@ -3,13 +3,12 @@
 use std::ops::Range;
 
 use super::scatter::{Action, Scatter, Target};
-use super::{GRAD, INDICES, OUT};
 use crate::Result;
 use crate::cpu::tuning::{L1_BYTES, L2_BYTES, LEAST_STREAMED_BYTES};
 use crate::cpu::{HostBuffer, LINE, ReadAhead, Runs, Stores, Writer};
-use crate::ops::select_backward::Placement;
-use crate::primitives::copy::CopyPlan;
+use crate::ops::select_backward::plan::{GRAD, INDICES, OUT, Placement};
 use crate::primitives::copy::cpu::{Mode, Share, copy_share};
+use crate::primitives::copy::{CopyPlan, make_dense};
 use crate::primitives::lockstep::{Grid, Tile};
 use crate::tensor::{Axes, Axis, for_each_offset, volume};
 
@@ -23,7 +22,8 @@ const ENTRY_COST_BYTES: usize = 32;
 const FAR_APART_BYTES: usize = 128;
 
 pub(super) struct Tiles {
-    grid: Grid<4>,
+    /// Of the result, in memory order.
+    pub(super) grid: Grid<4>,
     row_axis: usize,
     /// If not, tiles hold only zeros, and the gradients are to be scattered afterwards. That is so
     /// where a tile would read too many indices, or have too short runs.
@@ -31,14 +31,14 @@ pub(super) struct Tiles {
 }
 
 impl Tiles {
-    /// Cuts the grid of the result.
-    pub(super) fn new(placement: &Placement<'_>, mut grid: Grid<4>, row_axis: usize) -> Self {
-        let &Placement { dtype, indices, within, .. } = placement;
+    pub(super) fn new(placement: &Placement<'_>) -> Self {
+        let &Placement { dtype, gradients, rows, .. } = placement;
+        let (mut grid, row_axis) = (Grid::new(placement.around(rows)), placement.row_axis());
         let size = dtype.size();
-        let spacing = indices.size * size / within.len;
+        let spacing = rows.len * size / gradients.len;
 
         // Each band reads all the indices of its slices, so it must be long beside them.
-        let band = indices.size.min(within.len.saturating_mul(16 * ENTRY_COST_BYTES / size));
+        let band = rows.len.min(gradients.len.saturating_mul(16 * ENTRY_COST_BYTES / size));
         let (inner, rank) = (row_axis + 1..grid.axes.len(), grid.axes.len());
         let widest = L2_BYTES / size / band;
         let least_run =
@@ -52,10 +52,6 @@ impl Tiles {
         Self { grid, row_axis, has_gradients }
     }
 
-    pub(super) fn count(&self) -> usize {
-        self.grid.count()
-    }
-
     /// # Safety
     ///
     /// As for [`place`](super::place), and no other thread may have these tiles.
@@ -65,13 +61,13 @@ impl Tiles {
         tiles: Range<usize>,
         mode: Mode,
     ) -> Result<()> {
-        let &Placement { out, dtype, within, .. } = scatter.placement;
+        let &Placement { out, dtype, gradients, rows, .. } = scatter.placement;
         let has_gradients = self.has_gradients;
         let (size, capacity) = (dtype.size(), self.grid.tile_volume() * dtype.size());
         let buffer = HostBuffer::new(capacity)?;
         let (data, mut writer) = (buffer.data(), Writer::new(mode.level, mode.stores, 1));
         // With more gradients than rows, the inputs of a tile may not fit in the cache.
-        let prefetches = mode.stores == Stores::Streaming && within.len <= scatter.reader.size;
+        let prefetches = mode.stores == Stores::Streaming && gradients.len <= rows.len;
         // SAFETY: these are the buffer's bytes.
         unsafe { data.write_bytes(0, capacity) };
         for index in tiles {
@@ -79,17 +75,12 @@ impl Tiles {
             if has_gradients && prefetches {
                 self.list_inputs(scatter.placement, index + 1, &mut writer.ahead);
             }
-            let (mut slices, mut copied, mut bytes) = (Axes::new(), Axes::new(), size);
-            for &Axis { len, steps: [grad, indices, out, _] } in axes.iter().rev() {
-                slices.insert(0, Axis { len, steps: [grad, indices, bytes as isize] });
-                copied.push(Axis { len, steps: [bytes as isize, out] });
-                bytes *= len;
-            }
-            let ([grad, indices, _, top], band) = (offsets, slices.remove(self.row_axis));
-            let (rows, row_step) = (top as usize..top as usize + band.len, band.steps[OUT]);
-            let target =
-                Target { offsets: [grad, indices, 0], slices: &slices, rows, data, row_step };
+            let (mut slices, bytes) = (axes.clone(), volume(&axes) * size);
+            make_dense(&mut slices, OUT, size);
+            let copied = slices.iter().zip(&axes).map(|(from, to)| from.beside(to, OUT));
             let plan = CopyPlan::new(data, out.wrapping_offset(offsets[OUT]), size, copied);
+            let rows = slices.remove(self.row_axis);
+            let target = Target { offsets, slices: &slices, rows, data };
             // SAFETY: the buffer holds the target, and the plan copies it to this tile.
             unsafe {
                 if has_gradients {
@@ -98,7 +89,7 @@ impl Tiles {
                 plan.iter().for_each(|plan| send(plan, &mut writer, mode));
                 writer.ahead.finish();
                 if has_gradients {
-                    match volume(target.slices) * within.len * 4 * ENTRY_COST_BYTES < bytes {
+                    match volume(&slices) * gradients.len * 4 * ENTRY_COST_BYTES < bytes {
                         true => scatter.run(Action::Clear, &target),
                         false => data.write_bytes(0, bytes),
                     }
@@ -109,10 +100,9 @@ impl Tiles {
     }
 
     fn list_inputs(&self, placement: &Placement<'_>, index: usize, ahead: &mut ReadAhead) {
-        let &Placement { grad, dtype, indices, within, .. } = placement;
+        let &Placement { grad, dtype, indices, gradients, .. } = placement;
         let Tile { offsets, mut axes } = self.grid.tile(index);
-        let steps = [within.steps[GRAD], within.steps[INDICES], 0, 0];
-        axes[self.row_axis] = Axis { len: within.len, steps };
+        axes[self.row_axis] = gradients;
         let inputs = [(GRAD, grad, dtype), (INDICES, indices.view.data(), indices.view.dtype())];
         for (n, data, dtype) in inputs {
             list_lines(data.wrapping_offset(offsets[n]), dtype.size(), n, &axes, ahead);

@@ -1,6 +1,6 @@
 //! The launches of `select_backward` on a GPU.
 
-use super::{INDICES, OUT, Placement};
+use super::plan::{GRAD, INDICES, OUT, Placement};
 use crate::Result;
 use crate::cuda::{
     DevicePointer, Divisor, ELEMENT, PRELUDE, Stream, TypedProgram, VECTOR, WALK, WARP, Walk,
@@ -8,7 +8,7 @@ use crate::cuda::{
 };
 use crate::primitives::copy::cuda::staging::common_alignment;
 use crate::primitives::indices::cuda::{LOOKUP, Lookup, watch_indices};
-use crate::tensor::{Axes, Axis, dense_bytes, in_memory_order, merged, volume};
+use crate::tensor::{Axis, in_memory_order, merged, volume};
 
 const THREADS: usize = 256;
 /// On an H100, half or twice this is up to a tenth slower.
@@ -60,10 +60,10 @@ kernel_struct! {
 enum Route {
     /// The gradients are added where they belong.
     Accumulate,
-    /// A dense result of this many bytes is cleared, and the gradients are scattered over it.
-    Clear(usize),
-    /// A dense result of this many bytes is built in shared memory, a piece at a time.
-    Pieces(usize),
+    /// A dense result is cleared, and the gradients are scattered over it.
+    Clear,
+    /// A dense result is built in shared memory, a piece at a time.
+    Pieces,
     /// A thread makes rows by comparing their numbers with the few indices of one slice.
     AcrossSeveral,
     /// The same with the first index of each slice, for a vector of slices or for one. Any further
@@ -73,11 +73,11 @@ enum Route {
 }
 
 impl Route {
-    fn choose(call: &Call<'_>) -> Self {
-        if call.placement.accumulate {
+    fn choose(placement: &Placement<'_>) -> Self {
+        if placement.accumulate {
             return Self::Accumulate;
         }
-        let (gradients, (items, bytes)) = (call.gradients.len, call.slab());
+        let (gradients, (items, bytes)) = (placement.gradients.len, slab(placement));
         let is_sparse = bytes / SPARSE_BYTES >= items;
         let is_wide = items >= gradients * WARP && bytes > PIECE_BYTES;
         if (2..=MOST_GRADIENTS_OF_THREAD).contains(&gradients) && is_wide && !is_sparse {
@@ -85,12 +85,54 @@ impl Route {
         }
         let most_pieces = if gradients > 1 { MOST_PIECES_OF_SLAB } else { 1 };
         let suits_pieces = items <= FEW_GRADIENTS || items.max(bytes) <= most_pieces * PIECE_BYTES;
-        let has_vectors = call.has_vectors();
-        match call.dense_bytes() {
-            Some(all) if suits_pieces => Self::Pieces(all),
-            Some(all) if gradients > 1 || (is_sparse && !has_vectors) => Self::Clear(all),
-            _ if has_vectors => Self::AcrossVectors,
-            _ => Self::AcrossElements,
+        let is_dense = placement.is_out_dense() && placement.out.addr().is_multiple_of(VECTOR);
+        match has_vectors(placement) {
+            _ if is_dense && suits_pieces => Self::Pieces,
+            _ if is_dense && gradients > 1 => Self::Clear,
+            true => Self::AcrossVectors,
+            false if is_dense && is_sparse => Self::Clear,
+            false => Self::AcrossElements,
+        }
+    }
+}
+
+/// The gradients and the bytes of a slab: the slices that lie side by side in `out`.
+fn slab(placement: &Placement<'_>) -> (usize, usize) {
+    let slices = volume(&placement.slices[placement.row_axis()..]);
+    (slices * placement.gradients.len, slices * placement.rows.len * placement.dtype.size())
+}
+
+/// Whether the slices lie side by side in whole, aligned vectors of `out`.
+fn has_vectors(&Placement { out, dtype, ref slices, rows, .. }: &Placement<'_>) -> bool {
+    let Some((last, outer)) = slices.split_last() else { return false };
+    let steps = outer.iter().chain([&rows]).map(|axis| axis.steps[OUT].cast_unsigned());
+    let alignment = common_alignment(steps.chain([out.addr(), last.len * dtype.size()]));
+    last.steps[OUT] == dtype.size() as isize && alignment == VECTOR
+}
+
+impl Job {
+    /// For a walk over `items`.
+    fn new(placement: &Placement<'_>, items: &[Axis<4>], alarm: DevicePointer) -> Self {
+        let &Placement { grad, out, indices, accumulate, ref slices, gradients, rows, .. } =
+            placement;
+        let walked = |&axis: &Axis<4>| indices.in_elements(axis, INDICES);
+        let in_inputs = |axis| [GRAD, INDICES].map(|array| walked(axis).steps[array] as i64);
+        let (slab_items, slab_bytes) = slab(placement);
+        Self {
+            grad: DevicePointer::new(grad),
+            out: DevicePointer::new(out),
+            lookup: Lookup::new(&indices, alarm),
+            row_step: rows.steps[OUT] as i64,
+            pack_steps: slices.last().map_or([0; 2], in_inputs),
+            gradient_steps: in_inputs(&gradients),
+            gradients: gradients.len as u32,
+            rows_per_thread: 0,
+            accumulates: accumulate,
+            out_bytes: placement.out_bytes() as u64,
+            slab_bytes: Divisor::new(slab_bytes),
+            slab_items: slab_items as u32,
+            count: volume(items) as u64,
+            walk: Walk::new(items.iter().map(walked)),
         }
     }
 }
@@ -99,151 +141,50 @@ impl Route {
 ///
 /// On the stream's GPU, `grad` and the indices must be readable, and `out` writable.
 pub(super) unsafe fn place(placement: &Placement<'_>, check: bool, stream: &Stream) -> Result<()> {
-    let (queue, program) = (stream.queue()?, PROGRAM.of(placement.dtype));
-    watch_indices(&placement.indices, check, &queue, |alarm| {
-        let call = Call::new(placement, alarm);
+    let &Placement { out, dtype, ref indices, ref slices, gradients, rows, .. } = placement;
+    let (queue, program) = (stream.queue()?, PROGRAM.of(dtype));
+    let (bytes, per_vector) = (placement.out_bytes(), VECTOR / dtype.size());
+    watch_indices(indices, check, &queue, |alarm| {
+        let job = |items: &[Axis<4>]| Job::new(placement, items, alarm);
         // SAFETY: each job walks the placement, and the kernels test every index.
         let launch = |kernel, blocks, job: Job| unsafe {
             queue.launch_early(program, kernel, blocks, THREADS as u32, 0, &job)
         };
-        let by_items =
-            |kernel, job: Job| launch(kernel, (job.count as usize).div_ceil(THREADS), job);
         let scatter = || {
-            let job = call.scattering();
-            launch(c"scatter", (job.count as usize).div_ceil(THREADS * SCATTERED), job)
+            let items = in_memory_order(placement.around(gradients), INDICES);
+            launch(c"scatter", volume(&items).div_ceil(THREADS * SCATTERED), job(&items))
         };
-        let scatter_rest = |()| if call.gradients.len > 1 { scatter() } else { Ok(()) };
-        match Route::choose(&call) {
+        let scatter_rest = |()| if gradients.len > 1 { scatter() } else { Ok(()) };
+        // A thread takes a pack of neighbouring slices down some rows.
+        let across = |kernel, per_pack: usize, rows_per_thread: usize| {
+            let mut items = slices.clone();
+            if let Some(last) = items.last_mut() {
+                *last = last.by(per_pack);
+            }
+            items.insert(placement.row_axis(), rows.by(rows_per_thread));
+            let job = Job { rows_per_thread: rows_per_thread as u32, ..job(&items) };
+            launch(kernel, volume(&items).div_ceil(THREADS), job)
+        };
+        match Route::choose(placement) {
             Route::Accumulate => scatter(),
-            Route::Clear(bytes) => {
-                // SAFETY: these bytes are the whole of `out`, which is dense.
-                unsafe { queue.zero(placement.out, bytes) }?;
-                scatter()
+            // SAFETY: these bytes are the whole of `out`, which is dense.
+            Route::Clear => unsafe { queue.zero(out, bytes) }.and_then(|()| scatter()),
+            Route::Pieces => {
+                let items = merged(placement.around(gradients));
+                launch(c"pieces", bytes.div_ceil(PIECE_BYTES), job(&items))
             }
-            Route::Pieces(bytes) => {
-                launch(c"pieces", bytes.div_ceil(PIECE_BYTES), call.in_pieces(bytes))
-            }
-            Route::AcrossSeveral => {
-                let rows = call.gradients.len * ROWS_OF_ELEMENTS;
-                by_items(c"across_several", call.across(call.slices.clone(), rows))
-            }
+            Route::AcrossSeveral => across(c"across_several", 1, gradients.len * ROWS_OF_ELEMENTS),
             Route::AcrossVectors => {
-                by_items(c"across_vectors", call.across_by_vectors()).and_then(scatter_rest)
+                let rows_per_thread = per_vector.max(LEAST_ROWS_OF_VECTORS);
+                across(c"across_vectors", per_vector, rows_per_thread).and_then(scatter_rest)
             }
             Route::AcrossElements => {
-                by_items(c"across_elements", call.across_by_elements()).and_then(scatter_rest)
+                let are_rows_dense = rows.steps[OUT].unsigned_abs() == dtype.size();
+                let rows_per_thread = if are_rows_dense { per_vector } else { ROWS_OF_ELEMENTS };
+                across(c"across_elements", 1, rows_per_thread).and_then(scatter_rest)
             }
         }
     })
-}
-
-/// A placement in the terms of the kernels' walks.
-struct Call<'a> {
-    placement: &'a Placement<'a>,
-    alarm: DevicePointer,
-    slices: Axes<4>,
-    /// From one gradient of a slice to the next, which takes no step in `out`.
-    gradients: Axis<4>,
-    rows: Axis<4>,
-    /// How many axes of the slices take longer steps in `out` than the rows.
-    outer_axes: usize,
-}
-
-impl<'a> Call<'a> {
-    fn new(placement: &'a Placement<'a>, alarm: DevicePointer) -> Self {
-        let walked = |&axis| {
-            let Axis { len, steps: [grad, indices, out] } =
-                placement.indices.in_elements(axis, INDICES);
-            Axis { len, steps: [grad, indices, out, 0] }
-        };
-        let slices: Axes<4> = placement.slices.iter().map(walked).collect();
-        let mut gradients = walked(&placement.within);
-        gradients.steps[OUT] = 0;
-        let (rows, outer_axes) = placement.rows();
-        Self { placement, alarm, slices, gradients, rows, outer_axes }
-    }
-
-    fn job(&self, axes: &[Axis<4>]) -> Job {
-        Job {
-            grad: DevicePointer::new(self.placement.grad),
-            out: DevicePointer::new(self.placement.out),
-            lookup: Lookup::new(&self.placement.indices, self.alarm),
-            row_step: self.rows.steps[OUT] as i64,
-            pack_steps: [0; 2],
-            gradient_steps: [0, INDICES].map(|array| self.gradients.steps[array] as i64),
-            gradients: self.gradients.len as u32,
-            rows_per_thread: 0,
-            accumulates: self.placement.accumulate,
-            out_bytes: 0,
-            slab_bytes: Divisor::default(),
-            slab_items: 0,
-            count: volume(axes) as u64,
-            walk: Walk::new(axes.iter().copied()),
-        }
-    }
-
-    /// The axes of `slices`, with `axis` in the place of the rows.
-    fn around(&self, mut slices: Axes<4>, axis: Axis<4>) -> Axes<4> {
-        slices.insert(self.outer_axes, axis);
-        slices
-    }
-
-    fn scattering(&self) -> Job {
-        self.job(&in_memory_order(self.around(self.slices.clone(), self.gradients), INDICES))
-    }
-
-    /// The gradients and the bytes of a slab: the slices that lie side by side in `out`.
-    fn slab(&self) -> (usize, usize) {
-        let slices = volume(&self.slices[self.outer_axes..]);
-        (slices * self.gradients.len, slices * self.rows.len * self.placement.dtype.size())
-    }
-
-    /// Those of `out`, if it is dense and aligned.
-    fn dense_bytes(&self) -> Option<usize> {
-        let of_out = self.around(self.slices.clone(), self.rows);
-        dense_bytes(&of_out, OUT, self.placement.dtype.size())
-            .filter(|_| self.placement.out.addr().is_multiple_of(VECTOR))
-    }
-
-    fn in_pieces(&self, out_bytes: usize) -> Job {
-        let (slab_items, slab_bytes) = self.slab();
-        Job {
-            out_bytes: out_bytes as u64,
-            slab_bytes: Divisor::new(slab_bytes),
-            slab_items: slab_items as u32,
-            ..self.job(&merged(self.around(self.slices.clone(), self.gradients)))
-        }
-    }
-
-    fn across(&self, packs: Axes<4>, rows: usize) -> Job {
-        Job { rows_per_thread: rows as u32, ..self.job(&self.around(packs, self.rows.by(rows))) }
-    }
-
-    fn across_by_elements(&self) -> Job {
-        let size = self.placement.dtype.size();
-        let are_rows_dense = self.rows.steps[OUT].unsigned_abs() == size;
-        self.across(
-            self.slices.clone(),
-            if are_rows_dense { VECTOR / size } else { ROWS_OF_ELEMENTS },
-        )
-    }
-
-    /// Whether the slices lie side by side in whole, aligned vectors of `out`.
-    fn has_vectors(&self) -> bool {
-        let size = self.placement.dtype.size();
-        let Some((last, outer)) = self.slices.split_last() else { return false };
-        let steps = outer.iter().chain([&self.rows]).map(|axis| axis.steps[OUT].cast_unsigned());
-        let alignment = common_alignment(steps.chain([self.placement.out.addr(), last.len * size]));
-        last.steps[OUT] == size as isize && alignment == VECTOR
-    }
-
-    fn across_by_vectors(&self) -> Job {
-        let (per_vector, mut packs) = (VECTOR / self.placement.dtype.size(), self.slices.clone());
-        let last = packs.last_mut().expect("vectors lie along an axis");
-        let pack_steps = [last.steps[0] as i64, last.steps[INDICES] as i64];
-        *last = last.by(per_vector);
-        Job { pack_steps, ..self.across(packs, per_vector.max(LEAST_ROWS_OF_VECTORS)) }
-    }
 }
 
 #[cfg(test)]
@@ -258,13 +199,12 @@ mod tests {
             ([128, 80, 8400], 1, false, AcrossVectors),
             ([32, 21, 513 * 513], 1, false, AcrossElements),
             ([128, 80, 8400], 5, false, AcrossSeveral),
-            ([1024, 64, 1], 8, false, Pieces(1024 * 64 * 4)),
-            ([8, 128_256, 1], 1000, false, Clear(8 * 128_256 * 4)),
+            ([1024, 64, 1], 8, false, Pieces),
+            ([8, 128_256, 1], 1000, false, Clear),
         ];
         for (shape, k, accumulate, route) in table {
             Placement::with_shape(shape, k, accumulate, |placement| {
-                let call = Call::new(placement, DevicePointer::default());
-                assert_eq!(Route::choose(&call), route, "{k} of {shape:?}");
+                assert_eq!(Route::choose(placement), route, "{k} of {shape:?}");
             });
         }
     }

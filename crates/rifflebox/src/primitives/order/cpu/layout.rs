@@ -67,7 +67,7 @@ impl Layout<'_> {
     fn cut(&self, axes: &[Axis<3>], across: Option<usize>, group: usize, most: usize) -> Tiling {
         let mut walk = Axes::from_slice(axes);
         let position = across.unwrap_or_else(|| {
-            walk.push(Axis { len: 1, steps: [0; 3] });
+            walk.push(Axis::SINGLE);
             0
         });
         let mut origin = [0; 3];
