@@ -5,13 +5,11 @@ mod route;
 use super::plan::Search;
 use crate::Result;
 use crate::cuda::{
-    DeviceBuffer, DevicePointer, Divisor, Stream, TypedProgram, VECTOR, Walk, source, twin,
-    typed_program,
+    DeviceBuffer, DevicePointer, Divisor, Stream, TypedProgram, Walk, source, twin, typed_program,
 };
 use crate::primitives::copy::cuda::staging::{self, Bounds};
 use crate::primitives::order::cuda::{HEADERS, SlicesArgument};
-use crate::tensor::Axis;
-use route::{Launch, MAX_TEAM, MAX_TURNS, RESIDENT_BLOCKS, Route, THREADS, line};
+use route::{Launch, MAX_TEAM, MAX_TURNS, RESIDENT_BLOCKS, Route, Shape, THREADS};
 
 /// The vectors that a thread loads before it looks at any. On an H100, twice as many gain
 /// nothing along slices, and half as many lose 4% across 21 rows.
@@ -58,9 +56,10 @@ kernel_struct! {
 /// On the stream's GPU, `x` must be readable with the bytes between its elements, and the results
 /// writable.
 pub(super) unsafe fn search(search: &Search, stream: &Stream) -> Result<()> {
-    let (slices, (len, step), queue) = (&search.slices, line(search), stream.queue()?);
-    let route = Route::choose(search);
-    let first = route.launch(search, queue.multiprocessors() as usize);
+    let (slices, queue) = (&search.slices, stream.queue()?);
+    let shape @ Shape { row, len, step, .. } = Shape::new(search, queue.multiprocessors() as usize);
+    let route = Route::choose(&shape);
+    let (kernel, first) = route.launch(&shape);
     let parts = len.div_ceil(first.part_len);
     let partial_bytes = (parts * slices.count()).saturating_mul(PARTIAL_BYTES);
     let workspace = match parts > 1 && route.can_compare_parts() {
@@ -74,10 +73,8 @@ pub(super) unsafe fn search(search: &Search, stream: &Stream) -> Result<()> {
         (_, Some(scratch)) => (DevicePointer::new(scratch.data()), DevicePointer::default()),
         _ => Default::default(),
     };
-    let (size, row) = (slices.dtype.size(), slices.axes.last().copied());
-    let row = row.unwrap_or(Axis { len: 1, steps: [0; 3] });
-    let packs_per_row = row.len.div_ceil(VECTOR / size);
     let in_x = slices.axes.iter().map(|axis| (axis.len, axis.steps[0]));
+    let in_x = in_x.chain(search.within.iter().map(|axis| (axis.len, axis.steps[0])));
     let mut job = Job {
         slices: slices.argument(slices.extreme),
         len: len as u64,
@@ -89,15 +86,11 @@ pub(super) unsafe fn search(search: &Search, stream: &Stream) -> Result<()> {
         team: first.team as u32,
         tile: first.tile as u32,
         tiles: Divisor::new(first.tiles),
-        bounds: Bounds::new(
-            slices.x,
-            size,
-            in_x.chain(search.within.iter().map(|axis| (axis.len, axis.steps[0]))),
-        ),
+        bounds: Bounds::new(slices.x, slices.dtype.size(), in_x),
         row_len: row.len as u64,
         row_steps: row.steps.map(|step| step as i64),
-        packs_per_row: Divisor::new(packs_per_row),
-        packs: (slices.count() / row.len * packs_per_row) as u64,
+        packs_per_row: Divisor::new(shape.packs_per_row()),
+        packs: shape.packs() as u64,
         within: Walk::new(search.within.iter().copied()),
     };
 
@@ -110,7 +103,7 @@ pub(super) unsafe fn search(search: &Search, stream: &Stream) -> Result<()> {
         // With a workspace too, since this call may be the warm-up for a graph.
         queue.compile_ahead(program, &[c"compare_parts"]);
     }
-    launch(route.kernel(), &first, &job)?;
+    launch(kernel, &first, &job)?;
     if launches_twice {
         let team = parts.next_power_of_two().min(MAX_TEAM);
         job.team = team as u32;

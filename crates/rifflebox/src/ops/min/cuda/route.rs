@@ -5,7 +5,6 @@ use std::ffi::CStr;
 use crate::cuda::{VECTOR, WARP};
 use crate::ops::min::plan::Search;
 use crate::primitives::copy::cuda::staging::{FREE_GAP, common_alignment};
-use crate::primitives::order::Slices;
 use crate::tensor::{Axis, volume};
 
 pub(super) const THREADS: usize = 256;
@@ -58,9 +57,9 @@ pub(super) enum Route {
 }
 
 impl Route {
-    pub(super) fn choose(search: &Search) -> Self {
-        let (slices, shape) = (&search.slices, Shape::new(search));
-        let Shape { len, step, size, .. } = shape;
+    pub(super) fn choose(shape: &Shape<'_>) -> Self {
+        let &Shape { search, len, step, size, .. } = shape;
+        let slices = &search.slices;
         if search.within.iter().any(|axis| axis.steps[1] != 1) {
             return Self::Scattered;
         }
@@ -87,41 +86,21 @@ impl Route {
         }
     }
 
-    pub(super) fn kernel(self) -> &'static CStr {
-        match self {
-            Self::Scattered => c"scattered",
-            Self::AlongDense => c"along_dense",
-            Self::AlongStrided => c"along_strided",
-            Self::AlongStaged => c"along_staged",
-            Self::AcrossVectors => c"across_vectors",
-            Self::AcrossRagged => c"across_ragged",
-            Self::AcrossElements => c"across_elements",
-        }
-    }
-
     /// Whether the last block of a slice can compare its parts.
     pub(super) fn can_compare_parts(self) -> bool {
         matches!(self, Self::AlongDense | Self::AlongStrided)
     }
 
-    /// The route must be the one chosen for `search`.
-    pub(super) fn launch(self, search: &Search, multiprocessors: usize) -> Launch {
-        let (slices, shape) = (search.slices.count(), Shape::new(search));
-        let per_vector = VECTOR / shape.size;
+    /// The kernel and its launch. The route must be the one chosen for `shape`.
+    pub(super) fn launch(self, shape: &Shape<'_>) -> (&'static CStr, Launch) {
         match self {
-            Self::Scattered => {
-                let least = THREADS * LEAST_PART_TURNS;
-                let part_len = shape.part_len(multiprocessors, 1, least, MAX_PART_LEN);
-                Launch::by_teams(shape.len.div_ceil(part_len), THREADS, part_len)
-            }
-            Self::AlongDense => shape.along(per_vector, multiprocessors),
-            Self::AlongStrided => shape.along(1, multiprocessors),
-            Self::AlongStaged => shape.staged(),
-            Self::AcrossVectors | Self::AcrossRagged => {
-                let row_len = shape.row.len;
-                shape.across(slices / row_len * row_len.div_ceil(per_vector), multiprocessors)
-            }
-            Self::AcrossElements => shape.across(slices, multiprocessors),
+            Self::Scattered => (c"scattered", shape.in_parts(1)),
+            Self::AlongDense => (c"along_dense", shape.along(VECTOR / shape.size)),
+            Self::AlongStrided => (c"along_strided", shape.along(1)),
+            Self::AlongStaged => (c"along_staged", shape.staged()),
+            Self::AcrossVectors => (c"across_vectors", shape.across(shape.packs())),
+            Self::AcrossRagged => (c"across_ragged", shape.across(shape.packs())),
+            Self::AcrossElements => (c"across_elements", shape.across(shape.slices)),
         }
     }
 }
@@ -147,30 +126,39 @@ impl Launch {
     }
 }
 
-/// The length of a slice, and its step if it has one axis.
-pub(super) fn line(search: &Search) -> (usize, isize) {
-    (volume(&search.within), search.within.last().map_or(0, |axis| axis.steps[0]))
-}
-
-struct Shape<'a> {
-    slices: &'a Slices,
+/// The sizes of a search, and of the GPU that makes it.
+pub(super) struct Shape<'a> {
+    search: &'a Search,
+    slices: usize,
     /// The innermost axis from slice to slice.
-    row: Axis<3>,
-    len: usize,
-    step: isize,
+    pub(super) row: Axis<3>,
+    /// The length of a slice, and its step if it has one axis.
+    pub(super) len: usize,
+    pub(super) step: isize,
     size: usize,
+    multiprocessors: usize,
 }
 
 impl<'a> Shape<'a> {
-    fn new(search: &'a Search) -> Self {
-        let (slices, (len, step)) = (&search.slices, line(search));
-        let row = slices.axes.last().copied().unwrap_or(Axis { len: 1, steps: [0; 3] });
-        Self { slices, row, len, step, size: slices.dtype.size() }
+    pub(super) fn new(search: &'a Search, multiprocessors: usize) -> Self {
+        let Search { slices, within } = search;
+        let row = slices.axes.last().copied().unwrap_or(Axis::SINGLE);
+        let (len, step) = (volume(within), within.last().map_or(0, |axis| axis.steps[0]));
+        let (slices, size) = (slices.count(), slices.dtype.size());
+        Self { search, slices, row, len, step, size, multiprocessors }
+    }
+
+    pub(super) fn packs_per_row(&self) -> usize {
+        self.row.len.div_ceil(VECTOR / self.size)
+    }
+
+    pub(super) fn packs(&self) -> usize {
+        self.slices / self.row.len * self.packs_per_row()
     }
 
     /// For a launch that has `blocks` for each part. It is a multiple of `least`.
-    fn part_len(&self, multiprocessors: usize, blocks: usize, least: usize, most: usize) -> usize {
-        let wave = RESIDENT_BLOCKS * multiprocessors;
+    fn part_len(&self, blocks: usize, least: usize, most: usize) -> usize {
+        let wave = RESIDENT_BLOCKS * self.multiprocessors;
         let fills_wave = wave % blocks <= wave / 8;
         let parts = (if fills_wave { wave } else { WAVES * wave } / blocks).max(1);
         self.len.div_ceil(parts).next_multiple_of(least).min(most / least * least)
@@ -180,19 +168,24 @@ impl<'a> Shape<'a> {
         self.step == self.size as isize
     }
 
-    fn along(&self, per_load: usize, multiprocessors: usize) -> Launch {
-        let (slices, loads) = (self.slices.count(), self.len.div_ceil(per_load));
+    fn along(&self, per_load: usize) -> Launch {
+        let (slices, loads) = (self.slices, self.len.div_ceil(per_load));
         if loads <= LONE_BLOCK_LOADS {
             let team = |turns: usize| 1 << (loads / turns).max(1).ilog2();
-            let team = match slices <= multiprocessors {
+            let team = match slices <= self.multiprocessors {
                 true => team(LEAST_ALONG_TURNS).min(MAX_TEAM),
                 false => team(LEAST_ALONG_TURNS).min(WARP).max(team(LEAST_PART_TURNS).min(THREADS)),
             };
             return Launch::by_teams(slices, team, self.len);
         }
-        let least = THREADS * LEAST_PART_TURNS * per_load;
-        let part_len = self.part_len(multiprocessors, slices, least, MAX_PART_LEN);
-        Launch::by_teams(slices * self.len.div_ceil(part_len), THREADS, part_len)
+        self.in_parts(per_load)
+    }
+
+    /// A block for each part of each slice.
+    fn in_parts(&self, per_load: usize) -> Launch {
+        let part_len =
+            self.part_len(self.slices, THREADS * LEAST_PART_TURNS * per_load, MAX_PART_LEN);
+        Launch::by_teams(self.slices * self.len.div_ceil(part_len), THREADS, part_len)
     }
 
     /// The bytes from slice to slice, and those that one slice spans.
@@ -204,7 +197,7 @@ impl<'a> Shape<'a> {
         let (pitch, span) = self.pitch_and_span();
         let has_vectors = self.is_dense()
             && span >= LEAST_UNSTAGED_SLICE
-            && common_alignment([self.slices.alignment(), span]) == VECTOR;
+            && common_alignment([self.search.slices.alignment(), span]) == VECTOR;
         !has_vectors
             && (0..=FREE_GAP as isize).contains(&self.step)
             && self.row.steps[0] > 0
@@ -220,24 +213,21 @@ impl<'a> Shape<'a> {
         let at_once = (THREADS / team).min(fitting);
         let tile = (fitting / at_once * at_once).min(MOST_STAGED_BATCHES * at_once);
         let tiles = row_len.div_ceil(tile);
-        let blocks = self.slices.count() / row_len * tiles;
+        let blocks = self.slices / row_len * tiles;
         let shared_bytes = (tile - 1) * pitch + span + 2 * VECTOR;
         Launch { threads: THREADS, blocks, shared_bytes, part_len: len, team, tile, tiles }
     }
 
-    fn across(&self, packs: usize, multiprocessors: usize) -> Launch {
+    fn across(&self, packs: usize) -> Launch {
         let members = 1 << (self.len / LEAST_ACROSS_TURNS).max(1).ilog2();
         let widest = (THREADS / members).max(LEAST_TILE);
         let tile = if packs < 2 * widest { packs.min(THREADS) } else { widest };
         let (team, tiles) = (THREADS / tile, packs.div_ceil(tile));
         let least = (team * LEAST_PART_TURNS).max(LEAST_PART_BYTES / self.size);
-        let is_brief = tiles <= RESIDENT_BLOCKS * multiprocessors
+        let is_brief = tiles <= RESIDENT_BLOCKS * self.multiprocessors
             && self.len <= team * MOST_TURNS_OF_ONE_LAUNCH;
-        let part_len = if is_brief {
-            self.len
-        } else {
-            self.part_len(multiprocessors, tiles, least, team * MAX_TURNS)
-        };
+        let part_len =
+            if is_brief { self.len } else { self.part_len(tiles, least, team * MAX_TURNS) };
         let blocks = tiles * self.len.div_ceil(part_len);
         Launch { threads: THREADS, blocks, shared_bytes: 0, part_len, team, tile, tiles }
     }
@@ -248,6 +238,7 @@ mod tests {
     use super::Route::*;
     use super::*;
     use crate::DType::{F16, F32};
+    use crate::primitives::order::Slices;
 
     #[test]
     fn routes() {
@@ -264,7 +255,8 @@ mod tests {
         for (dtype, shape, spacing, index_step, route) in table {
             let (slices, step) = Slices::of_shape(dtype, shape);
             let within = [Axis { len: shape[1], steps: [spacing * step, index_step] }][..].into();
-            assert_eq!(Route::choose(&Search { slices, within }), route, "{dtype} {shape:?}");
+            let search = Search { slices, within };
+            assert_eq!(Route::choose(&Shape::new(&search, 132)), route, "{dtype} {shape:?}");
         }
     }
 }
