@@ -10,32 +10,29 @@ pub(crate) const BLOCK_SORT: &[Source] = &[source!("block.cuh"), source!("bitoni
 /// The size of the bins of `block.cuh`.
 pub(crate) const BIN_BYTES: usize = 4 << 10;
 
+const THREADS: u32 = 512;
+/// On a multiprocessor.
+const BLOCKS: u32 = 2;
+
 /// How a kernel cuts up the work.
 pub(crate) struct Tiling {
     kernel: &'static CStr,
-    threads: u32,
     /// Of a thread.
     items: u32,
-    /// On a multiprocessor.
-    blocks: u32,
-    /// The notes that a tile reads at once.
-    looks: u32,
 }
 
 impl Tiling {
     pub(crate) const fn tile(&self) -> u32 {
-        self.threads * self.items
+        THREADS * self.items
     }
 }
 
 /// While all tiles run at once, a pass takes as long as one of them.
-pub(crate) const SHORT: Tiling =
-    Tiling { kernel: c"sort_short_tiles", threads: 512, items: 4, blocks: 2, looks: 8 };
+pub(crate) const SHORT: Tiling = Tiling { kernel: c"sort_short_tiles", items: 4 };
 
 /// The writes of larger tiles fill more whole sectors. On an H100, more items for a thread or more
 /// blocks spill registers, and are up to 40% slower.
-pub(super) const LONG: Tiling =
-    Tiling { kernel: c"sort_long_tiles", threads: 512, items: 8, blocks: 2, looks: 4 };
+pub(super) const LONG: Tiling = Tiling { kernel: c"sort_long_tiles", items: 8 };
 
 const MAX_WORDS: u32 = 4;
 const MAX_SORTS: u32 = 2;
@@ -47,14 +44,10 @@ pub(super) static PROGRAM: Program = Program {
     main: source!("kernels.cu"),
     headers: &[&[PRELUDE]],
     constants: &[
-        ("SHORT_THREADS", SHORT.threads),
+        ("THREADS", THREADS),
+        ("BLOCKS", BLOCKS),
         ("SHORT_ITEMS", SHORT.items),
-        ("SHORT_BLOCKS", SHORT.blocks),
-        ("SHORT_LOOKS", SHORT.looks),
-        ("LONG_THREADS", LONG.threads),
         ("LONG_ITEMS", LONG.items),
-        ("LONG_BLOCKS", LONG.blocks),
-        ("LONG_LOOKS", LONG.looks),
         ("MAX_WORDS", MAX_WORDS),
         ("MAX_SORTS", MAX_SORTS),
     ],
@@ -160,10 +153,10 @@ impl Sorter {
     /// The memory of each added sort must be allocated, with its keys filled and its control
     /// cleared by earlier work on the queue.
     pub(crate) unsafe fn launch(&self, queue: &Queue) -> Result<()> {
-        let Self { job, tiling: Tiling { kernel, threads, blocks, .. } } = self;
-        let blocks = job.tiles.min(blocks * queue.multiprocessors()) * job.sort_count;
+        let Self { job, tiling: Tiling { kernel, .. } } = self;
+        let blocks = job.tiles.min(BLOCKS * queue.multiprocessors()) * job.sort_count;
         // SAFETY: the caller vouches for the memory, and the kernel waits for earlier work.
-        unsafe { queue.launch_early(&PROGRAM, kernel, blocks as usize, *threads, 0, job) }
+        unsafe { queue.launch_early(&PROGRAM, kernel, blocks as usize, THREADS, 0, job) }
     }
 
     pub(crate) fn compile_ahead(&self, queue: &Queue) {

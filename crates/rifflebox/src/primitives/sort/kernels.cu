@@ -111,7 +111,8 @@ DEVICE u32 look_back(const u32* own, u32 earlier_tiles) {
     }
 }
 
-template <u32 THREADS, u32 ITEMS, u32 LOOKS>
+// A thread has `ITEMS` of a tile, which reads `LOOKS` notes at once.
+template <u32 ITEMS, u32 LOOKS>
 class Sorter {
   public:
     DEVICE Sorter(const Job& job) : job(job), sort(job.sorts[blockIdx.x % job.sort_count]) {}
@@ -351,12 +352,12 @@ class Sorter {
     bool has_drawn = false;
 };
 
-KERNEL(SHORT_THREADS, SHORT_BLOCKS) sort_short_tiles(PARAMETER Job job) {
+KERNEL(THREADS, BLOCKS) sort_short_tiles(PARAMETER Job job) {
     wait_for_earlier_work();
-    Sorter<SHORT_THREADS, SHORT_ITEMS, SHORT_LOOKS>(job).run();
+    Sorter<SHORT_ITEMS, 8>(job).run();
 }
 
-KERNEL(LONG_THREADS, LONG_BLOCKS) sort_long_tiles(PARAMETER Job job) {
+KERNEL(THREADS, BLOCKS) sort_long_tiles(PARAMETER Job job) {
     wait_for_earlier_work();
-    Sorter<LONG_THREADS, LONG_ITEMS, LONG_LOOKS>(job).run();
+    Sorter<LONG_ITEMS, 4>(job).run();
 }
