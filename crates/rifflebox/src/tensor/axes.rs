@@ -17,6 +17,11 @@ impl<const N: usize> Axis<N> {
     /// What stands in where there is no axis.
     pub(crate) const SINGLE: Self = Self { len: 1, steps: [0; N] };
 
+    /// With the steps of these arrays alone, in this order.
+    pub(crate) fn of<const M: usize>(&self, arrays: [usize; M]) -> Axis<M> {
+        Axis { len: self.len, steps: arrays.map(|array| self.steps[array]) }
+    }
+
     /// With its step in the array number `array`, and that of `other` as the second.
     pub(crate) fn beside(&self, other: &Self, array: usize) -> Axis<2> {
         Axis { len: self.len, steps: [self.steps[array], other.steps[array]] }

@@ -109,9 +109,6 @@ struct Pairs {
     axes: Axes<3>,
 }
 
-// SAFETY: pairs only name addresses, and following them is `unsafe`.
-unsafe impl Sync for Pairs {}
-
 fn checked(a: &View<'_>, b: &View<'_>) -> Result<TensorSpec> {
     let spec = spec(a, b)?;
     b.device().expect_same("b", "a", a.device()).map(|()| spec)

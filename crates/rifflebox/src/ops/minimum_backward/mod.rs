@@ -4,19 +4,37 @@ mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
 pub(super) mod def;
-mod options;
 mod plan;
 #[cfg(test)]
 mod reference;
 #[cfg(test)]
 mod tests;
 
-pub use options::PairwiseBackwardOptions;
-
-use crate::ops::forms::forms;
+use crate::ops::forms::{forms, setters};
 use crate::primitives::order::Extreme;
 use crate::tensor::{Expect, Output, Shaped, broadcast_shape, can_match, new_results};
 use crate::{Error, Result, Tensor, TensorSpec, Ties, View, ViewMut};
+
+/// The options of [`minimum_backward`] and [`maximum_backward`]. The default splits ties.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct PairwiseBackwardOptions {
+    ties: Ties,
+    accumulate: bool,
+}
+
+impl PairwiseBackwardOptions {
+    /// Settles ties by this rule.
+    pub fn new(ties: Ties) -> Self {
+        Self { ties, accumulate: false }
+    }
+
+    setters! {
+        /// With `true`, the `_into` forms add to their outputs, and the allocating forms are an
+        /// error.
+        accumulate: bool,
+    }
+}
 
 forms! {
     "minimum_backward" (

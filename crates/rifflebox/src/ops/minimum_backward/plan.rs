@@ -33,9 +33,6 @@ pub(super) struct Pass {
     pub(super) sum: Option<Sum>,
 }
 
-// SAFETY: a pass only names addresses, and following them is `unsafe`.
-unsafe impl Sync for Pass {}
-
 /// The gradient of a broadcast operand. The other one, unless skipped, has the shape of `grad`.
 pub(super) struct Sum {
     /// Zero for `a`, and one for `b`.

@@ -85,7 +85,7 @@ pub(crate) unsafe fn run<const N: usize>(
     let tiling = Tiling::new(operands, axes);
     with_workers(nanos(len, size, N), |workers| {
         // SAFETY: the caller vouches for the operands, and each tile is in one piece.
-        workers.try_for_each_piece(tiling.count(), |tiles| unsafe {
+        workers.try_for_each_piece(tiling.grid.count(), |tiles| unsafe {
             Walker::new(kernel, mode).walk_tiles(&tiling, tiles, [0; N], [0; N])
         })
     })

@@ -65,11 +65,6 @@ impl<const N: usize> Tiling<N> {
         tiling
     }
 
-    /// The number of tiles.
-    pub(super) fn count(&self) -> usize {
-        self.grid.count()
-    }
-
     /// Whether stretches of `len` elements reach the kernel as rows, many at a time. On Zen 3,
     /// that takes the `maximum` of 14 x 14 maps and their channels' bounds 1.6 times as fast.
     pub(super) fn has_rows_of(&self, len: usize) -> bool {

@@ -65,7 +65,7 @@ impl<'k, const N: usize> Walker<'k, N> {
         let known = self.known.take().filter(|known| known.0 == operands && *known.1 == *axes);
         let known = known.unwrap_or_else(|| (operands, axes.into(), Tiling::new(operands, axes)));
         // SAFETY: the caller vouches for the job.
-        unsafe { self.walk_tiles(&known.2, 0..known.2.count(), origin, next_origin) }?;
+        unsafe { self.walk_tiles(&known.2, 0..known.2.grid.count(), origin, next_origin) }?;
         self.known = Some(known);
         Ok(())
     }
@@ -80,7 +80,7 @@ impl<'k, const N: usize> Walker<'k, N> {
         origin: [isize; N],
         next_origin: [isize; N],
     ) -> Result<()> {
-        let count = tiling.count();
+        let count = tiling.grid.count();
         let tile_at = |index: usize| {
             let (mut tile, by) =
                 (tiling.grid.tile(index), if index < count { origin } else { next_origin });

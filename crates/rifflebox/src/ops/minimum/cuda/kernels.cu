@@ -45,17 +45,12 @@ KERNEL(THREADS, 4) elements(PARAMETER Job job) {
     choose<1>(job, job.packs.deal<ELEMENTS_PER_THREAD>());
 }
 
-struct RaggedJob {
-    RaggedPacks packs;
-    Order order;
-};
-
 KERNEL(THREADS, 4) long_ragged_rows(PARAMETER RaggedJob job) {
     wait_for_earlier_work();
-    job.packs.combine<false>([&](Bits a, Bits b) { return chosen(job.order, a, b); });
+    job.combine<false>([&](Bits a, Bits b) { return chosen(job.order, a, b); });
 }
 
 KERNEL(THREADS, 4) short_ragged_rows(PARAMETER RaggedJob job) {
     wait_for_earlier_work();
-    job.packs.combine<true>([&](Bits a, Bits b) { return chosen(job.order, a, b); });
+    job.combine<true>([&](Bits a, Bits b) { return chosen(job.order, a, b); });
 }

@@ -23,13 +23,6 @@ const LONGEST_JUMP: usize = 1 << 26;
 
 kernel_struct! {
     struct RaggedJob {
-        packs: RaggedPacks,
-        order: Order,
-    }
-}
-
-kernel_struct! {
-    struct RaggedPacks {
         operands: [DevicePointer; 2],
         out: DevicePointer,
         steps: [i32; 2],
@@ -39,6 +32,7 @@ kernel_struct! {
         row_len: Divisor,
         stretch_len: Divisor,
         walk: Walk<2>,
+        order: Order,
     }
 }
 
@@ -73,16 +67,14 @@ fn stretch(above: Axis<3>, row: Axis<3>, has_short_rows: bool) -> (usize, [isize
     if has_short_rows { (above.len * row.len, [0, 1].map(jump)) } else { (row.len, [0; 2]) }
 }
 
-impl RaggedPacks {
-    fn new(pairs: &Pairs, has_short_rows: bool) -> Self {
+impl RaggedJob {
+    fn new(pairs: &Pairs, has_short_rows: bool, order: Order) -> Self {
         let &Pairs { a, b, out, dtype, ref axes, .. } = pairs;
         let (size, &[above, row]) = (dtype.size(), axes.last_chunk().expect("there are rows"));
         let (stretch_len, jumps) = stretch(above, row, has_short_rows);
         let is_like_out = |n: usize| {
             [a, b][n].addr().is_multiple_of(VECTOR) && dense_bytes(axes, n, size).is_some()
         };
-        let in_operands =
-            |axis: &Axis<3>| Axis { len: axis.len, steps: [axis.steps[0], axis.steps[1]] };
         Self {
             operands: [a, b].map(DevicePointer::new),
             out: DevicePointer::new(out),
@@ -92,7 +84,8 @@ impl RaggedPacks {
             len: volume(axes) as u64,
             row_len: Divisor::new(row.len),
             stretch_len: Divisor::new(stretch_len),
-            walk: Walk::new(axes.iter().map(in_operands)),
+            walk: Walk::new(axes.iter().map(|axis| axis.of([0, 1]))),
+            order,
         }
     }
 }
@@ -113,7 +106,7 @@ pub(super) unsafe fn choose(pairs: &Pairs, stream: &Stream) -> Result<()> {
         Route::Ragged { has_short_rows } => {
             let kernel = if has_short_rows { c"short_ragged_rows" } else { c"long_ragged_rows" };
             let blocks = (volume(axes) * dtype.size()).div_ceil(THREADS * VECTOR);
-            let job = RaggedJob { packs: RaggedPacks::new(pairs, has_short_rows), order };
+            let job = RaggedJob::new(pairs, has_short_rows, order);
             // SAFETY: the job walks the pairs, for which the caller vouches.
             unsafe { queue.launch_early(program, kernel, blocks, THREADS as u32, 0, &job) }
         }

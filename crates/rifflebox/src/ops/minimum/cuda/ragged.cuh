@@ -3,10 +3,10 @@
 // a row ends. Rows that are shorter than a vector make up a stretch in which all jumps are alike,
 // and a longer row is a stretch by itself. A vector touches two stretches at most.
 #pragma once
-#include "element.cuh"
+#include "keys.cuh"
 #include "walk.cuh"
 
-struct RaggedPacks {
+struct RaggedJob {
     const u8* operands[2];
     u8* out;
     i32 steps[2];
@@ -15,6 +15,7 @@ struct RaggedPacks {
     u64 len;
     Divisor row_len, stretch_len;
     Walk<2> walk;
+    Order order;
 
     template <bool HAS_SHORT_ROWS, class Combine>
     DEVICE void combine(Combine combined) const {

@@ -29,7 +29,8 @@ pub(super) unsafe fn write_gradients(pass: &Pass) -> Result<()> {
 ///
 /// As for [`write_gradients`], and the arrays must hold `T`.
 unsafe fn write_as<T: Float>(pass: &Pass) -> Result<()> {
-    let written = if pass.rule.accumulate { Role::Update } else { Role::Write };
+    let rule = pass.rule;
+    let written = if rule.accumulate { Role::Update } else { Role::Write };
     let operands: [_; 5] = array::from_fn(|n| {
         let (data, role) = match n.checked_sub(GRADIENTS).map(|operand| pass.gradients[operand]) {
             None => (pass.inputs[n].cast_mut(), Role::Read),
@@ -44,7 +45,7 @@ unsafe fn write_as<T: Float>(pass: &Pass) -> Result<()> {
     // SAFETY: the caller vouches for the elements, and the kernels are told the operands' roles.
     unsafe {
         let terms =
-            |level: Level, blocks: &Blocks<5>| kernels::terms::<T>(level, blocks, pass.rule, roles);
+            |level: Level, blocks: &Blocks<5>| kernels::terms::<T>(level, blocks, rule, roles);
         let store = |level: Level, blocks: &Blocks<2>| kernels::store::<T>(level, blocks, written);
         match &pass.sum {
             None => lockstep::run(operands, &pass.kept, &terms),

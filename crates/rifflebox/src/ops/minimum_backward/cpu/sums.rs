@@ -109,8 +109,7 @@ impl Job<'_> {
     ) -> Result<()> {
         let (Tile { offsets, axes }, n) = (self.batches.groups.tile(group), self.summed);
         let next = self.batches.groups.tile(group + 1).offsets;
-        let mut axes: Axes<2> =
-            axes.iter().map(|axis| Axis { len: axis.len, steps: [0, axis.steps[n]] }).collect();
+        let mut axes: Axes<2> = axes.iter().map(|axis| axis.of([n, n])).collect();
         make_dense(&mut axes, 0, size_of::<W>());
         let data = sums.as_ptr().cast_mut().cast();
         let operands =

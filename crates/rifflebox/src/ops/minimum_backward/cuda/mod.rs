@@ -88,11 +88,7 @@ unsafe fn sum(
     let order = if summed.operand == 0 { [0, 1, 2, 3, 4] } else { [0, 2, 1, 4, 3] };
     let arrays = Arrays { data: order.map(|n| arrays.data[n]), inputs: GRADIENTS + 1, ..arrays };
     rule.tie_shares.rotate_left(summed.operand);
-    let reordered = |axes: &Axes<5>| -> Axes<5> {
-        axes.iter()
-            .map(|axis| Axis { len: axis.len, steps: order.map(|n| axis.steps[n]) })
-            .collect()
-    };
+    let reordered = |axes: &Axes<5>| Axes::from_iter(axes.iter().map(|axis| axis.of(order)));
     let (kept, by_term) = (reordered(&pass.kept), reordered(&summed.terms));
 
     let distance = |axes: &Axes<5>| {
@@ -112,20 +108,6 @@ unsafe fn sum(
     let (sums, mut terms) = (volume(&kept), volume(&by_term));
     let bits = |count: usize| count.next_power_of_two().ilog2();
     let most_bits = TILE_BITS - if terms_are_inner { 0 } else { bits(sums).min(LEAST_SUM_BITS) };
-    let mut job = SumJob {
-        operands,
-        rule,
-        terms_are_inner,
-        term_bits: 0,
-        sums: sums as u64,
-        terms: 0,
-        parts: 0,
-        inner_tiles: Divisor::default(),
-        partials: DevicePointer::default(),
-        next_partials: DevicePointer::default(),
-        by_sum: Walk::new(kept.iter().copied()),
-        by_term: Walk::new(by_term.iter().copied()),
-    };
 
     // The launches write to its two parts in turn.
     let first_parts = terms.div_ceil(1 << most_bits);
@@ -138,17 +120,28 @@ unsafe fn sum(
 
     let (queue, program) = (stream.queue()?, PROGRAM.of(pass.rule.dtype));
     let mut kernel = if has_vectors { c"sum_vectors" } else { c"sum_elements" };
+    let mut partials = DevicePointer::default();
     while terms > 1 {
-        job.term_bits = bits(terms).min(most_bits);
-        let parts = terms.div_ceil(1 << job.term_bits);
-        let sum_tiles = sums.div_ceil(1 << (TILE_BITS - job.term_bits));
-        (job.terms, job.parts) = (terms as u64, parts as u64);
-        job.inner_tiles = Divisor::new(if terms_are_inner { parts } else { sum_tiles });
-        job.partials = job.next_partials;
-        job.next_partials = spaces.next().filter(|_| parts > 1).copied().unwrap_or_default();
+        let term_bits = bits(terms).min(most_bits);
+        let parts = terms.div_ceil(1 << term_bits);
+        let sum_tiles = sums.div_ceil(1 << (TILE_BITS - term_bits));
+        let job = SumJob {
+            operands,
+            rule,
+            terms_are_inner,
+            term_bits,
+            sums: sums as u64,
+            terms: terms as u64,
+            parts: parts as u64,
+            inner_tiles: Divisor::new(if terms_are_inner { parts } else { sum_tiles }),
+            partials,
+            next_partials: spaces.next().filter(|_| parts > 1).copied().unwrap_or_default(),
+            by_sum: Walk::new(kept.iter().copied()),
+            by_term: Walk::new(by_term.iter().copied()),
+        };
         // SAFETY: the job walks the pass, and the scratch has room for each part of each sum.
         unsafe { queue.launch_early(program, kernel, parts * sum_tiles, THREADS as u32, 0, &job) }?;
-        (kernel, terms) = (c"sum_parts", parts);
+        (kernel, terms, partials) = (c"sum_parts", parts, job.next_partials);
     }
     Ok(())
 }
