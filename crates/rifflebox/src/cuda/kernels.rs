@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::ffi::CStr;
 use std::ptr;
-use std::sync::{Mutex, OnceLock};
+use std::sync::Mutex;
 use std::thread::{self, JoinHandle};
 
 use cudarc::driver::sys::{self, CUfunction};
@@ -26,9 +26,8 @@ pub(super) struct Kernels(Mutex<HashMap<(usize, &'static CStr), &'static Kernel>
 struct Kernel {
     program: &'static Program,
     name: &'static CStr,
-    function: OnceLock<CUfunction>,
-    /// Lets one thread compile it, while other kernels stay usable.
-    loading: Mutex<()>,
+    /// The lock lets one thread compile it, while other kernels stay usable.
+    function: Mutex<Option<CUfunction>>,
 }
 
 // SAFETY: the driver's handles may be used from any thread.
@@ -36,7 +35,7 @@ unsafe impl Sync for Kernel {}
 
 impl Kernels {
     fn find(&self, program: &'static Program, name: &'static CStr) -> &'static Kernel {
-        let new = || Kernel { program, name, function: OnceLock::new(), loading: Mutex::new(()) };
+        let new = || Kernel { program, name, function: Mutex::new(None) };
         lock(&self.0)
             .entry((ptr::from_ref(program).addr(), name))
             .or_insert_with(|| Box::leak(Box::new(new())))
@@ -46,15 +45,10 @@ impl Kernels {
 impl Kernel {
     /// `context` is current. A failure is not remembered, so that installing NVRTC can still help.
     fn function(&self, context: &Context) -> Result<CUfunction> {
-        if let Some(&function) = self.function.get() {
-            return Ok(function);
+        match &mut *lock(&self.function) {
+            Some(function) => Ok(*function),
+            none => Ok(*none.insert(self.compile_and_load(context.architecture)?)),
         }
-        let _loading = lock(&self.loading);
-        let function = match self.function.get() {
-            Some(&function) => function,
-            None => self.compile_and_load(context.architecture)?,
-        };
-        Ok(*self.function.get_or_init(|| function))
     }
 
     fn compile_and_load(&self, architecture: u32) -> Result<CUfunction> {
@@ -102,7 +96,9 @@ impl Queue {
     pub(crate) fn compile_ahead(&self, program: &'static Program, names: &[&'static CStr]) {
         let context = self.context;
         let kernels = names.iter().map(|name| context.kernels.find(program, name));
-        for kernel in kernels.filter(|kernel| kernel.function.get().is_none()) {
+        // One that is locked is loaded already, or soon will be.
+        let is_missing = |kernel: &&Kernel| kernel.function.try_lock().is_ok_and(|f| f.is_none());
+        for kernel in kernels.filter(is_missing) {
             let compile = move || _ = context.enter().and_then(|_current| kernel.function(context));
             let thread = thread::Builder::new().stack_size(COMPILER_STACK_BYTES).spawn(compile);
             self.compilers.0.borrow_mut().extend(thread);
