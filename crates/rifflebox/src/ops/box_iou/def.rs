@@ -17,10 +17,7 @@ parameters! {
 
 impl<A: Shaped> Arguments<'_, A> {
     fn options(&self) -> BoxIouOptions {
-        let Self { box_format, angle, overlap, legacy_plus_one, aligned, .. } = *self;
-        let boxes =
-            BoxOptions { box_format, angle, overlap, legacy_plus_one, ..BoxOptions::default() };
-        BoxIouOptions { boxes, aligned }
+        BoxIouOptions { boxes: geometry_options!(self), aligned: self.aligned }
     }
 }
 

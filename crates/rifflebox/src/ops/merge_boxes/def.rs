@@ -21,19 +21,8 @@ parameters! {
 
 impl<A: Shaped> Arguments<'_, A> {
     fn options(&self) -> BoxOptions {
-        let Self {
-            box_format, overlap, legacy_plus_one, threshold, score_threshold, check, ..
-        } = *self;
-        BoxOptions {
-            box_format,
-            angle: self.angle,
-            overlap,
-            legacy_plus_one,
-            threshold,
-            score_threshold,
-            check,
-            ..BoxOptions::default()
-        }
+        let Self { threshold, score_threshold, check, .. } = *self;
+        BoxOptions { threshold, score_threshold, check, ..geometry_options!(self) }
     }
 }
 

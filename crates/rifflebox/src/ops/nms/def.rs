@@ -24,19 +24,10 @@ parameters! {
 
 impl<A: Shaped> Arguments<'_, A> {
     fn options(&self) -> BoxOptions {
-        let Self { box_format, angle, overlap, legacy_plus_one, .. } = *self;
-        let Self { iou_threshold: threshold, score_threshold, check, check_format, .. } = *self;
-        BoxOptions {
-            box_format,
-            angle,
-            overlap,
-            legacy_plus_one,
-            threshold,
-            score_threshold,
-            greedy: self.greedy,
-            check,
-            check_format,
-        }
+        let Self { iou_threshold: threshold, score_threshold, greedy, check, check_format, .. } =
+            *self;
+        let geometry = geometry_options!(self);
+        BoxOptions { threshold, score_threshold, greedy, check, check_format, ..geometry }
     }
 }
 

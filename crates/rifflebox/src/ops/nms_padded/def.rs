@@ -21,18 +21,8 @@ parameters! {
 
 impl<A: Shaped> Arguments<'_, A> {
     fn options(&self) -> BoxOptions {
-        let Self { box_format, angle, overlap, legacy_plus_one, .. } = *self;
-        let Self { iou_threshold: threshold, score_threshold, .. } = *self;
-        BoxOptions {
-            box_format,
-            angle,
-            overlap,
-            legacy_plus_one,
-            threshold,
-            score_threshold,
-            greedy: self.greedy,
-            ..BoxOptions::default()
-        }
+        let Self { iou_threshold: threshold, score_threshold, greedy, .. } = *self;
+        BoxOptions { threshold, score_threshold, greedy, ..geometry_options!(self) }
     }
 }
 

@@ -22,15 +22,7 @@ parameters! {
 
 impl<A: Shaped> Arguments<'_, A> {
     fn box_options(&self) -> BoxOptions {
-        let Self { box_format, angle, overlap, legacy_plus_one, threshold, .. } = *self;
-        BoxOptions {
-            box_format,
-            angle,
-            overlap,
-            legacy_plus_one,
-            threshold,
-            ..BoxOptions::default()
-        }
+        BoxOptions { threshold: self.threshold, ..geometry_options!(self) }
     }
 
     /// For a tracer, which puts a symbol in the place of the zero.

@@ -1,4 +1,4 @@
-//! What a `def.rs` is written with: the types of parameters, and two macros.
+//! What a `def.rs` is written with: the types of parameters, and some macros.
 
 use std::marker::PhantomData;
 use std::str::FromStr;
@@ -67,6 +67,15 @@ macro_rules! operator {
     };
 }
 pub(in crate::ops) use operator;
+
+/// `BoxOptions` with the `Arguments` that all operators on boxes have, and defaults for the rest.
+macro_rules! geometry_options {
+    ($call:expr) => {{
+        let Arguments { box_format, angle, overlap, legacy_plus_one, .. } = *$call;
+        BoxOptions { box_format, angle, overlap, legacy_plus_one, ..BoxOptions::default() }
+    }};
+}
+pub(in crate::ops) use geometry_options;
 
 /// A front end's own mistake.
 #[cold]

@@ -23,18 +23,8 @@ parameters! {
 
 impl<A: Shaped> Arguments<'_, A> {
     fn options(&self) -> BoxOptions {
-        let Self { box_format, angle, overlap, legacy_plus_one, check, .. } = *self;
         let (threshold, score_threshold) = (self.iou_threshold, Some(self.score_threshold));
-        BoxOptions {
-            box_format,
-            angle,
-            overlap,
-            legacy_plus_one,
-            threshold,
-            score_threshold,
-            check,
-            ..BoxOptions::default()
-        }
+        BoxOptions { threshold, score_threshold, check: self.check, ..geometry_options!(self) }
     }
 }
 
