@@ -18,4 +18,4 @@ pub use options::NmsOptions;
 pub(crate) use options::{
     BoxOptions, expect_share, geometry_setters, rounded_score_threshold, selection_setters,
 };
-pub(crate) use problem::{Fault, Inputs, Problem};
+pub(crate) use problem::{Fault, Inputs, Problem, expect_one_each};

@@ -27,11 +27,7 @@ impl<A: Shaped> Inputs<'_, A> {
         self.groups.map(|groups| groups.expect_ordered("groups")).transpose()?;
         let needed = &self.boxes.shape()[..axes.len()];
         for (name, values) in [("scores", self.scores), ("groups", self.groups)] {
-            if let Some(shape) = values.map(A::shape).filter(|shape| !can_match(shape, needed)) {
-                return Err(Error::value(format!(
-                    "{name} has shape {shape:?}, but must be {needed:?}: one for each box"
-                )));
-            }
+            values.map(|values| expect_one_each(name, values, needed)).transpose()?;
         }
         let rounded = |threshold| match self.scores {
             Some(scores) => rounded_score_threshold(threshold, scores.dtype()),
@@ -49,6 +45,20 @@ impl<A: Shaped> Inputs<'_, A> {
             &[limit.map_or(count, |(limit, count)| limit.min(count).into())],
         )
     }
+}
+
+pub(crate) fn expect_one_each<A: Shaped>(
+    name: &str,
+    values: &A,
+    boxes: &[A::Length],
+) -> Result<()> {
+    let shape = values.shape();
+    if can_match(shape, boxes) {
+        return Ok(());
+    }
+    Err(Error::value(format!(
+        "{name} has shape {shape:?}, but must be {boxes:?}: one for each box"
+    )))
 }
 
 /// A call whose shapes, types, devices and options are known to be right.
@@ -127,11 +137,6 @@ impl<'a> Problem<'a> {
             takes_census: false,
             names,
         }
-    }
-
-    /// Room for the kept rows.
-    pub(crate) fn spec(&self) -> TensorSpec {
-        TensorSpec::new(DType::I64, &[self.max_output])
     }
 
     pub(crate) fn inputs(&self) -> impl Iterator<Item = (&'static str, &'a View<'a>)> + Clone {

@@ -10,7 +10,7 @@ mod tests;
 
 use crate::boxes::geometry::{Geometry, with_corners_in_a_row};
 use crate::boxes::{BoxOptions, geometry_setters};
-use crate::error::in_operator;
+use crate::ops::forms::forms;
 use crate::tensor::{Length, Output, Shaped, new_result};
 use crate::{Device, Error, Result, Tensor, TensorSpec, View, ViewMut};
 
@@ -37,53 +37,49 @@ impl BoxIouOptions {
     }
 }
 
-/// The overlap of each of the `N` boxes of `a` with each of the `M` boxes of `b`, as `[N, M]`.
-///
-/// Both have one type of integer or float, and fewer than 2^31 rows. The result has the working
-/// type: `f64` for `f64` and integer boxes, else `f32`. If it is empty, no box is read.
-///
-/// - Upright overlap is `inter / (area_a + area_b - inter)` on corners, with each operation
-///   rounded to the working type. But if an `f32` xywh or cxcywh box has a size under 16 steps of
-///   `f32` at its position, its pairs are worked in `f64` and rounded once.
-/// - Rotated, quad and 3-D overlap is computed in `f64` and rounded once.
-/// - A box with no positive width or height overlaps nothing.
-/// - A coordinate or area that is not finite, or a quad that crosses itself, is an error on the
-///   CPU. A GPU call never waits for its stream and so cannot report one: there, every overlap of
-///   such a box is NaN.
-///
-/// ```
-/// use rifflebox::{BoxIouOptions, View, box_iou};
-///
-/// let a = View::new(&[0.0f32, 0.0, 10.0, 10.0], &[1, 4])?;
-/// let b = View::new(&[0.0f32, 0.0, 10.0, 5.0, 20.0, 20.0, 30.0, 30.0], &[2, 4])?;
-/// assert_eq!(box_iou(&a, &b, &BoxIouOptions::new())?.as_slice::<f32>()?, [0.5, 0.0]);
-/// # Ok::<(), rifflebox::Error>(())
-/// ```
-pub fn box_iou(a: &View<'_>, b: &View<'_>, options: &BoxIouOptions) -> Result<Tensor> {
-    in_operator("box_iou", || {
+forms! {
+    "box_iou" (a: &View<'_>, b: &View<'_>, options: &BoxIouOptions) {
         let (problem, spec) = Problem::checked(a, b, options)?;
+    }
+
+    /// The overlap of each of the `N` boxes of `a` with each of the `M` boxes of `b`, as `[N, M]`.
+    ///
+    /// Both have one type of integer or float, and fewer than 2^31 rows. The result has the working
+    /// type: `f64` for `f64` and integer boxes, else `f32`. If it is empty, no box is read.
+    ///
+    /// - Upright overlap is `inter / (area_a + area_b - inter)` on corners, with each operation
+    ///   rounded to the working type. But if an `f32` xywh or cxcywh box has a size under 16 steps
+    ///   of `f32` at its position, its pairs are worked in `f64` and rounded once.
+    /// - Rotated, quad and 3-D overlap is computed in `f64` and rounded once.
+    /// - A box with no positive width or height overlaps nothing.
+    /// - A coordinate or area that is not finite, or a quad that crosses itself, is an error on the
+    ///   CPU. A GPU call never waits for its stream and so cannot report one: there, every overlap
+    ///   of such a box is NaN.
+    ///
+    /// ```
+    /// use rifflebox::{BoxIouOptions, View, box_iou};
+    ///
+    /// let a = View::new(&[0.0f32, 0.0, 10.0, 10.0], &[1, 4])?;
+    /// let b = View::new(&[0.0f32, 0.0, 10.0, 5.0, 20.0, 20.0, 30.0, 30.0], &[2, 4])?;
+    /// assert_eq!(box_iou(&a, &b, &BoxIouOptions::new())?.as_slice::<f32>()?, [0.5, 0.0]);
+    /// # Ok::<(), rifflebox::Error>(())
+    /// ```
+    pub fn box_iou(..) -> Result<Tensor> {
         // SAFETY: `solve` writes every element.
         unsafe { new_result(&spec, a.device(), |out| problem.solve(out)) }
-    })
-}
+    }
 
-/// [`box_iou`] into `out`, which must be as [`box_iou_spec`] says. After an error about a bad
-/// box, the contents of `out` are unspecified.
-pub fn box_iou_into(
-    a: &View<'_>,
-    b: &View<'_>,
-    options: &BoxIouOptions,
-    out: &mut ViewMut<'_>,
-) -> Result<()> {
-    in_operator("box_iou", || {
-        let (problem, spec) = Problem::checked(a, b, options)?;
+    /// [`box_iou`] into `out`, which must be as [`box_iou_spec`] says. After an error about a bad
+    /// box, the contents of `out` are unspecified.
+    pub fn box_iou_into(.., out: &mut ViewMut<'_>) -> Result<()> {
         problem.solve(Output::one(out, &spec, [("a", a), ("b", b)])?)
-    })
-}
+    }
 
-/// The type and shape of the result of [`box_iou`]. Checks everything but the values in the arrays.
-pub fn box_iou_spec(a: &View<'_>, b: &View<'_>, options: &BoxIouOptions) -> Result<TensorSpec> {
-    in_operator("box_iou", || Ok(Problem::checked(a, b, options)?.1))
+    /// The type and shape of the result of [`box_iou`]. Checks everything but the values in the
+    /// arrays.
+    pub fn box_iou_spec(..) -> Result<TensorSpec> {
+        Ok(spec)
+    }
 }
 
 fn spec<A: Shaped>(

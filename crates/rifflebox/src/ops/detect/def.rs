@@ -91,12 +91,11 @@ impl<'a, A: Shaped> Arguments<'a, A> {
 }
 
 pub(in crate::ops) static DETECT: Operator = Operator {
-    results: Results::Named(&["boxes", "scores", "classes", "anchors", "counts"]),
+    results: Results::Named(Detections::NAMES),
     ..operator!("detect", Boxes, |call, out|
         specs: Ok(Reading::checked(call.head()?, &call.options()?)?.specs(call.max_output)),
         run: {
-            let [boxes, scores, classes, anchors, counts] = all(out)?.map(ViewMut::reborrow);
-            let mut out = Detections { boxes, scores, classes, anchors, counts };
+            let mut out = Detections::of(all(out)?.map(ViewMut::reborrow));
             detect_into(call.head()?, &call.options()?, &mut out)
         },
     )

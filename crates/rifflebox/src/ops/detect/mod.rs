@@ -22,36 +22,26 @@ pub use options::{DetectOptions, Encoding, HeadLayout};
 use problem::Problem;
 
 use crate::error::in_operator;
+use crate::ops::forms::results;
 use crate::tensor::{Output, new_results};
-use crate::{Result, Tensor, TensorSpec, ViewMut};
+use crate::{Result, TensorSpec, ViewMut};
 
 /// Those of an upright box, in any encoding.
 const BOX_NUMBERS: usize = 4;
 
-/// The results of [`detect`], best first, for `B` images with room for `M = max_output` each.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Detections<T = Tensor> {
-    /// `[B, M, 4]` as xyxy, or `[B, M, 5]` as cxcywha, in the working type and padded with zeros.
-    pub boxes: T,
-    /// `[B, M]` in the working type, padded with zeros.
-    pub scores: T,
-    /// `[B, M]` of `i64`, padded with -1.
-    pub classes: T,
-    /// `[B, M]` of `i64`, padded with -1: where in the head to [`take`](crate::take) extras from.
-    pub anchors: T,
-    /// `[B]` of `i64`: how many detections each image has.
-    pub counts: T,
-}
-
-impl<T> Detections<T> {
-    /// Gathers the outputs for [`detect_into`], in the order of the fields.
-    pub fn new(boxes: T, scores: T, classes: T, anchors: T, counts: T) -> Self {
-        Self { boxes, scores, classes, anchors, counts }
-    }
-
-    fn of([boxes, scores, classes, anchors, counts]: [T; 5]) -> Self {
-        Self { boxes, scores, classes, anchors, counts }
+results! {
+    /// The results of [`detect`], best first, for `B` images with room for `M = max_output` each.
+    pub struct Detections {
+        /// `[B, M, 4]` as xyxy, or `[B, M, 5]` as cxcywha, in the working type and padded with zeros.
+        pub boxes,
+        /// `[B, M]` in the working type, padded with zeros.
+        pub scores,
+        /// `[B, M]` of `i64`, padded with -1.
+        pub classes,
+        /// `[B, M]` of `i64`, padded with -1: where in the head to [`take`](crate::take) extras from.
+        pub anchors,
+        /// `[B]` of `i64`: how many detections each image has.
+        pub counts,
     }
 }
 
@@ -128,14 +118,7 @@ pub fn detect_into<'a>(
 ) -> Result<()> {
     in_operator("detect", || {
         let problem = Problem::checked(head.into(), options)?;
-        let outs = [
-            ("out.boxes", &mut out.boxes),
-            ("out.scores", &mut out.scores),
-            ("out.classes", &mut out.classes),
-            ("out.anchors", &mut out.anchors),
-            ("out.counts", &mut out.counts),
-        ];
-        problem.solve(Output::all(outs, &problem.specs, problem.head.arrays())?)
+        problem.solve(Output::all(out.named(), &problem.specs, problem.head.arrays())?)
     })
 }
 

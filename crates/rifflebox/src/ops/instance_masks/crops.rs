@@ -4,27 +4,20 @@
 use super::cuda;
 use super::problem::{Inputs, Problem};
 use super::{MaskOptions, cpu};
-use crate::ops::forms::forms;
+use crate::ops::forms::{forms, results};
 use crate::tensor::{Output, new_results};
-use crate::{Device, Result, Tensor, TensorSpec, View, ViewMut};
+use crate::{Device, Result, TensorSpec, View, ViewMut};
 
-/// The result of [`instance_crops`]. It also holds the specs and the outputs of the other forms.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Crops<T = Tensor> {
-    /// A vector of `bool`: the windows one after the other, each row by row.
-    pub pixels: T,
-    /// `[N, 4]` of `i64`: the pixels that each box holds, as xyxy with the ends left out. A box
-    /// that holds none has zeros.
-    pub windows: T,
-    /// `[N + 1]` of `i64`. Object `i` has the pixels from `offsets[i]` up to `offsets[i + 1]`.
-    pub offsets: T,
-}
-
-impl<T> Crops<T> {
-    /// Gathers the outputs for [`instance_crops_into`].
-    pub fn new(pixels: T, windows: T, offsets: T) -> Self {
-        Self { pixels, windows, offsets }
+results! {
+    /// The result of [`instance_crops`]. It also holds the specs and the outputs of the other forms.
+    pub struct Crops {
+        /// A vector of `bool`: the windows one after the other, each row by row.
+        pub pixels,
+        /// `[N, 4]` of `i64`: the pixels that each box holds, as xyxy with the ends left out. A box
+        /// that holds none has zeros.
+        pub windows,
+        /// `[N + 1]` of `i64`. Object `i` has the pixels from `offsets[i]` up to `offsets[i + 1]`.
+        pub offsets,
     }
 }
 
@@ -58,9 +51,8 @@ forms! {
     pub fn instance_crops(..) -> Result<Crops> {
         let specs = measured_specs(&problem)?;
         // SAFETY: the windows fill exactly this many pixels, so `solve` writes every element.
-        let ([pixels, windows, offsets], ()) =
-            unsafe { new_results(&specs, problem.device(), |out| solve(&problem, out)) }?;
-        Ok(Crops { pixels, windows, offsets })
+        let crops = unsafe { new_results(&specs, problem.device(), |out| solve(&problem, out)) }?;
+        Ok(Crops::of(crops.0))
     }
 
     /// [`instance_crops`] into `out`, which must be as [`instance_crops_spec`] says, but for the
@@ -70,16 +62,13 @@ forms! {
     /// fit as a whole are not painted. Pixels that are not painted stay as they were.
     pub fn instance_crops_into(.., out: &mut Crops<ViewMut<'_>>) -> Result<()> {
         let specs = problem.inputs.crops_specs(out.pixels.layout().len())?;
-        let Crops { pixels, windows, offsets } = out;
-        let out = [("out.pixels", pixels), ("out.windows", windows), ("out.offsets", offsets)];
-        solve(&problem, Output::all(out, &specs, problem.inputs.named())?)
+        solve(&problem, Output::all(out.named(), &specs, problem.inputs.named())?)
     }
 
     /// The types and shapes of the result of [`instance_crops`]. It reads the boxes, and so waits
     /// for a GPU's stream.
     pub fn instance_crops_spec(..) -> Result<Crops<TensorSpec>> {
-        let [pixels, windows, offsets] = measured_specs(&problem)?;
-        Ok(Crops { pixels, windows, offsets })
+        measured_specs(&problem).map(Crops::of)
     }
 }
 
@@ -94,8 +83,7 @@ pub(super) fn measured_specs(problem: &Problem<'_>) -> Result<[TensorSpec; 3]> {
 }
 
 fn solve(problem: &Problem<'_>, mut out: [Output<'_>; 3]) -> Result<()> {
-    let [pixels, windows, offsets] = out.each_mut().map(|out| out.reborrow());
-    let out = Crops { pixels, windows, offsets };
+    let out = Crops::of(out.each_mut().map(|out| out.reborrow()));
     match problem.device() {
         Device::Cpu => cpu::crops(problem, out),
         #[cfg(feature = "cuda")]

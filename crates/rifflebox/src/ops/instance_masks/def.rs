@@ -56,7 +56,7 @@ pub(in crate::ops) static INSTANCE_MASKS: Operator = operator!("instance_masks",
 );
 
 pub(in crate::ops) static INSTANCE_CROPS: Operator = Operator {
-    results: Results::Named(&["pixels", "windows", "offsets"]),
+    results: Results::Named(Crops::NAMES),
     counted_results: 1,
     counts_in_specs: true,
     specs: |values| {
@@ -68,8 +68,7 @@ pub(in crate::ops) static INSTANCE_CROPS: Operator = Operator {
         specs: call.unmeasured_crops_specs(),
         run: {
             let (size, options) = (call.size()?, call.options()?);
-            let [pixels, windows, offsets] = all(out)?.map(ViewMut::reborrow);
-            let mut out = Crops { pixels, windows, offsets };
+            let mut out = Crops::of(all(out)?.map(ViewMut::reborrow));
             instance_crops_into(call.prototypes, call.weights, call.boxes, size, &options, &mut out)
                 .map(|()| out.pixels.layout().len())
         },

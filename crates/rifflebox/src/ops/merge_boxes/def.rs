@@ -27,7 +27,7 @@ impl<A: Shaped> Arguments<'_, A> {
 }
 
 pub(in crate::ops) static MERGE_BOXES: Operator = Operator {
-    results: Results::Named(&["boxes", "indices", "owners"]),
+    results: Results::Named(Merged::NAMES),
     counted_results: 2,
     ..operator!("merge_boxes", Boxes, |call, out|
         specs: {
@@ -35,9 +35,10 @@ pub(in crate::ops) static MERGE_BOXES: Operator = Operator {
             specs(&inputs, &call.options())
         },
         run: {
-            let options = MergeOptions { boxes: call.options(), groups: call.groups.cloned(), method: call.method };
-            let [boxes, indices, owners] = all(out)?.map(ViewMut::reborrow);
-            merge_boxes_into(call.boxes, call.scores, &options, &mut Merged { boxes, indices, owners })
+            let (boxes, groups) = (call.options(), call.groups.cloned());
+            let options = MergeOptions { boxes, groups, method: call.method };
+            let mut out = Merged::of(all(out)?.map(ViewMut::reborrow));
+            merge_boxes_into(call.boxes, call.scores, &options, &mut out)
         },
     )
 };

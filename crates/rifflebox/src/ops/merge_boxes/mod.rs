@@ -7,14 +7,13 @@ pub(super) mod def;
 #[cfg(test)]
 mod tests;
 
-use crate::boxes::geometry::BoxWriter;
 use crate::boxes::{
     BoxOptions, Inputs, Problem, expect_share, geometry_setters, selection_setters,
 };
 use crate::choice::names;
-use crate::error::in_operator;
+use crate::ops::forms::{forms, results};
 use crate::tensor::{Output, Shaped, new_results};
-use crate::{BoxFormat, DType, Device, Error, Overlap, Result, Tensor, TensorSpec, View, ViewMut};
+use crate::{BoxFormat, DType, Device, Error, Overlap, Result, TensorSpec, View, ViewMut};
 
 /// How [`merge_boxes`] makes one box of several.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -65,99 +64,64 @@ impl Default for MergeOptions<'_> {
     }
 }
 
-/// The results of [`merge_boxes`], which made `K` boxes of `N`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Merged<T = Tensor> {
-    /// `K` boxes in the working type and the input's format, each made of a kept box's members.
-    pub boxes: T,
-    /// `[K]` of `i64`: the rows that [`nms`](crate::nms) keeps, best first.
-    pub indices: T,
-    /// `[N]` of `i64`: the position in `indices` of each box, or of the best kept box that drops it.
-    /// A box that the options leave out has -1.
-    pub owners: T,
-}
-
-impl<T> Merged<T> {
-    /// Gathers the outputs for [`merge_boxes_into`], in the order of the fields.
-    pub fn new(boxes: T, indices: T, owners: T) -> Self {
-        Self { boxes, indices, owners }
+results! {
+    /// The results of [`merge_boxes`], which made `K` boxes of `N`.
+    pub struct Merged {
+        /// `K` boxes in the working type and the input's format, each made of a kept box's members.
+        pub boxes,
+        /// `[K]` of `i64`: the rows that [`nms`](crate::nms) keeps, best first.
+        pub indices,
+        /// `[N]` of `i64`: the position in `indices` of each box, or of the best kept box that drops it.
+        /// A box that the options leave out has -1.
+        pub owners,
     }
 }
 
-/// Joins the pieces of one object that come from overlapping tiles.
-///
-/// It runs [`nms`](crate::nms), with its rules and errors, and then makes one box of each kept box
-/// and those that it owns, by the [`MergeMethod`]. A box that owns only itself keeps its numbers, as
-/// does an upright hull along an axis on which it does not grow. 3-D boxes are refused.
-///
-/// On a GPU the call waits for its stream once, to learn the length of the result. A mean with
-/// scores and `check` waits a second time.
-///
-/// ```
-/// use rifflebox::{MergeOptions, View, merge_boxes};
-///
-/// let pieces = View::new(&[0.0f32, 0.0, 10.0, 10.0, 7.0, 0.0, 12.0, 10.0], &[2, 4])?;
-/// let merged = merge_boxes(&pieces, None, &MergeOptions::new(0.5))?;
-/// assert_eq!(merged.boxes.as_slice::<f32>()?, [0.0, 0.0, 12.0, 10.0]);
-/// assert_eq!(merged.owners.as_slice::<i64>()?, [0, 0]);
-/// # Ok::<(), rifflebox::Error>(())
-/// ```
-pub fn merge_boxes(
-    boxes: &View<'_>,
-    scores: Option<&View<'_>>,
-    options: &MergeOptions<'_>,
-) -> Result<Merged> {
-    in_operator("merge_boxes", || {
-        let (problem, specs) = checked(boxes, scores, options)?;
+forms! {
+    "merge_boxes" (boxes: &View<'_>, scores: Option<&View<'_>>, options: &MergeOptions<'_>) {
+        let inputs = Inputs { boxes, scores, groups: options.groups.as_ref() };
+        let specs = specs(&inputs, &options.boxes)?;
+        let problem = Problem::checked(&["N"], &inputs, &options.boxes, None)?;
+    }
+
+    /// Joins the pieces of one object that come from overlapping tiles.
+    ///
+    /// It runs [`nms`](crate::nms), with its rules and errors, and then makes one box of each kept
+    /// box and those that it owns, by the [`MergeMethod`]. A box that owns only itself keeps its
+    /// numbers, as does an upright hull along an axis on which it does not grow. 3-D boxes are
+    /// refused.
+    ///
+    /// On a GPU the call waits for its stream once, to learn the length of the result. A mean with
+    /// scores and `check` waits a second time.
+    ///
+    /// ```
+    /// use rifflebox::{MergeOptions, View, merge_boxes};
+    ///
+    /// let pieces = View::new(&[0.0f32, 0.0, 10.0, 10.0, 7.0, 0.0, 12.0, 10.0], &[2, 4])?;
+    /// let merged = merge_boxes(&pieces, None, &MergeOptions::new(0.5))?;
+    /// assert_eq!(merged.boxes.as_slice::<f32>()?, [0.0, 0.0, 12.0, 10.0]);
+    /// assert_eq!(merged.owners.as_slice::<i64>()?, [0, 0]);
+    /// # Ok::<(), rifflebox::Error>(())
+    /// ```
+    pub fn merge_boxes(..) -> Result<Merged> {
         // SAFETY: the tensors are cut to the elements that `solve` writes.
-        let ([hulls, indices, owners], count) = unsafe {
-            new_results(&specs, boxes.device(), |out| solve(&problem, options.method, out))
-        }?;
+        let ([hulls, indices, owners], count) =
+            unsafe { new_results(&specs, boxes.device(), |out| solve(&problem, options, out)) }?;
         Ok(Merged { boxes: hulls.truncated(count)?, indices: indices.truncated(count)?, owners })
-    })
-}
+    }
 
-/// [`merge_boxes`] into `out`, which must be as [`merge_boxes_spec`] says. Returns how many rows of
-/// `boxes` and `indices` it wrote; the rest stay as they were. After an error about a bad box, `out`
-/// is unspecified.
-pub fn merge_boxes_into(
-    boxes: &View<'_>,
-    scores: Option<&View<'_>>,
-    options: &MergeOptions<'_>,
-    out: &mut Merged<ViewMut<'_>>,
-) -> Result<usize> {
-    in_operator("merge_boxes", || {
-        let (problem, specs) = checked(boxes, scores, options)?;
-        let outs = [
-            ("out.boxes", &mut out.boxes),
-            ("out.indices", &mut out.indices),
-            ("out.owners", &mut out.owners),
-        ];
-        solve(&problem, options.method, Output::all(outs, &specs, problem.inputs())?)
-    })
-}
+    /// [`merge_boxes`] into `out`, which must be as [`merge_boxes_spec`] says. Returns how many
+    /// rows of `boxes` and `indices` it wrote; the rest stay as they were. After an error about a
+    /// bad box, `out` is unspecified.
+    pub fn merge_boxes_into(.., out: &mut Merged<ViewMut<'_>>) -> Result<usize> {
+        solve(&problem, options, Output::all(out.named(), &specs, problem.inputs())?)
+    }
 
-/// The outputs that [`merge_boxes_into`] needs, with room for every box. Checks everything but the
-/// values in the arrays.
-pub fn merge_boxes_spec(
-    boxes: &View<'_>,
-    scores: Option<&View<'_>>,
-    options: &MergeOptions<'_>,
-) -> Result<Merged<TensorSpec>> {
-    let (_, [boxes, indices, owners]) =
-        in_operator("merge_boxes", || checked(boxes, scores, options))?;
-    Ok(Merged { boxes, indices, owners })
-}
-
-fn checked<'a>(
-    boxes: &'a View<'a>,
-    scores: Option<&'a View<'a>>,
-    options: &'a MergeOptions<'a>,
-) -> Result<(Problem<'a>, [TensorSpec; 3])> {
-    let inputs = Inputs { boxes, scores, groups: options.groups.as_ref() };
-    let specs = specs(&inputs, &options.boxes)?;
-    Ok((Problem::checked(&["N"], &inputs, &options.boxes, None)?, specs))
+    /// The outputs that [`merge_boxes_into`] needs, with room for every box. Checks everything but
+    /// the values in the arrays.
+    pub fn merge_boxes_spec(..) -> Result<Merged<TensorSpec>> {
+        Ok(Merged::of(specs))
+    }
 }
 
 fn specs<A: Shaped>(
@@ -181,19 +145,17 @@ fn specs<A: Shaped>(
     Ok([TensorSpec::new(geometry.working_type, shape), rows.clone(), rows])
 }
 
-/// The outputs, as the devices write them.
-struct Out<'o, 'a> {
-    boxes: BoxWriter,
-    indices: &'o mut ViewMut<'a>,
-    owners: &'o mut ViewMut<'a>,
-}
+type Out<'o, 'a> = Merged<&'o mut ViewMut<'a>>;
 
-fn solve(problem: &Problem<'_>, method: MergeMethod, mut out: [Output<'_>; 3]) -> Result<usize> {
+fn solve(
+    problem: &Problem<'_>,
+    options: &MergeOptions<'_>,
+    mut out: [Output<'_>; 3],
+) -> Result<usize> {
     if problem.count == 0 {
         return Ok(0);
     }
-    let [boxes, indices, owners] = out.each_mut().map(|out| &mut **out);
-    let out = Out { boxes: BoxWriter::new(boxes), indices, owners };
+    let (method, out) = (options.method, Merged::of(out.each_mut().map(|out| &mut **out)));
     problem.in_rows(|problem| match problem.boxes.device() {
         Device::Cpu => cpu::solve(problem, method, out),
         #[cfg(feature = "cuda")]

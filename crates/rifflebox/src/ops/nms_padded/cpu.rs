@@ -16,11 +16,8 @@ pub(super) fn solve(
         let outputs = indices.parts().zip(counts.parts()).enumerate();
         workers.try_for_each(outputs, |(image, (mut indices, mut count))| {
             let kept = batch.with_image(image, |problem| select(problem, helpers))?;
-            write_padded(
-                &mut indices,
-                kept.iter().map(|candidate| i64::from(candidate.position)),
-                -1,
-            );
+            let rows = kept.iter().map(|candidate| i64::from(candidate.position));
+            write_padded(&mut indices, rows, -1);
             write_rows(&mut count, [[kept.len() as i64]]);
             Ok(())
         })

@@ -20,45 +20,39 @@ parameters! {
     legacy_plus_one: Flag = false,
 }
 
-impl<A: Shaped> Arguments<'_, A> {
-    fn box_options(&self) -> BoxOptions {
+impl<'a, A: Shaped> Arguments<'a, A> {
+    fn inputs(&self) -> Inputs<'a, A> {
+        Inputs { boxes: [self.a, self.b], groups: [self.groups_a, self.groups_b] }
+    }
+
+    fn options(&self) -> BoxOptions {
         BoxOptions { threshold: self.threshold, ..geometry_options!(self) }
     }
 
     /// For a tracer, which puts a symbol in the place of the zero.
     fn uncounted_specs(&self) -> Result<[TensorSpec<A::Length>; 3]> {
-        let inputs = Inputs { boxes: [self.a, self.b], groups: [self.groups_a, self.groups_b] };
-        Ok(specs(&inputs.check(&self.box_options())?, 0.into()))
-    }
-}
-
-impl<'a> Arguments<'a, View<'a>> {
-    fn options(&self) -> PairOptions<'a> {
-        let groups = [self.groups_a.cloned(), self.groups_b.cloned()];
-        PairOptions { boxes: self.box_options(), groups }
+        Ok(specs(&self.inputs().check(&self.options())?, 0.into()))
     }
 }
 
 fn start<'a>(values: &[Value<'a, View<'a>>]) -> Result<(Specs<usize>, Finish<'a>)> {
     let call = Arguments::read(values)?;
-    let (specs, Counted { count, write }) = count(call.a, call.b, &call.options())?;
-    let (listed, device) = (specs.clone().list(), call.a.device().clone());
-    let groups = [("groups_a", call.groups_a), ("groups_b", call.groups_b)];
-    let groups = groups.into_iter().filter_map(|(name, groups)| Some((name, groups?)));
-    let inputs = [("a", call.a), ("b", call.b)].into_iter().chain(groups);
+    let (inputs, device) = (call.inputs(), call.a.device());
+    let geometry = inputs.check(&call.options())?;
+    let Counted { count, write } = count(&inputs, geometry, call.threshold)?;
     let finish = move |out: &mut [Option<ViewMut<'_>>]| {
         in_operator("overlapping_pairs", || {
             let [rows_a, rows_b, overlaps] = all(out)?;
             let out = [("out[0]", rows_a), ("out[1]", rows_b), ("out[2]", overlaps)];
-            out.iter().try_for_each(|(name, out)| out.device().expect_same(name, "a", &device))?;
-            write(Output::all(out, &specs, inputs)?).map(|()| count)
+            out.iter().try_for_each(|(name, out)| out.device().expect_same(name, "a", device))?;
+            write(Output::all(out, &specs(&geometry, count), inputs.named())?).map(|()| count)
         })
     };
-    Ok((listed, Box::new(finish)))
+    Ok((specs(&geometry, count).list(), Box::new(finish)))
 }
 
 pub(in crate::ops) static OVERLAPPING_PAIRS: Operator = Operator {
-    results: Results::Named(&["rows_a", "rows_b", "overlaps"]),
+    results: Results::Named(Pairs::NAMES),
     counted_results: 3,
     counts_in_specs: true,
     has_one_dtype: true,
@@ -67,9 +61,10 @@ pub(in crate::ops) static OVERLAPPING_PAIRS: Operator = Operator {
     ..operator!("overlapping_pairs", Boxes, |call, out|
         specs: call.uncounted_specs(),
         run: {
-            let [rows_a, rows_b, overlaps] = all(out)?.map(ViewMut::reborrow);
-            let mut out = Pairs { rows_a, rows_b, overlaps };
-            overlapping_pairs_into(call.a, call.b, &call.options(), &mut out)
+            let mut out = Pairs::of(all(out)?.map(ViewMut::reborrow));
+            let groups = [call.groups_a.cloned(), call.groups_b.cloned()];
+            let options = PairOptions { boxes: call.options(), groups };
+            overlapping_pairs_into(call.a, call.b, &options, &mut out)
         },
     )
 };

@@ -154,7 +154,10 @@ fn groups_that_fill_several_leaves_and_long_lists() {
 fn both_the_search_and_the_writing_can_be_interrupted() {
     let case = Case::new(IDENTICAL, [600, 600], Style::F32, 0.0);
     let (a, b, options) = (case.a.array.view(), case.b.array.view(), PairOptions::default());
-    let (specs, counted) = super::count(&a, &b, &options).unwrap();
+    let inputs = super::Inputs { boxes: [&a, &b], groups: [None, None] };
+    let geometry = inputs.check(&options.boxes).unwrap();
+    let counted = super::count(&inputs, geometry, 0.0).unwrap();
+    let specs = super::specs(&geometry, counted.count);
     let check = || {
         while check_interrupt(usize::MAX).is_ok() {}
         // SAFETY: the tensors have as many elements as `write` writes.

@@ -1,6 +1,6 @@
 //! The description of `soft_nms`.
 
-use super::{SoftMethod, SoftNmsOptions, expect_sigma, soft_nms_into, specs};
+use super::{SoftMethod, SoftNmsOptions, expect_decay, soft_nms_into, specs};
 use crate::boxes::{BoxOptions, Inputs};
 use crate::registry::describe::*;
 use crate::{Angle, BoxFormat};
@@ -35,7 +35,7 @@ pub(in crate::ops) static SOFT_NMS: Operator = Operator {
         specs: {
             let inputs = Inputs { boxes: call.boxes, scores: Some(call.scores), groups: call.groups };
             inputs.check(&["N"], &call.options())?;
-            expect_sigma(call.sigma)?;
+            expect_decay(call.sigma, call.overlap)?;
             Ok(specs(inputs.room_for_rows(call.max_output), call.scores))
         },
         run: {

@@ -3,6 +3,7 @@
 use crate::View;
 use crate::boxes::{BoxOptions, geometry_setters, selection_setters};
 use crate::choice::names;
+use crate::ops::forms::setters;
 
 /// How a pick lowers the scores of the boxes that it overlaps.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -37,14 +38,13 @@ impl<'a> SoftNmsOptions<'a> {
         Self { boxes, groups: None, max_output: None, method: SoftMethod::default(), sigma: 0.5 }
     }
 
-    /// How scores are lowered.
-    pub fn method(self, method: SoftMethod) -> Self {
-        Self { method, ..self }
-    }
-
-    /// The width of the Gaussian, which must be positive and finite. The default is 0.5.
-    pub fn sigma(self, sigma: f64) -> Self {
-        Self { sigma, ..self }
+    setters! {
+        /// How scores are lowered.
+        method: SoftMethod,
+        /// The width of the Gaussian, which must be positive and finite. The default is 0.5.
+        sigma: f64,
+        /// Stops after this many picks, counting across groups.
+        max_output: usize => Some(max_output),
     }
 
     /// The threshold of the linear method, in [0, 1]. The default is 0.3.
@@ -54,11 +54,6 @@ impl<'a> SoftNmsOptions<'a> {
 
     geometry_setters!();
     selection_setters!();
-
-    /// Stops after this many picks, counting across groups.
-    pub fn max_output(self, max_output: usize) -> Self {
-        Self { max_output: Some(max_output), ..self }
-    }
 }
 
 impl Default for SoftNmsOptions<'_> {

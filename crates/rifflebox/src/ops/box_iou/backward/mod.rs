@@ -9,7 +9,7 @@ mod tests;
 
 use super::{BoxIouOptions, Problem, spec};
 use crate::boxes::geometry::BoxWriter;
-use crate::error::in_operator;
+use crate::ops::forms::forms;
 use crate::primitives::copy::fill_zeros;
 use crate::tensor::{Expect, Output, Shaped, can_match, new_results};
 use crate::{Device, Error, Result, Tensor, TensorSpec, View, ViewMut};
@@ -17,66 +17,55 @@ use crate::{Device, Error, Result, Tensor, TensorSpec, View, ViewMut};
 /// A box's terms are added in runs of this many, and then the runs' sums.
 const RUN: u32 = 256;
 
-/// The gradients of [`box_iou`](crate::box_iou) for `a` and for `b`, which have their shapes and
-/// the working type. `grad` has the shape of the overlaps.
-///
-/// - They are the derivatives of the exact overlap, worked in `f64` and rounded once. Where edges
-///   coincide, the value lies between the one-sided derivatives.
-/// - A pair that does not overlap adds nothing, whatever `grad` holds for it.
-/// - A box's terms are added in order, in runs of 256, and then the runs' sums in order. So the
-///   bits depend on the arguments alone.
-/// - A bad box is an error on the CPU. On a GPU, where the call never waits, its gradient is NaN
-///   and it adds nothing to the others.
-///
-/// ```
-/// use rifflebox::{BoxIouOptions, View, box_iou_backward};
-///
-/// let a = View::new(&[1.0f32, 1.0, 3.0, 3.0], &[1, 4])?;
-/// let b = View::new(&[0.0f32, 0.0, 4.0, 4.0], &[1, 4])?;
-/// let grad = View::new(&[1.0f32], &[1, 1])?;
-/// let (grad_a, _) = box_iou_backward(&grad, &a, &b, &BoxIouOptions::new())?;
-/// assert_eq!(grad_a.as_slice::<f32>()?, [-0.125, -0.125, 0.125, 0.125]);
-/// # Ok::<(), rifflebox::Error>(())
-/// ```
-pub fn box_iou_backward(
-    grad: &View<'_>,
-    a: &View<'_>,
-    b: &View<'_>,
-    options: &BoxIouOptions,
-) -> Result<(Tensor, Tensor)> {
-    in_operator("box_iou_backward", || {
-        let (problem, specs) = checked(grad, a, b, options)?;
+forms! {
+    "box_iou_backward" (grad: &View<'_>, a: &View<'_>, b: &View<'_>, options: &BoxIouOptions) {
+        let specs = specs(grad, a, b, options)?;
+        let (problem, _) = Problem::checked(a, b, options)?;
+        a.device().expect_same("a", "grad", grad.device())?;
+    }
+
+    /// The gradients of [`box_iou`](crate::box_iou) for `a` and for `b`, which have their shapes
+    /// and the working type. `grad` has the shape of the overlaps.
+    ///
+    /// - They are the derivatives of the exact overlap, worked in `f64` and rounded once. Where
+    ///   edges coincide, the value lies between the one-sided derivatives.
+    /// - A pair that does not overlap adds nothing, whatever `grad` holds for it.
+    /// - A box's terms are added in order, in runs of 256, and then the runs' sums in order. So the
+    ///   bits depend on the arguments alone.
+    /// - A bad box is an error on the CPU. On a GPU, where the call never waits, its gradient is
+    ///   NaN and it adds nothing to the others.
+    ///
+    /// ```
+    /// use rifflebox::{BoxIouOptions, View, box_iou_backward};
+    ///
+    /// let a = View::new(&[1.0f32, 1.0, 3.0, 3.0], &[1, 4])?;
+    /// let b = View::new(&[0.0f32, 0.0, 4.0, 4.0], &[1, 4])?;
+    /// let grad = View::new(&[1.0f32], &[1, 1])?;
+    /// let (grad_a, _) = box_iou_backward(&grad, &a, &b, &BoxIouOptions::new())?;
+    /// assert_eq!(grad_a.as_slice::<f32>()?, [-0.125, -0.125, 0.125, 0.125]);
+    /// # Ok::<(), rifflebox::Error>(())
+    /// ```
+    pub fn box_iou_backward(..) -> Result<(Tensor, Tensor)> {
         // SAFETY: `solve` writes every element.
         let (pair, ()) =
             unsafe { new_results(&specs, a.device(), |out| solve(&problem, grad, out.map(Some))) }?;
         Ok(pair.into())
-    })
-}
+    }
 
-/// [`box_iou_backward`] into `out`, whose items must be as [`box_iou_backward_spec`] says. A gradient
-/// whose item is `None` is skipped. After an error about a bad box, `out` is unspecified.
-pub fn box_iou_backward_into(
-    grad: &View<'_>,
-    a: &View<'_>,
-    b: &View<'_>,
-    options: &BoxIouOptions,
-    out: (Option<&mut ViewMut<'_>>, Option<&mut ViewMut<'_>>),
-) -> Result<()> {
-    in_operator("box_iou_backward", || {
-        let (problem, specs) = checked(grad, a, b, options)?;
+    /// [`box_iou_backward`] into `out`, whose items must be as [`box_iou_backward_spec`] says. A
+    /// gradient whose item is `None` is skipped. After an error about a bad box, `out` is
+    /// unspecified.
+    pub fn box_iou_backward_into(
+        .., out: (Option<&mut ViewMut<'_>>, Option<&mut ViewMut<'_>>)
+    ) -> Result<()> {
         solve(&problem, grad, Output::wanted(out, &specs, [("grad", grad), ("a", a), ("b", b)])?)
-    })
-}
+    }
 
-/// The types and shapes of the results of [`box_iou_backward`]. Checks everything but the values in
-/// the arrays.
-pub fn box_iou_backward_spec(
-    grad: &View<'_>,
-    a: &View<'_>,
-    b: &View<'_>,
-    options: &BoxIouOptions,
-) -> Result<(TensorSpec, TensorSpec)> {
-    in_operator("box_iou_backward", || Ok(checked(grad, a, b, options)?.1.into()))
+    /// The types and shapes of the results of [`box_iou_backward`]. Checks everything but the
+    /// values in the arrays.
+    pub fn box_iou_backward_spec(..) -> Result<(TensorSpec, TensorSpec)> {
+        Ok(specs.into())
+    }
 }
 
 fn specs<A: Shaped>(
@@ -94,17 +83,6 @@ fn specs<A: Shaped>(
         )));
     }
     Ok([a, b].map(|boxes| TensorSpec::new(overlaps.dtype(), boxes.shape())))
-}
-
-fn checked<'a>(
-    grad: &View<'a>,
-    a: &'a View<'a>,
-    b: &'a View<'a>,
-    options: &BoxIouOptions,
-) -> Result<(Problem<'a>, [TensorSpec; 2])> {
-    let (specs, (problem, _)) = (specs(grad, a, b, options)?, Problem::checked(a, b, options)?);
-    a.device().expect_same("a", "grad", grad.device())?;
-    Ok((problem, specs))
 }
 
 fn solve(problem: &Problem<'_>, grad: &View<'_>, mut out: [Option<Output<'_>>; 2]) -> Result<()> {

@@ -8,7 +8,7 @@ use super::{MergeMethod, Out, bad_weight};
 use crate::Result;
 use crate::boxes::Problem;
 use crate::boxes::cpu::{Candidate, NANOS_PER_BOX, Scene, select_among};
-use crate::boxes::geometry::{Cover, Joinable, Quad, Rotated, ShapeKind, Upright};
+use crate::boxes::geometry::{BoxWriter, Cover, Joinable, Quad, Rotated, ShapeKind, Upright};
 use crate::cpu::{
     Workers, filled_vec, for_each_batch, read_vector, vec_with_capacity, with_workers, write_rows,
 };
@@ -49,9 +49,10 @@ fn solve_as<B: Joinable<N>, const N: usize>(
         MergeMethod::Hull => families.grow(&mut boxes),
         MergeMethod::Mean => families.average(&mut boxes),
     }?;
+    let writer = BoxWriter::new(out.boxes);
     for (place, numbers) in boxes.into_iter().enumerate() {
         // SAFETY: the output has a row for every box of the input.
-        unsafe { out.boxes.write(place, numbers) };
+        unsafe { writer.write(place, numbers) };
     }
     write_rows(out.indices, kept.iter().map(|candidate| [i64::from(candidate.position)]));
     write_rows(out.owners, owners.iter().map(|&owner| [i64::from(owner.cast_signed())]));

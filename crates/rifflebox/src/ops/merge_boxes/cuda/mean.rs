@@ -53,7 +53,7 @@ pub(super) unsafe fn write_means(
             scores: problem.scores.map(ArrayArgument::input).unwrap_or_default(),
             indices: ArrayArgument::output(out.indices),
             owners: ArrayArgument::output(out.owners),
-            out: out.boxes,
+            out: BoxWriter::new(out.boxes),
             geometry: (&problem.geometry).into(),
             count: count as u32,
             kept: kept as u32,

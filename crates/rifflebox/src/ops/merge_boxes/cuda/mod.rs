@@ -52,7 +52,7 @@ pub(super) fn solve(
     scratch.zero_start(&queue, 4 * (count + 1))?;
     let job = MergeJob {
         nms: selection.job,
-        boxes: out.boxes,
+        boxes: BoxWriter::new(out.boxes),
         owners: ArrayArgument::output(out.owners),
         hulls,
         owner_by_rank,

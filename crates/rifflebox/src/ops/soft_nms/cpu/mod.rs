@@ -53,7 +53,7 @@ pub(super) fn solve(
 
 fn pick_all<B: Shape>(problem: &Problem<'_>, workers: Workers<'_>) -> Result<Vec<Standing>> {
     let (scene, mut candidates) = Scene::<B>::read(&problem.nms, workers)?;
-    let scores = read_vector::<f64>(problem.scores)?;
+    let scores = read_vector::<f64>(problem.nms.scores.expect("soft-NMS needs scores"))?;
     let groups = Groups::sort(&mut candidates, problem.nms.groups, workers)?;
     let unused = Pick { standing: Standing::NOBODY, worst: Standing::NOBODY };
     let mut picks = filled_vec(unused, candidates.len())?;
