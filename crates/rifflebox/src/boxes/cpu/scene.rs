@@ -1,14 +1,14 @@
 //! Reading the boxes, refusing or leaving out bad ones, and comparing the rest.
 
 use std::cmp::Ordering;
+use std::convert::Infallible;
 use std::mem::MaybeUninit;
-use std::ops::Range;
 
 use fearless_simd::{Level, Simd, dispatch};
 
 use crate::boxes::census::Census;
 use crate::boxes::geometry::screen::{Block, LANES, Outline, Screen, Sieve};
-use crate::boxes::geometry::{Frame, Geometry, Overlap, Real, Shape, overlapping_lanes};
+use crate::boxes::geometry::{Frame, Geometry, Overlap, Real, Rows, Shape, overlapping_lanes};
 use crate::boxes::{Fault, Problem};
 use crate::cpu::{self, Number, Workers, filled_vec, for_each_batch, prefetch, vec_with_capacity};
 use crate::primitives::sort::cpu::{Keyed, sort};
@@ -257,74 +257,69 @@ impl<B: Shape> Judge<'_, B> {
 fn read_piece<B: Shape>(
     problem: &Problem<'_>,
     first: usize,
-    shapes: &mut [MaybeUninit<B>],
+    room: &mut [MaybeUninit<B>],
     candidates: &mut [MaybeUninit<Candidate>],
-    wide_scores: Option<&mut [f64]>,
+    wide: Option<&mut [f64]>,
 ) -> Result<()> {
-    let rows = first..first + candidates.len();
     for (candidate, row) in candidates.iter_mut().zip(first as u32..) {
         candidate.write(Keyed { key: row, position: row });
     }
     // SAFETY: the loop has written them all.
     let candidates = unsafe { candidates.assume_init_mut() };
-    let boxes = B::read(problem.boxes, &problem.geometry, first, shapes, |row| {
+    let mut bad_box = None;
+    let on_bad = &mut |row: usize| {
         candidates[row - first].position = LEFT_OUT;
-        if problem.check { Err(row) } else { Ok(()) }
-    });
-    let scores = match (problem.scores, wide_scores) {
-        (None, _) => Ok(()),
-        (Some(scores), None) => {
-            read_keys::<f32>(problem, scores, rows.clone(), candidates, &mut [])
-        }
-        (Some(scores), Some(wide)) => {
-            read_keys::<f64>(problem, scores, rows.clone(), candidates, wide)
-        }
+        bad_box.get_or_insert(row);
     };
-    let groups = match problem.groups.filter(|groups| groups.dtype().is_float()) {
-        Some(groups) => expect_whole(problem, groups, rows, candidates),
-        None => Ok(()),
+    B::read(Rows { boxes: problem.boxes, geometry: &problem.geometry, first, room, on_bad });
+    let bad_score = match (problem.scores, wide) {
+        (None, _) => None,
+        (Some(scores), None) => read_keys::<f32>(problem, scores, first, candidates, &mut []).err(),
+        (Some(scores), Some(wide)) => read_keys(problem, scores, first, candidates, wide).err(),
     };
-    let outcomes = [(boxes, Fault::Box), (scores, Fault::Score), (groups, Fault::Group)];
-    let faults = outcomes.into_iter().filter_map(|(outcome, fault)| Some((outcome.err()?, fault)));
-    faults.min().map_or(Ok(()), |(row, fault)| Err(problem.error(row, fault)))
+    let float_groups = problem.groups.filter(|groups| groups.dtype().is_float());
+    let bad_group = float_groups.and_then(|groups| leave_out_fractions(groups, first, candidates));
+    let faults = [(bad_box, Fault::Box), (bad_score, Fault::Score), (bad_group, Fault::Group)];
+    match faults.into_iter().filter_map(|(row, fault)| Some((row?, fault))).min() {
+        Some((row, fault)) if problem.check => Err(problem.error(row, fault)),
+        _ => Ok(()),
+    }
 }
 
-/// Fails with the first of `rows` whose group no `i64` equals, or else leaves out all such rows.
-fn expect_whole(
-    problem: &Problem<'_>,
+/// Leaves out the candidates whose group no `i64` equals, and returns the first such row.
+fn leave_out_fractions(
     groups: &View<'_>,
-    rows: Range<usize>,
+    first: usize,
     candidates: &mut [Candidate],
-) -> Result<(), usize> {
-    let first = rows.start;
-    for_each_batch::<f64, 1, _>(groups, rows, |start, batch| {
+) -> Option<usize> {
+    let (rows, mut bad) = (first..first + candidates.len(), None);
+    let Ok(()) = for_each_batch::<f64, 1, Infallible>(groups, rows, |start, batch| {
         for (row, &[group]) in (start..).zip(&*batch) {
             if !(group.abs() < 2f64.powi(63) && group as i64 as f64 == group) {
                 candidates[row - first].position = LEFT_OUT;
-                if problem.check {
-                    return Err(row);
-                }
+                bad.get_or_insert(row);
             }
         }
         Ok(())
-    })
+    });
+    bad
 }
 
 /// Fills in the keys of `candidates`, and `copies` of the scores unless it is empty. Both start at
-/// the first of `rows`. It fails with the row of a NaN.
+/// the row `first`. It fails with the row of a NaN.
 #[inline(always)]
 fn read_keys<R: Real>(
     problem: &Problem<'_>,
     scores: &View<'_>,
-    rows: Range<usize>,
+    first: usize,
     candidates: &mut [Candidate],
     copies: &mut [R],
 ) -> Result<(), usize> {
     // Nothing is at or below NaN.
-    let (first, threshold) = (rows.start, R::from_f64(problem.score_threshold.unwrap_or(f64::NAN)));
+    let threshold = R::from_f64(problem.score_threshold.unwrap_or(f64::NAN));
     for_each_batch::<R, 1, _>(
         scores,
-        rows,
+        first..first + candidates.len(),
         #[inline(always)]
         |start, batch| {
             let (scores, places) =

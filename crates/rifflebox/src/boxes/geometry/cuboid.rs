@@ -2,14 +2,11 @@
 //!
 //! Two of them overlap no more than their grounds do, so the ground's outline serves the screen.
 
-use std::mem::MaybeUninit;
-
 use super::frame::{Direction, Extent, LongSide};
 use super::gaussian::LEAST_UNIT;
 use super::rotated::half_shared;
-use super::shape::{Areas, larger, read_each};
+use super::shape::{Areas, Rows, larger};
 use super::{Geometry, Rotated, Shape};
-use crate::View;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Cuboid {
@@ -57,14 +54,8 @@ impl Shape for Cuboid {
     const OVERLAP_NANOS: usize = Rotated::OVERLAP_NANOS;
 
     #[inline(always)]
-    fn read<E>(
-        boxes: &View<'_>,
-        geometry: &Geometry,
-        first: usize,
-        shapes: &mut [MaybeUninit<Self>],
-        on_bad: impl FnMut(usize) -> Result<(), E>,
-    ) -> Result<(), E> {
-        read_each(boxes, first, shapes, |values| Self::new(values, geometry), on_bad)
+    fn read(rows: Rows<'_, Self>) {
+        rows.read_each(Self::new);
     }
 
     #[inline(always)]

@@ -32,7 +32,7 @@ pub(crate) use frame::{Frame, sample};
 pub(crate) use joining::{Cover, Joinable};
 pub(crate) use quad::Quad;
 pub(crate) use rotated::Rotated;
-pub(crate) use shape::{Real, Shape, larger, read_shapes, smaller, with_shape};
+pub(crate) use shape::{Real, Rows, Shape, larger, read_shapes, smaller, with_shape};
 pub(crate) use slopes::Differentiable;
 pub(crate) use trig::sin_cos;
 pub(crate) use upright::{Upright, overlapping_lanes, overlaps_of_lanes};

@@ -6,12 +6,10 @@
 //! Integrating that over x takes sixteen terms in closed form. It needs no list of crossing points
 //! and no convexity, so collinear edges and touching corners are not special.
 
-use std::mem::MaybeUninit;
-
 use super::frame::{Direction, Extent, LongSide};
-use super::shape::{Areas, larger, read_each, smaller};
+use super::shape::{Areas, Rows, larger, smaller};
 use super::{Geometry, Shape};
-use crate::{DType, View};
+use crate::DType;
 
 /// What rounding can leave in a sum of products, as a share of their size: 2^-47.
 const NOISE: f64 = 32.0 * f64::EPSILON;
@@ -271,14 +269,8 @@ impl Shape for Quad {
     const OVERLAP_NANOS: usize = 100;
 
     #[inline(always)]
-    fn read<E>(
-        boxes: &View<'_>,
-        geometry: &Geometry,
-        first: usize,
-        shapes: &mut [MaybeUninit<Self>],
-        on_bad: impl FnMut(usize) -> Result<(), E>,
-    ) -> Result<(), E> {
-        read_each(boxes, first, shapes, |values| Self::new(values, geometry), on_bad)
+    fn read(rows: Rows<'_, Self>) {
+        rows.read_each(Self::new);
     }
 
     #[inline(always)]

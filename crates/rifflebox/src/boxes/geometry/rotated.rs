@@ -6,12 +6,9 @@
 //! That is continuous in every input and needs no list of crossing points, so collinear edges and
 //! touching corners are not special and there is no epsilon.
 
-use std::mem::MaybeUninit;
-
 use super::frame::{Direction, Extent, LongSide};
-use super::shape::{Areas, larger, read_each, smaller};
+use super::shape::{Areas, Rows, larger, smaller};
 use super::{Geometry, Overlap, Shape, trig};
-use crate::View;
 
 /// Widens an outline past the rounding errors of `bounding_overlap`.
 const OUTLINE_MARGIN: f64 = 1.000000001;
@@ -187,14 +184,8 @@ impl Shape for Rotated {
     const OVERLAP_NANOS: usize = 60;
 
     #[inline(always)]
-    fn read<E>(
-        boxes: &View<'_>,
-        geometry: &Geometry,
-        first: usize,
-        shapes: &mut [MaybeUninit<Self>],
-        on_bad: impl FnMut(usize) -> Result<(), E>,
-    ) -> Result<(), E> {
-        read_each(boxes, first, shapes, |values| Self::new(values, geometry), on_bad)
+    fn read(rows: Rows<'_, Self>) {
+        rows.read_each(Self::new);
     }
 
     #[inline(always)]

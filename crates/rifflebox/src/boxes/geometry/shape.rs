@@ -1,5 +1,6 @@
 //! What an operator needs from a box, whatever its shape.
 
+use std::convert::Infallible;
 use std::mem::MaybeUninit;
 use std::ops::{Add, Div, Mul, Range, Sub};
 
@@ -17,15 +18,9 @@ pub(crate) trait Shape: Copy + Send + Sync {
     /// About how long `overlap` takes on a CPU.
     const OVERLAP_NANOS: usize;
 
-    /// Fills `shapes` from the rows that start at `first`, and calls `on_bad` with each bad row
-    /// until it fails. Those, and boxes with no positive width or height, become `EMPTY`.
-    fn read<E>(
-        boxes: &View<'_>,
-        geometry: &Geometry,
-        first: usize,
-        shapes: &mut [MaybeUninit<Self>],
-        on_bad: impl FnMut(usize) -> Result<(), E>,
-    ) -> Result<(), E>;
+    /// Writes all shapes of `rows`. Bad boxes, and those with no positive width or height, become
+    /// `EMPTY`.
+    fn read(rows: Rows<'_, Self>);
 
     /// Whether an outline is the box itself, so that `overlapping_lanes` applies.
     fn is_its_outline(_: &Geometry) -> bool {
@@ -90,29 +85,40 @@ pub(crate) fn read_shapes<B: Shape>(
     rows: Range<usize>,
 ) -> Result<Vec<B>> {
     let mut shapes = vec_with_capacity(rows.len())?;
-    let room = &mut shapes.spare_capacity_mut()[..rows.len()];
-    B::read(boxes, geometry, rows.start, room, |row| Err(geometry.bad_box(name, row)))?;
-    // SAFETY: `read` has succeeded, and so has written every shape.
+    let (room, mut bad) = (&mut shapes.spare_capacity_mut()[..rows.len()], None);
+    let on_bad = &mut |row| _ = bad.get_or_insert(row);
+    B::read(Rows { boxes, geometry, first: rows.start, room, on_bad });
+    // SAFETY: `read` has written every shape.
     unsafe { shapes.set_len(rows.len()) };
-    Ok(shapes)
+    bad.map_or(Ok(shapes), |row| Err(geometry.bad_box(name, row)))
 }
 
-/// [`Shape::read`] for shapes that `new` makes one by one, or refuses as bad.
-#[inline(always)]
-pub(super) fn read_each<B: Shape, const COLUMNS: usize, E>(
-    boxes: &View<'_>,
-    first: usize,
-    shapes: &mut [MaybeUninit<B>],
-    new: impl Fn([f64; COLUMNS]) -> Option<B>,
-    mut on_bad: impl FnMut(usize) -> Result<(), E>,
-) -> Result<(), E> {
-    for_each_batch(boxes, first..first + shapes.len(), |start, batch| {
-        (start..).zip(&*batch).try_for_each(|(row, &values)| {
-            let shape = new(values);
-            shapes[row - first].write(shape.unwrap_or(B::EMPTY));
-            shape.map_or_else(|| on_bad(row), |_| Ok(()))
-        })
-    })
+/// Rows of boxes from `first` on, with room for their shapes.
+pub(crate) struct Rows<'a, B> {
+    pub(crate) boxes: &'a View<'a>,
+    pub(crate) geometry: &'a Geometry,
+    pub(crate) first: usize,
+    pub(crate) room: &'a mut [MaybeUninit<B>],
+    /// It is told each bad row, in rising order.
+    pub(crate) on_bad: &'a mut dyn FnMut(usize),
+}
+
+impl<B: Shape> Rows<'_, B> {
+    /// [`Shape::read`] for shapes that `new` makes one by one, or refuses as bad.
+    #[inline(always)]
+    pub(super) fn read_each<const N: usize>(self, new: impl Fn([f64; N], &Geometry) -> Option<B>) {
+        let Self { boxes, geometry, first, room, on_bad } = self;
+        let Ok(()) = for_each_batch(boxes, first..first + room.len(), |start, batch| {
+            for (row, &values) in (start..).zip(&*batch) {
+                let shape = new(values, geometry);
+                room[row - first].write(shape.unwrap_or(B::EMPTY));
+                if shape.is_none() {
+                    on_bad(row);
+                }
+            }
+            Ok::<(), Infallible>(())
+        });
+    }
 }
 
 /// A working type: `f32` or `f64`.

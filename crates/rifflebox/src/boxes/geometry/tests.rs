@@ -18,10 +18,9 @@ fn geometry_of(style: Style) -> Geometry {
 
 fn read<B: Shape>(boxes: &Boxes, geometry: &Geometry) -> Vec<B> {
     let mut shapes = Box::new_uninit_slice(boxes.count());
-    let Ok(()) = B::read(&boxes.array.view(), geometry, 0, &mut shapes, |_| {
-        Ok::<(), std::convert::Infallible>(())
-    });
-    // SAFETY: `read` has succeeded, and so has written every shape.
+    let boxes = &boxes.array.view();
+    B::read(super::Rows { boxes, geometry, first: 0, room: &mut shapes, on_bad: &mut |_| {} });
+    // SAFETY: `read` has written every shape.
     unsafe { shapes.assume_init() }.into_vec()
 }
 

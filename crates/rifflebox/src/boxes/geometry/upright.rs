@@ -1,14 +1,13 @@
 //! Boxes whose sides follow the axes.
 
-use std::mem::MaybeUninit;
+use std::convert::Infallible;
 
 use fearless_simd::prelude::*;
 
 use super::frame::{Direction, Extent, Frame};
 use super::screen::{Block, Outline, lanes_where};
-use super::shape::{Areas, larger, smaller};
+use super::shape::{Areas, Rows, larger, smaller};
 use super::{BoxFormat, Geometry, Overlap, Real, Shape};
-use crate::View;
 use crate::cpu::for_each_batch;
 
 /// How far `legacy_plus_one` extends an outline: one, and room for the rounding of `high - low`.
@@ -38,12 +37,6 @@ impl<R: Real> Upright<R> {
                 *row = [x - half_width, y - half_height, x + half_width, y + half_height];
             }
         }
-    }
-
-    /// A coordinate that is not finite spoils the area too.
-    #[inline(always)]
-    fn is_good(&self, geometry: &Geometry) -> bool {
-        self.area(geometry).is_finite()
     }
 
     #[inline(always)]
@@ -96,22 +89,16 @@ impl<R: Real> Shape for Upright<R> {
     const OVERLAP_NANOS: usize = 5;
 
     #[inline(always)]
-    fn read<E>(
-        boxes: &View<'_>,
-        geometry: &Geometry,
-        first: usize,
-        shapes: &mut [MaybeUninit<Self>],
-        mut on_bad: impl FnMut(usize) -> Result<(), E>,
-    ) -> Result<(), E> {
+    fn read(Rows { boxes, geometry, first, room, on_bad }: Rows<'_, Self>) {
         let geometry = &{ *geometry };
-        for_each_batch(
+        let Ok(()) = for_each_batch::<R, 4, Infallible>(
             boxes,
-            first..first + shapes.len(),
+            first..first + room.len(),
             #[inline(always)]
             |start, batch| {
                 Self::to_corners(batch, geometry.format);
                 let corners = batch.iter().map(|&[x1, y1, x2, y2]| Self { x1, y1, x2, y2 });
-                let shapes = &mut shapes[start - first..][..batch.len()];
+                let shapes = &mut room[start - first..][..batch.len()];
                 for (shape, corners) in shapes.iter_mut().zip(corners.clone()) {
                     shape.write(corners);
                 }
@@ -125,13 +112,14 @@ impl<R: Real> Shape for Upright<R> {
                     if !corners.is_good_and_solid(geometry) {
                         shape.write(Self::EMPTY);
                     }
-                    if !corners.is_good(geometry) {
-                        on_bad(row)?;
+                    // A coordinate that is not finite spoils the area too.
+                    if !corners.area(geometry).is_finite() {
+                        on_bad(row);
                     }
                 }
                 Ok(())
             },
-        )
+        );
     }
 
     #[inline(always)]
