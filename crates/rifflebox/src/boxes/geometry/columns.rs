@@ -5,6 +5,15 @@ use crate::primitives::copy::dense_copy;
 use crate::tensor::{Length, PerAxis};
 use crate::{Error, Result, View};
 
+/// How many numbers the `axes` of a box hold, if a box can have such axes.
+pub(super) fn count<L: Length>(axes: &[L]) -> Option<usize> {
+    match *axes {
+        [columns] => columns.fixed(),
+        [corners, each] if (corners.fixed(), each.fixed()) == (Some(4), Some(2)) => Some(8),
+        _ => None,
+    }
+}
+
 /// The format of the argument `name`, whose `shape` has `axes` before those of a box.
 pub(super) fn format_of<L: Length>(
     axes: &[&str],
@@ -12,11 +21,7 @@ pub(super) fn format_of<L: Length>(
     shape: &[L],
     named: Option<BoxFormat>,
 ) -> Result<BoxFormat> {
-    let columns = match *shape.get(axes.len()..).unwrap_or_default() {
-        [columns] => columns.fixed(),
-        [corners, each] if (corners.fixed(), each.fixed()) == (Some(4), Some(2)) => Some(8),
-        _ => None,
-    };
+    let columns = shape.get(axes.len()..).and_then(count);
     let with = |columns: usize| format!("[{}, {columns}]", axes.join(", "));
     match (named, columns) {
         (None, Some(4)) => Ok(BoxFormat::Xyxy),

@@ -93,13 +93,7 @@ impl Geometry {
     /// [`Self::of`] for the arguments `a` and `b`, whose boxes are compared with each other.
     pub(crate) fn of_both<A: Shaped>(a: &A, b: &A, options: &BoxOptions) -> Result<Self> {
         let (shape_a, shape_b) = (a.shape(), b.shape());
-        let columns = |shape: &[A::Length]| match *shape {
-            [_, columns] => columns.fixed(),
-            [_, corners, each] => {
-                corners.fixed()?.checked_mul(each.fixed()?).filter(|&count| count == 8)
-            }
-            _ => None,
-        };
+        let columns = |shape: &[A::Length]| columns::count(shape.get(1..)?);
         if columns(shape_a).zip(columns(shape_b)).is_some_and(|(a, b)| a != b) {
             return Err(Error::value(format!(
                 "a has shape {shape_a:?} and b has shape {shape_b:?}, but their columns must match"
@@ -124,16 +118,7 @@ impl Geometry {
                 "rotated boxes need angle, which has no default: pass {}",
                 Angle::CHOICES
             ))),
-            (BoxFormat::Cxcywha, _) if plus_one => {
-                Err(Error::value("legacy_plus_one is for upright boxes, but these are rotated"))
-            }
             (BoxFormat::Cxcywha, Some(angle)) => Ok(angle),
-            (BoxFormat::Quad, None) if plus_one => {
-                Err(Error::value("legacy_plus_one is for upright boxes, but these are quads"))
-            }
-            (BoxFormat::Cuboid, None) if plus_one => {
-                Err(Error::value("legacy_plus_one is for upright boxes, but these are 3-D"))
-            }
             (BoxFormat::Cuboid, Some(angle)) => Err(Error::value(format!(
                 "angle is \"{angle}\", but the yaw of 3-D boxes is always in radians from +x toward +y"
             ))),
@@ -142,6 +127,16 @@ impl Geometry {
             ))),
             (_, None) => Ok(Angle::CwRadians),
         }?;
+        if plus_one && format.columns() > 4 {
+            let these = match format {
+                BoxFormat::Quad => "quads",
+                BoxFormat::Cuboid => "3-D",
+                _ => "rotated",
+            };
+            return Err(Error::value(format!(
+                "legacy_plus_one is for upright boxes, but these are {these}"
+            )));
+        }
         if overlap == Overlap::ProbIou && format != BoxFormat::Cxcywha {
             return Err(Error::value(format!(
                 "overlap \"{overlap}\" is for rotated boxes, but these have the format \"{format}\""
