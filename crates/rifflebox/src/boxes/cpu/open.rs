@@ -2,7 +2,7 @@
 
 use fearless_simd::prelude::*;
 use fearless_simd::{i8x64, u32x16};
-use smallvec::{Array, SmallVec};
+use smallvec::SmallVec;
 
 use super::bytes::{Chunk, WIDTH};
 use super::scene::{Candidate, Judge, NOBODY, Scene};
@@ -13,11 +13,6 @@ use crate::{Error, Result};
 
 /// A byte numbers them.
 pub(super) const MAX_CHUNKS: usize = 256;
-
-pub(super) fn reserve<A: Array>(list: &mut SmallVec<A>, more: usize) -> Result<()> {
-    let refused = |_| Error::out_of_memory(more * size_of::<A::Item>(), "the host");
-    list.try_reserve_exact(more).map_err(refused)
-}
 
 /// The runs of `LANES` in a chunk.
 pub(super) const PARTS: usize = WIDTH / LANES;
@@ -199,7 +194,8 @@ impl<'a> Open<'a> {
             |members| members.keys_up_to(simd, worst),
         );
         queue.clear();
-        reserve(queue, ring.bits[..ring.len].iter().map(|bits| bits.count_ones() as usize).sum())?;
+        let len = ring.bits[..ring.len].iter().map(|bits| bits.count_ones() as usize).sum();
+        queue.try_reserve_exact(len).map_err(|_| Error::out_of_memory(8 * len, "the host"))?;
         ring.drain(
             #[inline(always)]
             |chunk, lane| {

@@ -9,16 +9,15 @@
 use std::ops::Range;
 
 use fearless_simd::{Simd, dispatch};
-use smallvec::SmallVec;
 
 use super::arrange::scatter;
 use super::bytes::{Chunk, Grid, WIDTH};
-use super::open::{MAX_CHUNKS, Members, Open, PARTS, Queue, Ring, reserve};
+use super::open::{MAX_CHUNKS, Members, Open, PARTS, Queue, Ring};
 use super::scene::{Candidate, NOBODY, Scene, padded};
 use crate::Result;
 use crate::boxes::geometry::screen::LANES;
 use crate::boxes::geometry::{Frame, Shape, sample};
-use crate::cpu::{Workers, vec_with_capacity};
+use crate::cpu::{Workers, filled_vec, vec_with_capacity};
 
 /// Above this many boxes, a tree is as fast even for a detector's clusters.
 pub(super) const MAX_COUNT: usize = MAX_CHUNKS * WIDTH;
@@ -50,11 +49,8 @@ pub(super) fn keep<B: Shape>(
     candidates: &mut [Candidate],
 ) -> Result<Range<usize>> {
     let (frame, count) = (scene.frame_for(candidates, Workers::SERIAL), candidates.len());
-    let (mut chunks, mut members) = (SmallVec::<[_; 2]>::new(), SmallVec::<[_; 2]>::new());
-    reserve(&mut chunks, count.div_ceil(WIDTH))?;
-    reserve(&mut members, count.div_ceil(WIDTH))?;
-    chunks.extend((0..count.div_ceil(WIDTH)).map(|_| Chunk::EMPTY));
-    members.extend((0..count.div_ceil(WIDTH)).map(|_| Members::NONE));
+    let mut chunks = filled_vec(Chunk::EMPTY, count.div_ceil(WIDTH))?;
+    let mut members = filled_vec(Members::NONE, chunks.len())?;
     let mut bounds = Vec::new();
     dispatch!(scene.level, simd => {
         let mut some = [NOBODY; LANES];
