@@ -11,7 +11,7 @@ use super::scene::{Candidate, Judge, NOBODY, Scene};
 use super::tree::{Frontier, Tree};
 use crate::Result;
 use crate::boxes::geometry::Shape;
-use crate::boxes::geometry::screen::{LANES, Outline, set_lanes};
+use crate::boxes::geometry::screen::{LANES, set_lanes};
 use crate::cpu::{Workers, vec_with_capacity};
 
 /// Moves the kept ones of `candidates`, of which there is at least one, to the front, and counts them.
@@ -49,8 +49,8 @@ fn kept_lanes<S: Simd, B: Shape>(
         if own.position == NOBODY.position {
             break;
         }
-        let mates = suspects_in(simd, scene, leaf, own, &outline) & !(1 << lane);
-        if any_drops(scene, leaf, mates, own, &scene.judge_of_few(own.position)) {
+        let mates = scene.suspects_in(simd, &outline, &leaf.outlines) & !(1 << lane);
+        if any_drops(simd, scene, leaf, mates, own, &scene.judge_of_few(own.position)) {
             continue;
         }
         let others = tree.search(simd, &scene.screen.probe(&outline), frontier);
@@ -58,8 +58,8 @@ fn kept_lanes<S: Simd, B: Shape>(
         let judge = scene.judge(own.position);
         for &other in others.iter().filter(|&&other| other as usize != index) {
             let other = &tree.leaves[other as usize];
-            let suspects = suspects_in(simd, scene, other, own, &outline);
-            if any_drops(scene, other, suspects, own, &judge) {
+            let suspects = scene.suspects_in(simd, &outline, &other.outlines);
+            if any_drops(simd, scene, other, suspects, own, &judge) {
                 continue 'lanes;
             }
         }
@@ -68,30 +68,16 @@ fn kept_lanes<S: Simd, B: Shape>(
     Ok(kept)
 }
 
-/// A bit for each box of `leaf` that passes the screen, and whose key is no worse than that of `own`.
 #[inline(always)]
-fn suspects_in<S: Simd, B: Shape>(
+fn any_drops<S: Simd, B: Shape>(
     simd: S,
-    scene: &Scene<B>,
-    leaf: &Leaf,
-    own: Candidate,
-    outline: &Outline,
-) -> u32 {
-    let mut suspects = 0;
-    let block = std::iter::once(((), &leaf.outlines));
-    scene.find_suspects(simd, outline, block, |(), lanes| suspects = lanes);
-    suspects & leaf.keys_up_to(simd, own.key)
-}
-
-#[inline(always)]
-fn any_drops<B: Shape>(
     scene: &Scene<B>,
     leaf: &Leaf,
     suspects: u32,
     own: Candidate,
     judge: &Judge<'_, B>,
 ) -> bool {
-    for lane in set_lanes(suspects) {
+    for lane in set_lanes(suspects & leaf.keys_up_to(simd, own.key)) {
         let other = leaf.candidate(lane);
         if scene.order(&other, &own).is_lt() && judge.is_dropped_by(other.position) {
             return true;

@@ -105,25 +105,19 @@ impl<B: Shape> Scene<B> {
         Frame::fit(candidates, |candidate| *self.shape(candidate.position), &self.geometry, workers)
     }
 
-    /// Copying the shapes first lets their loads overlap.
     #[inline(always)]
     pub(super) fn outlines(&self, candidates: &[Candidate; LANES], frame: &Frame) -> Block {
-        let mut shapes = [B::EMPTY; LANES];
-        for lane in 0..LANES {
-            shapes[lane] =
-                *self.shapes.get(candidates[lane].position as usize).unwrap_or(&B::EMPTY);
-        }
-        B::outlines(&shapes, &self.geometry, frame)
+        self.outlines_of(|lane| candidates[lane].position, frame)
     }
 
-    /// Unused lanes get empty ones.
+    /// Unused lanes get empty ones. Copying the shapes first lets their loads overlap.
     #[inline(always)]
-    pub(crate) fn shapes(&self, rows: &[u32; LANES]) -> [B; LANES] {
+    pub(crate) fn outlines_of(&self, row_of: impl Fn(usize) -> u32, frame: &Frame) -> Block {
         let mut shapes = [B::EMPTY; LANES];
-        for lane in 0..LANES {
-            shapes[lane] = *self.shapes.get(rows[lane] as usize).unwrap_or(&B::EMPTY);
+        for (lane, shape) in shapes.iter_mut().enumerate() {
+            *shape = *self.shapes.get(row_of(lane) as usize).unwrap_or(&B::EMPTY);
         }
-        shapes
+        B::outlines(&shapes, &self.geometry, frame)
     }
 
     /// For each of `blocks`, reports a bit for each box that may overlap `query` enough.
@@ -155,6 +149,14 @@ impl<B: Shape> Scene<B> {
                 }
             }
         }
+    }
+
+    /// [`Self::find_suspects`] in one block.
+    #[inline(always)]
+    pub(crate) fn suspects_in<S: Simd>(&self, simd: S, query: &Outline, block: &Block) -> u32 {
+        let mut suspects = 0;
+        self.find_suspects(simd, query, std::iter::once(((), block)), |(), lanes| suspects = lanes);
+        suspects
     }
 
     #[inline(always)]

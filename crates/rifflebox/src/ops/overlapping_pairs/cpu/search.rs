@@ -102,15 +102,9 @@ impl<B: Shape> Scenes<B> {
         for &leaf in leaves {
             let Leaf { outlines, rows, .. } = &tree.leaves[leaf as usize];
             for lane in set_lanes(probe.passing(simd, outlines, &outlines.area)) {
-                let (other, mut lanes) = (rows[lane], 0);
+                let other = rows[lane];
                 // Both the screen and a sure overlap are the same with the sides changed.
-                self.b.find_suspects(
-                    simd,
-                    &outlines.get(lane),
-                    std::iter::once(((), boxes)),
-                    #[inline(always)]
-                    |(), suspects| lanes = suspects,
-                );
+                let mut lanes = self.b.suspects_in(simd, &outlines.get(lane), boxes);
                 for lane in set_lanes(if are_sure { 0 } else { lanes }) {
                     let is_pair = self.overlap(own.rows[lane], other) > self.threshold;
                     lanes ^= u32::from(!is_pair) << lane;

@@ -60,7 +60,7 @@ impl<'a, B: Shape> Writer<'a, B> {
 
     #[inline(always)]
     fn write<S: Simd>(&mut self, simd: S, find: &Find, later: &[Find]) -> Result<()> {
-        let Scenes { a, b, geometry, .. } = self.scenes;
+        let Scenes { a, b, .. } = self.scenes;
         if let Some(find) = later.get(1) {
             prefetch_bytes(find.list.as_ptr().cast(), find.list.len().min(RUNS) * size_of::<Run>());
         }
@@ -68,12 +68,12 @@ impl<'a, B: Shape> Writer<'a, B> {
         let (starts, mut done) = (self.starts_of(find), [0; LANES]);
         let own = (!b.suspects_need_confirming()).then(
             #[inline(always)]
-            || B::outlines(&a.shapes(&find.rows), geometry, &Frame::PLAIN),
+            || a.outlines_of(|lane| find.rows[lane], &Frame::PLAIN),
         );
         for runs in find.list.chunks(RUNS) {
             if own.is_some() {
                 for (run, outlines) in runs.iter().zip(&mut self.outlines) {
-                    *outlines = B::outlines(&b.shapes(&run.others), geometry, &Frame::PLAIN);
+                    *outlines = b.outlines_of(|lane| run.others[lane], &Frame::PLAIN);
                 }
             }
             for lane in 0..LANES {

@@ -70,7 +70,7 @@ impl<'a, B: Shape> Group<'a, B> {
         for pick in picks {
             let Some(standing) = self.tournament.winner() else { break };
             let worst = worst.get_or_insert(standing);
-            if worst.order(&standing).is_lt() {
+            if worst.beats(&standing) {
                 *worst = standing;
             }
             *pick = Pick { standing, worst: *worst };

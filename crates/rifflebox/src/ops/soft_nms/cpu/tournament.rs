@@ -1,7 +1,5 @@
 //! The best of many scores that keep changing.
 
-use std::cmp::Ordering;
-
 use crate::Result;
 use crate::cpu::filled_vec;
 
@@ -19,21 +17,14 @@ impl Standing {
     pub(super) const NOBODY: Self =
         Self { score: f64::NEG_INFINITY, row: u32::MAX, slot: u32::MAX };
 
-    /// The better is the lesser.
     #[inline(always)]
-    pub(super) fn order(&self, other: &Self) -> Ordering {
-        other
-            .score
-            .partial_cmp(&self.score)
-            .unwrap_or(Ordering::Equal)
-            .then(self.row.cmp(&other.row))
+    pub(super) fn beats(&self, other: &Self) -> bool {
+        (self.score > other.score) | (self.score == other.score) & (self.row < other.row)
     }
 
     #[inline(always)]
     fn better(self, other: Self) -> Self {
-        let wins =
-            (self.score > other.score) | (self.score == other.score) & (self.row < other.row);
-        std::hint::select_unpredictable(wins, self, other)
+        std::hint::select_unpredictable(self.beats(&other), self, other)
     }
 }
 
