@@ -3,6 +3,7 @@
 
 mod arrange;
 mod bytes;
+mod canvas;
 mod climb;
 mod fast;
 mod groups;
@@ -17,6 +18,7 @@ mod tests;
 mod tree;
 
 pub(crate) use arrange::arrange;
+pub(crate) use canvas::Canvas;
 pub(crate) use groups::Groups;
 pub(crate) use leaf::Leaf;
 use scene::NOBODY;

@@ -8,6 +8,7 @@ use std::ops::Range;
 use fearless_simd::{Simd, dispatch};
 
 use super::Problem;
+use crate::boxes::cpu::Canvas;
 use crate::boxes::geometry::screen::{Block, LANES, Screen, set_lanes};
 use crate::boxes::geometry::{
     Cuboid, Frame, Geometry, Quad, Real, Rotated, Shape, ShapeKind, Upright, read_shapes,
@@ -37,16 +38,16 @@ pub(super) fn solve(problem: &Problem<'_>, out: &mut ViewMut<'_>) -> Result<()> 
 
 fn solve_as<R: Real, C: Columns<R>>(problem: &Problem<'_>, out: &mut ViewMut<'_>) -> Result<()> {
     assert_eq!(out.dtype(), R::DTYPE);
-    let out = Overlaps { data: out.data().cast::<R>(), strides: out.matrix_strides() };
+    let out = Canvas { start: out.data().cast::<R>(), strides: out.matrix_strides() };
     match problem.aligned {
-        true => fill_aligned::<R, C::Shape>(problem, &out),
-        false => fill_matrix::<R, C>(problem, &out),
+        true => fill_aligned::<R, C::Shape>(problem, out),
+        false => fill_matrix::<R, C>(problem, out),
     }?;
-    if problem.geometry.rounds_corners_to_f32() { redo_fine_pairs(problem, &out) } else { Ok(()) }
+    if problem.geometry.rounds_corners_to_f32() { redo_fine_pairs(problem, out) } else { Ok(()) }
 }
 
 /// Works the pairs again in `f64` that have a box whose corners `f32` cannot hold.
-fn redo_fine_pairs<R: Real>(problem: &Problem<'_>, out: &Overlaps<R>) -> Result<()> {
+fn redo_fine_pairs<R: Real>(problem: &Problem<'_>, out: Canvas<R>) -> Result<()> {
     let (geometry, [height, width]) = (&problem.geometry, problem.counts());
     let (fine_a, fine_b) =
         (too_fine_rows(problem.a, geometry)?, too_fine_rows(problem.b, geometry)?);
@@ -58,7 +59,7 @@ fn redo_fine_pairs<R: Real>(problem: &Problem<'_>, out: &Overlaps<R>) -> Result<
     let redo = |row: usize, other: usize| {
         let overlap = R::from_f64(a[row].overlap(&b[other], geometry));
         // SAFETY: the pair is in the result, and only one task has its row.
-        unsafe { out.write(row, if problem.aligned { 0 } else { other }, &[overlap]) }
+        unsafe { out.at(row, if problem.aligned { 0 } else { other }).write(&[overlap]) }
     };
     if problem.aligned {
         fine_a.iter().chain(&fine_b).for_each(|&row| redo(row, row));
@@ -77,7 +78,7 @@ fn redo_fine_pairs<R: Real>(problem: &Problem<'_>, out: &Overlaps<R>) -> Result<
     Ok(())
 }
 
-fn fill_aligned<R: Real, B: Shape>(problem: &Problem<'_>, out: &Overlaps<R>) -> Result<()> {
+fn fill_aligned<R: Real, B: Shape>(problem: &Problem<'_>, out: Canvas<R>) -> Result<()> {
     let (geometry, count) = (&problem.geometry, problem.counts()[0]);
     with_workers(count * 3 * B::OVERLAP_NANOS, |workers| {
         workers.try_for_each(pieces(count, ALIGNED_PIECE), |rows| {
@@ -85,14 +86,14 @@ fn fill_aligned<R: Real, B: Shape>(problem: &Problem<'_>, out: &Overlaps<R>) -> 
             let b = read_shapes::<B>("b", problem.b, geometry, rows.clone())?;
             for ((row, a), b) in rows.zip(&a).zip(&b) {
                 // SAFETY: the row is in the vector, and in this task's piece alone.
-                unsafe { out.write(row, 0, &[R::from_f64(a.overlap(b, geometry))]) };
+                unsafe { out.at(row, 0).write(&[R::from_f64(a.overlap(b, geometry))]) };
             }
             Ok(())
         })
     })
 }
 
-fn fill_matrix<R: Real, C: Columns<R>>(problem: &Problem<'_>, out: &Overlaps<R>) -> Result<()> {
+fn fill_matrix<R: Real, C: Columns<R>>(problem: &Problem<'_>, out: Canvas<R>) -> Result<()> {
     let (geometry, [height, width], level) = (&problem.geometry, problem.counts(), cpu::level());
     let a = read_shapes::<C::Shape>("a", problem.a, geometry, 0..height)?;
     let b = read_shapes::<C::Shape>("b", problem.b, geometry, 0..width)?;
@@ -106,7 +107,7 @@ fn fill_matrix<R: Real, C: Columns<R>>(problem: &Problem<'_>, out: &Overlaps<R>)
                 for row in rows {
                     prepared.compare(simd, &a[row], geometry, overlaps);
                     // SAFETY: the tile is inside the matrix, and no other task has it.
-                    unsafe { out.write(row, columns.start, overlaps) };
+                    unsafe { out.at(row, columns.start).write(overlaps) };
                 }
             });
         });
@@ -116,36 +117,6 @@ fn fill_matrix<R: Real, C: Columns<R>>(problem: &Problem<'_>, out: &Overlaps<R>)
 
 pub(super) fn pieces(len: usize, piece: usize) -> impl Iterator<Item = Range<usize>> + Send {
     (0..len).step_by(piece).map(move |start| start..len.min(start + piece))
-}
-
-/// The result, which tasks write disjoint parts of.
-struct Overlaps<R> {
-    data: *mut R,
-    strides: [isize; 2],
-}
-
-// SAFETY: the only access is `write`, whose callers keep to their own elements.
-unsafe impl<R: Send> Sync for Overlaps<R> {}
-
-impl<R: Copy> Overlaps<R> {
-    /// # Safety
-    ///
-    /// The elements must be inside the result, and no other thread may write them.
-    #[inline(always)]
-    unsafe fn write(&self, row: usize, first_column: usize, values: &[R]) {
-        let [row_stride, column_stride] = self.strides;
-        // SAFETY: the caller vouches for the elements.
-        unsafe {
-            let start =
-                self.data.offset(row as isize * row_stride + first_column as isize * column_stride);
-            if column_stride == 1 {
-                return start.copy_from_nonoverlapping(values.as_ptr(), values.len());
-            }
-            for (column, &value) in (0isize..).zip(values) {
-                start.offset(column * column_stride).write(value);
-            }
-        }
-    }
 }
 
 /// A tile's boxes of `b`, laid out to be compared with one box at a time.

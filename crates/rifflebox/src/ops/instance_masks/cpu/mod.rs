@@ -8,10 +8,11 @@ mod sums;
 
 use std::convert::Infallible;
 
-use self::painter::{Canvas, Painter};
+use self::painter::Painter;
 use super::Crops;
 use super::problem::Problem;
 use super::sampling::{MAX_OFFSET, Window};
+use crate::boxes::cpu::Canvas;
 use crate::cpu::{self, for_each_batch, vec_with_capacity, with_workers, write_rows};
 use crate::{Result, ViewMut};
 
@@ -25,7 +26,7 @@ pub(super) fn masks(problem: &Problem<'_>, out: &mut ViewMut<'_>, must_clear: bo
     let (windows, level) = (read_windows(problem)?, cpu::level());
     let (height, width) = (problem.down.pixels as usize, problem.across.pixels as usize);
     let [frame_step, row_step, column_step] = [0, 1, 2].map(|axis| out.layout().step(axis));
-    let first_frame = Canvas { start: out.data(), row_step, column_step };
+    let first_frame = Canvas { start: out.data(), strides: [row_step, column_step] };
     let area: usize = windows.iter().map(|window| window.area() as usize).sum();
     let nanos = painting_nanos(problem, area).saturating_add(out.layout().len() / CLEARED_PER_NANO);
     with_workers(nanos, |workers| {
@@ -39,11 +40,11 @@ pub(super) fn masks(problem: &Problem<'_>, out: &mut ViewMut<'_>, must_clear: bo
                 if must_clear {
                     let bytes = (bottom - top) as usize * width;
                     // SAFETY: these rows are dense, and belong to this piece alone.
-                    unsafe { frame.starting_at(top, 0).start.write_bytes(0, bytes) };
+                    unsafe { frame.at(top as usize, 0).start.write_bytes(0, bytes) };
                 }
                 let rows = window.rows.start.max(top)..window.rows.end.min(bottom);
                 if !rows.is_empty() {
-                    let canvas = frame.starting_at(rows.start, window.columns.start);
+                    let canvas = frame.at(rows.start as usize, window.columns.start as usize);
                     let part = Window { rows, ..window.clone() };
                     // SAFETY: the part lies in the frame, in rows that are this piece's alone.
                     unsafe { painter.paint(object, &part, canvas) };
@@ -70,7 +71,7 @@ pub(super) fn crops(problem: &Problem<'_>, mut out: Crops<ViewMut<'_>>) -> Resul
     let (room, step) = (out.pixels.layout().len() as u64, out.pixels.layout().step(0));
     let fitting = offsets[1..].partition_point(|&end| end <= room);
     let area = offsets[fitting] as usize;
-    let pixels = Canvas { start: out.pixels.data(), row_step: 0, column_step: step };
+    let pixels = Canvas { start: out.pixels.data(), strides: [0, step] };
     with_workers(painting_nanos(problem, area), |workers| {
         workers.try_for_each_piece(area, |piece| {
             let mut painter = Painter::new(problem, level)?;
@@ -81,12 +82,12 @@ pub(super) fn crops(problem: &Problem<'_>, mut out: Crops<ViewMut<'_>>) -> Resul
                 let [top, bottom] = [piece.start, piece.end]
                     .map(|edge| edge.saturating_sub(offset).div_ceil(width).min(window.rows.len()));
                 if top < bottom {
-                    let row_step = step.wrapping_mul(width as isize);
-                    let canvas = Canvas { row_step, ..pixels.moved(offset as isize * step) };
+                    let strides = [step.wrapping_mul(width as isize), step];
+                    let canvas = Canvas { strides, ..pixels.moved(offset as isize * step) };
                     let rows = window.rows.start + top as u32..window.rows.start + bottom as u32;
                     let part = Window { rows, ..window.clone() };
                     // SAFETY: the whole window fits, and these rows begin in this piece alone.
-                    unsafe { painter.paint(object, &part, canvas.starting_at(top as u32, 0)) };
+                    unsafe { painter.paint(object, &part, canvas.at(top, 0)) };
                 }
             }
             Ok(())

@@ -21,6 +21,7 @@ use super::super::problem::Problem;
 use super::super::sampling::{Tap, Window, blend};
 use super::sums::{self, sum_cells};
 use crate::Result;
+use crate::boxes::cpu::Canvas;
 use crate::cpu::{Matrix, filled_vec};
 
 /// The most pixels and cells across a band. Its rows take 14 KB, which stay in the first cache.
@@ -29,43 +30,6 @@ const BAND_CELLS: usize = 512;
 
 /// The pixels that are compared at once.
 const LANES: usize = 32;
-
-/// Where pixels go. The steps are in bytes.
-#[derive(Clone, Copy)]
-pub(super) struct Canvas {
-    pub(super) start: *mut u8,
-    pub(super) row_step: isize,
-    pub(super) column_step: isize,
-}
-
-// SAFETY: it only names addresses, and following them is `unsafe`.
-unsafe impl Sync for Canvas {}
-
-impl Canvas {
-    pub(super) fn moved(self, bytes: isize) -> Self {
-        Self { start: self.start.wrapping_offset(bytes), ..self }
-    }
-
-    pub(super) fn starting_at(self, row: u32, column: u32) -> Self {
-        self.moved(row as isize * self.row_step + column as isize * self.column_step)
-    }
-
-    /// # Safety
-    ///
-    /// The first row must have room for the pixels, and no other thread may use it.
-    #[inline(always)]
-    unsafe fn write_row(self, pixels: &[u8]) {
-        // SAFETY: the caller vouches for the row.
-        unsafe {
-            if self.column_step == 1 {
-                return self.start.copy_from_nonoverlapping(pixels.as_ptr(), pixels.len());
-            }
-            for (column, &pixel) in (0isize..).zip(pixels) {
-                self.start.offset(column * self.column_step).write(pixel);
-            }
-        }
-    }
-}
 
 /// What one task paints with.
 pub(super) struct Painter<'a> {
@@ -89,7 +53,7 @@ impl<'a> Painter<'a> {
     /// # Safety
     ///
     /// The canvas must have room for the part, and no other thread may use that room.
-    pub(super) unsafe fn paint(&mut self, object: usize, part: &Window, canvas: Canvas) {
+    pub(super) unsafe fn paint(&mut self, object: usize, part: &Window, canvas: Canvas<u8>) {
         let Self { problem, level, band, .. } = self;
         let all_weights = Matrix::new(problem.inputs.weights);
         let weights = match &mut self.weights[..] {
@@ -116,9 +80,9 @@ impl<'a> Painter<'a> {
                 }
                 let padded = &mut pixels[..band.width.next_multiple_of(LANES)];
                 compare(upper, lower, tap.share, problem.threshold, padded);
-                let target = canvas.starting_at(row - part.rows.start, left - part.columns.start);
+                let (down, across) = (row - part.rows.start, left - part.columns.start);
                 // SAFETY: this row of the band lies in the part.
-                unsafe { target.write_row(&pixels[..band.width]) };
+                unsafe { canvas.at(down as usize, across as usize).write(&pixels[..band.width]) };
             });
             left += band.width as u32;
         }
