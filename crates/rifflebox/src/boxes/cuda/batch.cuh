@@ -14,11 +14,13 @@ DEVICE Findings search_around(const Job& job, u32 rank, const Query& query, u32 
     Search search(job, query, 0, has_all_victims ? job.count : end, team);
     while (search.fill(finds)) {
         const u32 other = finds.pop();
-        if (has_all_victims) {
-            has_all_victims =
-                victims.size() <= VICTIMS_CAPACITY - WARP && search.effort() < EFFORT_OF_A_CROWD;
-            has_all_victims ? victims.push_if(other > rank && other != NONE, other)
-                            : search.stop_at(end);
+        if constexpr (Search::STRIKES) {
+            if (has_all_victims) {
+                has_all_victims = victims.size() <= VICTIMS_CAPACITY - WARP &&
+                                  search.effort() < EFFORT_OF_A_CROWD;
+                has_all_victims ? victims.push_if(other > rank && other != NONE, other)
+                                : search.stop_at(end);
+            }
         }
         const bool may_be_known = Search::STRIKES || team.size > 1;
         u32 own = may_be_known ? load_relaxed(job.states + rank) : UNDECIDED;

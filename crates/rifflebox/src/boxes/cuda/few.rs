@@ -29,6 +29,7 @@ pub(super) static PROGRAMS: ShapePrograms = nms_programs!(
 
 kernel_struct! {
     /// `Images` of the kernels, which describe the fields.
+    #[derive(Default)]
     pub(super) struct Images {
         pub(super) first: Job,
         pub(super) boxes_step: i64,
@@ -53,17 +54,7 @@ pub(super) fn enqueue(
     stream: &Stream,
     queue: &Queue,
 ) -> Result<DeviceBuffer> {
-    let mut one = Images {
-        first: *job,
-        boxes_step: 0,
-        scores_step: 0,
-        groups_step: 0,
-        out_step: 0,
-        count_stride: 0,
-        rows_in_use: DevicePointer::default(),
-        limit: job.count,
-        team: 1,
-    };
+    let mut one = Images { first: *job, limit: job.count, ..Images::default() };
     let buffer = one.enqueue(problem, 1, stream, queue)?;
     *job = one.first;
     Ok(buffer)

@@ -94,13 +94,16 @@ impl Report {
     ) -> Result<usize> {
         // SAFETY: `finish` publishes the report.
         let report: Self = unsafe { queue.wait_for_early_report(enqueue) }?;
-        if report.bad_row != u32::MAX {
-            let fault = [Fault::Box, Fault::Score, Fault::Group][report.fault as usize];
-            return Err(problem.error(report.bad_row as usize, fault));
-        }
+        expect_no_fault(problem, report.bad_row, report.fault)?;
         report.census.expect_plausible(problem)?;
         Ok(report.kept as usize)
     }
+}
+
+/// For the first bad row that a kernel reports, or `NONE`.
+pub(crate) fn expect_no_fault(problem: &Problem<'_>, row: u32, fault: u32) -> Result<()> {
+    let fault = [Fault::Box, Fault::Score, Fault::Group][fault as usize];
+    if row == u32::MAX { Ok(()) } else { Err(problem.error(row as usize, fault)) }
 }
 
 /// The threads of a block that runs `decide_all`, and how many such blocks fill the GPU.
@@ -114,7 +117,7 @@ pub(crate) fn deciding_grid(geometry: &Geometry, queue: &Queue) -> (u32, u32) {
 
 kernel_struct! {
     /// `Job` of `job.cuh`, which describes the fields.
-    #[derive(Clone, Copy)]
+    #[derive(Clone, Copy, Default)]
     pub(crate) struct Job {
         boxes: ArrayArgument,
         scores: ArrayArgument,
@@ -186,7 +189,6 @@ impl Job {
             boxes: ArrayArgument::input(problem.boxes),
             scores: problem.scores.map(ArrayArgument::input).unwrap_or_default(),
             groups: problem.groups.map(ArrayArgument::input).unwrap_or_default(),
-            out: ArrayArgument::default(),
             threshold: problem.threshold,
             score_threshold: problem.score_threshold.unwrap_or(f64::NAN),
             geometry: (&problem.geometry).into(),
@@ -196,10 +198,7 @@ impl Job {
             greedy: problem.greedy,
             check: problem.check,
             takes_census: problem.takes_census,
-            report: DevicePointer::default(),
-            out_count: DevicePointer::default(),
-            width: 0,
-            scratch: Scratch::default(),
+            ..Self::default()
         }
     }
 

@@ -31,8 +31,6 @@ class Scan {
     // From now on, only ranks before `rank` are wanted.
     DEVICE void stop_at(u32 rank) { end = min(end, rank); }
 
-    DEVICE u32 effort() const { return 0; }
-
   private:
     // A step tests several runs of 32 boxes, so that their loads overlap.
     static constexpr u32 RUNS = NEEDS_CLIPPING ? 4 : 6, STEP = RUNS * WARP;

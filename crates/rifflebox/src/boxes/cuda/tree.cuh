@@ -34,7 +34,7 @@ DEVICE u32 level_len(const Job& job, u32 level) {
 DEVICE void store_parent(const Job& job, u32 level, u32 index, const Entry& entry) {
     const auto& [bounds, summary] = entry;
     const Entry parent = {
-        {warp_min(bounds.x1), warp_min(bounds.y1), warp_max(bounds.x2), warp_max(bounds.y2)},
+        bounds.of_warp(),
         {warp_min(summary.least_area), warp_max(summary.largest_area), warp_min(summary.best_rank),
          warp_min(summary.least_tag)},
     };

@@ -61,7 +61,7 @@ impl Geometry {
 
 kernel_struct! {
     /// `Geometry` of `geometry.cuh`.
-    #[derive(Clone, Copy)]
+    #[derive(Clone, Copy, Default)]
     pub(crate) struct GeometryArgument {
         format: u32,
         deviations: f32,

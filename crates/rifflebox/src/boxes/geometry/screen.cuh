@@ -11,6 +11,11 @@ struct alignas(16) Bounds {
 
     DEVICE bool is_empty() const { return x1 == infinity(); }
 
+    // Those of all lanes together.
+    DEVICE Bounds of_warp() const {
+        return {warp_min(x1), warp_min(y1), warp_max(x2), warp_max(y2)};
+    }
+
     DEVICE bool meets(const Bounds& other) const {
         return (x1 < other.x2) & (other.x1 < x2) & (y1 < other.y2) & (other.y1 < y2);
     }

@@ -162,7 +162,7 @@ kernel_struct! {
     /// The test for one threshold. It is `Screen` of `screen.cuh` too.
     ///
     /// The needed intersection is `of_sum * (a + b) + of_smaller * min(a, b) + offset`.
-    #[derive(Clone, Copy, Debug)]
+    #[derive(Clone, Copy, Debug, Default)]
     pub(crate) struct Screen {
         of_sum: f32,
         of_smaller: f32,

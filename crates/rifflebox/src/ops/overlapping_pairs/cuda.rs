@@ -2,8 +2,7 @@
 
 use super::{Counted, Sides, too_many};
 use crate::Result;
-use crate::boxes::Fault;
-use crate::boxes::cuda::job::{Job, nms_programs};
+use crate::boxes::cuda::job::{Job, expect_no_fault, nms_programs};
 use crate::boxes::cuda::many::build_tree;
 use crate::boxes::geometry::cuda::{GeometryArgument, ShapePrograms};
 use crate::cuda::{ArrayArgument, DeviceBuffer, DevicePointer, Stream, WARP, source};
@@ -21,6 +20,7 @@ static PROGRAMS: ShapePrograms =
     nms_programs!(source!("kernels.cu"), [], [MOST_THOUSANDS, THREADS], [PairJob, PairReport]);
 
 kernel_struct! {
+    #[derive(Default)]
     struct PairJob {
         a: Job,
         b: Job,
@@ -49,22 +49,15 @@ pub(super) fn count(sides: &Sides<'_>, stream: &Stream) -> Result<Counted> {
     queue.expect_no_capture("the length of its result depends on the data")?;
     let program = b.geometry.choose(&PROGRAMS);
     queue.compile_ahead(program, &[c"read_rows", c"count_pairs", c"add_bands", c"write_pairs"]);
-    let (absent, null) = (ArrayArgument::default(), DevicePointer::default());
     let mut job = PairJob {
         a: Job::reading(a),
         b: Job::reading(b),
-        rows_a: absent,
-        rows_b: absent,
-        overlaps: absent,
         geometry: (&sides.geometry).into(),
         threshold: sides.threshold,
-        tally: null,
-        bands: null,
-        counts: null,
-        report: null,
+        ..PairJob::default()
     };
     let tree = build_tree(b, &mut job.b, stream, &queue)?;
-    // It holds the viewpoint, which outlines must share.
+    // It holds the frame, which outlines must share.
     job.a.scratch.control = job.b.scratch.control;
     let blocks = |threads: usize| threads.div_ceil(THREADS as usize);
     let (scratch, zeroed_bytes) = DeviceBuffer::carved(stream, |carver| {
@@ -86,10 +79,8 @@ pub(super) fn count(sides: &Sides<'_>, stream: &Stream) -> Result<Counted> {
             queue.launch_row(program, c"add_bands", 1, THREADS, &job)
         })
     }?;
-    if let Some(side) = report.bad_rows.iter().position(|&row| row != u32::MAX) {
-        let fault = [Fault::Box, Fault::Score, Fault::Group][report.faults[side] as usize];
-        return Err(sides.problems[side].error(report.bad_rows[side] as usize, fault));
-    }
+    expect_no_fault(a, report.bad_rows[0], report.faults[0])?;
+    expect_no_fault(b, report.bad_rows[1], report.faults[1])?;
     let (count, stream) = (report.count as usize, stream.clone());
     if count / 1000 >= MOST_THOUSANDS as usize {
         return Err(too_many(count));

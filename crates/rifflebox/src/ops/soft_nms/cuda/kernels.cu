@@ -32,11 +32,7 @@ struct Run {
 
     DEVICE static Run empty() { return {Bounds::empty(), Best::nobody()}; }
 
-    DEVICE Run of_warp() const {
-        return {
-            {warp_min(bounds.x1), warp_min(bounds.y1), warp_max(bounds.x2), warp_max(bounds.y2)},
-            best.of_warp()};
-    }
+    DEVICE Run of_warp() const { return {bounds.of_warp(), best.of_warp()}; }
 
     DEVICE bool may_change(u32 pick, const Bounds& reach) const {
         return best.slot != NONE && (best.slot == pick || reach.meets(bounds));

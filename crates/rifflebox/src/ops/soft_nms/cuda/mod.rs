@@ -103,37 +103,25 @@ fn carve(
 ) -> (Scratch, [Sorter; 2], usize) {
     let (nms, count) = (&problem.nms, problem.nms.count);
     let [mut by_component, mut by_standing] = [(); 2].map(|()| Sorter::new(count as u32, queue));
-    let components = carver.take(4 * (CROWDS as usize + count));
+    let mut scratch =
+        Scratch { components: carver.take(4 * (CROWDS as usize + count)), ..Scratch::default() };
     let of_labels = by_component.control(1, carver);
     let of_picks = by_standing.control(if problem.decay.rounds_to_f32 { 2 } else { 3 }, carver);
     let zeroed = carver.used();
 
-    let group_bytes = nms.groups.map_or(0, |_| 8);
-    let [tree_slots, labels, rows, picked_rows, scores, picked_scores, groups, shapes] =
-        [4, 4, 4, 4, 8, 8, group_bytes, nms.geometry.shape_bytes()]
-            .map(|bytes| carver.take(bytes * count));
-    let runs = carver.take(RUNS_OF_A_BLOCK as usize * count.div_ceil(WARP) * RUN_BYTES);
+    let mut by_slot = |bytes: usize| carver.take(bytes * count);
+    [scratch.tree_slots, scratch.labels, scratch.rows, scratch.picked_rows] =
+        [4; 4].map(&mut by_slot);
+    [scratch.scores, scratch.picked_scores] = [8; 2].map(&mut by_slot);
+    scratch.groups = by_slot(nms.groups.map_or(0, |_| 8));
+    scratch.shapes = by_slot(nms.geometry.shape_bytes());
+    scratch.runs = carver.take(RUNS_OF_A_BLOCK as usize * count.div_ceil(WARP) * RUN_BYTES);
     // The second sort, which is the larger, reuses the memory of the first.
-    let (labelled, pick_order) =
-        (Sorted { order: tree_slots, sorted_words: labels, ..Sorted::default() }, tree_slots);
-    let tree_labels = by_component.add(of_labels, labelled, &mut carver.clone());
-    let pick_words =
-        by_standing.add(of_picks, Sorted { order: pick_order, ..Sorted::default() }, carver);
-    let scratch = Scratch {
-        components,
-        tree_labels,
-        tree_slots,
-        labels,
-        shapes,
-        scores,
-        rows,
-        groups,
-        runs,
-        picked_rows,
-        picked_scores,
-        pick_words,
-        pick_order,
-    };
+    scratch.pick_order = scratch.tree_slots;
+    let ordered = Sorted { order: scratch.tree_slots, ..Sorted::default() };
+    let labelled = Sorted { sorted_words: scratch.labels, ..ordered };
+    scratch.tree_labels = by_component.add(of_labels, labelled, &mut carver.clone());
+    scratch.pick_words = by_standing.add(of_picks, ordered, carver);
     (scratch, [by_component, by_standing], zeroed)
 }
 
