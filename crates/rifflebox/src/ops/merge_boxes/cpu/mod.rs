@@ -100,7 +100,7 @@ impl<B> Families<'_, B> {
         Ok(())
     }
 
-    /// Turns the kept boxes' numbers into their means. `mean.cu` adds in the same order.
+    /// Turns the kept boxes' numbers into their means. `mean.cuh` adds in the same order.
     fn average<const N: usize>(&self, boxes: &mut [[f64; N]]) -> Result<()>
     where
         B: Joinable<N>,

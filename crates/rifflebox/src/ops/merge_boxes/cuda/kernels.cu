@@ -3,62 +3,9 @@
 //
 // Kept boxes are far fewer, so in a tree they search for what they drop, and claim it. One in a
 // crowd gives up, and the boxes that it might have claimed search for their owners themselves.
-#include "joining.cuh"
+#include "mean.cuh"
 #include "scan.cuh"
 #include "tree.cuh"
-
-using Real = Shape::Real;
-
-// Integers that are ordered as the floats that they stand for. The mapping is its own inverse.
-#if SHAPE_KIND == 0
-using Ordered = i32;
-#else
-using Ordered = i64;
-#endif
-
-DEVICE Ordered flipped_if_negative(Ordered bits) {
-    constexpr Ordered MAGNITUDE = Ordered((1ull << (8 * sizeof(Ordered) - 1)) - 1);
-    return bits < 0 ? bits ^ MAGNITUDE : bits;
-}
-
-// Adding zero turns -0 into +0.
-DEVICE Ordered ordered(Real value) {
-    return flipped_if_negative(bit_cast<Ordered>(value + Real(0)));
-}
-
-DEVICE Real real(Ordered value) {
-    return bit_cast<Real>(flipped_if_negative(value));
-}
-
-struct alignas(16) Hull {
-    Ordered x1, y1, x2, y2;
-
-    DEVICE static Hull of(const Cover& cover) {
-        return {ordered(cover.x1), ordered(cover.y1), ordered(cover.x2), ordered(cover.y2)};
-    }
-};
-
-// `MergeJob` in mod.rs. The kept rows are in `nms.out`.
-struct MergeJob {
-    Job nms;
-    BoxWriter boxes;
-    Array owners;
-    Hull* hulls;
-    // Zero at the start. Ranks are inverted, so that the best is the greatest.
-    u32* owner_by_rank;
-    u32* best_to_give_up;
-    u32 kept;
-};
-
-DEVICE u32 thread_index() {
-    return blockIdx.x * THREADS + threadIdx.x;
-}
-
-DEVICE Shape shape_at(const Job& job, u32 row) {
-    Shape shape;
-    shape.read(job.boxes, row, job.geometry);
-    return shape;
-}
 
 // A thread for each kept box.
 KERNEL(THREADS, 1) seat(PARAMETER MergeJob merge) {
@@ -66,7 +13,7 @@ KERNEL(THREADS, 1) seat(PARAMETER MergeJob merge) {
     if (place >= merge.kept) return;
     const u32 row = merge.nms.out.at<i64>(place);
     merge.owners.at<i64>(row) = place;
-    merge.hulls[place] = Hull::of(first_hull(shape_at(merge.nms, row)));
+    if (merge.hulls != nullptr) merge.hulls[place] = Hull::of(first_hull(shape_at(merge.nms, row)));
 }
 
 // A warp for each kept box.
@@ -144,7 +91,7 @@ KERNEL(THREADS, 1) join(PARAMETER MergeJob merge) {
     // A box that was left out has an empty shape, so nothing drops it.
     const i64 place = owner == NONE ? -1 : merge.owners.at<i64>(job.rows[owner]);
     merge.owners.at<i64>(job.rows[rank]) = place;
-    if (place < 0) return;
+    if (place < 0 || merge.hulls == nullptr) return;
 
     // In a crowd, most boxes lie inside the hull so far and need no atomic. A stale one is smaller.
     Hull& hull = merge.hulls[place];
