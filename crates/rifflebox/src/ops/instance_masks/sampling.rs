@@ -12,7 +12,7 @@ pub(super) const MAX_OFFSET: u64 = i64::MAX as u64;
 
 kernel_struct! {
     /// How the pixels lie over the cells, along one axis.
-    #[derive(Clone, Copy)]
+    #[derive(Clone, Copy, Default)]
     pub(super) struct Sampling {
         /// Where the picture begins, counted from the centre of the first cell.
         origin: f64,

@@ -2,16 +2,7 @@
 //
 // One block takes the boxes a thread each, and adds up their areas as it goes. It either reports
 // the total to the host, which needs it to allocate the pixels, or writes windows and offsets.
-#include "sampling.cuh"
-
-struct LayoutJob {
-    Picture picture;
-    // Either these two are absent, or the report is.
-    Array windows;
-    Array offsets;
-    EarlyReport<u64>* report;
-    u32 count;
-};
+#include "job.cuh"
 
 struct Sums {
     // Of this thread and those before it.
@@ -39,11 +30,11 @@ DEVICE Sums block_sums(u64 area) {
     return sums;
 }
 
-KERNEL(THREADS, 1) lay_out(PARAMETER LayoutJob job) {
+KERNEL(THREADS, 1) lay_out(PARAMETER Job job) {
     u64 earlier = 0;
     for (u32 first = 0; first < job.count; first += THREADS) {
         const u32 object = first + threadIdx.x;
-        const Window window = object < job.count ? job.picture.window(object) : Window{};
+        const Window window = object < job.count ? job.window(object) : Window{};
         const Sums sums = block_sums(window.area());
         if (object < job.count && !job.report) {
             job.windows.at<i64>(object, 0) = window.left;

@@ -1,7 +1,7 @@
 //! The launches of `layout.cu` and `paint.cu`.
 
 use super::Crops;
-use super::problem::Problem;
+use super::problem::{Inputs, Problem};
 use super::sampling::Sampling;
 use crate::cuda::{
     ArrayArgument, DevicePointer, EarlyReport, PRELUDE, Program, Queue, Source, Stream, source,
@@ -20,88 +20,58 @@ const TILE_HEIGHT: u32 = 32;
 const BLOCKS_PER_MULTIPROCESSOR: u32 = 16;
 const FEWEST_BLOCKS_PER_OBJECT: u32 = 8;
 
-const SAMPLING: Source = source!("sampling.cuh");
+static LAYOUT: Program = program(source!("layout.cu"));
+static PAINT: Program = program(source!("paint.cu"));
 
-static LAYOUT: Program = Program {
-    main: source!("layout.cu"),
-    headers: &[&[PRELUDE, SAMPLING]],
-    constants: &[("THREADS", THREADS)],
-    twins: &[twin::<LayoutJob>("LayoutJob"), twin::<EarlyReport<u64>>("EarlyReport<u64>")],
-};
-
-static PAINT: Program = Program {
-    main: source!("paint.cu"),
-    headers: &[&[PRELUDE, SAMPLING]],
-    constants: &[("THREADS", THREADS), ("TILE_WIDTH", TILE_WIDTH), ("TILE_HEIGHT", TILE_HEIGHT)],
-    twins: &[twin::<PaintJob>("PaintJob")],
-};
+const fn program(main: Source) -> Program {
+    Program {
+        main,
+        headers: &[&[PRELUDE, source!("job.cuh"), source!("sampling.cuh")]],
+        constants: &[
+            ("THREADS", THREADS),
+            ("TILE_WIDTH", TILE_WIDTH),
+            ("TILE_HEIGHT", TILE_HEIGHT),
+        ],
+        twins: const { &[twin::<Job>("Job"), twin::<EarlyReport<u64>>("EarlyReport<u64>")] },
+    }
+}
 
 kernel_struct! {
-    struct Picture {
+    /// `Job` of `job.cuh`, which describes the fields.
+    #[derive(Default)]
+    struct Job {
         boxes: ArrayArgument,
-        across: Sampling,
-        down: Sampling,
-    }
-}
-
-kernel_struct! {
-    struct LayoutJob {
-        picture: Picture,
-        windows: ArrayArgument,
-        offsets: ArrayArgument,
-        report: DevicePointer,
-        count: u32,
-    }
-}
-
-kernel_struct! {
-    struct PaintJob {
-        picture: Picture,
+        weights: ArrayArgument,
         prototypes: ArrayArgument,
         prototype_strides: [i64; 3],
-        weights: ArrayArgument,
+        across: Sampling,
+        down: Sampling,
+        count: u32,
         channels: u32,
         threshold: f32,
         pixels: DevicePointer,
         pixel_steps: [i64; 3],
+        windows: ArrayArgument,
         offsets: ArrayArgument,
         room: u64,
+        report: DevicePointer,
     }
 }
 
-impl Picture {
-    fn of(problem: &Problem<'_>) -> Self {
-        let boxes = ArrayArgument::input(problem.inputs.boxes);
-        Self { boxes, across: problem.across, down: problem.down }
-    }
-}
-
-impl LayoutJob {
+impl Job {
     fn without_results(problem: &Problem<'_>) -> Self {
+        let Inputs { prototypes, weights, boxes } = problem.inputs;
         Self {
-            picture: Picture::of(problem),
-            windows: ArrayArgument::default(),
-            offsets: ArrayArgument::default(),
-            report: DevicePointer::default(),
-            count: problem.count as u32,
-        }
-    }
-}
-
-impl PaintJob {
-    fn without_offsets(problem: &Problem<'_>, pixels: &mut ViewMut<'_>, steps: [isize; 3]) -> Self {
-        let prototypes = problem.inputs.prototypes;
-        Self {
-            picture: Picture::of(problem),
+            boxes: ArrayArgument::input(boxes),
+            weights: ArrayArgument::input(weights),
             prototypes: ArrayArgument::walked(prototypes),
             prototype_strides: [0, 1, 2].map(|axis| prototypes.strides()[axis] as i64),
-            weights: ArrayArgument::input(problem.inputs.weights),
+            across: problem.across,
+            down: problem.down,
+            count: problem.count as u32,
             channels: problem.channels as u32,
             threshold: problem.threshold,
-            pixels: DevicePointer::new(pixels.data()),
-            pixel_steps: steps.map(|step| step as i64),
-            offsets: ArrayArgument::default(),
-            room: pixels.layout().len() as u64,
+            ..Self::default()
         }
     }
 }
@@ -118,9 +88,14 @@ pub(super) fn masks(
         // SAFETY: a row-major array of bools is this many bytes from its start.
         unsafe { queue.zero(out.data(), out.layout().len()) }?;
     }
-    let steps = [0, 1, 2].map(|axis| out.layout().step(axis));
+    let pixel_steps = [0, 1, 2].map(|axis| out.layout().step(axis) as i64);
+    let job = Job {
+        pixels: DevicePointer::new(out.data()),
+        pixel_steps,
+        ..Job::without_results(problem)
+    };
     // SAFETY: there is a frame for each box, and windows lie in the picture.
-    unsafe { paint(problem, &queue, &PaintJob::without_offsets(problem, out, steps)) }
+    unsafe { paint(&queue, &job) }
 }
 
 pub(super) fn crops(
@@ -129,15 +104,20 @@ pub(super) fn crops(
     mut out: Crops<ViewMut<'_>>,
 ) -> Result<()> {
     let queue = stream.queue()?;
-    let windows = ArrayArgument::output(&mut out.windows);
-    let offsets = ArrayArgument::output(&mut out.offsets);
-    let layout = LayoutJob { windows, offsets, ..LayoutJob::without_results(problem) };
-    // SAFETY: there is a window for each box, and an offset more.
-    unsafe { queue.launch_row(&LAYOUT, c"lay_out", 1, THREADS, &layout) }?;
-    let steps = [0, 0, out.pixels.layout().step(0)];
-    let job = PaintJob { offsets, ..PaintJob::without_offsets(problem, &mut out.pixels, steps) };
-    // SAFETY: the offsets are written by then, and the kernel skips a window that ends past `room`.
-    unsafe { paint(problem, &queue, &job) }
+    let job = Job {
+        pixels: DevicePointer::new(out.pixels.data()),
+        pixel_steps: [0, 0, out.pixels.layout().step(0) as i64],
+        windows: ArrayArgument::output(&mut out.windows),
+        offsets: ArrayArgument::output(&mut out.offsets),
+        room: out.pixels.layout().len() as u64,
+        ..Job::without_results(problem)
+    };
+    // SAFETY: there is a window for each box, and an offset more. The second kernel skips a window
+    // that ends past `room`.
+    unsafe {
+        queue.launch_row(&LAYOUT, c"lay_out", 1, THREADS, &job)?;
+        paint(&queue, &job)
+    }
 }
 
 /// The pixels in all windows, up to `MAX_OFFSET`. It waits for the stream.
@@ -149,7 +129,7 @@ pub(super) fn total_area(problem: &Problem<'_>, stream: &Stream) -> Result<u64> 
     // SAFETY: the kernel reads the boxes, and ends by publishing their area.
     unsafe {
         queue.wait_for_early_report(|report| {
-            let job = LayoutJob { report, ..LayoutJob::without_results(problem) };
+            let job = Job { report, ..Job::without_results(problem) };
             queue.launch_row(&LAYOUT, c"lay_out", 1, THREADS, &job)
         })
     }
@@ -158,8 +138,8 @@ pub(super) fn total_area(problem: &Problem<'_>, stream: &Stream) -> Result<u64> 
 /// # Safety
 ///
 /// The job's pixels must have room for every window that the kernel paints.
-unsafe fn paint(problem: &Problem<'_>, queue: &Queue, job: &PaintJob) -> Result<()> {
-    let (count, Picture { across, down, .. }) = (problem.count as u32, &job.picture);
+unsafe fn paint(queue: &Queue, job: &Job) -> Result<()> {
+    let Job { count, across, down, .. } = *job;
     let tiles =
         across.pixels.div_ceil(TILE_WIDTH).saturating_mul(down.pixels.div_ceil(TILE_HEIGHT));
     if count == 0 || tiles == 0 {

@@ -3,23 +3,7 @@
 // A window is cut into tiles, which the blocks of its object take in turn: blockIdx.x is the
 // object, and blockIdx.y the first tile. A block sums the cells under its tile into shared memory,
 // a thread to a cell. Then each thread blends four of those sums for each of its pixels.
-#include "sampling.cuh"
-
-struct PaintJob {
-    Picture picture;
-    // Its own strides are not used.
-    Array prototypes;
-    i64 prototype_strides[3];
-    Array weights;
-    u32 channels;
-    float threshold;
-    u8* pixels;
-    // Between frames, rows and columns. Crops have only the last.
-    i64 pixel_steps[3];
-    // These two are for crops. With frames, the offsets are absent.
-    Array offsets;
-    u64 room;
-};
+#include "job.cuh"
 
 static_assert(THREADS % TILE_WIDTH == 0 && THREADS >= TILE_WIDTH + TILE_HEIGHT);
 
@@ -38,7 +22,7 @@ DEVICE float load_as_float(const Array& array, i64 offset) {
     return value[0];
 }
 
-DEVICE float weighted_sum(const PaintJob& job, u32 object, u32 row, u32 column) {
+DEVICE float weighted_sum(const Job& job, u32 object, u32 row, u32 column) {
     const i64 cell = row * job.prototype_strides[1] + column * job.prototype_strides[2];
     const auto value_at = [&](u32 channel) { return cell + channel * job.prototype_strides[0]; };
     const auto weight_at = [&](u32 channel) {
@@ -107,15 +91,15 @@ struct Canvas {
 };
 
 // All threads of the block call it. The tile is not empty, and begins at the start of the canvas.
-DEVICE void paint_tile(const PaintJob& job, u32 object, Window tile, Canvas canvas) {
+DEVICE void paint_tile(const Job& job, u32 object, Window tile, Canvas canvas) {
     __shared__ Tap column_taps[TILE_WIDTH], row_taps[TILE_HEIGHT];
     __shared__ float sums[2 * TILE_HEIGHT * 2 * TILE_WIDTH];
 
     if (threadIdx.x < tile.width) {
-        column_taps[threadIdx.x] = job.picture.across.tap(tile.left + threadIdx.x);
+        column_taps[threadIdx.x] = job.across.tap(tile.left + threadIdx.x);
     } else if (threadIdx.x - tile.width < tile.height) {
         const u32 row = threadIdx.x - tile.width;
-        row_taps[row] = job.picture.down.tap(tile.top + row);
+        row_taps[row] = job.down.tap(tile.top + row);
     }
     __syncthreads();
 
@@ -143,9 +127,9 @@ DEVICE void paint_tile(const PaintJob& job, u32 object, Window tile, Canvas canv
     __syncthreads();
 }
 
-KERNEL(THREADS, 4) paint(PARAMETER PaintJob job) {
+KERNEL(THREADS, 4) paint(PARAMETER Job job) {
     const u32 object = blockIdx.x;
-    const Window window = job.picture.window(object);
+    const Window window = job.window(object);
     const u32 tiles_across = (window.width + TILE_WIDTH - 1) / TILE_WIDTH;
     const u64 tiles = u64(tiles_across) * ((window.height + TILE_HEIGHT - 1) / TILE_HEIGHT);
     if (blockIdx.y >= tiles) return;

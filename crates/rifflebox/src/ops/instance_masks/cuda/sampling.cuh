@@ -42,20 +42,3 @@ struct Window {
 
     DEVICE u64 area() const { return u64(width) * height; }
 };
-
-// The boxes, and the picture that they lie on.
-struct Picture {
-    Array boxes;
-    Sampling across;
-    Sampling down;
-
-    DEVICE Window window(u32 object) const {
-        double corners[4];
-        boxes.load_row(corners, object);
-        if (!(corners[0] < corners[2] && corners[1] < corners[3])) return {};
-        const u32 left = across.first_from(corners[0]), right = across.first_from(corners[2]);
-        const u32 top = down.first_from(corners[1]), bottom = down.first_from(corners[3]);
-        if (left >= right || top >= bottom) return {};
-        return {left, top, right - left, bottom - top};
-    }
-};
