@@ -180,7 +180,7 @@ impl Tree {
         probe: &Probe,
         frontier: &'f mut Frontier,
     ) -> &'f [u32] {
-        self.descend(simd, probe, frontier, |children, _| children.len())
+        self.descend(simd, probe, frontier, |_, _| true)
     }
 
     /// [`Self::search`] that enters only the stretches of leaves that are `wanted`.
@@ -197,14 +197,9 @@ impl Tree {
             probe,
             frontier,
             #[inline(always)]
-            |children, shift| {
-                let mut len = 0;
-                for index in 0..children.len() {
-                    let child = children[index] as usize;
-                    children[len] = child as u32;
-                    len += usize::from(wanted(child << shift..(child + 1) << shift));
-                }
-                len
+            |child, height| {
+                let shift = height as u32 * LANES.ilog2();
+                wanted(child << shift..(child + 1) << shift)
             },
         )
     }
@@ -225,31 +220,23 @@ impl Tree {
             probe,
             frontier,
             #[inline(always)]
-            |children, shift| {
-                let nodes = &self.levels[self.levels.len() - 1 - (shift / LANES.ilog2()) as usize];
-                let mut len = 0;
-                for index in 0..children.len() {
-                    let child = children[index] as usize;
-                    let (node, lane) = (&nodes[child / LANES], child % LANES);
-                    let probe =
-                        screen.probe_of_set(&node.children.get(lane), node.largest_area[lane]);
-                    children[len] = child as u32;
-                    len += usize::from(probe.passing(simd, boxes, &boxes.area) != 0);
-                }
-                len
+            |child, height| {
+                let node = &self.levels[self.levels.len() - 1 - height][child / LANES];
+                let (bounds, largest) =
+                    (node.children.get(child % LANES), node.largest_area[child % LANES]);
+                screen.probe_of_set(&bounds, largest).passing(simd, boxes, &boxes.area) != 0
             },
         )
     }
 
-    /// `choose` moves the children to enter to the front, and counts them. It is also given the
-    /// shift that turns a child into its first leaf.
+    /// `enters` has the last word on each child that passes, and is also given its height.
     #[inline(always)]
     fn descend<'f, S: Simd>(
         &self,
         simd: S,
         probe: &Probe,
         frontier: &'f mut Frontier,
-        choose: impl Fn(&mut [u32], u32) -> usize,
+        enters: impl Fn(usize, usize) -> bool,
     ) -> &'f [u32] {
         let (mut current, mut next) = (&mut frontier.current, &mut frontier.next);
         if current.is_empty() {
@@ -257,7 +244,7 @@ impl Tree {
         }
         let mut count = 1;
         current[0] = 0;
-        for (height, nodes) in (0..self.levels.len() as u32).rev().zip(&self.levels) {
+        for (height, nodes) in (0..self.levels.len()).rev().zip(&self.levels) {
             if next.len() < count * LANES {
                 next.resize(count * LANES, 0);
             }
@@ -276,7 +263,13 @@ impl Tree {
                     len += byte.count_ones() as usize;
                 }
             }
-            count = choose(&mut children[..len], height * LANES.ilog2());
+            let children = &mut children[..len];
+            count = 0;
+            for index in 0..len {
+                let child = children[index];
+                children[count] = child;
+                count += usize::from(enters(child as usize, height));
+            }
             (current, next) = (next, current);
         }
         &current[..count]
