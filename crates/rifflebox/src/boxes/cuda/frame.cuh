@@ -52,11 +52,14 @@ DEVICE Outline outline_in(const OutlineFrame& frame, const Shape& box, const Geo
     const Outline plain = box.outline(geometry);
     if (!HAS_FRAME || box.x1 == infinity()) return plain;
     const Point low = {box.x1 - frame.x, box.y1 - frame.y}, shift = frame.shift_for(low);
-    const double reach = geometry.plus_one ? Shape::PLUS_ONE_REACH : 0;
+    const auto reach = [&](double side) {
+        return geometry.plus_one ? Shape::PLUS_ONE_REACH + fabs(side) * geometry.drift : 0;
+    };
     const Point slack = {fabs(low.x) * SLACK_OF_DISTANCE, fabs(low.y) * SLACK_OF_DISTANCE};
-    const Outline moved = Outline::around(low.x - shift.x - slack.x, low.y - shift.y - slack.y,
-                                          box.x2 - frame.x - shift.x + (reach + slack.x),
-                                          box.y2 - frame.y - shift.y + (reach + slack.y), 0);
+    const Outline moved =
+        Outline::around(low.x - shift.x - slack.x, low.y - shift.y - slack.y,
+                        box.x2 - frame.x - shift.x + (reach(box.x2) + slack.x),
+                        box.y2 - frame.y - shift.y + (reach(box.y2) + slack.y), 0);
     return frame.fenced(moved.bounds, plain.area);
 }
 #elif SHAPE_KIND == 3

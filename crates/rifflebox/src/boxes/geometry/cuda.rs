@@ -65,6 +65,7 @@ kernel_struct! {
     pub(crate) struct GeometryArgument {
         format: u32,
         deviations: f32,
+        drift: f32,
         is_gaussian: bool,
         is_clockwise: bool,
         is_in_degrees: bool,
@@ -80,6 +81,7 @@ impl From<&Geometry> for GeometryArgument {
         Self {
             format: geometry.format as u32,
             deviations: geometry.deviations,
+            drift: geometry.drift,
             is_gaussian: geometry.overlap == Overlap::ProbIou,
             is_clockwise: geometry.angle.is_clockwise(),
             is_in_degrees: geometry.angle.is_in_degrees(),

@@ -19,7 +19,7 @@ struct Areas {
 // `GeometryArgument` in cuda.rs.
 struct Geometry {
     BoxFormat format;
-    float deviations;
+    float deviations, drift;
     bool is_gaussian;
     bool is_clockwise;
     bool is_in_degrees;

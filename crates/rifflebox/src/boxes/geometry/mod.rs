@@ -57,6 +57,8 @@ pub(crate) struct Geometry {
     pub(crate) working_type: DType,
     /// For `probiou`: how many standard deviations an outline reaches.
     pub(crate) deviations: f32,
+    /// For `plus_one`: how much further an outline reaches, as a share of its position.
+    pub(crate) drift: f32,
 }
 
 /// Which implementation of `Shape` a call runs on.
@@ -143,7 +145,7 @@ impl Geometry {
             )));
         }
         let (working_type, deviations) = (dtype.working_type(), gaussian::FARTHEST_DEVIATIONS);
-        Ok(Self { format, angle, overlap, plus_one, working_type, deviations })
+        Ok(Self { format, angle, overlap, plus_one, working_type, deviations, drift: 0.0 })
     }
 
     /// For operators that compare the boxes of one array with each other.
@@ -162,6 +164,13 @@ impl Geometry {
             self.deviations = gaussian::deviations_for(threshold);
         }
         self
+    }
+
+    /// For reading `f32` boxes as `f64`, with outlines that meet wherever the corners would after
+    /// rounding to `f32`. That keeps their order, but it can close a gap of more than one pixel.
+    pub(crate) fn widened(self) -> Self {
+        let drift = if self.plus_one { 2.0 * f32::EPSILON } else { 0.0 };
+        Self { working_type: DType::F64, drift, ..self }
     }
 
     /// Whether a box has a width and a height, which can be negative.

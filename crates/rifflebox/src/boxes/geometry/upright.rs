@@ -129,10 +129,13 @@ impl<R: Real> Shape for Upright<R> {
 
     #[inline(always)]
     fn extent(&self, geometry: &Geometry, _: Direction) -> Option<Extent> {
-        let reach = if geometry.plus_one { PLUS_ONE_REACH } else { 0.0 };
+        let far = |side: f64| match geometry.plus_one {
+            true => side + (PLUS_ONE_REACH + side.abs() * f64::from(geometry.drift)),
+            false => side,
+        };
         (self.x1 != R::INFINITY).then_some(Extent {
             low: [self.x1.into(), self.y1.into()],
-            high: [self.x2.into() + reach, self.y2.into() + reach],
+            high: [far(self.x2.into()), far(self.y2.into())],
             area: self.area(geometry).into(),
         })
     }

@@ -170,7 +170,7 @@ fn count(inputs: &Inputs<'_, View<'_>>, geometry: Geometry, threshold: f64) -> R
     inputs.named().try_for_each(|(name, array)| array.device().expect_same(name, "a", device))?;
     // `box_iou` works some pairs of such boxes in `f64`, so they are read so, and only have to meet.
     let (screened, least) = match geometry.rounds_corners_to_f32() {
-        true => (Geometry { working_type: DType::F64, ..geometry }, 0.0),
+        true => (geometry.widened(), 0.0),
         false => (geometry.for_overlaps_above(threshold), geometry.round(threshold)),
     };
     let [of_a, of_b] = [0, 1].map(|side| {

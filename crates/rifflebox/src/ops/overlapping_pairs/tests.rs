@@ -171,6 +171,19 @@ fn both_the_search_and_the_writing_can_be_interrupted() {
 }
 
 #[test]
+fn sanitize_a_gap_that_rounding_closes_makes_a_pair_with_plus_one() {
+    let mut report = Report::on_every_backend();
+    for format in [BoxFormat::Xywh, BoxFormat::Cxcywh] {
+        let style = Style { format, ..Style::F32 }.plus_one();
+        // Steps of `f32` are four pixels here, and the boxes are two apart.
+        let (far, next) = (3.0 * f64::from(1 << 24), 3.0 * f64::from(1 << 24) + 72.0);
+        let a = style.boxes(&[far, far, 70.0, 70.0]);
+        let b = style.boxes(&[next, far, 70.0, 70.0, far, next, 70.0, 70.0]);
+        assert_eq!(Case { a, b, groups: None, threshold: 0.0 }.check("gap", &mut report), 2);
+    }
+}
+
+#[test]
 fn small_f32_boxes_far_from_the_origin_overlap_as_in_box_iou() {
     let style = Style { format: BoxFormat::Xywh, ..Style::F32 };
     let row = |row: usize| [1.3e7 + (row % 5) as f64, 4.5e6, [0.3, 3.5, 20.5][row % 3], 9.0];
