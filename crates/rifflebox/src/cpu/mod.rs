@@ -1,5 +1,6 @@
 //! What CPU kernels stand on: memory, threads, SIMD dispatch and reading of strided numbers.
 
+mod blocks;
 mod board;
 mod crew;
 mod float;
@@ -20,6 +21,7 @@ mod workers;
 mod write;
 mod writer;
 
+pub(crate) use blocks::blocks;
 pub(crate) use float::{Float, LANES, Wide, with_float};
 pub(crate) use interrupt::check_interrupt;
 pub use interrupt::interruptible;

@@ -5,6 +5,7 @@ use std::convert::Infallible;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use super::blocks;
 use super::crew::{Crew, number_in_pool};
 use super::interrupt::Role;
 use super::payoff::{PAYOFF, Stopwatch};
@@ -105,8 +106,7 @@ impl Workers<'_> {
 
     /// The items below `len`, in pieces of [`Self::piece_len`].
     pub(crate) fn pieces(self, len: usize) -> impl Iterator<Item = Range<usize>> + use<> {
-        let piece = self.piece_len(len);
-        (0..len).step_by(piece).map(move |first| first..len.min(first + piece))
+        blocks(0..len, self.piece_len(len))
     }
 
     /// Runs `work` on the items below `len`, in even pieces, as [`Self::for_each_number`] would.

@@ -3,8 +3,6 @@
 //! The result is cut into tiles that threads take one at a time. A tile's boxes of `b` are laid
 //! out for SIMD once and stay in the first-level cache while the tile's rows go by.
 
-use std::ops::Range;
-
 use fearless_simd::{Simd, dispatch};
 
 use super::Problem;
@@ -14,7 +12,7 @@ use crate::boxes::geometry::{
     Cuboid, Frame, Geometry, Quad, Real, Rotated, Shape, ShapeKind, Upright, read_shapes,
 };
 use crate::boxes::too_fine_rows;
-use crate::cpu::{self, Workers, with_workers};
+use crate::cpu::{self, Workers, blocks, with_workers};
 use crate::{DType, Result, ViewMut};
 
 const TILE_COLUMNS: usize = 1024;
@@ -81,7 +79,7 @@ fn redo_fine_pairs<R: Real>(problem: &Problem<'_>, out: Canvas<R>) -> Result<()>
 fn fill_aligned<R: Real, B: Shape>(problem: &Problem<'_>, out: Canvas<R>) -> Result<()> {
     let (geometry, count) = (&problem.geometry, problem.counts()[0]);
     with_workers(count * 3 * B::OVERLAP_NANOS, |workers| {
-        workers.try_for_each(pieces(count, ALIGNED_PIECE), |rows| {
+        workers.try_for_each(blocks(0..count, ALIGNED_PIECE), |rows| {
             let a = read_shapes::<B>("a", problem.a, geometry, rows.clone())?;
             let b = read_shapes::<B>("b", problem.b, geometry, rows.clone())?;
             for ((row, a), b) in rows.zip(&a).zip(&b) {
@@ -97,8 +95,9 @@ fn fill_matrix<R: Real, C: Columns<R>>(problem: &Problem<'_>, out: Canvas<R>) ->
     let (geometry, [height, width], level) = (&problem.geometry, problem.counts(), cpu::level());
     let a = read_shapes::<C::Shape>("a", problem.a, geometry, 0..height)?;
     let b = read_shapes::<C::Shape>("b", problem.b, geometry, 0..width)?;
-    let tiles = pieces(height, TILE_PAIRS / width.clamp(LANES, TILE_COLUMNS))
-        .flat_map(|rows| pieces(width, TILE_COLUMNS).map(move |columns| (rows.clone(), columns)));
+    let tiles = blocks(0..height, TILE_PAIRS / width.clamp(LANES, TILE_COLUMNS)).flat_map(|rows| {
+        blocks(0..width, TILE_COLUMNS).map(move |columns| (rows.clone(), columns))
+    });
     with_workers(height * width, |workers| {
         workers.for_each(tiles, |(rows, columns)| {
             let prepared = C::new(&b[columns.clone()], geometry);
@@ -113,10 +112,6 @@ fn fill_matrix<R: Real, C: Columns<R>>(problem: &Problem<'_>, out: Canvas<R>) ->
         });
     });
     Ok(())
-}
-
-pub(super) fn pieces(len: usize, piece: usize) -> impl Iterator<Item = Range<usize>> + Send {
-    (0..len).step_by(piece).map(move |start| start..len.min(start + piece))
 }
 
 /// A tile's boxes of `b`, laid out to be compared with one box at a time.

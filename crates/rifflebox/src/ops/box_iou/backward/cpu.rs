@@ -8,11 +8,11 @@ use std::ops::Range;
 use fearless_simd::dispatch;
 
 use super::super::Problem;
-use super::super::cpu::{ALIGNED_PIECE, ScreenedColumns, pieces};
+use super::super::cpu::{ALIGNED_PIECE, ScreenedColumns};
 use crate::boxes::geometry::{
     BoxWriter, Cuboid, Differentiable, Geometry, Quad, Rotated, ShapeKind, Upright, read_shapes,
 };
-use crate::cpu::{self, Matrix, filled_vec, for_each_batch, with_workers};
+use crate::cpu::{self, Matrix, blocks, filled_vec, for_each_batch, with_workers};
 use crate::{Result, View};
 
 const RUN: usize = super::RUN as usize;
@@ -91,7 +91,7 @@ fn solve_aligned<B: Differentiable<N>, const N: usize>(
 ) -> Result<()> {
     let (geometry, count, level) = (&problem.geometry, problem.counts()[0], cpu::level());
     with_workers(count * 6 * B::OVERLAP_NANOS, |workers| {
-        workers.try_for_each(pieces(count, ALIGNED_PIECE / 4), |rows| {
+        workers.try_for_each(blocks(0..count, ALIGNED_PIECE / 4), |rows| {
             let a = read_shapes::<B>("a", problem.a, geometry, rows.clone())?;
             let b = read_shapes::<B>("b", problem.b, geometry, rows.clone())?;
             let mut sums = vec![[[0.0; N]; 2]; rows.len()];

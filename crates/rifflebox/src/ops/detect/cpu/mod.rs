@@ -18,7 +18,7 @@ use super::{Detections, Problem};
 use crate::boxes::cpu::{NANOS_PER_BOX, select};
 use crate::boxes::geometry::{Real, Upright};
 use crate::cpu::{
-    self, Workers, filled_vec, vec_with_capacity, with_workers, write_padded, write_rows,
+    self, Workers, blocks, filled_vec, vec_with_capacity, with_workers, write_padded, write_rows,
 };
 use crate::{DType, Result, View, ViewMut};
 
@@ -149,9 +149,8 @@ fn best_candidates<R: Real>(
         || Shortlist::new(problem.options.max_candidates, R::from_f64(problem.thresholds.lowest));
     let workers = workers.for_nanos(scan_nanos(problem));
     let piece = workers.piece_len(problem.anchors).max(SHORTEST_PIECE);
-    let mut pieces: Vec<_> = (0..problem.anchors)
-        .step_by(piece)
-        .map(|first| (first..problem.anchors.min(first + piece), new_list(), Census::default()))
+    let mut pieces: Vec<_> = blocks(0..problem.anchors, piece)
+        .map(|anchors| (anchors, new_list(), Census::default()))
         .collect();
     workers.try_for_each(pieces.iter_mut(), |(anchors, list, census)| {
         scan::scan(problem, level, image, anchors.clone(), list, census)

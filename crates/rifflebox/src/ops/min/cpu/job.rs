@@ -10,11 +10,9 @@ use super::winners::Winners;
 use super::{lengthwise, side_by_side};
 use crate::Result;
 use crate::cpu::tuning::L1_BYTES;
-use crate::cpu::{self, Stores};
+use crate::cpu::{self, Stores, blocks};
 use crate::primitives::order::Slices;
-use crate::primitives::order::cpu::{
-    Aligned, Key, Layout, Order, Reader, Tile, Tiling, blocks, lanes,
-};
+use crate::primitives::order::cpu::{Aligned, Key, Layout, Order, Reader, Tile, Tiling, lanes};
 
 /// A gathered block stays in the first-level cache, beside its source and the winners.
 const BLOCK_BYTES: usize = L1_BYTES / 4;

@@ -7,10 +7,10 @@ use std::ptr::null_mut;
 
 use super::{Search, search_directly};
 use crate::cpu::tuning::CHEAP_SCATTER_BYTES;
-use crate::cpu::{HostBuffer, LINE};
+use crate::cpu::{HostBuffer, LINE, blocks};
 use crate::primitives::copy::{CopyPlan, make_dense};
 use crate::primitives::order::Slices;
-use crate::primitives::order::cpu::{INDICES, VALUES, X, blocks};
+use crate::primitives::order::cpu::{INDICES, VALUES, X};
 use crate::tensor::{Axis, merged, volume};
 use crate::{Device, Result};
 

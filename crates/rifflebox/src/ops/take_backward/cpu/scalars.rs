@@ -13,7 +13,7 @@ use super::row::widen_into;
 use super::runs::for_each_fold;
 use super::slots::Panel;
 use crate::Result;
-use crate::cpu::{Float, Wide, Workers, prefetch_line, prefetch_near, vec_with_capacity};
+use crate::cpu::{Float, Wide, Workers, blocks, prefetch_line, prefetch_near, vec_with_capacity};
 use crate::primitives::indices::cpu::{BATCH, RowReader};
 
 /// Rows are prefetched ahead by this many terms.
@@ -59,8 +59,8 @@ pub(super) unsafe fn sum<T: Float>(
     let workers = workers.within_scratch(plan.grad_bytes(), open_bytes + full_bytes);
     let share = count.div_ceil(workers.count());
     // A lack of memory must show before any thread has started.
-    let task = |first: usize| Ok((first..count.min(first + share), Scalars::<T>::new(reader)?));
-    let tasks = (0..count).step_by(share).map(task).collect::<Result<Vec<_>>>()?;
+    let task = |panels| Ok((panels, Scalars::<T>::new(reader)?));
+    let tasks = blocks(0..count, share).map(task).collect::<Result<Vec<_>>>()?;
     workers.for_each(tasks.into_iter(), |(panels, mut scalars)| {
         plan.for_each_panel(panels, |panel| {
             // SAFETY: the caller vouches for every panel, and these are this task's alone.

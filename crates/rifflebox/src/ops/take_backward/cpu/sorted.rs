@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::super::RUN;
 use super::runs::{Batch, Fold, Term, first_slots, in_runs_of_runs};
 use crate::Result;
-use crate::cpu::{HostBuffer, LINE, Workers, filled_vec, vec_with_capacity};
+use crate::cpu::{HostBuffer, LINE, Workers, blocks, filled_vec, vec_with_capacity};
 use crate::primitives::indices::cpu::Bucket;
 
 pub(super) struct Sorted {
@@ -32,8 +32,7 @@ impl Sorted {
         // Each stretch has a cursor for each row, and a gap that keeps threads off each other's.
         let (pitch, pieces) = (rows + LINE / size_of::<u32>(), bucket.pieces);
         let stretch = pieces.div_ceil(terms.div_ceil(rows).clamp(1, workers.count())).max(1);
-        let stretches =
-            (0..pieces).step_by(stretch).map(|first| first..pieces.min(first + stretch));
+        let stretches = blocks(0..pieces, stretch);
         let mut cursors = filled_vec(0u32, stretches.len() * pitch)?;
         workers.for_each(stretches.clone().zip(cursors.chunks_mut(pitch)), |(pieces, counts)| {
             bucket.for_each_in(pieces, |_, row| counts[row] += 1);

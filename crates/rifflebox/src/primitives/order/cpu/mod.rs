@@ -9,5 +9,5 @@ mod vectors;
 pub(crate) use keys::{Key, Order, with_key};
 pub(crate) use layout::Layout;
 pub(crate) use reader::{Reader, Rows};
-pub(crate) use tiling::{INDICES, Parts, Tile, Tiling, VALUES, X, blocks};
+pub(crate) use tiling::{INDICES, Parts, Tile, Tiling, VALUES, X};
 pub(crate) use vectors::{Aligned, MOST_LANES, Vector, lanes, load, store, vector_starts};

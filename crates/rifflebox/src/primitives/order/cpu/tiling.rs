@@ -119,13 +119,3 @@ impl Parts {
         part * self.each..self.len.min((part + 1) * self.each)
     }
 }
-
-/// The positions in blocks of `len`, and a shorter last one.
-pub(crate) fn blocks(positions: Range<usize>, len: usize) -> impl Iterator<Item = Range<usize>> {
-    let Range { mut start, end } = positions;
-    std::iter::from_fn(move || {
-        let block = start..end.min(start + len);
-        start = block.end;
-        (!block.is_empty()).then_some(block)
-    })
-}

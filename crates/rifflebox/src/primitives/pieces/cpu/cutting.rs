@@ -5,8 +5,8 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::super::{Strip, Strips};
-use crate::cpu::LINE;
 use crate::cpu::tuning::{CHUNK_BYTES, LEAST_STREAMED_BYTES, LONG_RUN_BYTES};
+use crate::cpu::{LINE, blocks};
 use crate::primitives::copy::cpu::nanos;
 use crate::{Error, Result};
 
@@ -98,9 +98,9 @@ fn parts(strips: &[Strip]) -> Result<SmallVec<[Part; 4]>> {
         let more = strip.width.div_ceil(SEGMENT_BYTES);
         let bytes = (parts.len() + more) * size_of::<Part>();
         parts.try_reserve(more).map_err(|_| Error::out_of_memory(bytes, "the host"))?;
-        parts.extend((strip.start..end).step_by(SEGMENT_BYTES).map(|start| Part {
+        parts.extend(blocks(strip.start..end, SEGMENT_BYTES).map(|bytes| Part {
             strips: index..index + 1,
-            bytes: start..end.min(start + SEGMENT_BYTES),
+            bytes,
             route: if strip.width < LONG_RUN_BYTES { Route::Alike } else { Route::Wide },
         }));
     }

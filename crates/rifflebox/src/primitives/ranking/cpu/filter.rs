@@ -2,8 +2,8 @@
 
 use fearless_simd::prelude::*;
 
-use crate::cpu::LINE;
-use crate::primitives::order::cpu::{Key, Order, Rows, Vector, blocks, load};
+use crate::cpu::{LINE, blocks};
+use crate::primitives::order::cpu::{Key, Order, Rows, Vector, load};
 
 /// The elements that are tested together, with a bit for each.
 pub(super) const BATCH: usize = u64::BITS as usize;

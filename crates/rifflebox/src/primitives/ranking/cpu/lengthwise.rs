@@ -8,8 +8,8 @@ use std::ops::Range;
 use super::shortlist::{Shortlist, Spare};
 use super::{Destination, Job};
 use crate::Result;
-use crate::cpu::Workers;
-use crate::primitives::order::cpu::{Key, Layout, Parts, Reader, Tile, Tiling, X, blocks};
+use crate::cpu::{Workers, blocks};
+use crate::primitives::order::cpu::{Key, Layout, Parts, Reader, Tile, Tiling, X};
 
 /// Interleaved slices share a tile up to this width, so that its cache lines are used whole.
 const TILE_BYTES: usize = 128;

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::{CUT, DIGIT_BITS, HISTOGRAM_BYTES, JOB, Job};
 use crate::Result;
+use crate::cpu::blocks;
 use crate::cuda::{
     DeviceBuffer, DevicePointer, Divisor, Queue, Stream, TypedProgram, WARP, source, twin,
     typed_program,
@@ -59,8 +60,7 @@ pub(super) unsafe fn rank(ranking: &Ranking, stream: &Stream, queue: &Queue) -> 
     let selected = (k + k / 16).min(MAX_K);
     let capacity = if selected > len / 4 * 3 && len <= MAX_K { len } else { selected };
     let together = (SORTED_TOGETHER / capacity).max(1);
-    (0..slices.count()).step_by(together).try_for_each(|first| {
-        let batch = first..slices.count().min(first + together);
+    blocks(0..slices.count(), together).try_for_each(|batch| {
         // SAFETY: the caller vouches for the memory.
         unsafe { rank_together(ranking, batch, capacity, stream, queue) }
     })
