@@ -12,7 +12,6 @@ mod read;
 mod read_ahead;
 mod simd;
 mod stream;
-mod stretches;
 mod team;
 mod territories;
 mod threads;
@@ -35,7 +34,6 @@ pub use simd::simd_level;
 #[cfg(test)]
 pub(crate) use simd::{supported_levels, with_level};
 pub(crate) use stream::{Stores, stays_cached};
-pub(crate) use stretches::for_each_stretch;
 pub use team::{Team, borrow_threads, with_team};
 pub(crate) use territories::nth_part;
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! Axes that several arrays are walked along together.
 
+use std::array::from_fn;
 use std::cmp::Reverse;
 use std::ops::Range;
 
@@ -134,4 +135,27 @@ pub(crate) fn for_each_offset<const N: usize>(
             advance(&mut offsets, axis, -(std::mem::take(index) as isize));
         }
     }
+}
+
+/// Cuts `places`, which count in row-major order, where `inner` starts again. Visits each stretch
+/// with the offsets of its first place.
+#[inline(always)]
+pub(crate) fn for_each_stretch<const N: usize>(
+    outer: &[Axis<N>],
+    inner: Axis<N>,
+    places: Range<usize>,
+    mut visit: impl FnMut(Range<usize>, [isize; N]),
+) {
+    if places.is_empty() {
+        return;
+    }
+    if outer.is_empty() {
+        return visit(places.clone(), inner.steps.map(|step| places.start as isize * step));
+    }
+    let (mut start, mut skipped) = (places.start, places.start % inner.len);
+    for_each_offset(outer, start / inner.len..places.end.div_ceil(inner.len), |offsets| {
+        let end = places.end.min(start + inner.len - skipped);
+        visit(start..end, from_fn(|array| offsets[array] + skipped as isize * inner.steps[array]));
+        (start, skipped) = (end, 0);
+    });
 }

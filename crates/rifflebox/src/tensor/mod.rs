@@ -14,8 +14,8 @@ mod view;
 mod view_mut;
 
 pub(crate) use axes::{
-    Axes, Axis, dense_bytes, for_each_offset, in_memory_order, merged, resolve_axis, take_run,
-    volume,
+    Axes, Axis, dense_bytes, for_each_offset, for_each_stretch, in_memory_order, merged,
+    resolve_axis, take_run, volume,
 };
 pub(crate) use broadcast::broadcast_shape;
 pub(crate) use layout::{MAX_RANK, PerAxis, row_major_strides};

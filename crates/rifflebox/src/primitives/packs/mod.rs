@@ -96,8 +96,7 @@ impl<const N: usize> Arrays<N> {
         rule: R,
         queue: &Queue,
     ) -> Result<()> {
-        let single = Axis { len: 1, steps: [0; N] };
-        let (&inner, outer) = axes.split_last().unwrap_or((&single, &[]));
+        let (&inner, outer) = axes.split_last().unwrap_or((&Axis::SINGLE, &[]));
         let launch = |columns: Range<usize>, per_pack: usize, across: Option<usize>| {
             let data =
                 from_fn(|n| self.data[n].wrapping_offset(columns.start as isize * inner.steps[n]));

@@ -143,7 +143,7 @@ impl<'a> Rows<'a> {
 fn one_axis(view: &View<'_>, axes: &[usize]) -> Option<Axis<1>> {
     let axes = axes.iter().map(|&axis| Axis { len: view.shape()[axis], steps: [view.step(axis)] });
     match merged(axes)[..] {
-        [] => Some(Axis { len: 1, steps: [0] }),
+        [] => Some(Axis::SINGLE),
         [axis] => Some(axis),
         _ => None,
     }

@@ -9,10 +9,10 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use crate::cpu::{filled_vec, with_workers};
-use crate::primitives::indices::Indices;
 use crate::primitives::indices::cpu::{BATCH, RowReader};
+use crate::primitives::indices::{Indices, search_on_cpu};
 use crate::tensor::{Axes, Axis, for_each_offset, in_memory_order, row_major_strides, volume};
-use crate::{Device, Error, Result};
+use crate::{Error, Result};
 
 const NANOS_PER_INDEX: usize = 2;
 
@@ -36,18 +36,15 @@ impl Slices {
 /// Fails at the first index that is out of range, or else at the first that repeats an earlier one
 /// of its slice. There must be at least one index. On a GPU this waits for the stream.
 pub(super) fn expect_distinct(indices: Indices<'_>) -> Result<()> {
-    match indices.view.device() {
-        Device::Cpu => search(indices),
-        #[cfg(feature = "cuda")]
-        Device::Cuda(stream) if cuda::are_valid(indices, &Slices::of(indices)?, stream)? => Ok(()),
-        // The GPU only tells that one is wrong, and the CPU then finds which.
-        #[cfg(feature = "cuda")]
-        Device::Cuda(_) => {
-            indices.expect_in_range()?;
-            let copy = crate::primitives::copy::dense_copy(indices.view)?.into_host()?;
-            search(Indices { view: &copy.view(), ..indices })
+    // A GPU only tells that one is wrong, and the CPU then finds which.
+    #[cfg(feature = "cuda")]
+    if let crate::Device::Cuda(stream) = indices.view.device() {
+        if cuda::are_valid(indices, &Slices::of(indices)?, stream)? {
+            return Ok(());
         }
+        indices.expect_in_range()?;
     }
+    search_on_cpu(indices.view, |view| search(Indices { view, ..indices }))
 }
 
 fn search(indices: Indices<'_>) -> Result<()> {

@@ -133,7 +133,7 @@ impl Tiling {
         let Gather { ref axes, run, row_step, .. } = *gather;
         let bytes = Axis { len: run, steps: [1, 1, 0] };
         let spans_of = |chosen: [Option<usize>; 2]| {
-            chosen.map(|axis| axis.map_or(Axis { len: 1, steps: [0; 3] }, |axis| axes[axis]))
+            chosen.map(|axis| axis.map_or(Axis::SINGLE, |axis| axes[axis]))
         };
         let of_kind = |is_indexed| {
             (0..axes.len()).filter(move |&axis| (axes[axis].steps[INDEX] != 0) == is_indexed)

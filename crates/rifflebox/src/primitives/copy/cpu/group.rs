@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use crate::cpu::for_each_stretch;
-use crate::tensor::{Axes, Axis};
+use crate::tensor::{Axes, Axis, for_each_stretch};
 
 /// Axes in row-major order that are evenly spaced on one side, when counted as one.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,7 +32,7 @@ impl Group {
 
     /// The axis that varies fastest.
     pub(super) fn inner(&self) -> Axis<2> {
-        self.axes.last().copied().unwrap_or(Axis { len: 1, steps: [0; 2] })
+        self.axes.last().copied().unwrap_or(Axis::SINGLE)
     }
 
     /// As [`for_each_stretch`].

@@ -23,8 +23,8 @@ pub(crate) use self::moves::with_move_size;
 pub(crate) use self::vectors::VECTOR;
 use super::{CopyPlan, SOURCE, TARGET};
 use crate::cpu::tuning::{LIBRARY_RUN_BYTES, LONG_RUN_BYTES};
-use crate::cpu::{self, Runs, Stores, Workers, Writer, for_each_stretch, with_workers};
-use crate::tensor::{Axis, for_each_offset, volume};
+use crate::cpu::{self, Runs, Stores, Workers, Writer, with_workers};
+use crate::tensor::{Axis, for_each_offset, for_each_stretch, volume};
 
 /// Up to this many runs, choosing blocks takes longer than it saves.
 const FEW_RUNS: usize = 256;

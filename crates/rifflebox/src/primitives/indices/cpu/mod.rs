@@ -15,8 +15,8 @@ pub(crate) use buckets::{Bucket, Buckets};
 
 use super::{Indices, place_of};
 use crate::View;
-use crate::cpu::{self, for_each_stretch};
-use crate::tensor::{Axis, merged};
+use crate::cpu::{self};
+use crate::tensor::{Axis, for_each_stretch, merged};
 
 /// This many rows leave most of the first-level cache to the kernel.
 pub(crate) const BATCH: usize = 1024;
@@ -119,7 +119,7 @@ impl<'a> RowReader<'a> {
         let shape = self.view.shape().iter().enumerate();
         let mut axes =
             merged(shape.map(|(axis, &len)| Axis { len, steps: [self.view.step(axis)] }));
-        let inner @ Axis { steps: [step], .. } = axes.pop().unwrap_or(Axis { len: 1, steps: [0] });
+        let inner @ Axis { steps: [step], .. } = axes.pop().unwrap_or(Axis::SINGLE);
         let (mut room, mut has_bad) = ([MaybeUninit::uninit(); BATCH], false);
         for_each_stretch(&axes, inner, positions, |stretch, [offset]| {
             for done in (0..stretch.len()).step_by(BATCH) {

@@ -60,8 +60,7 @@ impl<'a> Batch<'a> {
     ///
     /// The plan must be fit to [execute](CopyPlan::execute) on the queue's GPU.
     pub(super) unsafe fn add(&mut self, plan: &CopyPlan) -> Result<()> {
-        let Axis { len: runs, steps } =
-            *plan.axes.first().unwrap_or(&Axis { len: 1, steps: [0; 2] });
+        let Axis { len: runs, steps } = *plan.axes.first().unwrap_or(&Axis::SINGLE);
         let is_slow = plan.run < SHORT_RUN && runs >= MANY_RUNS;
         if plan.axes.len() > 1 || plan.bytes() > MAX_BYTES || is_slow {
             // SAFETY: the caller vouches for the plan.
