@@ -81,6 +81,14 @@ pub(crate) fn vec_with_capacity<T>(capacity: usize) -> Result<Vec<T>> {
     Ok(vector)
 }
 
+/// `collect`, with an error where memory is lacking.
+#[inline]
+pub(crate) fn collected<T>(items: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {
+    let mut vector = vec_with_capacity(items.len())?;
+    vector.extend(items);
+    Ok(vector)
+}
+
 pub(crate) fn filled_vec<T: Clone>(value: T, len: usize) -> Result<Vec<T>> {
     let mut vector = vec_with_capacity(len)?;
     vector.resize(len, value);

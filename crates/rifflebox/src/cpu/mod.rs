@@ -25,7 +25,7 @@ pub(crate) use float::{Float, LANES, Wide, with_float};
 pub(crate) use interrupt::check_interrupt;
 pub use interrupt::interruptible;
 pub use memory::advise_huge_pages;
-pub(crate) use memory::{HostBuffer, filled_vec, vec_with_capacity};
+pub(crate) use memory::{HostBuffer, collected, filled_vec, vec_with_capacity};
 pub(crate) use prefetch::{prefetch, prefetch_bytes, prefetch_line, prefetch_near};
 pub(crate) use read::{Matrix, Number, for_each_batch, read_vector, with_reader};
 pub(crate) use read_ahead::ReadAhead;

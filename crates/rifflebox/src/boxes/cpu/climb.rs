@@ -24,7 +24,7 @@ use super::tree::{Frontier, Tree};
 use crate::Result;
 use crate::boxes::geometry::screen::{LANES, set_lanes};
 use crate::boxes::geometry::{Shape, sample};
-use crate::cpu::{Workers, nth_part, vec_with_capacity};
+use crate::cpu::{Workers, collected, nth_part, vec_with_capacity};
 use crate::primitives::sort::cpu::{Keyed, sort};
 
 /// In a huge crowd, each thread's lists take up to a byte for every box.
@@ -89,11 +89,10 @@ struct Field<'a, B> {
 
 impl<'a, B: Shape> Field<'a, B> {
     fn new(scene: &'a Scene<B>, tree: Tree, count: usize) -> Result<Self> {
-        let mut marks = vec_with_capacity(tree.leaves.len())?;
-        marks.extend((0..count).step_by(LANES).map(|first| Marks {
+        let marks = collected((0..count).step_by(LANES).map(|first| Marks {
             undecided: AtomicU16::new(u16::MAX >> (first + LANES).saturating_sub(count)),
             kept: AtomicU16::new(0),
-        }));
+        }))?;
         Ok(Self { scene, tree, marks, count })
     }
 

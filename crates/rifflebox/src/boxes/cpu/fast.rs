@@ -12,7 +12,7 @@ use super::tree::{Frontier, Tree};
 use crate::Result;
 use crate::boxes::geometry::Shape;
 use crate::boxes::geometry::screen::{LANES, set_lanes};
-use crate::cpu::{Workers, vec_with_capacity};
+use crate::cpu::{Workers, collected};
 
 /// Moves the kept ones of `candidates`, of which there is at least one, to the front, and counts them.
 pub(super) fn keep<B: Shape>(
@@ -21,8 +21,7 @@ pub(super) fn keep<B: Shape>(
     workers: Workers<'_>,
 ) -> Result<usize> {
     let tree = Tree::new(scene, candidates, workers)?;
-    let mut marks = vec_with_capacity(tree.leaves.len())?;
-    marks.resize_with(tree.leaves.len(), AtomicU16::default);
+    let marks = collected(tree.leaves.iter().map(|_| AtomicU16::new(0)))?;
     workers.try_for_each_piece(tree.leaves.len(), |leaves| {
         let frontier = &mut Frontier::default();
         dispatch!(scene.level, simd => {

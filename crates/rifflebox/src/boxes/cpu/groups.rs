@@ -1,7 +1,7 @@
 //! Bringing the boxes of each group together.
 
 use super::Candidate;
-use crate::cpu::{Workers, read_vector, vec_with_capacity};
+use crate::cpu::{Workers, collected, read_vector, vec_with_capacity};
 use crate::primitives::sort::cpu::{Keyed, sort};
 use crate::{Result, View};
 
@@ -23,14 +23,13 @@ impl Groups {
             return Ok(Self(Vec::from_iter(Some(candidates.len() as u32).filter(|&len| len > 0))));
         };
         let groups = read_vector::<i64>(groups)?;
-        let mut by_group = vec_with_capacity(candidates.len())?;
-        by_group.extend(candidates.iter().zip(0..).map(|(candidate, position)| Keyed {
-            key: groups[candidate.position as usize] as u64,
-            position,
-        }));
+        let mut by_group =
+            collected(candidates.iter().enumerate().map(|(position, candidate)| Keyed {
+                key: groups[candidate.position as usize] as u64,
+                position: position as u32,
+            }))?;
         sort(&mut by_group, workers)?;
-        let mut sorted = vec_with_capacity(candidates.len())?;
-        sorted.extend(by_group.iter().map(|item| candidates[item.position as usize]));
+        let sorted = collected(by_group.iter().map(|item| candidates[item.position as usize]))?;
         candidates.copy_from_slice(&sorted);
 
         let runs = || by_group.chunk_by(|a, b| a.key == b.key);

@@ -17,7 +17,7 @@ use super::scene::{Candidate, NOBODY, Scene, padded};
 use crate::Result;
 use crate::boxes::geometry::screen::LANES;
 use crate::boxes::geometry::{Frame, Shape, sample};
-use crate::cpu::{Workers, filled_vec, vec_with_capacity};
+use crate::cpu::{Workers, collected, filled_vec, vec_with_capacity};
 
 /// Above this many boxes, a tree is as fast even for a detector's clusters.
 pub(super) const MAX_COUNT: usize = MAX_CHUNKS * WIDTH;
@@ -85,8 +85,7 @@ fn group_by_place<B: Shape>(
     for some in candidates.chunks(LANES) {
         cells.push(grid.cells(&scene.outlines(&padded(some), frame)));
     }
-    let mut copy = vec_with_capacity(candidates.len())?;
-    copy.extend_from_slice(candidates);
+    let copy = collected(candidates.iter().copied())?;
     let placed = copy.iter().zip(cells.as_flattened().iter().map(|&cell| cell.into()));
     scatter(placed, &mut [0; 1 << u8::BITS], |place, candidate| candidates[place] = candidate);
     Ok(())

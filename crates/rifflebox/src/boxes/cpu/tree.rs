@@ -14,7 +14,7 @@ use super::scene::{Candidate, Scene, padded};
 use crate::Result;
 use crate::boxes::geometry::screen::{Block, LANES, Probe, Screen, greatest, set_lanes};
 use crate::boxes::geometry::{Frame, Shape};
-use crate::cpu::{Workers, vec_with_capacity};
+use crate::cpu::{Workers, collected, vec_with_capacity};
 
 /// About what one box costs in each step of the building.
 const BUILDING_NANOS: usize = 8;
@@ -42,14 +42,11 @@ struct Node {
 impl Node {
     /// Enough empty nodes for `children`.
     fn level_above(children: usize) -> Result<Vec<Self>> {
-        let count = children.div_ceil(LANES);
-        let mut nodes = vec_with_capacity(count)?;
-        nodes.resize_with(count, || Self {
+        collected((0..children.div_ceil(LANES)).map(|_| Self {
             children: Block::EMPTY,
             largest_area: [0.0; LANES],
             live: 0.into(),
-        });
-        Ok(nodes)
+        }))
     }
 
     #[inline(always)]

@@ -29,7 +29,7 @@ pub(crate) use columns::with_corners_in_a_row;
 pub(crate) use cuboid::Cuboid;
 pub use format::{Angle, BoxFormat, Overlap};
 pub(crate) use frame::{Frame, sample};
-pub(crate) use joining::{Cover, Joinable};
+pub(crate) use joining::Joinable;
 pub(crate) use quad::Quad;
 pub(crate) use rotated::Rotated;
 pub(crate) use shape::{Real, Rows, Shape, larger, read_shapes, smaller, with_shape};

@@ -6,7 +6,7 @@ mod reference;
 #[cfg(test)]
 mod tests;
 
-use crate::cpu::vec_with_capacity;
+use crate::cpu::{collected, vec_with_capacity};
 use crate::error::in_operator;
 use crate::primitives::pieces::{Direction, copy_pieces};
 use crate::tensor::{Length, Output, Shaped, resolve_axis};
@@ -34,8 +34,7 @@ pub fn split(x: &View<'_>, sizes: &[usize], axis: isize) -> Result<Vec<Tensor>> 
             // SAFETY: `solve` writes every element, or fails and the tensors are dropped.
             pieces.push(unsafe { Tensor::uninit(&spec(x, axis, size), x.device()) }?);
         }
-        let mut out = vec_with_capacity(pieces.len())?;
-        out.extend(pieces.iter_mut().map(|piece| Some(Output::of_new(piece))));
+        let out = collected(pieces.iter_mut().map(|piece| Some(Output::of_new(piece))))?;
         solve(x, sizes, axis, out)?;
         Ok(pieces)
     })
@@ -95,9 +94,7 @@ fn spec<A: Shaped>(x: &A, axis: usize, size: A::Length) -> TensorSpec<A::Length>
 
 fn specs<A: Shaped>(x: &A, sizes: &[A::Length], axis: isize) -> Result<Vec<TensorSpec<A::Length>>> {
     let axis = checked(x, sizes, axis)?;
-    let mut specs = vec_with_capacity(sizes.len())?;
-    specs.extend(sizes.iter().map(|&size| spec(x, axis, size)));
-    Ok(specs)
+    collected(sizes.iter().map(|&size| spec(x, axis, size)))
 }
 
 fn solve(x: &View<'_>, sizes: &[usize], axis: usize, out: Vec<Option<Output<'_>>>) -> Result<()> {

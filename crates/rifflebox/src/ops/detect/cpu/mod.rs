@@ -18,7 +18,7 @@ use super::{Detections, Problem};
 use crate::boxes::cpu::{NANOS_PER_BOX, select};
 use crate::boxes::geometry::{Real, Upright};
 use crate::cpu::{
-    self, Workers, blocks, filled_vec, vec_with_capacity, with_workers, write_padded, write_rows,
+    self, Workers, blocks, collected, filled_vec, with_workers, write_padded, write_rows,
 };
 use crate::{DType, Result, View, ViewMut};
 
@@ -74,9 +74,8 @@ fn solve_image<R: Real, const COLUMNS: usize>(
     let (candidates, census) = best_candidates::<R>(problem, level, image, workers)?;
     let count = candidates.len();
     let boxes = decode_all::<R, COLUMNS>(problem, level, image, &candidates, workers)?;
-    let (mut scores, mut classes) = (vec_with_capacity(count)?, vec_with_capacity(count)?);
-    scores.extend(candidates.iter().map(|candidate| candidate.score));
-    classes.extend(candidates.iter().map(|candidate| candidate.class));
+    let scores = collected(candidates.iter().map(|candidate| candidate.score))?;
+    let classes = collected(candidates.iter().map(|candidate| candidate.class))?;
     let arrays = [
         &View::new(boxes.as_flattened(), &[count, COLUMNS])?,
         &View::new(&scores, &[count])?,
@@ -107,8 +106,7 @@ fn decode_all<R: Real, const COLUMNS: usize>(
     candidates: &[Candidate<R>],
     workers: Workers<'_>,
 ) -> Result<Vec<[R; COLUMNS]>> {
-    let mut anchors = vec_with_capacity(candidates.len())?;
-    anchors.extend(candidates.iter().map(|candidate| candidate.anchor));
+    let mut anchors = collected(candidates.iter().map(|candidate| candidate.anchor))?;
     anchors.dedup();
     let mut boxes = filled_vec([R::ZERO; COLUMNS], candidates.len())?;
     let nanos = anchors.len().saturating_mul(problem.box_channels() * NANOS_PER_BIN);

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use crate::boxes::geometry::Real;
-use crate::cpu::vec_with_capacity;
+use crate::cpu::collected;
 use crate::{Error, Result};
 
 /// A list may always grow this long before it is pruned.
@@ -69,8 +69,7 @@ impl<R: Real> Shortlist<R> {
 
     fn prune(&mut self) -> Result<()> {
         if self.candidates.len() > self.limit {
-            let mut copy = vec_with_capacity(self.candidates.len())?;
-            copy.extend_from_slice(&self.candidates);
+            let mut copy = collected(self.candidates.iter().copied())?;
             let last = *copy.select_nth_unstable_by(self.limit - 1, Candidate::order).1;
             self.candidates.retain(|candidate| candidate.order(&last).is_le());
             self.bar = last.score;

@@ -8,9 +8,9 @@ use super::{MergeMethod, Out, bad_weight};
 use crate::Result;
 use crate::boxes::Problem;
 use crate::boxes::cpu::{Candidate, NANOS_PER_BOX, Scene, select_among};
-use crate::boxes::geometry::{BoxWriter, Cover, Joinable, Quad, Rotated, ShapeKind, Upright};
+use crate::boxes::geometry::{BoxWriter, Joinable, Quad, Rotated, ShapeKind, Upright};
 use crate::cpu::{
-    Workers, filled_vec, for_each_batch, read_vector, vec_with_capacity, with_workers, write_rows,
+    Workers, collected, filled_vec, for_each_batch, read_vector, with_workers, write_rows,
 };
 
 pub(super) fn solve(problem: &Problem<'_>, method: MergeMethod, out: Out<'_, '_>) -> Result<usize> {
@@ -85,9 +85,8 @@ impl<B> Families<'_, B> {
     where
         B: Joinable<N>,
     {
-        let mut hulls: Vec<(B, Cover)> = vec_with_capacity(boxes.len())?;
         let shapes = self.kept.iter().map(|kept| self.scene.shape(kept.position));
-        hulls.extend(shapes.map(|shape| (*shape, shape.first_hull())));
+        let mut hulls = collected(shapes.map(|shape| (*shape, shape.first_hull())))?;
         for (row, &owner) in (0..).zip(self.owners) {
             if self.kept.get(owner as usize).is_some_and(|kept| kept.position != row) {
                 let (shape, hull) = &mut hulls[owner as usize];

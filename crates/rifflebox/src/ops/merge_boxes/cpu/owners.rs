@@ -15,7 +15,7 @@ use crate::boxes::Problem;
 use crate::boxes::cpu::{Candidate, Frontier, Groups, NANOS_PER_BOX, Scene, Tree};
 use crate::boxes::geometry::Shape;
 use crate::boxes::geometry::screen::{LANES, Outline, set_lanes};
-use crate::cpu::{Workers, filled_vec, vec_with_capacity};
+use crate::cpu::{Workers, collected, filled_vec, vec_with_capacity};
 use crate::primitives::sort::cpu::Keyed;
 
 /// The owner of a box that takes no part. As a signed number it is -1.
@@ -72,12 +72,11 @@ fn claim_all<B: Shape>(
 ) -> Result<()> {
     let workers = workers.for_nanos(dropped.len() * NANOS_PER_BOX);
     let tree = Tree::new(scene, dropped, workers)?;
-    let mut claimants = vec_with_capacity(kept.len())?;
-    claimants.extend(
+    let claimants = collected(
         kept.iter().map(|&candidate| (candidate, scene.outline(candidate.position, &tree.frame))),
-    );
-    let mut unclaimed = vec_with_capacity(tree.leaves.len())?;
-    unclaimed.extend(dropped.chunks(LANES).map(|lanes| u16::MAX >> (LANES - lanes.len())));
+    )?;
+    let mut unclaimed =
+        collected(dropped.chunks(LANES).map(|lanes| u16::MAX >> (LANES - lanes.len())))?;
 
     let share = unclaimed.len().div_ceil(workers.count());
     workers.try_for_each(unclaimed.chunks_mut(share).enumerate(), |(index, unclaimed)| {

@@ -10,7 +10,7 @@ use super::{Find, Run, Scenes};
 use crate::boxes::cpu::{Candidate, Frontier, Groups, Leaf, Tree, arrange, padded};
 use crate::boxes::geometry::screen::{LANES, greatest, set_lanes};
 use crate::boxes::geometry::{Overlap, Shape};
-use crate::cpu::{Workers, check_interrupt, filled_vec, read_vector, vec_with_capacity};
+use crate::cpu::{Workers, check_interrupt, collected, filled_vec, read_vector, vec_with_capacity};
 use crate::ops::overlapping_pairs::too_many;
 use crate::{Result, View};
 
@@ -52,8 +52,7 @@ pub(super) fn search<B: Shape>(
     })?;
 
     let piece = workers.piece_len(of_a.len()).min(PIECE);
-    let (mut finds, tally) = (vec_with_capacity(of_a.len().div_ceil(piece))?, Tally::default());
-    finds.resize_with(of_a.len().div_ceil(piece), Vec::new);
+    let (mut finds, tally) = (collected(of_a.chunks(piece).map(|_| Vec::new()))?, Tally::default());
     workers.try_for_each(of_a.chunks(piece).zip(&mut finds), |(members, finds)| {
         let (mut frontier, mut entries) = (Frontier::default(), Vec::new());
         members.iter().for_each(|member| scenes.a.prefetch(member.position));

@@ -13,7 +13,9 @@ use tournament::Standing;
 use super::Problem;
 use crate::boxes::cpu::{Groups, Scene, Tree};
 use crate::boxes::geometry::{Shape, with_shape};
-use crate::cpu::{Workers, filled_vec, read_vector, vec_with_capacity, with_workers, write_rows};
+use crate::cpu::{
+    Workers, collected, filled_vec, read_vector, vec_with_capacity, with_workers, write_rows,
+};
 use crate::primitives::sort::cpu::{Keyed, sort};
 use crate::{Result, ViewMut};
 
@@ -92,7 +94,5 @@ fn interleaved(picks: &[Pick], most: usize, workers: Workers<'_>) -> Result<Vec<
     for tied in order.chunk_by_mut(|a, b| a.key == b.key).filter(|tied| tied.len() > 1) {
         tied.sort_unstable_by_key(|item| (picks[item.position as usize].worst.row, item.position));
     }
-    let mut standings = vec_with_capacity(order.len().min(most))?;
-    standings.extend(order.iter().take(most).map(|item| picks[item.position as usize].standing));
-    Ok(standings)
+    collected(order.iter().take(most).map(|item| picks[item.position as usize].standing))
 }

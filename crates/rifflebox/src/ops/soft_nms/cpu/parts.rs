@@ -12,7 +12,7 @@ use crate::Result;
 use crate::boxes::cpu::{Candidate, Frontier, Groups, Scene, Tree};
 use crate::boxes::geometry::Shape;
 use crate::boxes::geometry::screen::{LANES, Screen, set_lanes};
-use crate::cpu::{Workers, filled_vec, vec_with_capacity};
+use crate::cpu::{Workers, collected, filled_vec};
 
 /// Small sets share a part, until it has this many boxes.
 const LEAST_PART: usize = 256;
@@ -62,8 +62,7 @@ fn find_sets<B: Shape>(
     workers: Workers<'_>,
 ) -> Result<Option<Vec<u32>>> {
     let leaves = tree.leaves.len();
-    let mut parents = vec_with_capacity(leaves * LANES)?;
-    parents.extend((0..(leaves * LANES) as u32).map(AtomicU32::new));
+    let parents = collected((0..(leaves * LANES) as u32).map(AtomicU32::new))?;
     let mut mates = filled_vec([0; LANES], leaves)?;
     let piece = workers.piece_len(leaves);
     workers.for_each(mates.chunks_mut(piece).enumerate(), |(index, mates)| {

@@ -8,7 +8,7 @@ use std::mem::MaybeUninit;
 use super::super::RUN;
 use crate::Result;
 use crate::cpu::tuning::L1_BYTES;
-use crate::cpu::vec_with_capacity;
+use crate::cpu::{collected, vec_with_capacity};
 use crate::primitives::indices::cpu::Bucket;
 
 /// This many terms leave half of the first-level cache to the kernel.
@@ -85,8 +85,7 @@ pub(super) fn assign(bucket: &Bucket<'_>, visit: &mut dyn FnMut(&[Term])) -> Res
     const RUN_LEN: u32 = RUN as u32;
     let rows = first_slots(bucket);
     // A row's slot times the length of a run, plus the terms that the slot has.
-    let mut cursors = vec_with_capacity(rows)?;
-    cursors.extend((0..rows as u32).map(|row| row * RUN_LEN));
+    let mut cursors = collected((0..rows as u32).map(|row| row * RUN_LEN))?;
     let mut later_runs = vec_with_capacity(bucket.positions / RUN)?;
     let cursors = cursors.as_mut_slice();
     Batch::filled_by(visit, |batch| {
