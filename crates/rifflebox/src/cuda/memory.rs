@@ -61,10 +61,14 @@ impl DeviceBuffer {
         stream: &Stream,
         mut carve: impl FnMut(&mut Carver) -> T,
     ) -> Result<(Self, T)> {
-        let mut sizing = Carver { base: DevicePointer::default(), used: 0 };
+        let mut sizing = Carver::default();
         carve(&mut sizing);
         let buffer = Self::new(stream, sizing.used)?;
-        let parts = carve(&mut Carver { base: DevicePointer::new(buffer.data()), used: 0 });
+        let parts =
+            carve(&mut Carver { base: DevicePointer::new(buffer.data()), ..Carver::default() });
+        if sizing.zeroed > 0 {
+            buffer.zero_start(&stream.queue()?, sizing.zeroed)?;
+        }
         Ok((buffer, parts))
     }
 
@@ -157,10 +161,11 @@ impl Drop for DeviceBuffer {
 }
 
 /// Hands out the parts of one scratch buffer. A copy hands out the same memory again.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Carver {
     base: DevicePointer,
     used: usize,
+    zeroed: usize,
 }
 
 impl Carver {
@@ -169,6 +174,11 @@ impl Carver {
         // A size that saturates is one that no allocator has.
         self.used = self.used.saturating_add(bytes.div_ceil(ALIGNMENT).saturating_mul(ALIGNMENT));
         part
+    }
+
+    /// Has all that was taken so far cleared, ahead of any work that is queued later.
+    pub(crate) fn zero_taken(&mut self) {
+        self.zeroed = self.used;
     }
 
     pub(crate) fn used(&self) -> usize {

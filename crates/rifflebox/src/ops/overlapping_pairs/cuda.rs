@@ -60,14 +60,12 @@ pub(super) fn count(sides: &Sides<'_>, stream: &Stream) -> Result<Counted> {
     // It holds the frame, which outlines must share.
     job.a.scratch.control = job.b.scratch.control;
     let blocks = |threads: usize| threads.div_ceil(THREADS as usize);
-    let (scratch, zeroed_bytes) = DeviceBuffer::carved(stream, |carver| {
+    let (scratch, ()) = DeviceBuffer::carved(stream, |carver| {
         (job.tally, job.bands) = (carver.take(TALLY_BYTES), carver.take(8 * blocks(a.count)));
-        let zeroed_bytes = carver.used();
+        carver.zero_taken();
         job.counts = carver.take(4 * a.count);
         job.a.scratch.carve_candidates(a, a.count, carver);
-        zeroed_bytes
     })?;
-    scratch.zero_start(&queue, zeroed_bytes)?;
     let warp_per_row = blocks(a.count * WARP);
     // SAFETY: the scratch has room for every row, each kernel reads only what those before it wrote,
     // and `add_bands` writes the report.

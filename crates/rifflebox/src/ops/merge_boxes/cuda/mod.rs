@@ -66,23 +66,23 @@ pub(super) fn solve(
     let (boxes, owners) = (BoxWriter::new(out.boxes), ArrayArgument::output(out.owners));
     let mut job =
         MergeJob { nms: selection.job, boxes, owners, kept: kept as u32, ..MergeJob::default() };
-    let (scratch, (sorter, zeroed)) = DeviceBuffer::carved(stream, |carver| {
+    let (_scratch, sorter) = DeviceBuffer::carved(stream, |carver| {
         [job.owner_by_rank, job.best_to_give_up, job.inverted_bad_row] =
             [4 * count, 4, 4].map(|bytes| carver.take(bytes));
         if method == MergeMethod::Hull {
-            let zeroed = carver.used();
+            carver.zero_taken();
             job.hulls = carver.take(size_of::<[f64; 4]>() * kept);
-            return (None, zeroed);
+            return None;
         }
         let mut sorter = Sorter::new(count as u32, &queue);
-        let (control, zeroed) = (sorter.control(1, carver), carver.used());
+        let control = sorter.control(1, carver);
+        carver.zero_taken();
         [job.sorted_rows, job.sorted_keys] = [(); 2].map(|()| carver.take(4 * count));
         let sorted =
             Sorted { order: job.sorted_rows, sorted_words: job.sorted_keys, ..Sorted::default() };
         job.keys = sorter.add(control, sorted, carver);
-        (Some(sorter), zeroed)
+        Some(sorter)
     })?;
-    scratch.zero_start(&queue, zeroed)?;
     let enqueue = |report| {
         // SAFETY: NMS has succeeded with no limit, so every box is decided, and its scratch and tree
         // are still there. Each kernel reads only what is cleared, or what those before it wrote.

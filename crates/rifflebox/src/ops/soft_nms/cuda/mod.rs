@@ -71,9 +71,8 @@ pub(super) fn solve(
     let program = nms.geometry.choose(&PROGRAMS);
     queue.compile_ahead(program, &[c"pick", c"link", c"label", c"write_picks"]);
     let enqueue = |report| {
-        let (buffer, (scratch, [by_component, by_standing], zeroed)) =
+        let (_buffer, (scratch, [by_component, by_standing])) =
             DeviceBuffer::carved(stream, |carver| carve(problem, &queue, carver))?;
-        buffer.zero_start(&queue, zeroed)?;
         let (out_scores, decay) = (ArrayArgument::output(scores), problem.decay);
         let mut job = SoftJob { nms: Job::new(nms, rows, report), out_scores, decay, scratch };
         let _tree = build_tree(nms, &mut job.nms, stream, &queue)?;
@@ -95,19 +94,15 @@ pub(super) fn solve(
     unsafe { Report::wait(nms, &queue, enqueue) }
 }
 
-/// Returns the two sorts too, and how many bytes at the start must be zero.
-fn carve(
-    problem: &Problem<'_>,
-    queue: &Queue,
-    carver: &mut Carver,
-) -> (Scratch, [Sorter; 2], usize) {
+/// Returns the two sorts too.
+fn carve(problem: &Problem<'_>, queue: &Queue, carver: &mut Carver) -> (Scratch, [Sorter; 2]) {
     let (nms, count) = (&problem.nms, problem.nms.count);
     let [mut by_component, mut by_standing] = [(); 2].map(|()| Sorter::new(count as u32, queue));
     let mut scratch =
         Scratch { components: carver.take(4 * (CROWDS as usize + count)), ..Scratch::default() };
     let of_labels = by_component.control(1, carver);
     let of_picks = by_standing.control(if problem.decay.rounds_to_f32 { 2 } else { 3 }, carver);
-    let zeroed = carver.used();
+    carver.zero_taken();
 
     let mut by_slot = |bytes: usize| carver.take(bytes * count);
     [scratch.tree_slots, scratch.labels, scratch.rows, scratch.picked_rows] =
@@ -122,7 +117,7 @@ fn carve(
     let labelled = Sorted { sorted_words: scratch.labels, ..ordered };
     scratch.tree_labels = by_component.add(of_labels, labelled, &mut carver.clone());
     scratch.pick_words = by_standing.add(of_picks, ordered, carver);
-    (scratch, [by_component, by_standing], zeroed)
+    (scratch, [by_component, by_standing])
 }
 
 #[cfg(test)]

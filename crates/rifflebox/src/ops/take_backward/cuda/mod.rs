@@ -150,11 +150,14 @@ unsafe fn enqueue(
 ) -> Result<()> {
     let (count, rows, columns) = (sums.indices.view.len(), sums.indices.size, Columns::of(sums));
     let route = Route::choose(count, rows);
-    let (scratch, (memory, sorter, zeroed)) = DeviceBuffer::carved(stream, |scratch| {
+    let (_scratch, (memory, sorter)) = DeviceBuffer::carved(stream, |scratch| {
         let mut sorter =
             (count > 0 && route == Route::RadixSort).then(|| Sorter::new(count as u32, queue));
         let control = sorter.as_ref().map(|sorter| sorter.control(1, scratch));
-        let (spans, zeroed) = (scratch.take(8 * rows), scratch.used());
+        let spans = scratch.take(8 * rows);
+        if route != Route::Counting {
+            scratch.zero_taken();
+        }
         let [order, sorted_keys] = [(); 2].map(|()| scratch.take(4 * count));
         let mut memory = Memory { spans, order, sorted_keys, ..Memory::default() };
         for (partials, slots) in memory.partials.iter_mut().zip(slots(count)) {
@@ -164,7 +167,7 @@ unsafe fn enqueue(
             let results = Sorted { order, sorted_words: sorted_keys, ..Sorted::default() };
             memory.keys = sorter.add(control, results, scratch);
         }
-        (memory, sorter, zeroed)
+        (memory, sorter)
     })?;
 
     let positions = sums.positions.iter().filter(|axis| axis.len > 0);
@@ -192,8 +195,6 @@ unsafe fn enqueue(
     };
     if route == Route::Counting {
         launch(c"count_places", count.max(rows) * WARP, &job)?;
-    } else {
-        scratch.zero_start(queue, zeroed)?;
     }
     if let Some(sorter) = sorter {
         queue.compile_ahead(&PROGRAM, &[c"find_spans", columns.kernel]);

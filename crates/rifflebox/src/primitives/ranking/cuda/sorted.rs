@@ -80,12 +80,13 @@ unsafe fn rank_together(
     let (count, selects) = (batch.len() * capacity, capacity < len);
     let wanted_parts =
         (BLOCKS_PER_MULTIPROCESSOR * queue.multiprocessors() as usize).div_ceil(batch.len());
-    let (scratch, (sorter, zeroed, mut job)) = DeviceBuffer::carved(stream, |scratch| {
+    let (_scratch, (sorter, mut job)) = DeviceBuffer::carved(stream, |scratch| {
         let mut sorter = Sorter::in_segments(batch.len() as u32, capacity as u32, queue);
         let words = key_bytes(slices.dtype) as u32 / 4;
         let control = sorter.control(words, scratch);
         let selections = selects.then(|| scratch.take(batch.len() * SELECTION_BYTES));
-        let (zeroed, order) = (scratch.used(), scratch.take(4 * count));
+        scratch.zero_taken();
+        let order = scratch.take(4 * count);
         let tallies = selects.then(|| scratch.take(batch.len() * wanted_parts * TALLIES_BYTES));
         let positions = selects.then(|| scratch.take(4 * count));
         let sorted_keys = if words == 1 { scratch.take(4 * count) } else { Default::default() };
@@ -104,7 +105,7 @@ unsafe fn rank_together(
             order,
             sorted_keys,
         };
-        (sorter, zeroed, job)
+        (sorter, job)
     })?;
 
     let program = PROGRAM.of(slices.dtype);
@@ -117,7 +118,6 @@ unsafe fn rank_together(
         // SAFETY: the job walks the slices, and describes the scratch.
         unsafe { queue.launch_early(program, kernel, batch.len() * parts, THREADS as u32, 0, &job) }
     };
-    scratch.zero_start(queue, zeroed)?;
     if selects {
         let listing = [c"count_candidates", c"list_candidates"];
         queue.compile_ahead(program, &listing);
