@@ -116,10 +116,11 @@ DEVICE u32 warp_sum(u32 value) {
 #endif
 
 // The sum over this lane and those before it.
-DEVICE u32 warp_running_sum(u32 value) {
+template <class T>
+DEVICE T warp_running_sum(T value) {
 #pragma unroll
     for (u32 distance = 1; distance < WARP; distance *= 2) {
-        const u32 earlier = __shfl_up_sync(ALL_LANES, value, distance);
+        const T earlier = __shfl_up_sync(ALL_LANES, value, distance);
         if (lane() >= distance) value += earlier;
     }
     return value;

@@ -13,12 +13,7 @@ struct Sums {
 // The areas of one block's windows cannot overflow, as each is at most 2^48.
 DEVICE Sums block_sums(u64 area) {
     __shared__ u64 of_warps[THREADS / WARP];
-    Sums sums = {area, 0};
-#pragma unroll
-    for (u32 distance = 1; distance < WARP; distance *= 2) {
-        const u64 earlier = __shfl_up_sync(ALL_LANES, sums.running, distance);
-        if (lane() >= distance) sums.running += earlier;
-    }
+    Sums sums = {warp_running_sum(area), 0};
     if (lane() == WARP - 1) of_warps[warp()] = sums.running;
     __syncthreads();
 #pragma unroll

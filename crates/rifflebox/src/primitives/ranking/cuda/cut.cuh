@@ -123,7 +123,7 @@ struct Cut {
 #pragma unroll
             for (u32 i = 0; i < BATCH; ++i) taken |= u32(admits(ranks[i])) << i;
             if (!lanes_where(taken != 0)) return;
-            const u32 running = warp_running_sum(__popc(taken));
+            const u32 running = warp_running_sum<u32>(__popc(taken));
             const u32 drawn = lane() == WARP - 1 ? atomicAdd(counter, running) : 0;
             u32 slot = __shfl_sync(ALL_LANES, drawn, WARP - 1) + running - __popc(taken);
 #pragma unroll
