@@ -6,46 +6,46 @@ mod reference;
 #[cfg(test)]
 pub(super) mod tests;
 
-use crate::error::in_operator;
+use crate::ops::forms::forms;
 use crate::primitives::pieces::{Direction, copy_pieces};
 use crate::registry::Name;
 use crate::tensor::{Length, Output, Shaped, new_result, resolve_axis};
 use crate::{Error, Result, Tensor, TensorSpec, View, ViewMut};
 
-/// The arrays, one after another along `axis`.
-///
-/// There must be at least one. They have one element type and device, and one shape but for
-/// their lengths along `axis`, which may be zero. Elements of any type are copied bit for bit.
-/// [`split`](crate::split) is the way back.
-///
-/// ```
-/// use rifflebox::{View, concat};
-///
-/// let corners = View::new(&[0, 0, 4, 4, 1, 1, 5, 5], &[2, 4])?;
-/// let classes = View::new(&[7, 8], &[2, 1])?;
-/// let table = concat(&[corners, classes], -1)?;
-/// assert_eq!(table.as_slice::<i32>()?, [0, 0, 4, 4, 7, 1, 1, 5, 5, 8]);
-/// # Ok::<(), rifflebox::Error>(())
-/// ```
-pub fn concat(arrays: &[View<'_>], axis: isize) -> Result<Tensor> {
-    in_operator("concat", || {
+forms! {
+    "concat" (arrays: &[View<'_>], axis: isize) {
         let (axis, spec) = checked(arrays, axis)?;
+    }
+
+    /// The arrays, one after another along `axis`.
+    ///
+    /// There must be at least one. They have one element type and device, and one shape but for
+    /// their lengths along `axis`, which may be zero. Elements of any type are copied bit for bit.
+    /// [`split`](crate::split) is the way back.
+    ///
+    /// ```
+    /// use rifflebox::{View, concat};
+    ///
+    /// let corners = View::new(&[0, 0, 4, 4, 1, 1, 5, 5], &[2, 4])?;
+    /// let classes = View::new(&[7, 8], &[2, 1])?;
+    /// let table = concat(&[corners, classes], -1)?;
+    /// assert_eq!(table.as_slice::<i32>()?, [0, 0, 4, 4, 7, 1, 1, 5, 5, 8]);
+    /// # Ok::<(), rifflebox::Error>(())
+    /// ```
+    pub fn concat(..) -> Result<Tensor> {
         // SAFETY: `solve` writes every element.
         unsafe { new_result(&spec, arrays[0].device(), |out| solve(arrays, axis, out)) }
-    })
-}
+    }
 
-/// [`concat()`] into `out`, which must be as [`concat_spec`] says.
-pub fn concat_into(arrays: &[View<'_>], axis: isize, out: &mut ViewMut<'_>) -> Result<()> {
-    in_operator("concat", || {
-        let (axis, spec) = checked(arrays, axis)?;
+    /// [`concat()`] into `out`, which must be as [`concat_spec`] says.
+    pub fn concat_into(.., out: &mut ViewMut<'_>) -> Result<()> {
         solve(arrays, axis, Output::one(out, &spec, (0..).map(name).zip(arrays))?)
-    })
-}
+    }
 
-/// The type and shape of the result of [`concat()`].
-pub fn concat_spec(arrays: &[View<'_>], axis: isize) -> Result<TensorSpec> {
-    in_operator("concat", || Ok(checked(arrays, axis)?.1))
+    /// The type and shape of the result of [`concat()`].
+    pub fn concat_spec(..) -> Result<TensorSpec> {
+        Ok(spec)
+    }
 }
 
 fn name(place: usize) -> Name {

@@ -9,7 +9,7 @@ mod reference;
 #[cfg(test)]
 mod tests;
 
-use crate::error::in_operator;
+use crate::ops::forms::forms;
 use crate::primitives::indices::search_on_cpu;
 use crate::tensor::{Expect, Output, Shaped, new_result};
 use crate::{Device, Error, Result, Tensor, TensorSpec, View, ViewMut};
@@ -41,44 +41,43 @@ impl Default for PermutationOptions {
     }
 }
 
-/// The vector, of the type of `p`, for which `result[p[i]] == i`.
-///
-/// `p` is a vector of `n` integers that holds each of 0 to `n - 1` once. Otherwise the error names
-/// the first value that is out of that range or repeats an earlier one, and has its
-/// [`position`](Error::position). An empty vector is its own inverse.
-///
-/// On a GPU the call waits for its stream, unless [`PermutationOptions::check`] is turned off.
-///
-/// ```
-/// use rifflebox::{PermutationOptions, View, invert_permutation};
-///
-/// let p = View::new(&[2, 0, 1], &[3])?;
-/// let inverse = invert_permutation(&p, &PermutationOptions::new())?;
-/// assert_eq!(inverse.as_slice::<i32>()?, [1, 2, 0]);
-/// # Ok::<(), rifflebox::Error>(())
-/// ```
-pub fn invert_permutation(p: &View<'_>, options: &PermutationOptions) -> Result<Tensor> {
-    in_operator("invert_permutation", || {
+forms! {
+    "invert_permutation" (p: &View<'_>, options: &PermutationOptions) {
+        let spec = spec(p)?;
+    }
+
+    /// The vector, of the type of `p`, for which `result[p[i]] == i`.
+    ///
+    /// `p` is a vector of `n` integers that holds each of 0 to `n - 1` once. Otherwise the error
+    /// names the first value that is out of that range or repeats an earlier one, and has its
+    /// [`position`](Error::position). An empty vector is its own inverse.
+    ///
+    /// On a GPU the call waits for its stream, unless [`PermutationOptions::check`] is turned off.
+    ///
+    /// ```
+    /// use rifflebox::{PermutationOptions, View, invert_permutation};
+    ///
+    /// let p = View::new(&[2, 0, 1], &[3])?;
+    /// let inverse = invert_permutation(&p, &PermutationOptions::new())?;
+    /// assert_eq!(inverse.as_slice::<i32>()?, [1, 2, 0]);
+    /// # Ok::<(), rifflebox::Error>(())
+    /// ```
+    pub fn invert_permutation(..) -> Result<Tensor> {
         // SAFETY: `solve` writes every element.
-        unsafe { new_result(&spec(p)?, p.device(), |out| solve(p, options, out)) }
-    })
-}
+        unsafe { new_result(&spec, p.device(), |out| solve(p, options, out)) }
+    }
 
-/// [`invert_permutation`] into `out`, which must be as [`invert_permutation_spec`] says. After an
-/// error about a value, the contents of `out` are unspecified.
-pub fn invert_permutation_into(
-    p: &View<'_>,
-    options: &PermutationOptions,
-    out: &mut ViewMut<'_>,
-) -> Result<()> {
-    in_operator("invert_permutation", || {
-        solve(p, options, Output::one(out, &spec(p)?, [("p", p)])?)
-    })
-}
+    /// [`invert_permutation`] into `out`, which must be as [`invert_permutation_spec`] says. After
+    /// an error about a value, the contents of `out` are unspecified.
+    pub fn invert_permutation_into(.., out: &mut ViewMut<'_>) -> Result<()> {
+        solve(p, options, Output::one(out, &spec, [("p", p)])?)
+    }
 
-/// The type and shape of the result of [`invert_permutation`]. Checks everything but the values.
-pub fn invert_permutation_spec(p: &View<'_>, _options: &PermutationOptions) -> Result<TensorSpec> {
-    in_operator("invert_permutation", || spec(p))
+    /// The type and shape of the result of [`invert_permutation`]. Checks everything but the
+    /// values.
+    pub fn invert_permutation_spec(..) -> Result<TensorSpec> {
+        Ok(spec)
+    }
 }
 
 fn spec<A: Shaped>(p: &A) -> Result<TensorSpec<A::Length>> {

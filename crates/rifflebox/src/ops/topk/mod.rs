@@ -6,7 +6,7 @@ mod reference;
 #[cfg(test)]
 mod tests;
 
-use crate::error::in_operator;
+use crate::ops::forms::forms;
 use crate::primitives::order::Extreme;
 use crate::primitives::ranking::{MAX_K, MAX_LEN, rank};
 use crate::tensor::{Expect, Length, Output, Shaped, new_results, resolve_axis};
@@ -39,55 +39,47 @@ impl Default for TopkOptions {
     }
 }
 
-/// The first `k` values of a stable sort of `x` along an axis, best first, and their `i64` indices.
-///
-/// - `x` holds bools, integers or floats, and the values are its elements at the indices.
-/// - Equal values go by lower index, and -0 equals +0.
-/// - All NaNs are equal, and larger than any other value. So they are last among the smallest.
-/// - `k` is from zero to the length of the axis, so an empty axis needs a `k` of zero.
-/// - `k` is below 2^31, and the length of the axis below 2^32.
-///
-/// ```
-/// use rifflebox::{TopkOptions, View, topk};
-///
-/// let scores = View::new(&[0.2f32, 0.9, 0.5, 0.9], &[4])?;
-/// let (values, indices) = topk(&scores, 3, &TopkOptions::default())?;
-/// assert_eq!(values.as_slice::<f32>()?, [0.9, 0.9, 0.5]);
-/// assert_eq!(indices.as_slice::<i64>()?, [1, 3, 2]);
-/// # Ok::<(), rifflebox::Error>(())
-/// ```
-pub fn topk(x: &View<'_>, k: usize, options: &TopkOptions) -> Result<(Tensor, Tensor)> {
-    in_operator("topk", || {
+forms! {
+    "topk" (x: &View<'_>, k: usize, options: &TopkOptions) {
         let (axis, specs) = specs(x, k, options.axis)?;
+    }
+
+    /// The first `k` values of a stable sort of `x` along an axis, best first, and their `i64`
+    /// indices.
+    ///
+    /// - `x` holds bools, integers or floats, and the values are its elements at the indices.
+    /// - Equal values go by lower index, and -0 equals +0.
+    /// - All NaNs are equal, and larger than any other value. So they are last among the smallest.
+    /// - `k` is from zero to the length of the axis, so an empty axis needs a `k` of zero.
+    /// - `k` is below 2^31, and the length of the axis below 2^32.
+    ///
+    /// ```
+    /// use rifflebox::{TopkOptions, View, topk};
+    ///
+    /// let scores = View::new(&[0.2f32, 0.9, 0.5, 0.9], &[4])?;
+    /// let (values, indices) = topk(&scores, 3, &TopkOptions::default())?;
+    /// assert_eq!(values.as_slice::<f32>()?, [0.9, 0.9, 0.5]);
+    /// assert_eq!(indices.as_slice::<i64>()?, [1, 3, 2]);
+    /// # Ok::<(), rifflebox::Error>(())
+    /// ```
+    pub fn topk(..) -> Result<(Tensor, Tensor)> {
         // SAFETY: the outputs are as `specs` says, and `rank` writes every element.
         let (pair, ()) =
             unsafe { new_results(&specs, x.device(), |out| rank(x, axis, options.extreme, out)) }?;
         Ok(pair.into())
-    })
-}
+    }
 
-/// [`topk`] into `out`: the values and the indices. They must be as [`topk_spec`] says, and may not
-/// share an address range.
-pub fn topk_into(
-    x: &View<'_>,
-    k: usize,
-    options: &TopkOptions,
-    out: (&mut ViewMut<'_>, &mut ViewMut<'_>),
-) -> Result<()> {
-    in_operator("topk", || {
-        let (axis, specs) = specs(x, k, options.axis)?;
+    /// [`topk`] into `out`: the values and the indices. They must be as [`topk_spec`] says, and may
+    /// not share an address range.
+    pub fn topk_into(.., out: (&mut ViewMut<'_>, &mut ViewMut<'_>)) -> Result<()> {
         // SAFETY: the outputs are as `specs` says.
         unsafe { rank(x, axis, options.extreme, Output::pair(out, &specs, [("x", x)])?) }
-    })
-}
+    }
 
-/// The types and shapes of the results of [`topk`].
-pub fn topk_spec(
-    x: &View<'_>,
-    k: usize,
-    options: &TopkOptions,
-) -> Result<(TensorSpec, TensorSpec)> {
-    in_operator("topk", || Ok(specs(x, k, options.axis)?.1.into()))
+    /// The types and shapes of the results of [`topk`].
+    pub fn topk_spec(..) -> Result<(TensorSpec, TensorSpec)> {
+        Ok(specs.into())
+    }
 }
 
 /// The resolved axis and the results.

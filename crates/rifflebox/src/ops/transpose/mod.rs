@@ -8,6 +8,7 @@ mod tests;
 
 use crate::cpu::vec_with_capacity;
 use crate::error::in_operator;
+use crate::ops::forms::forms;
 use crate::primitives::copy::copy_into;
 use crate::tensor::{
     Axis, MAX_RANK, Output, PerAxis, Shaped, for_each_offset, merged, new_result, resolve_axis,
@@ -15,41 +16,41 @@ use crate::tensor::{
 };
 use crate::{Error, Result, Tensor, TensorSpec, View, ViewMut};
 
-/// A row-major copy of `x` whose axis `i` is axis `axes[i]` of `x`.
-///
-/// `axes` names each axis once, and a negative one counts from the end. `None` reverses them.
-/// Otherwise the error names the first axis that is out of range or repeated, or one that is
-/// missing. Elements of any type are copied bit for bit.
-///
-/// ```
-/// use rifflebox::{View, transpose};
-///
-/// // Two pixels of three channels become three planes.
-/// let image = View::new(&[1u8, 2, 3, 4, 5, 6], &[1, 2, 3])?;
-/// let planes = transpose(&image, Some(&[2, 0, 1]))?;
-/// assert_eq!(planes.shape(), [3, 1, 2]);
-/// assert_eq!(planes.as_slice::<u8>()?, [1, 4, 2, 5, 3, 6]);
-/// # Ok::<(), rifflebox::Error>(())
-/// ```
-pub fn transpose(x: &View<'_>, axes: Option<&[isize]>) -> Result<Tensor> {
-    in_operator("transpose", || {
+forms! {
+    "transpose" (x: &View<'_>, axes: Option<&[isize]>) {
         let (order, spec) = checked(x, axes)?;
+    }
+
+    /// A row-major copy of `x` whose axis `i` is axis `axes[i]` of `x`.
+    ///
+    /// `axes` names each axis once, and a negative one counts from the end. `None` reverses them.
+    /// Otherwise the error names the first axis that is out of range or repeated, or one that is
+    /// missing. Elements of any type are copied bit for bit.
+    ///
+    /// ```
+    /// use rifflebox::{View, transpose};
+    ///
+    /// // Two pixels of three channels become three planes.
+    /// let image = View::new(&[1u8, 2, 3, 4, 5, 6], &[1, 2, 3])?;
+    /// let planes = transpose(&image, Some(&[2, 0, 1]))?;
+    /// assert_eq!(planes.shape(), [3, 1, 2]);
+    /// assert_eq!(planes.as_slice::<u8>()?, [1, 4, 2, 5, 3, 6]);
+    /// # Ok::<(), rifflebox::Error>(())
+    /// ```
+    pub fn transpose(..) -> Result<Tensor> {
         // SAFETY: `solve` writes every element.
         unsafe { new_result(&spec, x.device(), |out| solve(x, &order, out)) }
-    })
-}
+    }
 
-/// [`transpose`] into `out`, which must be as [`transpose_spec`] says.
-pub fn transpose_into(x: &View<'_>, axes: Option<&[isize]>, out: &mut ViewMut<'_>) -> Result<()> {
-    in_operator("transpose", || {
-        let (order, spec) = checked(x, axes)?;
+    /// [`transpose`] into `out`, which must be as [`transpose_spec`] says.
+    pub fn transpose_into(.., out: &mut ViewMut<'_>) -> Result<()> {
         solve(x, &order, Output::one(out, &spec, [("x", x)])?)
-    })
-}
+    }
 
-/// The type and shape of the result of [`transpose`].
-pub fn transpose_spec(x: &View<'_>, axes: Option<&[isize]>) -> Result<TensorSpec> {
-    in_operator("transpose", || Ok(checked(x, axes)?.1))
+    /// The type and shape of the result of [`transpose`].
+    pub fn transpose_spec(..) -> Result<TensorSpec> {
+        Ok(spec)
+    }
 }
 
 /// [`transpose`] for a row-major array of values that must be cloned. It runs on one thread.
