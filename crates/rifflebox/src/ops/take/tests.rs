@@ -208,7 +208,7 @@ fn more_than_32_megabytes() {
     check(trials, (F32, &[500_000, 4], 0), (I32, 2_100_001, 0), [Dense; 3]);
 }
 
-/// The tables and the results outgrow a GPU's cache, and the rows are not whole panels.
+/// The tables and the results outgrow a GPU's cache.
 #[test]
 fn sanitize_long_rows_that_are_taken_repeatedly() {
     let trials = &mut Trials::on_the_gpu_if_any();
