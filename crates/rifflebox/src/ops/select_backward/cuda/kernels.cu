@@ -12,7 +12,9 @@ struct Job {
     u8* out;
     Lookup lookup;
     i64 row_step;
-    i64 pack_steps[2];  // From one slice of a pack to the next, in `grad` and the indices.
+    i64 pack_steps[2];      // From one slice of a pack to the next, in `grad` and the indices.
+    i64 gradient_steps[2];  // From one gradient of a slice to the next, likewise.
+    u32 gradients;
     u32 rows_per_thread;
     bool accumulates;
     u64 out_bytes;
@@ -64,6 +66,34 @@ KERNEL(THREADS, 4) across_vectors(PARAMETER Job job) {
 
 KERNEL(THREADS, 4) across_elements(PARAMETER Job job) {
     fill_across<1>(job);
+}
+
+// A thread clears some rows of one slice, and then places the slice's gradients that fall there.
+KERNEL(THREADS, 4) across_several(PARAMETER Job job) {
+    constexpr u32 LOADS = 2;
+    wait_for_earlier_work();
+    i64 found[1][4];
+    if (!job.walk.deal(job.count, found)) return;
+    const auto& offsets = found[0];
+    const u32 turns = min(u64(job.rows_per_thread), job.lookup.size - offsets[ROW]);
+    u8* const target = job.out + offsets[OUT];
+#pragma unroll 4
+    for (u32 turn = 0; turn < turns; ++turn) Pack<1>{0}.store(target + turn * job.row_step);
+#pragma unroll 1
+    for (u32 next = 0; next < job.gradients; next += LOADS) {
+        const auto offset = [&](u32 array, u32 i) {
+            return offsets[array] + min(next + i, job.gradients - 1) * job.gradient_steps[array];
+        };
+        const Bits grad[LOADS] = {job.gradient(offset(GRAD, 0)), job.gradient(offset(GRAD, 1))};
+        u64 rows[LOADS];
+        job.lookup.load_rows(rows, [&](u32 i) { return offset(INDICES, i); });
+#pragma unroll
+        for (u32 i = 0; i < LOADS; ++i) {
+            const u64 turn = rows[i] - offsets[ROW];
+            if (job.lookup.accepts(rows[i]) && turn < turns)
+                Pack<1>{grad[i]}.store(target + i64(turn) * job.row_step);
+        }
+    }
 }
 
 // The output is dense, and a block builds a piece of it in shared memory. It reads the gradients of

@@ -3,8 +3,8 @@
 use super::plan::{GRAD, INDICES, OUT, Placement};
 use crate::Result;
 use crate::cuda::{
-    DevicePointer, Divisor, ELEMENT, PRELUDE, Stream, TypedProgram, VECTOR, WALK, Walk, source,
-    twin, typed_program,
+    DevicePointer, Divisor, ELEMENT, PRELUDE, Stream, TypedProgram, VECTOR, WALK, WARP, Walk,
+    source, twin, typed_program,
 };
 use crate::primitives::copy::cuda::staging::common_alignment;
 use crate::primitives::indices::cuda::{LOOKUP, Lookup, watch_indices};
@@ -23,6 +23,8 @@ const MOST_PIECES_OF_SLAB: usize = 8;
 /// is 1% slower, and half up to 30%.
 const ROWS_OF_ELEMENTS: usize = 8;
 const LEAST_ROWS_OF_VECTORS: usize = 4;
+/// The most gradients of a slice that one thread reads. On an H100, 32 are better scattered.
+const MOST_GRADIENTS_OF_THREAD: usize = 8;
 /// With this many bytes of zeros to a gradient, scattering it costs little beside clearing them.
 const SPARSE_BYTES: usize = 512;
 /// The gradients that a thread scatters.
@@ -42,6 +44,8 @@ kernel_struct! {
         lookup: Lookup,
         row_step: i64,
         pack_steps: [i64; 2],
+        gradient_steps: [i64; 2],
+        gradients: u32,
         rows_per_thread: u32,
         accumulates: bool,
         out_bytes: u64,
@@ -60,8 +64,10 @@ enum Route {
     Clear,
     /// A dense result is built in shared memory, a piece at a time.
     Pieces,
-    /// A thread makes rows by comparing their numbers with the first index of each slice, for a
-    /// vector of slices or for one. Any further gradients are scattered afterwards.
+    /// A thread makes rows by comparing their numbers with the few indices of one slice.
+    AcrossSeveral,
+    /// The same with the first index of each slice, for a vector of slices or for one. Any further
+    /// gradients are scattered afterwards.
     AcrossVectors,
     AcrossElements,
 }
@@ -73,6 +79,10 @@ impl Route {
         }
         let (gradients, (items, bytes)) = (placement.gradients.len, slab(placement));
         let is_sparse = bytes / SPARSE_BYTES >= items;
+        let is_wide = items >= gradients * WARP && bytes > PIECE_BYTES;
+        if (2..=MOST_GRADIENTS_OF_THREAD).contains(&gradients) && is_wide && !is_sparse {
+            return Self::AcrossSeveral;
+        }
         let most_pieces = if gradients > 1 { MOST_PIECES_OF_SLAB } else { 1 };
         let suits_pieces = items <= FEW_GRADIENTS || items.max(bytes) <= most_pieces * PIECE_BYTES;
         let is_dense = placement.is_out_dense() && placement.out.addr().is_multiple_of(VECTOR);
@@ -103,7 +113,8 @@ fn has_vectors(&Placement { out, dtype, ref slices, rows, .. }: &Placement<'_>) 
 impl Job {
     /// For a walk over `items`.
     fn new(placement: &Placement<'_>, items: &[Axis<4>], alarm: DevicePointer) -> Self {
-        let &Placement { grad, out, indices, accumulate, ref slices, rows, .. } = placement;
+        let &Placement { grad, out, indices, accumulate, ref slices, gradients, rows, .. } =
+            placement;
         let walked = |&axis: &Axis<4>| indices.in_elements(axis, INDICES);
         let in_inputs = |axis| [GRAD, INDICES].map(|array| walked(axis).steps[array] as i64);
         let (slab_items, slab_bytes) = slab(placement);
@@ -113,6 +124,8 @@ impl Job {
             lookup: Lookup::new(&indices, alarm),
             row_step: rows.steps[OUT] as i64,
             pack_steps: slices.last().map_or([0; 2], in_inputs),
+            gradient_steps: in_inputs(&gradients),
+            gradients: gradients.len as u32,
             rows_per_thread: 0,
             accumulates: accumulate,
             out_bytes: placement.out_bytes() as u64,
@@ -160,6 +173,7 @@ pub(super) unsafe fn place(placement: &Placement<'_>, check: bool, stream: &Stre
                 let items = merged(placement.around(gradients));
                 launch(c"pieces", bytes.div_ceil(PIECE_BYTES), job(&items))
             }
+            Route::AcrossSeveral => across(c"across_several", 1, gradients.len * ROWS_OF_ELEMENTS),
             Route::AcrossVectors => {
                 let rows_per_thread = per_vector.max(LEAST_ROWS_OF_VECTORS);
                 across(c"across_vectors", per_vector, rows_per_thread).and_then(scatter_rest)
@@ -184,7 +198,7 @@ mod tests {
             ([128, 80, 8400], 1, true, Accumulate),
             ([128, 80, 8400], 1, false, AcrossVectors),
             ([32, 21, 513 * 513], 1, false, AcrossElements),
-            ([128, 80, 8400], 5, false, Clear),
+            ([128, 80, 8400], 5, false, AcrossSeveral),
             ([1024, 64, 1], 8, false, Pieces),
             ([8, 128_256, 1], 1000, false, Clear),
         ];
