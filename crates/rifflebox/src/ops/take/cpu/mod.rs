@@ -5,6 +5,7 @@
 //! they serve. The search for the first bad index runs only if a tile has seen one.
 
 mod shuffled;
+mod streamed;
 mod tile;
 
 use std::mem::MaybeUninit;
@@ -12,8 +13,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::Gather;
 use crate::Result;
-use crate::cpu::tuning::{COPIED_LINES_AHEAD, L2_BYTES};
-use crate::cpu::{self, LINE, with_workers};
+use crate::cpu::tuning::{COPIED_LINES_AHEAD, L2_BYTES, LEAST_STREAMED_BYTES};
+use crate::cpu::{self, LINE, Stores, Writer, with_workers};
 use crate::primitives::copy::cpu::VECTOR;
 use crate::primitives::copy::{SOURCE, TARGET};
 use crate::primitives::indices::cpu::{BATCH, RowReader};
@@ -36,6 +37,8 @@ const INDEX: usize = 2;
 enum Route {
     /// Each slice's rows in turn.
     AlongRows,
+    /// The same, for rows that are dense in a target too large for the cache.
+    Streamed,
     /// Each row's slices in turn.
     AlongSlices,
     /// Several dense slices in a vector. On Zen 3, that reorders RGB bytes 2.5 times as fast.
@@ -43,7 +46,7 @@ enum Route {
 }
 
 impl Route {
-    fn choose(gather: &Gather<'_>, tiling: &Tiling) -> Self {
+    fn choose(gather: &Gather<'_>, tiling: &Tiling, stores: Stores) -> Self {
         let ([rows, slices, _], run) = (tiling.spans, gather.run);
         let is_dense = rows.steps[TARGET] == run as isize;
         let slice_bytes = [gather.indices.size.saturating_mul(run), rows.len * run];
@@ -66,7 +69,12 @@ impl Route {
             (false, true) if run < LINE => true,
             _ => slices.len == 1 || row_step < slice_step,
         };
-        if is_along_rows { Self::AlongRows } else { Self::AlongSlices }
+        let is_long = is_dense && slice_bytes[TARGET] >= LEAST_STREAMED_BYTES || run >= TILE_BYTES;
+        match (is_along_rows, stores) {
+            (true, Stores::Streaming) if is_long => Self::Streamed,
+            (true, _) => Self::AlongRows,
+            (false, _) => Self::AlongSlices,
+        }
     }
 }
 
@@ -75,14 +83,17 @@ impl Route {
 /// The source's rows and the indices must be readable, and the target writable.
 pub(super) unsafe fn gather(gather: &Gather<'_>, check: bool) -> Result<()> {
     let runs = volume(&gather.axes);
+    let bytes = runs * gather.run;
     let (tiling, reader) = (Tiling::new(gather), RowReader::new(gather.indices));
-    let has_bad = AtomicBool::new(false);
-    let (route, ahead, level) = (Route::choose(gather, &tiling), Tile::ahead(gather), cpu::level());
+    let (stores, has_bad) = (gather.stores(bytes), AtomicBool::new(false));
+    let (route, ahead, level) =
+        (Route::choose(gather, &tiling, stores), Tile::ahead(gather), cpu::level());
     let Tiling { spans, lens, ref grid } = tiling;
     let count = volume(grid);
-    with_workers(runs / 2 + runs * gather.run / 32, |workers| {
+    with_workers(runs / 2 + bytes / 32, |workers| {
         workers.for_each_piece(count, |tiles| {
             let mut room = [MaybeUninit::uninit(); BATCH + COPIED_LINES_AHEAD];
+            let mut writer = Writer::new(level, stores, 1);
             for_each_offset(grid, tiles, |offsets| {
                 let [source, target, index, starts @ ..] = offsets;
                 let left = [0, 1, 2].map(|span| spans[span].len - starts[span] as usize);
@@ -105,7 +116,7 @@ pub(super) unsafe fn gather(gather: &Gather<'_>, check: bool) -> Result<()> {
                     run,
                 };
                 // SAFETY: the caller vouches for the walk, and no other task has this tile.
-                unsafe { tile.copy(route, level) };
+                unsafe { tile.copy(route, level, &mut writer) };
             });
         });
     });
@@ -113,6 +124,15 @@ pub(super) unsafe fn gather(gather: &Gather<'_>, check: bool) -> Result<()> {
 }
 
 impl Gather<'_> {
+    /// Short runs gain from being staged for streaming, even if the cache has room for them.
+    fn stores(&self, bytes: usize) -> Stores {
+        if self.run < LEAST_STREAMED_BYTES {
+            return Stores::for_output(bytes);
+        }
+        let (taken, rows) = (self.indices.view.len().max(1), self.indices.size);
+        Stores::for_footprint(bytes, bytes / taken * rows.min(taken))
+    }
+
     /// The bytes that the rows of one slice of the source are spread over.
     fn span(&self) -> usize {
         self.indices.size.saturating_mul(self.row_step.unsigned_abs())
@@ -186,12 +206,12 @@ mod tests {
     fn routes() {
         // The slices, their rows, the bytes of a row, and the rows that are taken.
         let table = [
-            (1, 50_257, 3072, 2048, AlongRows),
-            (1, 1 << 20, 256, 1 << 20, AlongRows),
-            (1080 * 1920, 3, 1, 3, Shuffled),
-            (8400, 84, 4, 4, AlongSlices),
+            (1, 50_257, 3072, 2048, Stores::Cached, AlongRows),
+            (1, 50_257, 3072, 65_536, Stores::Streaming, Streamed),
+            (1080 * 1920, 3, 1, 3, Stores::Cached, Shuffled),
+            (8400, 84, 4, 4, Stores::Cached, AlongSlices),
         ];
-        for (slices, size, run, taken, route) in table {
+        for (slices, size, run, taken, stores, route) in table {
             let view = &View::strided(&[0i64], &[taken], &[0], 0).unwrap();
             let axis = |len, steps: [usize; 3]| Axis { len, steps: steps.map(usize::cast_signed) };
             let axes =
@@ -199,7 +219,7 @@ mod tests {
             let (target, indices) = (std::ptr::null_mut(), Indices { view, size, axis: 1 });
             let gather =
                 Gather { source: target, target, indices, axes, run, row_step: run as isize };
-            let found = Route::choose(&gather, &Tiling::new(&gather));
+            let found = Route::choose(&gather, &Tiling::new(&gather), stores);
             assert_eq!(found, route, "{taken} of {slices} x {size} x {run}");
         }
     }

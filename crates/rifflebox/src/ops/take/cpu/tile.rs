@@ -9,7 +9,7 @@ use fearless_simd::Level;
 use super::super::Gather;
 use super::Route;
 use crate::cpu::tuning::{COPIED_LINES_AHEAD, L2_BYTES, rows_ahead};
-use crate::cpu::{LINE, prefetch_bytes};
+use crate::cpu::{LINE, Writer, prefetch_bytes};
 use crate::primitives::copy::cpu::with_move_size;
 
 /// The processor's own prefetches keep up with a run of this size.
@@ -40,25 +40,32 @@ impl Tile<'_> {
 
     /// # Safety
     ///
-    /// The source's rows below `size` must be readable, and the target writable. The route must be
-    /// the one chosen for the tiling.
-    pub(super) unsafe fn copy(self, route: Route, level: Level) {
+    /// The source's rows below `size` must be readable, and the target writable until the writer is
+    /// dropped. The route must be the one chosen for the tiling.
+    pub(super) unsafe fn copy(self, route: Route, level: Level, writer: &mut Writer) {
         let copy = with_move_size!(self.run, BLOCK, IS_ONE => Self::copy_in::<BLOCK, IS_ONE>,
             _ => Self::copy_in::<LINE, false>);
         // SAFETY: the caller vouches for the memory and the route, and the blocks suit the run.
-        unsafe { copy(if route == Route::Shuffled { self.shuffle(level) } else { self }, route) }
+        unsafe {
+            copy(if route == Route::Shuffled { self.shuffle(level) } else { self }, route, writer)
+        }
     }
 
     /// # Safety
     ///
     /// As for [`Self::copy`], and for [`copy_run`] about the length of a run.
-    unsafe fn copy_in<const BLOCK: usize, const IS_ONE: bool>(self, route: Route) {
+    unsafe fn copy_in<const BLOCK: usize, const IS_ONE: bool>(
+        self,
+        route: Route,
+        writer: &mut Writer,
+    ) {
         let tile = Self { run: if IS_ONE { BLOCK } else { self.run }, ..self };
         // SAFETY: these cover the tile, which the caller vouches for.
         unsafe {
             match route {
                 Route::AlongRows | Route::Shuffled => tile.copy_along_rows::<BLOCK>(),
                 Route::AlongSlices => tile.copy_along_slices::<BLOCK>(),
+                Route::Streamed => tile.stream::<BLOCK>(writer),
             }
         }
     }
@@ -73,8 +80,13 @@ impl Tile<'_> {
     }
 
     #[inline(always)]
-    fn in_source(&self, row: usize) -> *const u8 {
+    pub(super) fn in_source(&self, row: usize) -> *const u8 {
         self.source.wrapping_offset((row as isize).wrapping_mul(self.row_steps[0]))
+    }
+
+    #[inline(always)]
+    pub(super) fn in_target(&self, place: usize) -> *mut u8 {
+        self.target.wrapping_offset(place as isize * self.row_steps[1])
     }
 
     /// # Safety
@@ -82,8 +94,7 @@ impl Tile<'_> {
     /// As for [`Self::copy_in`], and `place` must be among the tile's rows.
     #[inline(always)]
     unsafe fn copy_row<const BLOCK: usize>(&self, place: usize, row: usize, next: Option<usize>) {
-        let target = self.target.wrapping_offset(place as isize * self.row_steps[1]);
-        let next = next.map(|next| self.in_source(next));
+        let (target, next) = (self.in_target(place), next.map(|next| self.in_source(next)));
         // SAFETY: the caller vouches for the target, and for the source of a row that is in range.
         unsafe {
             match row < self.size {
@@ -93,22 +104,21 @@ impl Tile<'_> {
         }
     }
 
+    /// Copies the first slice.
+    ///
     /// # Safety
     ///
     /// As for [`Self::copy_in`].
     #[inline(always)]
-    unsafe fn copy_along_rows<const BLOCK: usize>(self) {
+    pub(super) unsafe fn copy_rows<const BLOCK: usize>(self) {
         let early = self.rows.len().min(self.upcoming.len());
-        for slice in 0..self.slices {
-            let tile = self.starting_at(slice);
-            // SAFETY: the slice and each place are the tile's.
-            unsafe {
-                for place in 0..early {
-                    tile.copy_row::<BLOCK>(place, self.rows[place], Some(self.upcoming[place]));
-                }
-                for place in early..self.rows.len() {
-                    tile.copy_row::<BLOCK>(place, self.rows[place], None);
-                }
+        // SAFETY: each place is among the rows.
+        unsafe {
+            for place in 0..early {
+                self.copy_row::<BLOCK>(place, self.rows[place], Some(self.upcoming[place]));
+            }
+            for place in early..self.rows.len() {
+                self.copy_row::<BLOCK>(place, self.rows[place], None);
             }
         }
     }
@@ -126,6 +136,17 @@ impl Tile<'_> {
                 // SAFETY: the slice and the place are the tile's.
                 unsafe { self.starting_at(slice).copy_row::<BLOCK>(place, row, None) };
             }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Self::copy_in`].
+    #[inline(always)]
+    unsafe fn copy_along_rows<const BLOCK: usize>(self) {
+        for slice in 0..self.slices {
+            // SAFETY: the slice is the tile's.
+            unsafe { self.starting_at(slice).copy_rows::<BLOCK>() };
         }
     }
 }
