@@ -44,7 +44,10 @@ pub(super) unsafe fn spread(level: Level, pixels: Runs, planes: usize, pitch: is
     let rows = planes.max(VECTOR >> run.trailing_zeros());
     let area = Area { column, width, rows, kept: planes, target, pitch };
     // SAFETY: the caller vouches for the pixels.
-    unsafe { area.cover::<true>(level, run) }
+    unsafe {
+        // Ordinary loads are up to a tenth faster in the cache.
+        if rows > planes { area.cover::<true>(level, run) } else { area.cover::<false>(level, run) }
+    }
 }
 
 #[derive(Clone, Copy)]
