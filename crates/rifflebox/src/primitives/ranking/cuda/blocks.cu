@@ -22,7 +22,7 @@ struct BlockJob {
     u32 capacity;  // For ranks. It is a power of two, and at least k.
     u32 group_capacity;
     u32 spare_offset;  // In shared memory, past the ranks and the histogram, which overlap.
-    u32 samples;
+    u32 samples, sample_step, sample_k;
 };
 
 DEVICE void clear_boards(const BlockJob& plan) {
@@ -141,9 +141,8 @@ DEVICE Key choose_groups(const BlockJob& plan, u32 slice, Members& members, u32*
 
 DEVICE Key guess_floor(const BlockJob& plan, Slice slice) {
     Cut cut = {};
-    const Sample sample = {{plan.job, slice}, plan.job.len / (plan.samples / SAMPLE_RUN)};
-    cut.raise(sample, plan.samples, plan.samples, SAMPLE_K, SAMPLE_K + SAMPLE_K / 8, NONE,
-              histogram());
+    cut.raise(Sample{{plan.job, slice}, plan.sample_step}, plan.samples, plan.samples,
+              plan.sample_k, plan.sample_k + plan.sample_k / 8, NONE, histogram());
     return cut.floor.key;
 }
 

@@ -52,9 +52,7 @@ const BOARD_BYTES: usize = 8;
 pub(super) static PROGRAM: TypedProgram = typed_program! {
     main: source!("blocks.cu"),
     headers: &[HEADERS, &[JOB, CUT, source!("groups.cuh"), source!("members.cuh")], BLOCK_SORT],
-    constants: [
-        DIGIT_BITS, GROUP_THREADS, GROUP_LOADS, MAX_THREADS, SMALL_SORT, SAMPLE_K, SAMPLE_RUN,
-    ],
+    constants: [DIGIT_BITS, GROUP_THREADS, GROUP_LOADS, MAX_THREADS, SMALL_SORT, SAMPLE_RUN],
     twins: &[twin::<BlockJob>("BlockJob")],
 };
 
@@ -83,6 +81,8 @@ kernel_struct! {
         group_capacity: u32,
         spare_offset: u32,
         samples: u32,
+        sample_step: u32,
+        sample_k: u32,
     }
 }
 
@@ -226,6 +226,8 @@ pub(super) unsafe fn rank(
         group_capacity: 0,
         spare_offset: spare_offset as u32,
         samples: 0,
+        sample_step: 0,
+        sample_k: SAMPLE_K,
     };
     let program = PROGRAM.of(slices.dtype);
     // SAFETY: the job walks the slices, and has the scratch and shared memory that it describes.
@@ -236,7 +238,10 @@ pub(super) unsafe fn rank(
     let mut _scratch = None;
     match floor {
         Floor::None => {}
-        Floor::Sample { len } => job.samples = len as u32,
+        Floor::Sample { len: samples } => {
+            (job.samples, job.sample_step) =
+                (samples as u32, (len / (samples / SAMPLE_RUN)) as u32);
+        }
         Floor::Groups { len: group_len, parts } => {
             let threads;
             (job.groups, threads) = Groups::new(ranking, group_len);

@@ -149,13 +149,23 @@ struct Cut {
         const u32 span_bits = 64 - __clzll(most - least);
         const u32 shift = span_bits - min(span_bits, DIGIT_BITS - 1);
         __syncthreads();
-        for_each_batch(list, 0, count, [&](const Rank(&ranks)[BATCH]) {
+#pragma unroll 1
+        for (u32 left = count; left > 0; left -= min(left, BATCH * blockDim.x)) {
+            Key loaded[BATCH];
+            bool are_there[BATCH];
 #pragma unroll
-            for (const Rank rank : ranks) {
-                if (rank.complement == 0 || rank.key < least) continue;
-                atomicAdd(histogram + min((rank.key - least) >> shift, Key(BINS - 1)), 1);
+            for (u32 i = 0; i < BATCH; ++i) {
+                const u32 offset = i * blockDim.x + threadIdx.x;
+                are_there[i] = offset < left && list.load(count - left + offset, loaded[i]) != NONE;
             }
-        });
+#pragma unroll
+            for (u32 i = 0; i < BATCH; ++i) {
+                const Key key = list.key(loaded[i]);
+                if (are_there[i] && key >= least) {
+                    atomicAdd(histogram + min((key - least) >> shift, Key(BINS - 1)), 1);
+                }
+            }
+        }
         __syncthreads();
         const Digit found = find_digit(histogram, k);
         floor.key = least + (Key(found.value) << shift);
@@ -174,15 +184,19 @@ struct Cut {
 
     // The digit of the `wanted`-th best, or zeros if there are not that many.
     static DEVICE Digit find_digit(const u32* histogram, u32 wanted) {
+        __shared__ u32 of_warps[WARP];
         __shared__ Digit found;
         const u32 share = BINS / blockDim.x, top = BINS - 1 - threadIdx.x * share;
-        u32 own = 0, total = 0;
+        u32 own = 0;
         // Lanes start at different places in their shares, for the banks.
 #pragma unroll 2
         for (u32 i = 0; i < share; ++i)
             own += histogram[top - ((i + lane() * share / WARP) & (share - 1))];
+        const u32 running = warp_running_sum(own);
+        if (lane() == WARP - 1) of_warps[warp()] = running;
         if (threadIdx.x == 0) found = {};
-        u32 before = sum_before(own, total);
+        __syncthreads();
+        u32 before = warp_sum(lane() < warp() ? of_warps[lane()] : 0) + running - own;
         if (before < wanted && wanted - before <= own) {
             u32 digit = top;
             for (; before + histogram[digit] < wanted; --digit) before += histogram[digit];
