@@ -21,8 +21,8 @@ impl Program {
     ///
     /// A file's first variant is compiled for the oldest architecture that we claim and for the
     /// newest that this NVRTC knows. Its others, such as those for more types, take turns between
-    /// the two, and what has compiled before is left out. `RIFFLEBOX_COMPILE_ALL=1` leaves out
-    /// nothing.
+    /// the two. The optimiser, and what has compiled before, are left out.
+    /// `RIFFLEBOX_COMPILE_ALL=1` leaves out nothing.
     pub(crate) fn assert_compiles(&self) {
         let checked = with_checks(self);
         if !crate::testing::has_nvrtc() {
@@ -36,13 +36,15 @@ impl Program {
         });
         let architectures =
             if wants_all || variant == 0 { &both } else { &both[variant % 2..][..1] };
+        let is_quick = !wants_all && version >= (12, 9);
+        let options: &[_] = if is_quick { &["--Ofast-compile=max"] } else { &[] };
         let successes = env::current_exe().unwrap().parent().unwrap().with_file_name("compiled");
         for &architecture in architectures {
             let mut hasher = Xxh3::new();
             (&checked, checked.options(architecture), version, &path).hash(&mut hasher);
             let success = successes.join(format!("{:032x}", hasher.digest128()));
             if wants_all || !success.exists() {
-                let compiled = nvrtc::compile(&checked, None, architecture);
+                let compiled = nvrtc::compile(&checked, None, architecture, options);
                 assert!(compiled.unwrap_or_else(|e| panic!("{e}")).cubin.starts_with(b"\x7fELF"));
                 fs::create_dir_all(&successes).and_then(|()| fs::write(success, "")).unwrap();
             }

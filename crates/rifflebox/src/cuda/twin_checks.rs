@@ -116,7 +116,7 @@ mod tests {
         }
         let compile = |text: String| {
             let main = Source { text: text.leak(), ..PROGRAM.main };
-            nvrtc::compile(&with_checks(&Program { main, ..PROGRAM }), None, 80)
+            nvrtc::compile(&with_checks(&Program { main, ..PROGRAM }), None, 80, &[])
         };
         compile(TEXT.into()).unwrap();
         let table = [

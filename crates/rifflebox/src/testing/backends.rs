@@ -98,6 +98,11 @@ impl Report {
 
     /// Runs `check` once for each backend. It must put its operands on the device that it is given.
     pub(crate) fn check(&mut self, case: impl Display, check: impl Fn(&Device) -> Verdict + Sync) {
+        self.check_erased(&case, &check);
+    }
+
+    /// Compiled once, and not for each test.
+    fn check_erased(&mut self, case: &dyn Display, check: &(dyn Fn(&Device) -> Verdict + Sync)) {
         let caught = |device: &Device| {
             catch_unwind(AssertUnwindSafe(|| check(device))).unwrap_or(Err("panicked".into()))
         };

@@ -82,19 +82,21 @@ impl Nvrtc {
         }
     }
 
-    /// Without a `kernel`, it compiles them all and gives no symbol.
+    /// As [`super::compile`].
     pub(super) fn compile(
         &self,
         program: &Program,
         kernel: Option<&CStr>,
         architecture: u32,
+        options: &[&str],
     ) -> Result<Compiled> {
         let api = &self.api;
         let headers = || program.headers.iter().copied().flatten();
         let texts = CStrings::new(headers().map(|header| header.text));
         let names = CStrings::new(headers().map(|header| header.name));
-        let every_kernel = kernel.is_none().then(|| "-DEVERY_KERNEL".to_owned());
-        let options = CStrings::new(program.options(architecture).into_iter().chain(every_kernel));
+        let usual = program.options(architecture);
+        let options = options.iter().copied().chain(kernel.is_none().then_some("-DEVERY_KERNEL"));
+        let options = CStrings::new(usual.iter().map(String::as_str).chain(options));
         let main = CStrings::new([program.main.text, program.main.name]);
         let instances = CStrings::new(kernel.map(|name| [name.to_bytes(), b"<>"].concat()));
 

@@ -66,13 +66,14 @@ pub(super) struct Compiled {
     pub(super) symbol: CString,
 }
 
-/// Without a `kernel`, it compiles them all and gives no symbol.
+/// Without a `kernel`, it compiles them all and gives no symbol. `options` join the program's own.
 pub(super) fn compile(
     program: &Program,
     kernel: Option<&CStr>,
     architecture: u32,
+    options: &[&str],
 ) -> Result<Compiled> {
-    loaded()?.compile(program, kernel, architecture)
+    loaded()?.compile(program, kernel, architecture, options)
 }
 
 /// As [`compile`], for code that this machine's driver is to load.
@@ -83,7 +84,7 @@ pub(super) fn compile_to_run(
 ) -> Result<Compiled> {
     let nvrtc = loaded()?;
     expect_suited(nvrtc, architecture).map_err(with_way_out)?;
-    compile(program, Some(kernel), architecture).map_err(|failure| {
+    compile(program, Some(kernel), architecture, &[]).map_err(|failure| {
         // If even the trial fails, the fault is the library's and not the kernel's.
         try_out(nvrtc, &[architecture]).map_or_else(with_way_out, |()| failure)
     })
@@ -154,7 +155,7 @@ fn try_out(nvrtc: &Nvrtc, architectures: &[u32]) -> Result<()> {
         twins: &[],
     };
     architectures.iter().try_for_each(|&architecture| expect_suited(nvrtc, architecture))?;
-    nvrtc.compile(&TRIAL, Some(c"trial"), architectures[0]).map(drop)
+    nvrtc.compile(&TRIAL, Some(c"trial"), architectures[0], &[]).map(drop)
 }
 
 fn with_way_out(problem: impl ToString) -> Error {
@@ -192,10 +193,10 @@ mod tests {
         let has = |compiled: &Compiled, text: &[u8]| {
             compiled.cubin.windows(text.len()).any(|window| window == text)
         };
-        let one = compile(&PROGRAM, Some(c"wanted"), 80).unwrap();
+        let one = compile(&PROGRAM, Some(c"wanted"), 80, &[]).unwrap();
         assert!(one.symbol.to_str().unwrap().contains("wanted"));
         assert!(has(&one, one.symbol.to_bytes_with_nul()) && !has(&one, b"unwanted"));
-        assert!(has(&compile(&PROGRAM, None, 80).unwrap(), b"unwanted"));
+        assert!(has(&compile(&PROGRAM, None, 80, &[]).unwrap(), b"unwanted"));
     }
 
     #[test]
@@ -203,7 +204,7 @@ mod tests {
         if !crate::testing::has_nvrtc() {
             return;
         }
-        let message = compile(&PROGRAM, Some(c"wanted"), 9990).unwrap_err().to_string();
+        let message = compile(&PROGRAM, Some(c"wanted"), 9990, &[]).unwrap_err().to_string();
         for part in ["a.cu", "sm_9990", "NVRTC_ERROR_INVALID_OPTION"] {
             assert!(message.contains(part), "{message}");
         }

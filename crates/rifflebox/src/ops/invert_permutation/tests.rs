@@ -114,24 +114,29 @@ fn the_first_fault_is_named() {
 }
 
 #[test]
-fn millions_of_values() {
+fn enough_values_for_threads() {
     let trials = &mut Trials::on_every_backend();
     let p = shuffled(trials, 300_001);
     check(trials, U64, &p, [Stepped, Reversed], BOTH);
     check(trials, U32, &p, [Reversed, Stepped], BOTH);
     let p = shuffled(trials, 1 << 20);
     check(trials, I32, &p, [Shifted; 2], BOTH);
+    check(trials, I64, &p, [Dense; 2], BOTH);
+    check_faults(trials, 600_003);
+}
+
+#[test]
+fn more_values_than_a_gpu_caches() {
+    let Some(trials) = &mut Trials::on_the_gpu() else { return };
     let p = shuffled(trials, 4_500_001);
     check(trials, I64, &p, [Dense; 2], &[false]);
     let p = shuffled(trials, 11_000_001);
     check(trials, I32, &p, [Dense; 2], &[true]);
     check(trials, U32, &Vec::from_iter((0..9_000_000).rev()), [Stepped, Reversed], &[true]);
+    check_faults(trials, 9_000_003);
 }
 
-#[test]
-fn faults_among_millions_of_values() {
-    let trials = &mut Trials::on_every_backend();
-    let len = 9_000_003;
+fn check_faults(trials: &mut Trials, len: usize) {
     // A large step scatters the values, and 1,009 does not divide the length.
     let good: Vec<_> = (0..len as i64).map(|position| position * 1009 % len as i64).collect();
     let mut p = good.clone();
@@ -156,6 +161,7 @@ fn sanitize_small_large_and_faulty_permutations() {
         check(trials, dtype, &p, [Reversed, Stepped], BOTH);
     }
     // This is more than the cache of an H100 holds.
+    let Some(trials) = &mut Trials::on_the_gpu() else { return };
     let mut p = shuffled(trials, 11_000_001);
     check(trials, I32, &p, [Shifted; 2], &[true]);
     p[..300_000].fill(7);

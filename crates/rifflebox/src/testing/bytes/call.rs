@@ -50,7 +50,7 @@ impl Expected {
 
     pub(super) fn outcome<T>(
         &self,
-        call: &impl Call,
+        call: &dyn Call,
         result: Result<T>,
     ) -> Result<Option<T>, String> {
         let Some((kind, message, position)) = &self.error else { return Ok(Some(result?)) };

@@ -27,7 +27,7 @@ impl Trials {
     /// vast. Only the allocating form can lack memory for its result.
     pub(crate) fn refuses(
         &mut self,
-        call: &impl Call,
+        call: &dyn Call,
         inputs: &[(DType, &[usize])],
         kind: ErrorKind,
         message: &str,
@@ -54,7 +54,7 @@ impl Trials {
     }
 
     /// Expects the allocating form of `call`, which accumulates, to fail.
-    pub(crate) fn refuses_to_accumulate(&mut self, call: &impl Call, inputs: &[(DType, &[usize])]) {
+    pub(crate) fn refuses_to_accumulate(&mut self, call: &dyn Call, inputs: &[(DType, &[usize])]) {
         let inputs = Operands::repeated(inputs);
         let message = format!("{}: accumulate is set, but there is no out to add to", call.name());
         self.report.check(&message, |device| {
@@ -66,7 +66,7 @@ impl Trials {
     /// type or shape or overlaps an input, or an operand is on another device.
     pub(crate) fn refuses_wrong_operands(
         &mut self,
-        call: &impl Call,
+        call: &dyn Call,
         named_inputs: &[(&str, Bytes)],
         out: &str,
     ) {
@@ -74,7 +74,7 @@ impl Trials {
     }
 
     /// [`Self::refuses_wrong_operands`] for each of two outputs, which may not overlap either.
-    pub(crate) fn refuses_wrong_pair(&mut self, call: &impl Call, named_inputs: &[(&str, Bytes)]) {
+    pub(crate) fn refuses_wrong_pair(&mut self, call: &dyn Call, named_inputs: &[(&str, Bytes)]) {
         self.spoil(call, named_inputs, "out[0]", 1);
         self.spoil(call, named_inputs, "out[1]", 0);
 
@@ -96,7 +96,7 @@ impl Trials {
     }
 
     /// The output `out` has `later` others after it.
-    fn spoil(&mut self, call: &impl Call, named_inputs: &[(&str, Bytes)], out: &str, later: usize) {
+    fn spoil(&mut self, call: &dyn Call, named_inputs: &[(&str, Bytes)], out: &str, later: usize) {
         let (names, arrays): (Vec<_>, Vec<_>) = named_inputs.iter().cloned().unzip();
         let mut inputs = Operands::new(&arrays, &[Layout::Dense], false, &mut self.rng);
         let results = call.reference(&arrays).results;

@@ -29,17 +29,22 @@ impl Trials {
 
     /// For `compute-sanitizer`. Without a GPU, this checks the cases themselves on the CPU.
     pub(crate) fn on_the_gpu_if_any() -> Self {
+        Self::on_the_gpu().unwrap_or_else(Self::on_every_backend)
+    }
+
+    /// For sizes at which only a GPU changes its route.
+    pub(crate) fn on_the_gpu() -> Option<Self> {
         #[cfg(feature = "cuda")]
         if let Some(report) = crate::testing::gpu().map(Report::on_stream) {
-            return Self { report, rng: SmallRng::seed_from_u64(1) };
+            return Some(Self { report, rng: SmallRng::seed_from_u64(1) });
         }
-        Self::on_every_backend()
+        None
     }
 
     /// Checks every form of `call`. The inputs, and the outputs, take their layouts in turn.
     pub(crate) fn check(
         &mut self,
-        call: &impl Call,
+        call: &dyn Call,
         arrays: Vec<Bytes>,
         input_layouts: &[Layout],
         output_layouts: &[Layout],
@@ -51,7 +56,7 @@ impl Trials {
     /// `_into` form runs.
     pub(crate) fn check_update(
         &mut self,
-        call: &impl Call,
+        call: &dyn Call,
         mut arrays: Vec<Bytes>,
         old: &[Bytes],
         input_layouts: &[Layout],

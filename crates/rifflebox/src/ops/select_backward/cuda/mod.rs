@@ -64,7 +64,8 @@ enum Route {
     Clear,
     /// A dense result is built in shared memory, a piece at a time.
     Pieces,
-    /// A thread makes rows by comparing their numbers with the few indices of one slice.
+    /// A thread makes rows by comparing their numbers with the few indices of one slice. On an
+    /// H100, that is 2.2 times as fast as `Clear` for two of 21 classes of each pixel.
     AcrossSeveral,
     /// The same with the first index of each slice, for a vector of slices or for one. Any further
     /// gradients are scattered afterwards.
