@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Builds a wheel for development into the folder named, or target/wheels. The build is incremental,
-# has debug assertions and no LTO, and is shared with `cargo test --workspace --all-features`.
+# Builds a wheel for development into the folder named, or target/wheels. The build has debug
+# assertions and no LTO, and is shared with `cargo test --workspace --all-features`.
 
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"

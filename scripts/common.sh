@@ -91,6 +91,8 @@ build_release_wheel() {
 build_test_wheel() {
     CARGO_PROFILE_DEV_OPT_LEVEL=${CARGO_PROFILE_TEST_OPT_LEVEL:-2} \
         CARGO_PROFILE_DEV_DEBUG=${CARGO_PROFILE_TEST_DEBUG:-false} \
+        CARGO_PROFILE_DEV_CODEGEN_UNITS=${CARGO_PROFILE_TEST_CODEGEN_UNITS:-1} \
+        CARGO_PROFILE_DEV_INCREMENTAL=false \
         build_wheel "$1" --profile dev --features workspace-features
 }
 

@@ -35,6 +35,8 @@ check_that_the_wheel_shares_the_build() {
 }
 
 install_and_run_python_linters() {
+    # The build of the unit tests takes longest. This work can wait for the core that it leaves idle.
+    renice -n 19 -p $BASHPID >/dev/null
     install_group dev
     step find crates examples python \
         \( -name '*.c' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh' \) \
@@ -42,6 +44,8 @@ install_and_run_python_linters() {
     step ruff check .
     step ruff format --check .
     step mypy python/rifflebox
+    # Else each of pytest's processes would compile these.
+    step python -c 'import onnxscript, pandas, torch._inductor.compile_fx, torchvision'
 }
 
 lint_and_build_rust() {
@@ -50,15 +54,16 @@ lint_and_build_rust() {
     step cargo test --workspace --all-features --no-run
 }
 
-test_python() {
+test_python_and_the_package() {
+    build_test_wheel target/wheels
+    step scripts/test-packages.sh "$wheel"
     install_wheel "$wheel"
     install_ultralytics
     pytest_on_every_core
 }
 
-test_rust_and_the_package() {
+test_rust_and_c() {
     step cargo test --workspace --all-features
-    step scripts/test-packages.sh "$wheel"
     step scripts/test-c.sh
 }
 
@@ -67,8 +72,7 @@ step cargo fmt --all --check
 check_that_the_wheel_shares_the_build
 enter_venv
 side_by_side install_and_run_python_linters lint_and_build_rust
-build_test_wheel target/wheels
 require_nvrtc_if_published
-side_by_side test_python test_rust_and_the_package
+side_by_side test_python_and_the_package test_rust_and_c
 
 printf '\nAll checks and tests passed, in %d s.\n' "$SECONDS"

@@ -10,7 +10,7 @@ import rifflebox
 
 from .. import scenes
 from ..agreement import AGREES, Agreement, all_of, all_same_bits_as_cpu, close_values, same_indices
-from ..case import Call, Case, Peer, Workload
+from ..case import Call, Case, Peer, Unavailable, Workload
 from ..devices import Cuda, Device, each_to_numpy
 from ..environment import installed
 from ..scenes import Scene
@@ -24,8 +24,7 @@ SURVEY = 200_000
 
 def cases(device: Device) -> Iterator[Case]:
     size = f"{MATRIX:,} x {MATRIX:,}"
-    if installed("torchvision"):
-        yield Case(f"box_iou and its backward {size}", Speedup(5), partial(_training, device))
+    yield Case(f"box_iou and its backward {size}", Speedup(5), partial(_training, device))
     for kind in ("rotated", "3-D"):
         for name, aligned in ((f"dense {size}", False), (f"aligned {MANY:,}", True)):
             workload = partial(_backward, device, kind == "3-D", aligned)
@@ -56,6 +55,8 @@ def _checked(
 
 
 def _training(device: Device) -> Workload:
+    if not installed("torchvision"):
+        raise Unavailable("the gradient of torchvision, which is not installed")
     torch, where = installed("torch"), "cuda" if isinstance(device, Cuda) else "cpu"
     sides = [scenes.dense(MATRIX, seed=seed).boxes for seed in (0, 1)]
     leaves = [torch.tensor(boxes, device=where, requires_grad=True) for boxes in sides]
