@@ -34,7 +34,7 @@ pub use memory::Allocator;
 #[command(name = "rifflebox", bin_name = "rifflebox", no_binary_name = true)]
 #[command(version, max_term_width = 100)]
 enum Command {
-    /// Keep the best of each set of overlapping boxes in CSV, JSON, GeoJSON, DOTA or YOLO results
+    /// Keep the best of each set of overlapping boxes in CSV, JSON, GeoJSON, DOTA, YOLO or mAP results
     Nms(Box<commands::nms::Arguments>),
     /// Turn a detector's raw output (.npy) into a table of boxes
     Detect(Box<commands::detect::Arguments>),

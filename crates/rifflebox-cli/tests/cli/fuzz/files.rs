@@ -26,11 +26,13 @@ pub(super) enum Format {
     GeoJson,
     Dota,
     UprightDota,
+    /// The same lines, read with the images as classes.
+    Map,
     Yolo,
 }
 
 impl Format {
-    pub(super) const ALL: [Self; 10] = [
+    pub(super) const ALL: [Self; 11] = [
         Csv,
         PackedCsv,
         Headerless,
@@ -40,6 +42,7 @@ impl Format {
         GeoJson,
         Dota,
         UprightDota,
+        Map,
         Yolo,
     ];
 
@@ -50,6 +53,7 @@ impl Format {
             Headerless => {
                 "--box-columns 3,4,5,6 --box-format xyxy --image-column 2 --ignore-column 1"
             }
+            Map => "--file-format map",
             _ => "",
         }
     }
@@ -102,7 +106,7 @@ impl Writer {
         let text = match format {
             Csv | PackedCsv | Headerless => self.csv(rows, format),
             Coco | OrientedCoco | JsonLines | GeoJson => self.json(rows, format),
-            Dota | UprightDota => self.dota(rows, format),
+            Dota | UprightDota | Map => self.dota(rows, format),
             Yolo => self.yolo(rows),
         };
         let text = text.replace('\n', self.one_of(["\n", "\r\n", "\r", "\n\n", " \n"]));

@@ -85,6 +85,7 @@ fn damaged_json() {
 fn damaged_dota() {
     damaged_results(Format::Dota, "Task1_in.txt");
     damaged_results(Format::UprightDota, "Task2_in.txt");
+    damaged_results(Format::Map, "in.txt");
 }
 
 #[test]

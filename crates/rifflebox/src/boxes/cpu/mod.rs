@@ -11,6 +11,7 @@ mod handful;
 mod leaf;
 mod open;
 mod placement;
+mod route;
 mod scene;
 mod sweep;
 #[cfg(test)]
@@ -21,6 +22,7 @@ pub(crate) use arrange::arrange;
 pub(crate) use canvas::Canvas;
 pub(crate) use groups::Groups;
 pub(crate) use leaf::Leaf;
+use route::Route;
 use scene::NOBODY;
 pub(crate) use scene::{Candidate, Scene, padded};
 pub(crate) use tree::{Frontier, Tree};
@@ -102,12 +104,12 @@ fn keep<B: Shape>(
     workers: Workers<'_>,
 ) -> Result<usize> {
     check_interrupt(group.len() * NANOS_PER_BOX)?;
-    let open = match group.len() {
-        len @ (0 | 1) => len..len,
-        _ if !scene.greedy => return fast::keep(scene, group, workers),
-        ..=handful::MAX_COUNT => return Ok(handful::keep(scene, group)),
-        len if sweep::suits::<B>(len, workers) => sweep::keep(scene, group)?,
-        len => 0..len,
+    let open = match Route::choose::<B>(group.len(), scene.greedy, workers.count()) {
+        Route::Alone => return Ok(group.len()),
+        Route::Fast => return fast::keep(scene, group, workers),
+        Route::Handful => return Ok(handful::keep(scene, group)),
+        Route::Sweep => sweep::keep(scene, group)?,
+        Route::Climb => 0..group.len(),
     };
     if open.is_empty() {
         return Ok(open.start);

@@ -37,8 +37,8 @@ const SEARCH_NANOS: usize = 200;
 /// Sweeps go on until they have lost this much to a tree, for each box that there is.
 const PATIENCE_NANOS: usize = 4;
 
-pub(super) fn suits<B: Shape>(count: usize, workers: Workers<'_>) -> bool {
-    let is_shared = workers.count() > 1 && B::OVERLAP_NANOS > TREE_NANOS;
+pub(super) fn suits<B: Shape>(count: usize, threads: usize) -> bool {
+    let is_shared = threads > 1 && B::OVERLAP_NANOS > TREE_NANOS;
     count <= if is_shared { MAX_COUNT_IF_SHARED } else { MAX_COUNT }
 }
 

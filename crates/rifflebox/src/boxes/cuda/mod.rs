@@ -45,9 +45,18 @@ pub(crate) struct Selection {
     _scratch: DeviceBuffer,
 }
 
-/// Whether the index is for `TreeSearch`, or else for `Scan`.
-pub(crate) fn has_tree(problem: &Problem<'_>) -> bool {
-    problem.count > MAX_SCANNED
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Route {
+    /// `few.cu`, whose index is for `Scan`.
+    Few,
+    /// `many.cu`, whose index is for `TreeSearch`.
+    Many,
+}
+
+impl Route {
+    pub(crate) fn choose(count: usize) -> Self {
+        if count > MAX_SCANNED { Self::Many } else { Self::Few }
+    }
 }
 
 /// Runs NMS of at least one box into `out`, and waits for it.
@@ -57,7 +66,10 @@ pub(crate) fn select(
     queue: &Queue,
     out: &mut ViewMut<'_>,
 ) -> Result<Selection> {
-    let enqueue = if has_tree(problem) { many::enqueue } else { few::enqueue };
+    let enqueue = match Route::choose(problem.count) {
+        Route::Few => few::enqueue,
+        Route::Many => many::enqueue,
+    };
     let mut queued = None;
     // SAFETY: both ways end with `finish`.
     let kept = unsafe {
@@ -73,6 +85,13 @@ pub(crate) fn select(
 
 #[cfg(test)]
 mod tests {
+    use super::Route::{self, *};
+
+    #[test]
+    fn routes() {
+        assert_eq!([1, 8192, 8193, 1_000_000].map(Route::choose), [Few, Few, Many, Many]);
+    }
+
     #[test]
     fn kernels_compile() {
         super::few::PROGRAMS.iter().chain(&super::many::PROGRAMS).for_each(|p| p.assert_compiles());

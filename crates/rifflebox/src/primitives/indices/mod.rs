@@ -53,8 +53,8 @@ impl Indices<'_> {
     }
 }
 
-/// Runs `search` on the view, or on a copy if it is on a GPU. A call that has to name a bad value
-/// has failed by then, so that its time matters little.
+/// Runs `search` on the view, or on a copy if it is on a GPU. A call that gets here has failed or
+/// has an empty result, so that its time matters little.
 pub(crate) fn search_on_cpu<R>(
     view: &View<'_>,
     search: impl FnOnce(&View<'_>) -> Result<R>,

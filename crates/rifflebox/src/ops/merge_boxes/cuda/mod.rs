@@ -7,7 +7,7 @@ use crate::Result;
 use crate::boxes::Problem;
 use crate::boxes::cuda::job::{Job, nms_programs};
 use crate::boxes::cuda::many::restore_tree;
-use crate::boxes::cuda::{has_tree, select};
+use crate::boxes::cuda::{Route, select};
 use crate::boxes::geometry::BoxWriter;
 use crate::boxes::geometry::cuda::ShapePrograms;
 use crate::cuda::{ArrayArgument, DeviceBuffer, DevicePointer, Stream, WARP, source};
@@ -50,7 +50,8 @@ pub(super) fn solve(
 ) -> Result<usize> {
     let queue = stream.queue()?;
     queue.expect_no_capture("the length of its result depends on the data")?;
-    let (program, has_tree) = (problem.geometry.choose(&PROGRAMS), has_tree(problem));
+    let program = problem.geometry.choose(&PROGRAMS);
+    let has_tree = Route::choose(problem.count) == Route::Many;
     let find = if has_tree { c"find_by_tree" } else { c"find_by_scan" };
     queue.compile_ahead(program, &[find, c"seat", c"join"]);
     queue.compile_ahead(program, if has_tree { &[c"claim"] } else { &[] });
@@ -83,6 +84,9 @@ pub(super) fn solve(
         job.keys = sorter.add(control, sorted, carver);
         Some(sorter)
     })?;
+    if let Some(sorter) = &sorter {
+        sorter.compile_ahead(&queue);
+    }
     let enqueue = |report| {
         // SAFETY: NMS has succeeded with no limit, so every box is decided, and its scratch and tree
         // are still there. Each kernel reads only what is cleared, or what those before it wrote.
