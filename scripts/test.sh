@@ -34,9 +34,17 @@ check_that_the_wheel_shares_the_build() {
         "Add those to workspace-features in crates/rifflebox-python/Cargo.toml:"$'\n'"$different"
 }
 
-install_and_run_python_linters() {
-    # The build of the unit tests takes longest. This work can wait for the core that it leaves idle.
+build_rust() {
+    step cargo test --workspace --all-features --no-run
+}
+
+lint_and_install() {
+    # Cargo lets only one build at a time into a folder.
+    export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-target}/lint
+    step cargo clippy --workspace --all-targets --all-features -- -D warnings
+    # The build of the unit tests takes longest. The rest can wait for the core that it leaves idle.
     renice -n 19 -p $BASHPID >/dev/null
+    RUSTDOCFLAGS="-D warnings" step cargo doc --workspace --all-features --no-deps
     install_group dev
     step find crates examples python \
         \( -name '*.c' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh' \) \
@@ -46,12 +54,6 @@ install_and_run_python_linters() {
     step mypy python/rifflebox
     # Else each of pytest's processes would compile these.
     step python -c 'import onnxscript, pandas, torch._inductor.compile_fx, torchvision'
-}
-
-lint_and_build_rust() {
-    step cargo clippy --workspace --all-targets --all-features -- -D warnings
-    RUSTDOCFLAGS="-D warnings" step cargo doc --workspace --all-features --no-deps
-    step cargo test --workspace --all-features --no-run
 }
 
 test_python_and_the_package() {
@@ -71,7 +73,7 @@ require_cargo
 step cargo fmt --all --check
 check_that_the_wheel_shares_the_build
 enter_venv
-side_by_side install_and_run_python_linters lint_and_build_rust
+side_by_side build_rust lint_and_install
 require_nvrtc_if_published
 side_by_side test_python_and_the_package test_rust_and_c
 
