@@ -26,7 +26,7 @@ pub(super) enum Format {
     GeoJson,
     Dota,
     UprightDota,
-    /// The same lines, read with the images as classes.
+    /// The same lines without a tag, read with the images as classes.
     Map,
     Yolo,
 }
@@ -211,7 +211,7 @@ impl Writer {
             let mut fields = vec![image.to_owned(), self.number(score)];
             let corners = if format == Dota { corners.as_flattened() } else { &[x1, y1, x2, y2] };
             fields.extend(corners.iter().map(|&number| self.number(number)));
-            fields.push(tag.clone());
+            fields.extend((format != Map).then(|| tag.clone()));
             let separator = self.one_of([" ", "\t", "  "]);
             self.join(fields, separator) + "\n"
         };

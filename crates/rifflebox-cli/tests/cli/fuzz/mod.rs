@@ -39,14 +39,22 @@ fn with_flags_of(format: Format, flags: &str) -> String {
     format!("{flags} {} {score}", format.flags())
 }
 
-/// Which of the generated rows an output holds.
-fn tags(outcome: &Outcome, format: Format) -> Vec<&str> {
-    if matches!(format, Format::Yolo) {
-        let lines = outcome.text().split(['\r', '\n']);
-        return lines.filter_map(|line| line.split_whitespace().last()).collect();
+/// Which of the generated rows of `file` an output holds.
+fn kept_rows(outcome: &Outcome, format: Format, file: &str) -> Vec<usize> {
+    fn lines(text: &str) -> impl Iterator<Item = &str> {
+        let lines = text.trim_start_matches('\u{feff}').split(['\r', '\n']);
+        lines.map(str::trim).filter(|line| !line.is_empty())
     }
-    let words = outcome.text().split(|sign: char| !sign.is_ascii_alphanumeric());
-    words.filter_map(|word| word.strip_prefix(files::TAG)).collect()
+    let (output, number) = (outcome.text(), |tag: &str| tag.parse().unwrap());
+    let row_of = |kept| lines(file).position(|line| line == kept).unwrap();
+    let words = output.split(|sign: char| !sign.is_ascii_alphanumeric());
+    match format {
+        Format::Map => lines(output).map(row_of).collect(),
+        Format::Yolo => {
+            lines(output).filter_map(|line| line.split_whitespace().last()).map(number).collect()
+        }
+        _ => words.filter_map(|word| word.strip_prefix(files::TAG)).map(number).collect(),
+    }
 }
 
 #[test]
@@ -56,12 +64,13 @@ fn however_boxes_are_written_the_same_are_kept() {
     for seed in seeds() {
         let mut writer = Writer::valid(seed);
         let rows = writer.rows();
-        let expected = nms(files::plain_csv(&rows), flags);
+        let plain = files::plain_csv(&rows);
+        let expected = kept_rows(&nms(&plain, flags), Format::Csv, &plain);
         for format in Format::ALL {
             let file = writer.results(format, &rows);
             let outcome = nms(&file, &with_flags_of(format, flags));
             assert_eq!(outcome.status, Some(0), "seed {seed}: {}{file}", outcome.stderr);
-            assert_eq!(tags(&outcome, format), tags(&expected, Format::Csv), "seed {seed}: {file}");
+            assert_eq!(kept_rows(&outcome, format, &file), expected, "seed {seed}: {file}");
         }
     }
 }
