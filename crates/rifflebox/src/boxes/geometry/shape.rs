@@ -135,6 +135,7 @@ pub(crate) trait Real:
     const ZERO: Self;
     const ONE: Self;
     const HALF: Self;
+    const LARGEST: Self;
     const INFINITY: Self;
     const NEG_INFINITY: Self;
     const NAN: Self;
@@ -153,6 +154,7 @@ macro_rules! reals {
             const ZERO: Self = 0.0;
             const ONE: Self = 1.0;
             const HALF: Self = 0.5;
+            const LARGEST: Self = <$real>::MAX;
             const INFINITY: Self = <$real>::INFINITY;
             const NEG_INFINITY: Self = <$real>::NEG_INFINITY;
             const NAN: Self = <$real>::NAN;

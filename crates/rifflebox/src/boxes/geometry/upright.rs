@@ -42,7 +42,8 @@ impl<R: Real> Upright<R> {
     #[inline(always)]
     fn is_good_and_solid(&self, geometry: &Geometry) -> bool {
         let (width, height) = self.size(geometry);
-        (smaller(width, height) > R::ZERO) & (width * height < R::INFINITY)
+        // `< INFINITY` compiles to an instruction that valgrind gets wrong for NaN.
+        (smaller(width, height) > R::ZERO) & (width * height <= R::LARGEST)
     }
 
     #[inline(always)]
