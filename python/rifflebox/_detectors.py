@@ -176,8 +176,12 @@ def _as_levels(head: Any) -> Any:
     """A list of levels, or None for anything else, such as a list of flat images."""
     if not isinstance(head, (list, tuple)) or len(head) == 0:
         return None
-    rank = getattr(head[0], "ndim", 3 if hasattr(head[0], "__dlpack__") else 0)
-    return list(head) if rank >= 3 else None
+    # PyTorch 2.4 can compile neither `hasattr` of a tensor, nor `getattr` with a default.
+    try:
+        is_level = head[0].ndim >= 3
+    except AttributeError:
+        is_level = hasattr(head[0], "__dlpack__")
+    return list(head) if is_level else None
 
 
 def _is_sequence(value: Any) -> bool:

@@ -1,6 +1,7 @@
 """One small call of each operator, for tests of what all operators have in common."""
 
 import numpy as np
+import pytest
 
 import rifflebox
 from heads import make_head
@@ -66,3 +67,8 @@ def assert_same_results(name, results, fetch, indices="int64"):
     for found, expected in zip(results, run(name), strict=True):
         expected = expected.astype(indices) if expected.dtype == "int64" else expected
         np.testing.assert_array_equal(fetch(found), expected, strict=True)
+
+
+def skip_if_numpy_cannot_adopt(name):
+    if name.startswith("instance_") and np.lib.NumpyVersion(np.__version__) < "1.25.0":
+        pytest.skip("before 1.25, NumPy's DLPack has no bools")

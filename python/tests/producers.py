@@ -86,7 +86,7 @@ class Bare:
             "strides": lengths(*(step // inner.itemsize for step in inner.strides)),
         }
         tensor = Tensor(**fields | self.fields)
-        if self.version is None:
+        if self.version is None or "max_version" not in request:
             managed, name = Legacy(tensor, None, delete), LEGACY_NAME
         else:
             flags = self.flags | (READ_ONLY if self.is_on_host and not inner.flags.writeable else 0)

@@ -15,7 +15,9 @@ PI, ROOT_HALF = np.pi, 0.5**0.5
 
 
 def near(found, expected, tolerance=1e-4):
-    assert_allclose(on_host(found), np.float32(expected), rtol=0, atol=tolerance, strict=True)
+    found, expected = on_host(found), np.float32(expected)
+    assert (found.shape, found.dtype) == (expected.shape, expected.dtype)
+    assert_allclose(found, expected, rtol=0, atol=tolerance)
 
 
 @pytest.mark.parametrize("clockwise", [True, False])

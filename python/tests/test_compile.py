@@ -14,13 +14,9 @@ import rifflebox as rb
 from differentiable import CASES, assert_same, every_case, every_device, with_gradients
 from reference import scene
 from rifflebox._torch.operator import OPERATORS
-from tracing import compiled, opcheck
+from tracing import compiled, needs_torch, opcheck
 
 pytestmark = pytest.mark.usefixtures("no_compiled_code")
-
-
-def needs_torch(version, reason):
-    return pytest.mark.skipif(torch.__version__ < version, reason=f"before {version}, {reason}")
 
 
 def detections(boxes, scores):

@@ -14,7 +14,7 @@ from heads import make_head
 from raw_heads import LTRB, STRIDES, make_levels
 from reference import batch, cuboid_scene, quad_scene, scene
 from segments import segments
-from tracing import compiled, opcheck
+from tracing import compiled, needs_torch, opcheck
 
 pytestmark = pytest.mark.usefixtures("no_compiled_code")
 
@@ -279,6 +279,7 @@ def test_what_only_decides_indices_may_need_a_gradient(name, place):
     assert_same(torch.func.jvp(function, (x,), (x,))[0], function(x))
 
 
+@needs_torch("2.5", "a registered operator has no rule for vmap")
 def test_vmap_of_a_traced_program_with_levels():
     call, arrays = CALLS["detect-levels"][0], inputs("detect-levels")
     program = make_fx(lambda *arrays: call(*arrays).anchors)(*[x[:1] for x in arrays])

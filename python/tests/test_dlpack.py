@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 
 import rifflebox
 from backends import MUTABLE, NUMPY, PLAIN, TORCH_CPU
-from operators import BOXES, CALLS, SCORES, X, assert_same_results, run
+from operators import BOXES, CALLS, SCORES, X, assert_same_results, run, skip_if_numpy_cannot_adopt
 from producers import CUDA, CUDA_PINNED, IS_COPIED, READ_ONLY, Bare, Plain, Unwrapped, contents
 
 every_operator = pytest.mark.parametrize("name", CALLS)
@@ -208,6 +208,7 @@ def test_a_gradient_is_never_dropped(name, lend):
 
 @every_operator
 def test_without_a_namespace_the_result_is_numpy(name):
+    skip_if_numpy_cannot_adopt(name)
     results = run(name, Bare)
     assert all(type(result) is np.ndarray for result in results)
     assert_same_results(name, results, np.asarray)
@@ -235,7 +236,7 @@ def test_a_result_is_copied_on_request(copy):
     assert (contents(capsule).tensor.data != contents(original).tensor.data) == bool(copy)
     legacy = result.__dlpack__(copy=copy)
     del result, original
-    for each in (capsule, legacy):
+    for each in (capsule, legacy) if torch.__version__ >= "2.9" else (legacy,):
         assert_array_equal(torch.from_dlpack(each).numpy(), X.T, strict=True)
 
 

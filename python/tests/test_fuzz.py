@@ -9,7 +9,7 @@ import pytest
 from numpy.lib.stride_tricks import as_strided
 
 import rifflebox
-from operators import CALLS
+from operators import CALLS, skip_if_numpy_cannot_adopt
 from producers import Bare
 
 REFUSALS = (TypeError, ValueError, IndexError, MemoryError)
@@ -57,6 +57,8 @@ def lend(rng, view):
 @pytest.mark.parametrize("name", CALLS)
 def test_any_layout_acts_as_its_contiguous_copy(name, protocol):
     function, *models = CALLS[name]
+    if protocol == "dlpack":
+        skip_if_numpy_cannot_adopt(name)
     if name == "detect":  # Random numbers are no head.
         function = partial(function, layout="channels_first", check=False)
     successes = 0

@@ -123,6 +123,8 @@ def test_one_small_leak_is_noticed():
 
 @pytest.mark.parametrize("library", HOSTS)
 def test_on_the_cpu(library):
+    if library == "dlpack" and np.lib.NumpyVersion(np.__version__) < "2.1.0":
+        pytest.skip("before 2.1, NumPy has no DLPack 1.0, which `out` needs")
     convert = HOSTS[library]
     assert_no_leak(every_operator(convert) + other_ways(convert) + failures(convert))
 

@@ -19,7 +19,8 @@ RUN = 64
 def ordered_sum(terms):
     """Add along the first axis in runs, and the runs' sums likewise."""
     # Unlike `sum`, `cumsum` adds one term after another.
-    sums = [run.cumsum(0)[-1] + 0 for run in np.split(terms, range(RUN, len(terms), RUN))]
+    zero = terms.dtype.type(0)  # With Python's 0, NumPy 1 would widen a scalar sum.
+    sums = [run.cumsum(0)[-1] + zero for run in np.split(terms, range(RUN, len(terms), RUN))]
     return sums[0] if len(sums) == 1 else ordered_sum(np.stack(sums))
 
 

@@ -1,8 +1,13 @@
 """Ways to run a call through the registered operators."""
 
+import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
+
+
+def needs_torch(version, reason):
+    return pytest.mark.skipif(torch.__version__ < version, reason=f"before {version}, {reason}")
 
 
 def compiled(function, backend="aot_eager", **options):

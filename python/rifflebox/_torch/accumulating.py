@@ -62,6 +62,7 @@ def adder_of(base: type[Operator]) -> type[Adder]:
         "base": base,
         "outs": outs,
         "results": (),
+        "public_names": base.public_names,
         "inputs": (*base.inputs, *[(name, "Floats") for name in outs]),
         "parameters": (*read, *zip(kinds, outs, strict=False)),
     }

@@ -45,8 +45,10 @@ def export(model: Any, args: Any, path: Any, standard: bool, options: dict[str, 
         return torch.onnx.export(model, args, str(path), **options)
 
 
-def _refuse(context: Any, *_: Any) -> Any:
-    raise RuntimeError(f"{context.original_node.kind()} is exported only by rifflebox.onnx.export")
+# PyTorch 2.4 needs a translation's first annotation to be a class. In Python 3.10, `Any` is not.
+def _refuse(context: object, *_: Any) -> Any:
+    kind = _TorchScriptGraph(context).traced_node.kind()
+    raise RuntimeError(f"{kind} is exported only by rifflebox.onnx.export")
 
 
 def _translated(graph: Any, operator: type[Operator], given: Any, standard: bool) -> list[Any]:
@@ -135,13 +137,13 @@ class _DynamoGraph:
 
 
 def _for_torchscript(operator: type[Operator], standard: bool) -> Any:
-    def translate(context: Any, *_: Any) -> Any:
+    def translate(context: object, *_: Any) -> Any:
         graph = _TorchScriptGraph(context)
-        traced = zip(operator.parameters, context.original_node.inputs(), strict=False)
+        traced = zip(operator.parameters, graph.traced_node.inputs(), strict=False)
         given = {name: graph.read(kind, value) for (kind, name), value in traced}
         results = _translated(graph, operator, given, standard)
         if operator.results is None:
-            return context.op("prim::ListConstruct", *results)
+            return graph.context.op("prim::ListConstruct", *results)
         return tuple(results) if len(results) > 1 else results[0]
 
     return translate
@@ -150,6 +152,7 @@ def _for_torchscript(operator: type[Operator], standard: bool) -> Any:
 class _TorchScriptGraph:
     def __init__(self, context: Any) -> None:
         self.context = context
+        self.traced_node = context.original_node
 
     def read(self, kind: str, traced: Any) -> Any:
         """An argument of the traced node, whose type in the schema is `kind`."""
@@ -182,7 +185,7 @@ class _TorchScriptGraph:
     def custom(self, name: str, inputs: list[Any], text: str, outputs: int) -> list[Any]:
         results = self.context.op(f"{DOMAIN}::{name}", *inputs, outputs=outputs, arguments_s=text)
         results = [results] if outputs == 1 else list(results)
-        traced = list(self.context.original_node.outputs())
+        traced = list(self.traced_node.outputs())
         if not isinstance(traced[0].type(), torch.TensorType):
             traced = list(traced[0].uses()[0].user.outputs())
         for result, each in zip(results, traced, strict=True):
