@@ -21,6 +21,8 @@ export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=$linker
 export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER=qemu-aarch64
 # Some tests start programs themselves, which the kernel need not know how to run.
 export RIFFLEBOX_RUNNER=qemu-aarch64
+# Otherwise a forked qemu can wait for ever on a GLib lock that another thread held (qemu bug 285).
+export G_SLICE=always-malloc
 # An emulated program cannot load this machine's NVIDIA libraries.
 unset RIFFLEBOX_NVRTC RIFFLEBOX_REQUIRE_NVRTC RIFFLEBOX_REQUIRE_GPU
 
